@@ -1,0 +1,32 @@
+add_library(tensorsort SHARED
+  abi/c_api.cpp
+  backend/cpu/cpu_backend.cpp
+  backend/cpu/gather.cpp
+  backend/cpu/key_sorter.cpp
+  backend/cpu/simd/portable.cpp
+  backend/cpu/sort_rows.cpp
+  backend/cpu/staging.cpp
+  backend/cpu/threads.cpp
+  backend/registry.cpp
+  core/dtype.cpp
+  core/overlap.cpp
+  core/tensor.cpp
+  ops/call.cpp
+  ops/sort.cpp
+  ops/take_along_axis.cpp)
+add_library(tensorsort::tensorsort ALIAS tensorsort)
+target_include_directories(tensorsort PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tensorsort INTERFACE cxx_std_20)
+
+find_package(Threads REQUIRED)
+find_package(OpenMP COMPONENTS CXX)
+target_link_libraries(tensorsort PRIVATE tensorsort_internal Threads::Threads ${CMAKE_DL_LIBS}
+                      $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+
+if(TENSORSORT_HIGHWAY_TARGET)
+  target_sources(tensorsort PRIVATE backend/cpu/simd/highway.cpp)
+  target_compile_definitions(tensorsort PRIVATE TS_HAS_HIGHWAY)
+  target_link_libraries(tensorsort PRIVATE ${TENSORSORT_HIGHWAY_TARGET})
+endif()
+
+add_subdirectory(backend/gpu)

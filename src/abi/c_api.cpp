@@ -1,0 +1,159 @@
+// The C ABI: turns descriptions into checked tensors, and exceptions into statuses.
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "backend/cpu/threads.h"
+#include "backend/registry.h"
+#include "core/error.h"
+#include "ops/ops.h"
+
+namespace ts {
+namespace {
+
+// Fixed, so that running out of memory can be reported too.
+thread_local char last_error[2048];
+
+ts_status report(ts_status status, const char* operation, const char* message) noexcept {
+  std::snprintf(last_error, sizeof last_error, "%s: %s", operation, message);
+  return status;
+}
+
+template <class Body>
+ts_status guard(const char* operation, Body&& body) noexcept {
+  try {
+    body();
+    return TS_OK;
+  } catch (const Failure& failure) {
+    return report(failure.status(), operation, failure.what());
+  } catch (const std::bad_alloc&) {
+    return report(TS_ERROR_MEMORY, operation, "out of host memory");
+  } catch (const std::exception& error) {
+    return report(TS_ERROR_BACKEND, operation, error.what());
+  }
+}
+
+// A shorter struct from an older program keeps the defaults of the fields it lacks. A longer one from a newer
+// program is taken as long as it leaves the fields unknown here at zero.
+template <class Options>
+Options read_options(const char* argument, const Options* given, Options defaults) {
+  constexpr size_t kImplausibleSize = 4096;
+  if (given == nullptr) return defaults;
+  if (given->size < sizeof given->size || given->size >= kImplausibleSize) {
+    fail(TS_ERROR_VALUE, argument, ".size is ", given->size, "; start from the struct's _INIT value, which sets ",
+         sizeof(Options));
+  }
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  const size_t known = std::min(given->size, sizeof(Options));
+  if (std::any_of(bytes + known, bytes + given->size, [](char byte) { return byte != 0; })) {
+    fail(TS_ERROR_VALUE, argument, " sets fields that version " TS_VERSION " does not have");
+  }
+  std::memcpy(&defaults, given, known);
+  return defaults;
+}
+
+ts_context read(const ts_context* context) { return read_options("context", context, ts_context TS_CONTEXT_INIT); }
+
+ts_sort_options read(const ts_sort_options* options) {
+  return read_options("options", options, ts_sort_options TS_SORT_OPTIONS_INIT);
+}
+
+Backend& owner_of(ts_device device) { return open_backend(backend_of(canonical_device(device))); }
+
+void copy(ts_device device, void* to, const void* from, size_t bytes, Direction direction, void* stream) {
+  if (bytes == 0) return;
+  if (to == nullptr || from == nullptr) fail(TS_ERROR_VALUE, "an address is NULL but bytes is ", bytes);
+  owner_of(device).copy(to, from, bytes, direction, {device.device_id, stream, 0});
+}
+
+}  // namespace
+}  // namespace ts
+
+using ts::guard;
+using ts::read;
+using ts::Tensor;
+
+ts_status ts_sort(const ts_tensor* x, const ts_tensor* values, const ts_sort_options* options,
+                  const ts_context* context) {
+  return guard("sort", [&] {
+    Tensor keys("x", x);
+    Tensor out("out", values);
+    ts::sort(keys, &out, nullptr, read(options), read(context));
+  });
+}
+
+ts_status ts_argsort(const ts_tensor* x, const ts_tensor* indices, const ts_sort_options* options,
+                     const ts_context* context) {
+  return guard("argsort", [&] {
+    Tensor keys("x", x);
+    Tensor out("out", indices);
+    ts::sort(keys, nullptr, &out, read(options), read(context));
+  });
+}
+
+ts_status ts_sort_with_indices(const ts_tensor* x, const ts_tensor* values, const ts_tensor* indices,
+                               const ts_sort_options* options, const ts_context* context) {
+  return guard("sort_with_indices", [&] {
+    Tensor keys("x", x);
+    Tensor out_values("out.values", values);
+    Tensor out_indices("out.indices", indices);
+    ts::sort(keys, &out_values, &out_indices, read(options), read(context));
+  });
+}
+
+ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const ts_tensor* out, int32_t axis,
+                             const ts_context* context) {
+  return guard("take_along_axis", [&] {
+    Tensor source("x", x);
+    Tensor positions("indices", indices);
+    Tensor result("out", out);
+    ts::take_along_axis(source, positions, result, axis, read(context));
+  });
+}
+
+const char* ts_last_error() { return ts::last_error; }
+
+const char* ts_version() { return TS_VERSION; }
+
+const char* ts_backend_name(int32_t index) {
+  const auto known = ts::known_backends();
+  return index >= 0 && index < std::ssize(known) ? known[index].name : nullptr;
+}
+
+ts_status ts_backend_describe(const char* name, const char** description) {
+  return guard("backend_describe", [&] {
+    if (name == nullptr) ts::fail(TS_ERROR_VALUE, "name is NULL; pass a back end's name");
+    const std::string& text = ts::open_backend(ts::backend_named(name)).description();
+    if (description != nullptr) *description = text.c_str();
+  });
+}
+
+ts_status ts_set_num_threads(int32_t threads) {
+  return guard("set_num_threads", [&] { ts::cpu::set_default_threads(threads); });
+}
+
+int32_t ts_get_num_threads() { return ts::cpu::default_threads(); }
+
+ts_status ts_allocate(ts_device device, size_t bytes, void** memory) {
+  return guard("allocate", [&] {
+    if (memory == nullptr) ts::fail(TS_ERROR_VALUE, "memory is NULL; pass where to store the address");
+    *memory = ts::owner_of(device).allocate(std::max<size_t>(bytes, 1), device.device_id);
+  });
+}
+
+ts_status ts_free(ts_device device, void* memory) {
+  return guard("free", [&] { ts::owner_of(device).free(memory, device.device_id); });
+}
+
+ts_status ts_upload(ts_device device, void* memory, const void* host, size_t bytes, void* stream) {
+  return guard("upload", [&] { ts::copy(device, memory, host, bytes, ts::Direction::kToDevice, stream); });
+}
+
+ts_status ts_download(ts_device device, void* host, const void* memory, size_t bytes, void* stream) {
+  return guard("download", [&] { ts::copy(device, host, memory, bytes, ts::Direction::kToHost, stream); });
+}
+
+ts_status ts_order_streams(ts_device device, void* earlier, void* later) {
+  return guard("order_streams", [&] { ts::owner_of(device).order_streams(device.device_id, earlier, later); });
+}

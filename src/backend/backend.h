@@ -1,0 +1,119 @@
+// The primitives that every back end supplies. Arguments arrive checked, and never empty.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/layout.h"
+#include "core/ordered_key.h"
+#include "tensorsort/tensorsort.h"
+
+namespace ts {
+
+// Stable ascending sort, by ordered key, of each of `rows` rows.
+struct SortRows {
+  enum Operand { kInput, kValues, kIndices };
+
+  KeyCodec<u64> codec;
+  int key_bytes;
+  int index_bytes;
+  const void* input;
+  void* values;   // May be null.
+  void* indices;  // May be null.
+  i64 rows;
+  i64 length;
+  Offsets step;           // From one element of a row to the next.
+  bool in_place;          // A result is the input itself.
+  bool values_gapless;    // The results fill a block of memory that starts at their pointer.
+  bool indices_gapless;
+  bool scattered;         // One row whose input has no single step: `layout` places its elements.
+  Layout layout;          // Otherwise it places the rows.
+
+  [[nodiscard]] TS_HOST_DEVICE Offsets row_start(i64 row) const { return scattered ? Offsets{} : layout.offsets(row); }
+  [[nodiscard]] TS_HOST_DEVICE i64 input_offset(i64 column) const {
+    return scattered ? layout.offsets(column).of[kInput] : column * step.of[kInput];
+  }
+};
+
+// An integer type that indices are stored in.
+struct IndexType {
+  int bytes;
+  bool is_signed;
+
+  // Unsigned values past the range of i64 come back as its maximum, which no axis reaches.
+  [[nodiscard]] TS_HOST_DEVICE i64 read(const void* indices, i64 at) const {
+    if (bytes == 8) {
+      const i64 index = static_cast<const i64*>(indices)[at];
+      return index < 0 && !is_signed ? INT64_MAX : index;
+    }
+    const i64 bits = bytes == 4   ? i64{static_cast<const u32*>(indices)[at]}
+                     : bytes == 2 ? i64{static_cast<const u16*>(indices)[at]}
+                                  : i64{static_cast<const u8*>(indices)[at]};
+    const i64 sign = is_signed ? i64{1} << (8 * bytes - 1) : 0;
+    return (bits ^ sign) - sign;
+  }
+};
+
+// out[i] = source[i's place with the gathered axis left out + indices[i] * source_step].
+struct Gather {
+  enum Operand { kSource, kIndices, kOut };
+
+  int item_bytes;
+  IndexType index_type;
+  const void* source;
+  const void* indices;  // Null stands for all zeros, which makes this a strided copy.
+  void* out;
+  i64 count;
+  i64 source_length;
+  i64 source_step;
+  Layout layout;
+
+  [[nodiscard]] TS_HOST_DEVICE bool in_range(i64 index) const { return index >= -source_length && index < source_length; }
+  [[nodiscard]] TS_HOST_DEVICE i64 source_offset(i64 index) const {
+    return (index < 0 ? index + source_length : index) * source_step;
+  }
+};
+
+// Where a primitive runs.
+struct Queue {
+  int device;
+  void* stream;
+  int threads;
+};
+
+enum class Direction { kToDevice, kToHost };
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual const std::string& description() const = 0;
+  // The device that serves host data.
+  [[nodiscard]] virtual int current_device() const = 0;
+  // Refuses a device that is not there, and memory that it cannot reach.
+  virtual void require_reachable(const char* argument, const void* data, int device) const = 0;
+
+  // Memory in the queue's order: neither call waits for the device.
+  virtual void* acquire(size_t bytes, const Queue& queue) = 0;
+  virtual void release(void* memory, const Queue& queue) noexcept = 0;
+  // Memory that any stream may use.
+  virtual void* allocate(size_t bytes, int device) = 0;
+  virtual void free(void* memory, int device) = 0;
+  // The host's side is free for other use, or complete, on return.
+  virtual void copy(void* to, const void* from, size_t bytes, Direction direction, const Queue& queue) = 0;
+  virtual void order_streams(int device, void* earlier, void* later) = 0;
+
+  [[nodiscard]] virtual size_t sort_rows_workspace(const SortRows& job, const Queue& queue) const = 0;
+  virtual void sort_rows(const SortRows& job, void* workspace, const Queue& queue) = 0;
+
+  // An index out of range yields zero bits.
+  virtual void gather(const Gather& job, const Queue& queue) = 0;
+  // The first index out of range, if any. Waits for the device.
+  virtual std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) = 0;
+};
+
+// What a back end's shared library exports. It throws a Failure that says why it cannot run.
+using OpenBackend = Backend*(const char* core_version);
+inline constexpr char kOpenBackendSymbol[] = "tensorsort_open_backend";
+
+}  // namespace ts

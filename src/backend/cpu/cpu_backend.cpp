@@ -1,0 +1,65 @@
+#include "backend/cpu/cpu_backend.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "backend/cpu/buffer.h"
+#include "backend/cpu/primitives.h"
+#include "backend/cpu/threads.h"
+#include "core/error.h"
+
+namespace ts::cpu {
+namespace {
+
+const Kernels& choose_kernels() {
+  std::vector<const Kernels*> usable = vector_kernels();
+  usable.push_back(&portable_kernels());
+  const char* named = std::getenv("TENSORSORT_ISA");
+  if (named == nullptr || *named == '\0') return *usable.front();
+  std::string names;
+  for (const Kernels* kernels : usable) {
+    if (std::string_view(named) == kernels->name) return *kernels;
+    names += concat(names.empty() ? "" : ", ", kernels->name);
+  }
+  fail(TS_ERROR_BACKEND, "TENSORSORT_ISA is \"", named, "\"; this machine and build can run ", names);
+}
+
+int threads_of(const Queue& queue) { return queue.threads != 0 ? queue.threads : default_threads(); }
+
+class CpuBackend final : public Backend {
+ public:
+  [[nodiscard]] const std::string& description() const override { return description_; }
+  [[nodiscard]] int current_device() const override { return 0; }
+  void require_reachable(const char* /*argument*/, const void* /*data*/, int /*device*/) const override {}
+
+  void* acquire(size_t bytes, const Queue& /*queue*/) override { return allocate_aligned(bytes); }
+  void release(void* memory, const Queue& /*queue*/) noexcept override { std::free(memory); }
+  void* allocate(size_t bytes, int /*device*/) override { return allocate_aligned(bytes); }
+  void free(void* memory, int /*device*/) override { std::free(memory); }
+  void copy(void* to, const void* from, size_t bytes, Direction /*direction*/, const Queue& /*queue*/) override {
+    std::memcpy(to, from, bytes);
+  }
+  void order_streams(int /*device*/, void* /*earlier*/, void* /*later*/) override {}
+
+  // Each thread allocates its own scratch, so that it lies in that thread's part of memory.
+  [[nodiscard]] size_t sort_rows_workspace(const SortRows& /*job*/, const Queue& /*queue*/) const override { return 0; }
+  void sort_rows(const SortRows& job, void* /*workspace*/, const Queue& queue) override {
+    cpu::sort_rows(kernels_, job, threads_of(queue));
+  }
+
+  void gather(const Gather& job, const Queue& queue) override { cpu::gather(job, threads_of(queue)); }
+  std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
+    return cpu::find_bad_index(job, threads_of(queue));
+  }
+
+ private:
+  const Kernels& kernels_ = choose_kernels();
+  std::string description_ = kernels_.name;
+};
+
+}  // namespace
+
+Backend* make_backend() { return new CpuBackend; }
+
+}  // namespace ts::cpu

@@ -1,0 +1,107 @@
+// The inner loops, compiled once per instruction set. All else in the CPU back end is compiled once.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "backend/cpu/tuning.h"
+#include "core/ordered_key.h"
+
+namespace ts::cpu {
+
+template <class Key>
+struct Range {
+  Key low;
+  Key high;
+};
+
+// Which ways neighbouring keys step; a bit set.
+enum Trend : int { kFlat = 0, kRises = 1, kFalls = 2, kMixed = kRises | kFalls };
+
+// Keeps the order of keys in a range, in fewer bits.
+template <class Key>
+struct Truncation {
+  Key low;
+  int dropped_bits;
+
+  static Truncation to_fit(Range<Key> range, int bits) {
+    const Key spread = range.high - range.low;
+    const int width = spread == 0 ? 0 : 64 - __builtin_clzll(spread);
+    return {range.low, greater(width - bits, 0)};
+  }
+  TS_HOST_DEVICE u32 operator()(Key key) const { return static_cast<u32>((key - low) >> dropped_bits); }
+};
+
+template <class Raw>
+struct ElementKernels {
+  using Key = KeyOf<Raw>;
+  // Returns whether decode() would lose bits of some element.
+  bool (*encode)(const Raw* elements, size_t count, const KeyCodec<Key>& codec, Key* keys);
+  void (*decode)(const Key* keys, size_t count, const KeyCodec<Key>& codec, Raw* elements);
+  // The first element from `begin` on whose key is `a` or `b`, or else `end`.
+  size_t (*find_key)(const Raw* elements, size_t begin, size_t end, const KeyCodec<Key>& codec, Key a, Key b);
+};
+
+// `columns` gives each element's place in its row, for rows that lie back to back.
+template <class Key>
+struct KeyKernels {
+  Range<Key> (*range)(const Key* keys, size_t count);
+  Trend (*trend)(const Key* keys, size_t count);
+  // words[i] = truncation(keys[i]) << column_bits | columns[i]; `columns` may be null.
+  void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns, u32* words);
+  // keys[i] = (words[i] >> column_bits) + low
+  void (*unpack)(const u32* words, size_t count, Key low, int column_bits, Key* keys);
+  // out[i] = keys[the start of i's row + (words[i] & mask)]; `columns` is null for one row.
+  void (*gather)(const Key* keys, const u32* words, u32 mask, const u32* columns, size_t count, Key* out);
+  // The first i from `begin` on with keys[i - 1] > keys[i] inside a row, or else `end`.
+  size_t (*find_descent)(const Key* keys, const u32* columns, size_t begin, size_t end);
+  // The same for keys[i - 1] == keys[i], in one row.
+  size_t (*find_repeat)(const Key* keys, size_t begin, size_t end);
+  void (*reverse)(Key* keys, size_t count);
+  // cells[i] = truncation(keys[i] clamped to `range`)
+  void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* cells);
+};
+
+// Keys, with a payload that moves with them unless it is null.
+struct Pairs {
+  u32* keys;
+  u32* payload;
+  [[nodiscard]] Pairs from(size_t offset) const { return {keys + offset, payload == nullptr ? nullptr : payload + offset}; }
+};
+
+struct Kernels {
+  const char* name;
+  std::tuple<ElementKernels<u8>, ElementKernels<u16>, ElementKernels<u32>, ElementKernels<u64>> by_element;
+  std::tuple<KeyKernels<u32>, KeyKernels<u64>> by_key;
+
+  // words[i] = first + i * step
+  void (*count)(u32 first, u32 step, size_t count, u32* words);
+  // indices[i] = (words[i] & mask) + offset, as 4 or 8 bytes.
+  void (*store_indices)(const u32* words, u32 mask, size_t count, u64 offset, int index_bytes, void* indices);
+  // Whether two neighbours agree above `mask`.
+  bool (*any_tie)(const u32* words, size_t count, u32 mask);
+  // Sorts each row of up to kMaxNetworkLength words. `to` may be `from`; `scratch` has kNetworkScratch words.
+  void (*sort_words)(const u32* from, u32* to, size_t rows, size_t length, u32* scratch);
+  // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be `from`.
+  // Returns how many went left.
+  size_t (*partition)(Pairs from, size_t count, u32 pivot, Pairs left, Pairs right);
+
+  template <class Raw>
+  [[nodiscard]] const ElementKernels<Raw>& elements() const {
+    return std::get<ElementKernels<Raw>>(by_element);
+  }
+  template <class Key>
+  [[nodiscard]] const KeyKernels<Key>& keys() const {
+    return std::get<KeyKernels<Key>>(by_key);
+  }
+};
+
+inline constexpr size_t kNetworkScratch =
+    greater(2 * tuning::kMaxNetworkLength, tuning::kMaxLanes * tuning::kMaxSideBySideLength);
+
+const Kernels& portable_kernels();
+// Those that this machine can run, best first. Empty in a build without Highway.
+std::vector<const Kernels*> vector_kernels();
+
+}  // namespace ts::cpu

@@ -1,0 +1,221 @@
+// Sorts one long row on any number of threads: distributes it into buckets, then sorts each in the cache.
+//
+// The cells come from a sample of the keys, which affects only speed. A bucket that turns out too large is
+// distributed again over its exact range, which is at least 256 times narrower each time. Where a result has room
+// for them, the records between the two steps live in its memory.
+#pragma once
+
+#include <algorithm>
+
+#include "backend/cpu/patch_sorter.h"
+#include "backend/cpu/row_reader.h"
+
+namespace ts::cpu {
+
+#pragma pack(push, 4)
+template <class Key, class Position>
+struct [[gnu::may_alias]] Record {
+  Key key;
+  Position position;
+  static Record of(Key key, i64 at) { return {key, static_cast<Position>(at)}; }
+};
+
+// For values alone.
+template <class Key>
+struct [[gnu::may_alias]] Record<Key, void> {
+  Key key;
+  static Record of(Key key, i64 /*at*/) { return {key}; }
+};
+#pragma pack(pop)
+
+template <class Raw, class Position>
+class LongRowSorter {
+  using Key = KeyOf<Raw>;
+  using Entry = Record<Key, Position>;
+  static constexpr bool kHasPositions = !std::is_void_v<Position>;
+
+ public:
+  explicit LongRowSorter(const LongRow& row)
+      : row_(row),
+        job_(row.job),
+        codec_(job_.codec.as<Key>()),
+        max_bucket_(lesser<i64>(greater(tuning::kMinSharedLength, job_.length / (8 * row.threads)), INT32_MAX)),
+        borrowed_(room_in_results()),
+        own_records_(borrowed_ == nullptr ? job_.length : 0),
+        records_(borrowed_ == nullptr ? own_records_.data() : borrowed_) {}
+
+  void sort() {
+    std::atomic<bool> has_twins = false;
+    const auto make_reader = [&] { return InputReader(row_, &has_twins); };
+    Distribution<Key> distribution(row_.kernels, job_.length, sampled_range(), row_.threads);
+    distribution.count(make_reader);
+    const auto twins = has_twins && job_.values != nullptr ? set_twins_aside() : std::vector<std::vector<Raw>>{};
+    distribution.scatter(make_reader, records_);
+    sort_buckets(distribution.buckets(), 0);
+    put_twins_back(twins);
+  }
+
+ private:
+  struct InputReader : RowReader<Raw> {
+    using RowReader<Raw>::RowReader;
+    static Entry record(Key key, i64 at) { return Entry::of(key, at); }
+  };
+
+  struct RecordReader {
+    explicit RecordReader(const Entry* first) : records(first) {}
+    const Key* keys(Span block) {
+      copy_keys(records + block.begin, block.size(), buffer.data());
+      return buffer.data();
+    }
+    [[nodiscard]] Entry record(Key /*key*/, i64 at) const { return records[at]; }
+
+    const Entry* records;
+    Buffer<Key> buffer{tuning::kStreamElements};
+  };
+
+  struct BucketWorker {
+    BucketWorker(const LongRow& row, i64 capacity)
+        : sorter(row.kernels, capacity, wanted_by(row.job)),
+          positions(kHasPositions ? capacity : 0),
+          values(row.job, SortRows::kValues, 1, capacity),
+          indices(row.job, SortRows::kIndices, 1, capacity) {}
+
+    KeySorter<Key> sorter;
+    Buffer<std::conditional_t<kHasPositions, Position, u32>> positions;
+    Staging values;
+    Staging indices;
+  };
+
+  static void copy_keys(const Entry* __restrict records, i64 count, Key* __restrict keys) {
+    for (i64 i = 0; i < count; ++i) keys[i] = records[i].key;
+  }
+
+  // A bucket is read whole before its part of the results is written, so the two can share memory.
+  [[nodiscard]] Entry* room_in_results() const {
+    constexpr SortRows::Operand kResult = kHasPositions ? SortRows::kIndices : SortRows::kValues;
+    const int item_bytes = kHasPositions ? job_.index_bytes : job_.key_bytes;
+    if (job_.in_place || item_bytes != sizeof(Entry) || job_.step.of[kResult] != 1) return nullptr;
+    return static_cast<Entry*>(kHasPositions ? job_.indices : job_.values) + job_.row_start(row_.row).of[kResult];
+  }
+
+  // Leaves out the sample's extremes, so that a few outliers cannot squeeze all else into one cell.
+  [[nodiscard]] Range<Key> sampled_range() const {
+    constexpr size_t kSamples = 1024;
+    constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
+    std::vector<Key> sample(kSamples);
+    for (size_t i = 0; i < kSamples; ++i) sample[i] = row_.key_at<Raw>(static_cast<i64>((i * kGoldenRatio >> 8) % job_.length));
+    std::ranges::partial_sort(sample, sample.begin() + 2);
+    const Key low = sample[1];
+    std::ranges::partial_sort(sample, sample.begin() + 2, std::greater{});
+    return {low, sample[1]};
+  }
+
+  void sort_buckets(const std::vector<Span>& buckets, i64 offset) {
+    std::vector<Span> ready;
+    for (const Span bucket : buckets) {
+      const Span span{offset + bucket.begin, offset + bucket.end};
+      span.size() <= max_bucket_ ? ready.push_back(span) : split_large_bucket(span, ready);
+    }
+    if (ready.empty()) return;
+    const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
+    parallel_for(
+        row_.threads, std::ssize(ready), [&] { return BucketWorker(row_, capacity); },
+        [&](BucketWorker& worker, i64 bucket) { finish(worker, ready[bucket]); });
+  }
+
+  void split_large_bucket(Span span, std::vector<Span>& ready) {
+    const Range<Key> range = exact_range(span);
+    // Equal keys are in order already, in pieces of any size.
+    if (range.low == range.high) return for_each_block(span, [&](Span piece) { ready.push_back(piece); });
+    Distribution<Key> distribution(row_.kernels, span.size(), range, row_.threads);
+    {
+      const Buffer<Entry> copy(span.size());
+      for_each_share(span, [&](Span share, i64 /*number*/) {
+        std::copy_n(records_ + share.begin, share.size(), copy.data() + (share.begin - span.begin));
+      });
+      const auto make_reader = [&] { return RecordReader(copy.data()); };
+      distribution.count(make_reader);
+      distribution.scatter(make_reader, records_ + span.begin);
+    }
+    sort_buckets(distribution.buckets(), span.begin);
+  }
+
+  // Calls body(share, its number) for one share of `span` per thread.
+  template <class Body>
+  void for_each_share(Span span, Body body) const {
+    parallel_for(row_.threads, row_.threads,
+                 [&](i64 number) { body(part_of(span, ceil_div(span.size(), row_.threads), number), number); });
+  }
+
+  [[nodiscard]] Range<Key> exact_range(Span span) const {
+    std::vector<Range<Key>> ranges(row_.threads);
+    const auto widen = [](Range<Key>& range, Range<Key> by) { range = {lesser(range.low, by.low), greater(range.high, by.high)}; };
+    for_each_share(span, [&](Span share, i64 number) {
+      RecordReader reader(records_);
+      Range<Key> range{~Key{0}, 0};
+      for_each_block(share, [&](Span block) { widen(range, row_.kernels.keys<Key>().range(reader.keys(block), block.size())); });
+      ranges[number] = range;
+    });
+    for (const Range<Key> range : ranges) widen(ranges[0], range);
+    return ranges[0];
+  }
+
+  void finish(BucketWorker& worker, Span bucket) const {
+    const Patch patch = row_.patch(bucket);
+    const i64 count = bucket.size();
+    const Entry* records = records_ + bucket.begin;
+    auto* const positions = worker.positions.data();
+    copy_keys(records, count, worker.sorter.keys());
+    if constexpr (kHasPositions) {
+      for (i64 i = 0; i < count; ++i) positions[i] = records[i].position;
+    }
+    const SortedKeys<Key> sorted = worker.sorter.sort(1, count);
+    if (void* values = worker.values.prepare(patch)) {
+      row_.kernels.elements<Raw>().decode(sorted.keys, count, codec_, static_cast<Raw*>(values));
+      worker.values.commit(patch);
+    }
+    if constexpr (kHasPositions) {
+      const auto write = [&]<class Index>(Index* indices) {
+        for (i64 i = 0; i < count; ++i) indices[i] = static_cast<Index>(positions[sorted.order[i] & sorted.mask]);
+      };
+      void* indices = worker.indices.prepare(patch);
+      job_.index_bytes == 8 ? write(static_cast<u64*>(indices)) : write(static_cast<u32*>(indices));
+      worker.indices.commit(patch);
+    }
+  }
+
+  [[nodiscard]] std::vector<std::vector<Raw>> set_twins_aside() const {
+    const Twins<Raw> twins(row_.kernels, codec_);
+    std::vector<std::vector<Raw>> aside(row_.threads);
+    for_each_share({0, job_.length}, [&](Span share, i64 number) {
+      RowReader<Raw> reader(row_);
+      std::vector<Raw> found;
+      for_each_block(share, [&](Span block) {
+        const Raw* elements = reader.elements(block);
+        twins.find(elements, block.size(), [&](size_t i) { found.push_back(elements[i]); });
+      });
+      aside[number] = std::move(found);
+    });
+    return aside;
+  }
+
+  void put_twins_back(const std::vector<std::vector<Raw>>& aside) const {
+    if (aside.empty()) return;
+    const Twins<Raw> twins(row_.kernels, codec_);
+    Raw* values = static_cast<Raw*>(job_.values) + job_.row_start(row_.row).of[SortRows::kValues];
+    typename Twins<Raw>::Restorer restorer(twins, values, job_.step.of[SortRows::kValues], job_.length);
+    for (const std::vector<Raw>& share : aside) {
+      for (const Raw twin : share) restorer.put(twin);
+    }
+  }
+
+  const LongRow& row_;
+  const SortRows& job_;
+  KeyCodec<Key> codec_;
+  i64 max_bucket_;
+  Entry* borrowed_;
+  Buffer<Entry> own_records_;
+  Entry* records_;
+};
+
+}  // namespace ts::cpu

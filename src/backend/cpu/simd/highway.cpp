@@ -1,0 +1,66 @@
+// Compiles the kernels once for each instruction set: Highway includes this file again per target.
+#include <hwy/detect_compiler_arch.h>
+
+// The kernels need vectors whose width is known at compile time.
+#if HWY_ARCH_X86
+#define TS_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4)
+#else
+#define TS_TARGETS HWY_NEON
+#endif
+#define HWY_DISABLED_TARGETS (~(TS_TARGETS | HWY_STATIC_FALLBACKS))
+#define HWY_STATIC_FALLBACKS (HWY_EMU128 | HWY_SCALAR)
+
+#include <cstring>
+#include <utility>
+
+#include "backend/cpu/kernels.h"
+#include "core/sorting_network.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/highway.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#if HWY_TARGET & TS_TARGETS
+HWY_BEFORE_NAMESPACE();
+namespace ts::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// clang-format off
+#include "backend/cpu/simd/loops-inl.h"
+#include "backend/cpu/simd/shuffles-inl.h"
+#include "backend/cpu/simd/network-inl.h"
+#include "backend/cpu/simd/partition-inl.h"
+// clang-format on
+
+constexpr Kernels kKernels = make_kernels(HWY_TARGET == HWY_AVX3   ? "avx512"
+                                          : HWY_TARGET == HWY_AVX2 ? "avx2"
+                                          : HWY_TARGET == HWY_SSE4 ? "sse4"
+                                                                   : "neon",
+                                          sort_words, partition);
+
+}  // namespace ts::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#if HWY_ONCE
+std::vector<const ts::cpu::Kernels*> ts::cpu::vector_kernels() {
+  std::vector<const Kernels*> usable;
+  [[maybe_unused]] const auto offer = [&, supported = hwy::SupportedTargets()](int64_t target, const Kernels& kernels) {
+    if ((supported & target) != 0) usable.push_back(&kernels);
+  };
+#if HWY_TARGETS & HWY_AVX3
+  offer(HWY_AVX3, N_AVX3::kKernels);
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  offer(HWY_AVX2, N_AVX2::kKernels);
+#endif
+#if HWY_TARGETS & HWY_SSE4
+  offer(HWY_SSE4, N_SSE4::kKernels);
+#endif
+#if HWY_TARGETS & HWY_NEON
+  offer(HWY_NEON, N_NEON::kKernels);
+#endif
+  return usable;
+}
+#endif

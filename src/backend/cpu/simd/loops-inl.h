@@ -1,0 +1,167 @@
+// Element-wise loops that the compiler vectorises. Included once per instruction set, inside its namespace, after
+// kernels.h; so there is no include guard.
+
+// Loops that stop at a find test a block at a time without branching.
+constexpr size_t kSearchBlock = 32;
+
+template <class Matches>
+size_t find_first(size_t begin, size_t end, Matches matches) {
+  for (; begin + kSearchBlock <= end; begin += kSearchBlock) {
+    u32 first = kSearchBlock;
+#pragma GCC unroll 1
+    for (u32 i = 0; i < kSearchBlock; ++i) first = lesser(first, i | (matches(begin + i) ? 0 : u32{kSearchBlock}));
+    if (first < kSearchBlock) return begin + first;
+  }
+  while (begin < end && !matches(begin)) ++begin;
+  return begin;
+}
+
+template <class Raw>
+bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec, KeyOf<Raw>* __restrict keys) {
+  const auto codec = shared_codec;
+  KeyOf<Raw> lost = 0;
+  for (size_t i = 0; i < count; ++i) {
+    keys[i] = codec.encode(elements[i]);
+    lost |= codec.loses(elements[i]) ? ~KeyOf<Raw>{0} : 0;
+  }
+  return lost != 0;
+}
+
+template <class Raw>
+void decode(const KeyOf<Raw>* __restrict keys, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec, Raw* __restrict elements) {
+  const auto codec = shared_codec;
+  for (size_t i = 0; i < count; ++i) elements[i] = static_cast<Raw>(codec.decode(keys[i]));
+}
+
+template <class Raw>
+size_t find_key(const Raw* elements, size_t begin, size_t end, const KeyCodec<KeyOf<Raw>>& shared_codec, KeyOf<Raw> a, KeyOf<Raw> b) {
+  return find_first(begin, end, [=, codec = shared_codec](size_t i) {
+    const KeyOf<Raw> key = codec.encode(elements[i]);
+    return (key == a) | (key == b);
+  });
+}
+
+template <class Key>
+Range<Key> range(const Key* keys, size_t count) {
+  Key low = ~Key{0};
+  Key high = 0;
+  for (size_t i = 0; i < count; ++i) {
+    low = lesser(low, keys[i]);
+    high = greater(high, keys[i]);
+  }
+  return {low, high};
+}
+
+template <class Key>
+Trend trend(const Key* keys, size_t count) {
+  Key seen = kFlat;
+  for (size_t begin = 1, block = 16; begin < count && seen != kMixed; begin += block, block *= 4) {
+    const size_t end = lesser(begin + block, count);
+    for (size_t i = begin; i < end; ++i) seen |= (keys[i - 1] < keys[i] ? Key{kRises} : 0) | (keys[i - 1] > keys[i] ? Key{kFalls} : 0);
+  }
+  return static_cast<Trend>(seen);
+}
+
+template <class Key>
+void pack(const Key* __restrict keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* __restrict columns,
+          u32* __restrict words) {
+  if (columns == nullptr) {
+    for (size_t i = 0; i < count; ++i) words[i] = truncation(keys[i]);
+  } else {
+    for (size_t i = 0; i < count; ++i) words[i] = truncation(keys[i]) << column_bits | columns[i];
+  }
+}
+
+template <class Key>
+void unpack(const u32* __restrict words, size_t count, Key low, int column_bits, Key* __restrict keys) {
+  for (size_t i = 0; i < count; ++i) keys[i] = (words[i] >> column_bits) + low;
+}
+
+template <class Key>
+void gather(const Key* __restrict keys, const u32* __restrict words, u32 mask, const u32* __restrict columns, size_t count,
+            Key* __restrict out) {
+  if (columns == nullptr) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) out[i] = keys[words[i] & mask];
+  } else {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) out[i] = keys[i - columns[i] + (words[i] & mask)];
+  }
+}
+
+template <class Key>
+size_t find_descent(const Key* keys, const u32* columns, size_t begin, size_t end) {
+  if (columns == nullptr) return find_first(begin, end, [=](size_t i) { return keys[i - 1] > keys[i]; });
+  return find_first(begin, end, [=](size_t i) { return (keys[i - 1] > keys[i]) & (columns[i] != 0); });
+}
+
+template <class Key>
+size_t find_repeat(const Key* keys, size_t begin, size_t end) {
+  return find_first(begin, end, [=](size_t i) { return keys[i - 1] == keys[i]; });
+}
+
+template <class Key>
+void swap_mirrored(Key* __restrict front, Key* __restrict back, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const Key key = front[i];
+    front[i] = back[count - 1 - i];
+    back[count - 1 - i] = key;
+  }
+}
+
+template <class Key>
+void reverse(Key* keys, size_t count) {
+  swap_mirrored(keys, keys + count - count / 2, count / 2);
+}
+
+template <class Key>
+void classify(const Key* __restrict keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* __restrict cells) {
+  for (size_t i = 0; i < count; ++i) cells[i] = static_cast<u16>(truncation(lesser(greater(keys[i], range.low), range.high)));
+}
+
+inline void count_from(u32 first, u32 step, size_t count, u32* words) {
+  for (size_t i = 0; i < count; ++i, first += step) words[i] = first;
+}
+
+inline void store_indices(const u32* __restrict words, u32 mask, size_t count, u64 offset, int index_bytes, void* __restrict indices) {
+  if (index_bytes == 8) {
+    for (size_t i = 0; i < count; ++i) static_cast<u64*>(indices)[i] = (words[i] & mask) + offset;
+  } else {
+    for (size_t i = 0; i < count; ++i) static_cast<u32*>(indices)[i] = (words[i] & mask) + static_cast<u32>(offset);
+  }
+}
+
+inline bool any_tie(const u32* words, size_t count, u32 mask) {
+  u32 closest = ~0U;
+  for (size_t i = 1; i < count; ++i) closest = lesser(closest, words[i - 1] ^ words[i]);
+  return closest <= mask;
+}
+
+// Finishes a partition from element `next`, with `lefts` elements already on the left.
+template <bool kPayload>
+size_t partition_one_by_one(Pairs from, size_t next, size_t count, u32 pivot, Pairs left, Pairs right, size_t lefts) {
+  for (; next < count; ++next) {
+    const u32 key = from.keys[next];
+    if constexpr (kPayload) left.payload[lefts] = right.payload[next - lefts] = from.payload[next];
+    left.keys[lefts] = right.keys[next - lefts] = key;
+    lefts += key <= pivot ? 1 : 0;
+  }
+  return lefts;
+}
+
+template <class Raw>
+constexpr ElementKernels<Raw> kElementKernels = {encode<Raw>, decode<Raw>, find_key<Raw>};
+
+template <class Key>
+constexpr KeyKernels<Key> kKeyKernels = {range<Key>, trend<Key>, pack<Key>, unpack<Key>, gather<Key>, find_descent<Key>, find_repeat<Key>, reverse<Key>, classify<Key>};
+
+constexpr Kernels make_kernels(const char* name, decltype(Kernels::sort_words) sort_words, decltype(Kernels::partition) partition) {
+  return {name,
+          {kElementKernels<u8>, kElementKernels<u16>, kElementKernels<u32>, kElementKernels<u64>},
+          {kKeyKernels<u32>, kKeyKernels<u64>},
+          count_from,
+          store_indices,
+          any_tie,
+          sort_words,
+          partition};
+}

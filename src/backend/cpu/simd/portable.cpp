@@ -1,0 +1,32 @@
+// The kernels in plain C++, for machines and builds without a supported vector unit.
+#include <algorithm>
+#include <cstring>
+
+#include "backend/cpu/kernels.h"
+
+namespace ts::cpu {
+namespace {
+
+#include "backend/cpu/simd/loops-inl.h"
+
+void sort_words(const u32* from, u32* to, size_t rows, size_t length, u32* /*scratch*/) {
+  std::memmove(to, from, rows * length * sizeof(u32));
+  for (size_t row = 0; row < rows; ++row) std::sort(to + row * length, to + (row + 1) * length);
+}
+
+size_t partition(Pairs from, size_t count, u32 pivot, Pairs left, Pairs right) {
+  const auto run = from.payload != nullptr ? partition_one_by_one<true> : partition_one_by_one<false>;
+  return run(from, 0, count, pivot, left, right, 0);
+}
+
+constexpr Kernels kKernels = make_kernels("portable", sort_words, partition);
+
+}  // namespace
+
+const Kernels& portable_kernels() { return kKernels; }
+
+#ifndef TS_HAS_HIGHWAY
+std::vector<const Kernels*> vector_kernels() { return {}; }
+#endif
+
+}  // namespace ts::cpu

@@ -1,0 +1,50 @@
+// Shares a sort among threads: whole rows to each where there are enough, else all threads to each row.
+#include "backend/cpu/long_row.h"
+#include "backend/cpu/monotone_row.h"
+#include "backend/cpu/primitives.h"
+
+namespace ts::cpu {
+namespace {
+
+template <class Raw>
+void sort_long_row(const LongRow& row) {
+  if (copy_if_monotone<Raw>(row)) return;
+  if (row.job.indices == nullptr) return LongRowSorter<Raw, void>(row).sort();
+  if (row.job.length <= i64{1} << 32) return LongRowSorter<Raw, u32>(row).sort();
+  LongRowSorter<Raw, u64>(row).sort();
+}
+
+i64 rows_per_task(const SortRows& job, int threads) {
+  i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job.length));
+  if (is_across(job, SortRows::kInput) || is_across(job, SortRows::kValues) || is_across(job, SortRows::kIndices)) {
+    const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
+    rows = greater(rows, lesser(tuning::kStridedTaskRows, affordable));
+  }
+  return lesser(rows, job.rows);
+}
+
+template <class Raw>
+void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
+  const bool is_long = job.length > tuning::kMaxInCacheLength;
+  if (threads > 1 && job.length >= tuning::kMinSharedLength && job.rows < (is_long ? 2 * threads : threads / 2 + 1)) {
+    threads = static_cast<int>(lesser<i64>(threads, job.length / tuning::kTaskElements));
+    for (i64 row = 0; row < job.rows; ++row) sort_long_row<Raw>({kernels, job, row, threads});
+  } else if (is_long) {
+    parallel_for(threads, job.rows, [&](i64 row) { sort_long_row<Raw>({kernels, job, row, 1}); });
+  } else {
+    const i64 rows = rows_per_task(job, threads);
+    parallel_for(
+        threads, ceil_div(job.rows, rows), [&] { return PatchSorter<Raw>(kernels, job, rows, job.length); },
+        [&](PatchSorter<Raw>& sorter, i64 task) {
+          sorter.sort({task * rows, lesser(rows, job.rows - task * rows), 0, job.length}, 0);
+        });
+  }
+}
+
+}  // namespace
+
+void sort_rows(const Kernels& kernels, const SortRows& job, int threads) {
+  with_unsigned(job.key_bytes, [&](auto raw) { sort_rows_of<decltype(raw)>(kernels, job, threads); });
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,41 @@
+// Running tasks on several threads.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "core/base.h"
+
+namespace ts::cpu {
+
+int default_threads();
+void set_default_threads(int threads);
+void require_valid_thread_count(int threads);
+
+// Calls `work` once on each of up to `threads` threads, and rethrows an exception from any of them.
+void run_on_threads(int threads, const std::function<void()>& work);
+
+// Calls `task(worker, i)` for each i in [0, tasks). Each thread first builds its worker with `make_worker`,
+// and no task starts on a thread that fails to.
+template <class MakeWorker, class Task>
+void parallel_for(int threads, i64 tasks, MakeWorker&& make_worker, Task&& task) {
+  std::atomic<i64> next = 0;
+  const auto work = [&] {
+    auto worker = make_worker();
+    // Long stretches first, so that threads seldom fault in the same huge page; short ones last, for balance.
+    for (i64 begin = next.load(); begin < tasks; begin = next.load()) {
+      const i64 count = threads == 1 ? tasks : ceil_div(tasks - begin, 2 * threads);
+      if (!next.compare_exchange_weak(begin, begin + count)) continue;
+      for (i64 i = begin; i < begin + count; ++i) task(worker, i);
+    }
+  };
+  threads = static_cast<int>(lesser<i64>(threads, tasks));
+  threads <= 1 ? work() : run_on_threads(threads, work);
+}
+
+template <class Task>
+void parallel_for(int threads, i64 tasks, Task&& task) {
+  parallel_for(threads, tasks, [] { return 0; }, [&](int /*worker*/, i64 i) { task(i); });
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,37 @@
+// Every threshold of the CPU kernels, in elements unless named otherwise.
+#pragma once
+
+#include "core/base.h"
+
+namespace ts::cpu::tuning {
+
+// Rows up to this long are sorted side by side, one to a vector lane.
+inline constexpr size_t kMaxSideBySideLength = 128;
+// A sorting network takes up to this many; quicksort cuts anything longer.
+inline constexpr size_t kMaxNetworkLength = 2048;
+// Short rows are sorted in batches of about this size, which stay in the first-level cache.
+inline constexpr size_t kBatchElements = 1024;
+// The most lanes of any instruction set; batches hold a multiple of this many short rows.
+inline constexpr size_t kMaxLanes = 16;
+// Shorter rows are sorted faster than they can be checked for being in order already.
+inline constexpr size_t kMinTrendLength = 32;
+// A run of tied truncated keys up to this long is repaired by insertion.
+inline constexpr size_t kMaxInsertionRun = 24;
+
+// Longer rows are first distributed into buckets that fit the cache.
+inline constexpr i64 kMaxInCacheLength = 1 << 19;
+// With threads to spare, a row this long is distributed so that they can share it.
+inline constexpr i64 kMinSharedLength = 1 << 17;
+inline constexpr i64 kBucketElements = 1 << 15;
+inline constexpr i64 kMaxBuckets = 1024;
+inline constexpr int kMaxCellBits = 15;
+// The distribution streams through the row in blocks of this size.
+inline constexpr i64 kStreamElements = 2048;
+
+// The work that one thread takes at a time, and the least that is worth waking one for.
+inline constexpr i64 kTaskElements = 1 << 14;
+// On a strided axis a task takes this many rows together, so that it uses whole cache lines.
+inline constexpr i64 kStridedTaskRows = 32;
+inline constexpr i64 kMaxStridedTaskElements = 1 << 20;
+
+}  // namespace ts::cpu::tuning

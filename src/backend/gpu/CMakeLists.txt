@@ -1,0 +1,14 @@
+set(kernels device/block_rows_32.cu device/block_rows_64.cu device/gather.cu device/long_rows.cu)
+list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(TENSORSORT_GPU_KERNELS ${kernels} CACHE INTERNAL "Compiled for each GPU back end")
+
+add_library(tensorsort_gpu_host OBJECT gpu_backend.cpp)
+target_link_libraries(tensorsort_gpu_host PUBLIC tensorsort_internal)
+
+if(TENSORSORT_HAS_CUDA)
+  add_library(tensorsort_cuda MODULE ${kernels} runtime.cu)
+  target_link_libraries(tensorsort_cuda PRIVATE tensorsort_gpu_host)
+  # Keeps the static CUDA runtime's symbols away from the host program's own.
+  target_link_options(tensorsort_cuda PRIVATE LINKER:--exclude-libs,ALL)
+  add_dependencies(tensorsort tensorsort_cuda)
+endif()

@@ -1,0 +1,140 @@
+// Sorts one row's words in linear time when its keys are spread smoothly.
+//
+// A histogram of the keys' top bits gives a piecewise-linear estimate of each key's place in the row. The
+// estimate never decreases with the key, so it can stand for the key in the word. Atomics then drop the words
+// into buckets of about two, and small networks finish. Only speed depends on the estimate: when a bucket
+// overfills, the words go to the full network. Bound by shared memory's bank conflicts.
+//
+// The model, the counters and the words take turns in the tile's `words`.
+#pragma once
+
+#include "backend/gpu/block/scan.cuh"
+#include "backend/gpu/block/tile.cuh"
+#include "backend/gpu/warp/registers.cuh"
+
+namespace ts::gpu {
+
+template <class Tile>
+class BucketSort {
+  static constexpr int kItems = Tile::kItems;
+  static constexpr int kThreads = Tile::kThreads;
+  static constexpr int kFractionBits = 32 - Tile::kColumnBits;
+  static constexpr int kModelBits = lesser(tuning::kModelBits, index_bits(Tile::kCapacity / 2 + 1) - 1);
+  static constexpr int kCellsPerThread = (1 << kModelBits) / kThreads;
+  static constexpr int kBucketsPerThread = kItems / 2;
+  static_assert(kCellsPerThread >= 1 && kCellsPerThread <= kBucketsPerThread);
+
+  TS_DEVICE static u32* buckets() { return Tile::words(); }
+  TS_DEVICE static u32* model() { return Tile::words() + kThreads * kBucketsPerThread; }
+
+  template <int kCount>
+  struct alignas(kCount % 4 == 0 ? 16 : kCount % 2 == 0 ? 8 : 4) Counters {
+    u32 count[kCount];
+  };
+
+  template <int kCount>
+  TS_DEVICE static Counters<kCount>& own(u32* counters) {
+    return reinterpret_cast<Counters<kCount>*>(counters)[lanes::thread_index()];
+  }
+
+  // Replaces each count by entry(sum of the counts before it, count). Returns this thread's largest count.
+  template <int kCount, class Entry>
+  TS_DEVICE static u32 scan(u32* counters, Entry entry) {
+    Counters<kCount> mine = own<kCount>(counters);
+    u32 sum = 0;
+    u32 largest = 0;
+    TS_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      sum += mine.count[i];
+      largest = greater(largest, mine.count[i]);
+    }
+    u32 before = block_exclusive_sum(sum, Tile::scratch().warp_sums);
+    TS_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const u32 count = mine.count[i];
+      mine.count[i] = entry(before, count);
+      before += count;
+    }
+    own<kCount>(counters) = mine;
+    return largest;
+  }
+
+  TS_DEVICE static u32& bucket_of(u32 word) { return buckets()[word >> (kFractionBits + 1)]; }
+
+ public:
+  // A barrier must come between this and estimate().
+  TS_DEVICE static void clear() {
+    own<kCellsPerThread>(model()) = {};
+    own<kBucketsPerThread>(buckets()) = {};
+  }
+
+  // Turns keys, stretched over 32 bits, into fixed-point places with kFractionBits after the point.
+  TS_DEVICE static void estimate(u32 (&keys)[kItems], int length) {
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      if (Tile::input_column(item) < length) lanes::atomic_add(&model()[keys[item] >> (32 - kModelBits)], 1);
+    }
+    lanes::barrier();
+    scan<kCellsPerThread>(model(), [](u32 before, u32 count) { return before << kFractionBits | count; });
+    lanes::barrier();
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      const u32 cell = model()[keys[item] >> (32 - kModelBits)];
+      // An even fraction leaves room for the count that rides in the cell's low bits.
+      const u32 fraction = (keys[item] << kModelBits >> Tile::kColumnBits) & ~1U;
+      keys[item] = cell + fraction * (cell & ((1U << kFractionBits) - 1));
+    }
+  }
+
+  // Returns false, with the words as they were, if they are too crowded.
+  TS_DEVICE static bool sort(u32 (&words)[kItems], int length) {
+    u32 slots[kItems];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      slots[item] = Tile::input_column(item);
+      if (Tile::input_column(item) < length) slots[item] = lanes::atomic_add(&bucket_of(words[item]), 1);
+    }
+    lanes::barrier();
+    const u32 fullest = scan<kBucketsPerThread>(buckets(), [](u32 before, u32 /*count*/) { return before; });
+    if (lanes::barrier_any(fullest > tuning::kMaxBucketLoad)) return false;
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      if (Tile::input_column(item) < length) slots[item] += bucket_of(words[item]);
+    }
+    lanes::barrier();
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) Tile::words()[skewed(static_cast<int>(slots[item]))] = words[item];
+    lanes::barrier();
+    Tile::read_words(words, lanes::thread_index());
+    do {
+      run_network<Sorter<kItems>>(words);
+      merge_with_neighbours(words);
+    } while (lanes::barrier_any(words[kItems / 2 - 1] > words[kItems / 2]));
+    return true;
+  }
+
+ private:
+  // Merges each half of a thread's sorted words with the neighbouring thread's nearer half.
+  TS_DEVICE static void merge_with_neighbours(u32 (&words)[kItems]) {
+    constexpr int kHalf = kItems / 2;
+    const int thread = lanes::thread_index();
+    Tile::write_words(words);
+    lanes::barrier();
+    u32 other[kItems];
+    if (thread > 0) {
+      TS_UNROLL
+      for (int item = kHalf / 4 * 4; item < kItems; item += 4) lanes::load_quad(other + item, Tile::quad_of(thread - 1, item));
+      TS_UNROLL
+      for (int item = 0; item < kHalf; ++item) words[item] = greater(words[item], other[kItems - 1 - item]);
+    }
+    if (thread + 1 < kThreads) {
+      TS_UNROLL
+      for (int item = 0; item < kHalf; item += 4) lanes::load_quad(other + item, Tile::quad_of(thread + 1, item));
+      TS_UNROLL
+      for (int item = kHalf; item < kItems; ++item) words[item] = lesser(words[item], other[kItems - 1 - item]);
+    }
+    run_network<BitonicMerger<kHalf, 2>>(words);
+  }
+};
+
+}  // namespace ts::gpu

@@ -1,0 +1,173 @@
+// Sorts a tile's rows, leaving each row's columns in sorted order in the low bits of its shared words.
+//
+// Keys are stretched over the team's range and cut to the bits that a word has room for. Sorting the words is
+// exact unless two cut keys tie; those neighbours are then compared by their whole keys. If that does not settle
+// in a few rounds, stable passes over the key's digits sort the row afresh, in bounded time on any input.
+#pragma once
+
+#include "backend/gpu/block/bucket_sort.cuh"
+#include "backend/gpu/block/network_sort.cuh"
+
+namespace ts::gpu {
+
+template <class Key>
+struct KeyRange {
+  Key low;
+  int spare_bits;  // Leading zeros of the largest key minus `low`.
+};
+
+template <class Tile>
+class TileSort {
+  using Key = typename Tile::Key;
+  static constexpr int kItems = Tile::kItems;
+  static constexpr int kKeyBits = 8 * sizeof(Key);
+  static constexpr int kDigitBits = 32 - Tile::kColumnBits;
+
+ public:
+  // `length` is this thread's row's: 0 for a row past the last. Ends with a sync().
+  TS_DEVICE static void run(const KeyCodec<Key>& codec, int length) {
+    Key keys[kItems];
+    const Key* elements = Tile::elements(Tile::own_row());
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) keys[item] = codec.encode(elements[Tile::input_column(item)]);
+    if constexpr (Tile::kBuckets) BucketSort<Tile>::clear();
+    const KeyRange<Key> range = team_range(keys, length);
+    const bool keys_fit = kKeyBits - range.spare_bits <= kDigitBits;
+
+    u32 words[kItems];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      words[item] = static_cast<u32>((keys[item] - range.low) << range.spare_bits >> (kKeyBits - 32));
+    }
+    if constexpr (Tile::kBuckets) {
+      // With its column below it, even a repeated key spreads over buckets.
+      const u32 column_weight = keys_fit ? 1U << (range.spare_bits - (kKeyBits - kDigitBits)) : 0;
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) words[item] += Tile::input_column(item) * column_weight;
+      BucketSort<Tile>::estimate(words, length);
+    }
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      const int column = Tile::input_column(item);
+      words[item] = column < length ? (words[item] & ~Tile::kColumnMask) | column : kPaddingWord;
+    }
+
+    bool sorted = false;
+    if constexpr (Tile::kBuckets) sorted = BucketSort<Tile>::sort(words, length);
+    if (!sorted) {
+      network_sort<Tile>(words);
+      if (Tile::kBlockTeam) Tile::sync();
+    }
+    Tile::write_words(words);
+    Tile::sync();
+    if (keys_fit && !Tile::kBuckets) return;
+    if (!repair(codec, find_ties(words, length))) sort_by_digits(codec, range, length);
+  }
+
+ private:
+  TS_DEVICE static KeyRange<Key> team_range(const Key (&keys)[kItems], int length) {
+    Key low = ~Key{0};
+    Key high = 0;
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      if (Tile::input_column(item) < length) {
+        low = lesser(low, keys[item]);
+        high = greater(high, keys[item]);
+      }
+    }
+    low = lanes::warp_min(low);
+    high = lanes::warp_max(high);
+    if constexpr (Tile::kThreads > lanes::kMinLanes) {
+      auto& scratch = Tile::scratch();
+      if (lanes::lane_index() == 0) {
+        scratch.lows[lanes::warp_index()] = low;
+        scratch.highs[lanes::warp_index()] = high;
+      }
+      lanes::barrier();
+      const int warp = lanes::lane_index() % (Tile::kThreads / lanes::kLanes);
+      low = lanes::warp_min(scratch.lows[warp]);
+      high = lanes::warp_max(scratch.highs[warp]);
+    }
+    return {low, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
+  }
+
+  // Bit i is set if this thread's word i and the next one in the row differ only in their columns.
+  TS_DEVICE static u32 find_ties(const u32 (&words)[kItems], int length) {
+    const int pairs = length - 1 - Tile::sorted_place(0);
+    const u32 following = pairs >= kItems ? *Tile::quad_of(lanes::thread_index() + 1, 0) : kPaddingWord;
+    u32 ties = 0;
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      const u32 next = item + 1 < kItems ? words[(item + 1) % kItems] : following;
+      if ((words[item] ^ next) <= Tile::kColumnMask) ties |= 1U << item;
+    }
+    return pairs >= kItems ? ties : pairs <= 0 ? 0 : ties & ((1U << pairs) - 1);
+  }
+
+  // Odd-even transposition over the tied pairs. It swaps only strictly greater keys, so it is stable.
+  TS_DEVICE static bool repair(const KeyCodec<Key>& codec, u32 ties) {
+    if (!Tile::any(ties != 0)) return true;
+    const Key* elements = Tile::elements(Tile::own_row());
+    // A pair that touches no other is settled by one look.
+    const u32 chained = ties & (ties << 1 | ties >> 1 | 1U | 1U << (kItems - 1));
+    int swaps = 0;
+    TS_NO_UNROLL
+    for (int round = 0; round < tuning::kMaxRepairRounds; ++round, ties = chained) {
+      u32 swapped = 0;
+      TS_NO_UNROLL
+      for (int parity = 0; parity < 2; ++parity) {
+        if (parity == 1) Tile::sync();
+        for (u32 pending = ties & (0x55555555U << parity); pending != 0; pending &= pending - 1) {
+          const int item = lanes::trailing_zeros(pending);
+          const int slot = lanes::thread_index() * kItems + item;
+          u32& left = Tile::words()[skewed(slot)];
+          u32& right = Tile::words()[skewed(slot + 1)];
+          const u32 left_word = left;
+          const u32 right_word = right;
+          if (codec.encode(elements[left_word & Tile::kColumnMask]) > codec.encode(elements[right_word & Tile::kColumnMask])) {
+            left = right_word;
+            right = left_word;
+            swapped |= 1U << item;
+            ++swaps;
+          }
+        }
+      }
+      if (!Tile::any((swapped & chained) != 0)) return true;
+      if (round > 0 && Tile::any(swaps > tuning::kMaxRepairSwapsPerItem * kItems)) break;
+    }
+    return false;
+  }
+
+  // Least significant digit first. A word holds a digit and the element's place after the pass before.
+  TS_DEVICE_COLD static void sort_by_digits(const KeyCodec<Key>& codec, KeyRange<Key> range, int length) {
+    const Key* elements = Tile::elements(Tile::own_row());
+    const int first_slot = Tile::own_row() * Tile::kCapacity;
+    u32 columns[kItems];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) columns[item] = Tile::sorted_place(item);
+
+    TS_NO_UNROLL
+    for (int shift = 0; shift < kKeyBits - range.spare_bits; shift += kDigitBits) {
+      u32 words[kItems];
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        const u32 digit = static_cast<u32>((codec.encode(elements[columns[item]]) - range.low) >> shift);
+        const int place = Tile::sorted_place(item);
+        words[item] = (place < length ? digit : kPaddingWord) << Tile::kColumnBits | place;
+      }
+      network_sort<Tile>(words);
+      Tile::sync();
+      Tile::write_words(columns);
+      Tile::sync();
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        columns[item] = Tile::words()[skewed(first_slot + static_cast<int>(words[item] & Tile::kColumnMask))];
+      }
+    }
+    Tile::sync();
+    Tile::write_words(columns);
+    Tile::sync();
+  }
+};
+
+}  // namespace ts::gpu

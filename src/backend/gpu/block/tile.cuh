@@ -1,0 +1,93 @@
+// A tile: the rows that one block sorts, as they lie in shared memory, and the threads that work on them.
+//
+// Each element has a slot. `elements` keeps its input bits there, never moved. `words` holds what is sorted:
+// 32 bits with the element's column at the bottom and as much of its key as fits on top. A team is the threads
+// that must keep in step: a warp, which may hold several rows, or the whole block for one longer row.
+#pragma once
+
+#include "backend/gpu/lanes/lanes.cuh"
+#include "backend/gpu/tuning.h"
+#include "core/ordered_key.h"
+
+namespace ts::gpu {
+
+// Sorts after every real word.
+inline constexpr u32 kPaddingWord = ~0U;
+
+// Four spare words after every 32 keep a thread's consecutive words off its neighbours' banks.
+TS_HOST_DEVICE constexpr int skewed(int slot) { return slot + (slot >> 5) * 4; }
+
+template <class KeyType, int kShape>
+struct Tile {
+  using Key = KeyType;
+  static constexpr int kThreads = tuning::kRowShapes[kShape].threads;
+  static constexpr int kItems = tuning::kRowShapes[kShape].items;
+  static constexpr int kBlockThreads = tuning::kRowShapes[kShape].block_threads;
+  static constexpr int kResidentBlocks = sizeof(Key) == 4 ? tuning::kRowShapes[kShape].resident_blocks
+                                                          : ceil_div(tuning::kRowShapes[kShape].resident_blocks * 3, 5);
+  static constexpr bool kBuckets = tuning::kRowShapes[kShape].buckets;
+
+  static constexpr int kCapacity = kThreads * kItems;
+  static constexpr int kColumnBits = index_bits(kCapacity);
+  static constexpr u32 kColumnMask = (1U << kColumnBits) - 1;
+  // Staggers the rows that share a warp across the banks.
+  static constexpr int kPitch = kCapacity + (kThreads < lanes::kMinLanes ? kThreads : 4);
+  static constexpr int kTeam = kThreads > lanes::kLanes ? kThreads : lanes::kLanes;
+  static constexpr bool kBlockTeam = kTeam > lanes::kLanes;
+  static_assert(kThreads <= lanes::kMinLanes || kThreads == kBlockThreads, "a long row has its block to itself");
+
+  // For teams that are blocks.
+  struct Scratch {
+    Key lows[lanes::kMaxWarps];
+    Key highs[lanes::kMaxWarps];
+    u32 warp_sums[lanes::kMaxWarps];
+  };
+
+  TS_HOST_DEVICE static constexpr int words_bytes(int threads) { return skewed(threads * kItems) * 4; }
+  TS_HOST_DEVICE static constexpr int scratch_bytes() { return kThreads > lanes::kMinLanes ? sizeof(Scratch) : 0; }
+  static constexpr size_t shared_bytes(int threads) {
+    return words_bytes(threads) + scratch_bytes() + threads / kThreads * kPitch * sizeof(Key);
+  }
+
+  TS_DEVICE static int threads() { return kBlockTeam ? kThreads : lanes::block_threads(); }
+  TS_DEVICE static u32* words() { return reinterpret_cast<u32*>(lanes::shared_memory()); }
+  TS_DEVICE static Scratch& scratch() {
+    return *reinterpret_cast<Scratch*>(lanes::shared_memory() + words_bytes(threads()));
+  }
+  TS_DEVICE static Key* elements(int row) {
+    return reinterpret_cast<Key*>(lanes::shared_memory() + words_bytes(threads()) + scratch_bytes()) + row * kPitch;
+  }
+
+  // This thread's row in the tile, and its rank among that row's threads.
+  TS_DEVICE static int own_row() { return kBlockTeam ? 0 : static_cast<u32>(lanes::thread_index()) / kThreads; }
+  TS_DEVICE static int rank() { return static_cast<u32>(lanes::thread_index()) % kThreads; }
+  // Unsorted, a thread takes every kThreads-th column. Sorted, it holds kItems places in a row.
+  TS_DEVICE static int input_column(int item) { return item * kThreads + rank(); }
+  TS_DEVICE static int sorted_place(int item) { return rank() * kItems + item; }
+
+  TS_DEVICE static void sync() { kBlockTeam ? lanes::barrier() : lanes::warp_sync(); }
+
+  // Also a sync().
+  TS_DEVICE static bool any(bool vote) {
+    if (kBlockTeam) return lanes::barrier_any(vote);
+    lanes::warp_sync();
+    return lanes::ballot(vote) != 0;
+  }
+
+  // Where in `words` a thread's item lies, for items that are multiples of 4.
+  TS_DEVICE static u32* quad_of(int thread, int item) {
+    return words() + (32 % kItems == 0 ? skewed(thread * kItems) + item : skewed(thread * kItems + item));
+  }
+
+  TS_DEVICE static void write_words(const u32 (&own)[kItems]) {
+    TS_UNROLL
+    for (int item = 0; item < kItems; item += 4) lanes::store_quad(quad_of(lanes::thread_index(), item), own + item);
+  }
+
+  TS_DEVICE static void read_words(u32 (&into)[kItems], int thread) {
+    TS_UNROLL
+    for (int item = 0; item < kItems; item += 4) lanes::load_quad(into + item, quad_of(thread, item));
+  }
+};
+
+}  // namespace ts::gpu

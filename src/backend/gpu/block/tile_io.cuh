@@ -1,0 +1,176 @@
+// Moves a tile between global and shared memory, so that neighbouring threads touch neighbouring addresses.
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/gpu/block/tile.cuh"
+#include "backend/gpu/elements.cuh"
+
+namespace ts::gpu {
+
+enum class Access {
+  kPacked,      // Contiguous rows, evenly spaced: each team moves its own, fully unrolled.
+  kAlongRows,   // Any layout; the block's threads spread along each row.
+  kAcrossRows,  // Any layout; they spread across rows, which lie closer together than a row's elements.
+};
+
+template <class Key>
+struct TileJob {
+  KeyCodec<Key> codec;
+  Access access;
+  int row_stride[kOperands];  // For kPacked.
+  SortRows sort;
+};
+
+template <class Tile>
+class TileIo {
+  using Key = typename Tile::Key;
+  static constexpr int kItems = Tile::kItems;
+  static constexpr int kCapacity = Tile::kCapacity;
+  static constexpr int kTeam = Tile::kTeam;
+
+ public:
+  TS_DEVICE TileIo(const TileJob<Key>& job, i64 block)
+      : job_(job),
+        first_row_(block * tile_rows()),
+        rows_(static_cast<int>(lesser<i64>(tile_rows(), job.sort.rows - first_row_))),
+        length_(static_cast<int>(job.sort.length)) {}
+
+  [[nodiscard]] TS_DEVICE int own_length() const { return Tile::kBlockTeam || Tile::own_row() < rows_ ? length_ : 0; }
+
+  TS_DEVICE void load() const {
+    if (job_.access != Access::kPacked) {
+      load_any(*this);
+      return lanes::barrier();
+    }
+    Key bits[kItems];
+    with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
+      const auto* input = team_start(static_cast<const decltype(element)*>(job_.sort.input), SortRows::kInput);
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) bits[item] = is_real(item) ? input[offset(item, SortRows::kInput)] : 0;
+    });
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) Tile::elements(team_row() + row(item))[column(item)] = bits[item];
+    // With one row to a team, each thread goes on to read just what it wrote.
+    if (kTeam != Tile::kThreads) Tile::sync();
+  }
+
+  TS_DEVICE void store() const {
+    if (job_.access != Access::kPacked) {
+      lanes::barrier();
+      return store_any(*this);
+    }
+    u32 columns[kItems];
+    const u32* words = Tile::words() + skewed(team_row() * kCapacity) + skewed(member());
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) columns[item] = words[skewed(item * kTeam)] & Tile::kColumnMask;
+    if (job_.sort.indices != nullptr) {
+      with_index_type(job_.sort.index_bytes, [&](auto index) {
+        auto* indices = team_start(static_cast<decltype(index)*>(job_.sort.indices), SortRows::kIndices);
+        TS_UNROLL
+        for (int item = 0; item < kItems; ++item) {
+          if (is_real(item)) indices[offset(item, SortRows::kIndices)] = columns[item];
+        }
+      });
+    }
+    if (job_.sort.values == nullptr) return;
+    with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
+      using Element = decltype(element);
+      auto* values = team_start(static_cast<Element*>(job_.sort.values), SortRows::kValues);
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        if (is_real(item)) {
+          values[offset(item, SortRows::kValues)] = static_cast<Element>(Tile::elements(team_row() + row(item))[columns[item]]);
+        }
+      }
+    });
+  }
+
+ private:
+  TS_DEVICE static int tile_rows() { return static_cast<u32>(Tile::threads()) / Tile::kThreads; }
+
+  // Packed access: a team's member m moves slots m, m + kTeam, ... of the team's rows.
+  TS_DEVICE static int member() { return static_cast<u32>(lanes::thread_index()) % kTeam; }
+  TS_DEVICE static int team_row() { return Tile::own_row() & ~(kTeam / Tile::kThreads - 1); }
+  static_assert(kCapacity % kTeam == 0 || kTeam % kCapacity == 0);
+  TS_DEVICE static int row(int item) { return item * kTeam / kCapacity + (kCapacity < kTeam ? member() / kCapacity : 0); }
+  TS_DEVICE static int column(int item) { return item * kTeam % kCapacity + member() % kCapacity; }
+
+  [[nodiscard]] TS_DEVICE bool is_real(int item) const {
+    const int columns = Tile::kBlockTeam || row(item) < rows_ - team_row() ? length_ : 0;
+    return column(item) < columns;
+  }
+
+  template <class T>
+  [[nodiscard]] TS_DEVICE T* team_start(T* data, int operand) const {
+    return data + (first_row_ + team_row() + row(0)) * job_.row_stride[operand] + column(0);
+  }
+
+  [[nodiscard]] TS_DEVICE int offset(int item, int operand) const {
+    return item * kTeam / kCapacity * job_.row_stride[operand] + item * kTeam % kCapacity;
+  }
+
+  // Any other access: calls visit(row, where it starts, this thread's first column, the step to its next).
+  template <class Visit>
+  TS_DEVICE void for_own_rows(Visit visit) const {
+    const int thread = lanes::thread_index();
+    const bool across = job_.access == Access::kAcrossRows;
+    const int sharers = across ? Tile::kThreads : lesser(kCapacity & -kCapacity, Tile::threads());
+    const int rows_at_once = Tile::threads() / sharers;
+    const int first_column = across ? thread / rows_at_once : thread % sharers;
+    for (int row = across ? thread % rows_at_once : thread / sharers; row < rows_; row += rows_at_once) {
+      visit(row, job_.sort.row_start(first_row_ + row), first_column, sharers);
+    }
+  }
+
+  TS_DEVICE static void load_any(const TileIo& io) {
+    constexpr int kInFlight = kItems % 8 == 0 ? 8 : 4;
+    const SortRows& sort = io.job_.sort;
+    io.for_own_rows([&](int row, Offsets start, int first, int stride) {
+      Key* elements = Tile::elements(row);
+      with_element_type<Key>(sort.key_bytes, [&](auto element) {
+        const auto* input = static_cast<const decltype(element)*>(sort.input) + start.of[SortRows::kInput];
+        int column = first;
+        for (; !sort.scattered && column + (kInFlight - 1) * stride < io.length_; column += kInFlight * stride) {
+          Key bits[kInFlight];
+          TS_UNROLL
+          for (int i = 0; i < kInFlight; ++i) bits[i] = input[(column + i * stride) * sort.step.of[SortRows::kInput]];
+          TS_UNROLL
+          for (int i = 0; i < kInFlight; ++i) elements[column + i * stride] = bits[i];
+        }
+        TS_NO_UNROLL
+        for (; column < io.length_; column += stride) elements[column] = input[sort.input_offset(column)];
+      });
+    });
+  }
+
+  TS_DEVICE static void store_any(const TileIo& io) {
+    const SortRows& sort = io.job_.sort;
+    io.for_own_rows([&](int row, Offsets start, int first, int stride) {
+      const auto write = [&](auto* data, int operand, auto value_of) {
+        const i64 step = sort.step.of[operand];
+        data += start.of[operand] + first * step;
+        for (int place = first; place < io.length_; place += stride, data += stride * step) {
+          *data = value_of(Tile::words()[skewed(row * kCapacity + place)] & Tile::kColumnMask);
+        }
+      };
+      if (sort.indices != nullptr) {
+        with_index_type(sort.index_bytes, [&](auto index) {
+          write(static_cast<decltype(index)*>(sort.indices), SortRows::kIndices, [](u32 column) { return column; });
+        });
+      }
+      if (sort.values == nullptr) return;
+      with_element_type<Key>(sort.key_bytes, [&](auto element) {
+        using Element = decltype(element);
+        write(static_cast<Element*>(sort.values), SortRows::kValues,
+              [row](u32 column) { return static_cast<Element>(Tile::elements(row)[column]); });
+      });
+    });
+  }
+
+  const TileJob<Key>& job_;
+  i64 first_row_;
+  int rows_;
+  int length_;
+};
+
+}  // namespace ts::gpu

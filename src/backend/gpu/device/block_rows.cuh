@@ -1,0 +1,87 @@
+// Rows that fit a warp or a block: one read, one write, no workspace. Short rows are bound by memory.
+#pragma once
+
+#include <array>
+#include <cstdlib>
+
+#include "backend/gpu/block/sort_tile.cuh"
+#include "backend/gpu/block/tile_io.cuh"
+#include "backend/gpu/primitives.h"
+
+namespace ts::gpu {
+
+template <class Tile>
+TS_KERNEL(Tile::kBlockThreads, Tile::kResidentBlocks)
+sort_tiles(TS_ARGUMENT TileJob<typename Tile::Key> job, i64 first_block) {
+  const TileIo<Tile> io(job, first_block + lanes::block_index());
+  io.load();
+  TileSort<Tile>::run(job.codec, io.own_length());
+  io.store();
+}
+
+template <class Key>
+struct TileKernel {
+  void (*entry)(TileJob<Key>, i64);
+  size_t (*shared_bytes)(int threads);
+};
+
+template <class Key, int... kShapes>
+std::array<TileKernel<Key>, sizeof...(kShapes)> tile_kernels(std::integer_sequence<int, kShapes...> /*shapes*/) {
+  return {{{sort_tiles<Tile<Key, kShapes>>, Tile<Key, kShapes>::shared_bytes}...}};
+}
+
+template <class Key>
+struct TilePlan {
+  void (*entry)(TileJob<Key>, i64);  // Null if no shape fits.
+  Grid grid;
+};
+
+template <class Key>
+TilePlan<Key> plan_tiles(const SortRows& job, const DeviceLimits& limits) {
+  static const auto kernels = tile_kernels<Key>(std::make_integer_sequence<int, tuning::kRowShapeCount>{});
+  const bool few_rows = job.rows <= i64{tuning::kFewRowsPerMultiprocessor} * limits.multiprocessors;
+  for (int i = 0; i < tuning::kRowShapeCount; ++i) {
+    const tuning::RowShape& shape = tuning::kRowShapes[i];
+    if (job.length > i64{shape.threads} * shape.items || (shape.for_few_rows && !few_rows)) continue;
+    const int fewest = greater(shape.threads, lanes::kMaxLanes);
+    for (int threads = few_rows ? fewest : shape.block_threads; threads >= fewest; threads /= 2) {
+      const size_t bytes = kernels[i].shared_bytes(threads);
+      if (bytes <= limits.shared_bytes) {
+        return {kernels[i].entry, {ceil_div(job.rows, threads / shape.threads), threads, bytes}};
+      }
+    }
+  }
+  return {};
+}
+
+inline Access choose_access(const SortRows& job) {
+  // Offsets within a team's rows then fit 32 bits.
+  constexpr i64 kMaxPackedRowStride = INT32_MAX / lanes::kMaxLanes;
+  const bool present[kOperands] = {true, job.values != nullptr, job.indices != nullptr};
+  const Offsets row_stride = job.layout.fastest().stride;
+  bool packed = !job.scattered && job.layout.rank <= 1;
+  int across_votes = 0;
+  for (int operand = 0; operand < kOperands; ++operand) {
+    if (!present[operand]) continue;
+    packed &= job.step.of[operand] == 1 && std::abs(row_stride.of[operand]) <= kMaxPackedRowStride;
+    across_votes += std::abs(row_stride.of[operand]) < std::abs(job.step.of[operand]) ? 1 : -1;
+  }
+  return packed ? Access::kPacked : across_votes > 0 ? Access::kAcrossRows : Access::kAlongRows;
+}
+
+template <class Key>
+bool BlockRowSort<Key>::fits(const SortRows& job, const DeviceLimits& limits) {
+  return plan_tiles<Key>(job, limits).entry != nullptr;
+}
+
+template <class Key>
+void BlockRowSort<Key>::run(const SortRows& job, const Target& target) {
+  TileJob<Key> tile_job{job.codec.as<Key>(), choose_access(job), {}, job};
+  for (int operand = 0; operand < kOperands; ++operand) {
+    tile_job.row_stride[operand] = static_cast<int>(job.layout.fastest().stride.of[operand]);
+  }
+  const TilePlan<Key> plan = plan_tiles<Key>(job, target.limits);
+  launch(plan.entry, tile_job, plan.grid, target);
+}
+
+}  // namespace ts::gpu

@@ -1,0 +1,142 @@
+// The back end for CUDA and HIP: picks the device, then the kernel family.
+#include <cstring>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "backend/gpu/primitives.h"
+#include "core/error.h"
+
+namespace ts::gpu {
+namespace {
+
+// Makes a device current, and puts the caller's back.
+class OnDevice {
+ public:
+  explicit OnDevice(int device) : device_(device), previous_(runtime::current_device()) {
+    if (device_ != previous_) runtime::set_device(device_);
+  }
+  ~OnDevice() {
+    try {
+      if (device_ != previous_) runtime::set_device(previous_);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device
+    }
+  }
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+
+ private:
+  int device_;
+  int previous_;
+};
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend() : devices_(runtime::device_count()) {
+    for (int device = 0; device < devices_; ++device) {
+      description_ += concat(device > 0 ? ", " : "", runtime::describe(device));
+    }
+  }
+
+  [[nodiscard]] const std::string& description() const override { return description_; }
+  [[nodiscard]] int current_device() const override { return runtime::current_device(); }
+
+  void require_reachable(const char* argument, const void* data, int device) const override {
+    if (device < 0 || device >= devices_) {
+      fail(TS_ERROR_VALUE, argument, " is on GPU ", device, "; this machine has 0 to ", devices_ - 1);
+    }
+    const OnDevice on_device(device);
+    if (!runtime::can_reach(data, device)) {
+      fail(TS_ERROR_VALUE, argument, " is said to be on GPU ", device, " but ", data,
+           " is no address there; describe host memory as on the CPU");
+    }
+  }
+
+  void* acquire(size_t bytes, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    return runtime::acquire(bytes, queue.device, queue.stream);
+  }
+
+  void release(void* memory, const Queue& queue) noexcept override {
+    try {
+      const OnDevice on_device(queue.device);
+      runtime::release(memory, queue.stream);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device
+    }
+  }
+
+  void* allocate(size_t bytes, int device) override {
+    const OnDevice on_device(device);
+    return runtime::allocate(bytes);
+  }
+
+  void free(void* memory, int device) override {
+    const OnDevice on_device(device);
+    runtime::free(memory);
+  }
+
+  void copy(void* to, const void* from, size_t bytes, Direction direction, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    runtime::copy(to, from, bytes, direction, queue.stream);
+  }
+
+  void order_streams(int device, void* earlier, void* later) override {
+    const OnDevice on_device(device);
+    runtime::order_streams(earlier, later);
+  }
+
+  [[nodiscard]] size_t sort_rows_workspace(const SortRows& job, const Queue& queue) const override {
+    const DeviceLimits limits = runtime::limits(queue.device);
+    return fits_a_block(job, limits) ? 0 : long_rows_workspace(job, limits);
+  }
+
+  void sort_rows(const SortRows& job, void* workspace, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    const Target target = target_of(queue);
+    if (!fits_a_block(job, target.limits)) return sort_long_rows(job, workspace, target);
+    return job.key_bytes == 8 ? BlockRowSort<u64>::run(job, target) : BlockRowSort<u32>::run(job, target);
+  }
+
+  void gather(const Gather& job, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    gpu::gather(job, target_of(queue));
+  }
+
+  std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    const auto give_back = [&](u64* memory) { release(memory, queue); };
+    const std::unique_ptr<u64, decltype(give_back)> mark(static_cast<u64*>(acquire(sizeof(u64), queue)), give_back);
+    constexpr u64 kNone = ~u64{0};
+    u64 first = kNone;
+    runtime::copy(mark.get(), &first, sizeof first, Direction::kToDevice, queue.stream);
+    mark_bad_indices(job, mark.get(), target_of(queue));
+    runtime::copy(&first, mark.get(), sizeof first, Direction::kToHost, queue.stream);
+    if (first == kNone) return std::nullopt;
+
+    alignas(i64) char index[sizeof(i64)];
+    const i64 at = job.layout.offsets(static_cast<i64>(first)).of[Gather::kIndices] * job.index_type.bytes;
+    runtime::copy(index, static_cast<const char*>(job.indices) + at, job.index_type.bytes, Direction::kToHost,
+                  queue.stream);
+    return job.index_type.read(index, 0);
+  }
+
+ private:
+  static Target target_of(const Queue& queue) { return {runtime::limits(queue.device), queue.stream}; }
+
+  static bool fits_a_block(const SortRows& job, const DeviceLimits& limits) {
+    return job.key_bytes == 8 ? BlockRowSort<u64>::fits(job, limits) : BlockRowSort<u32>::fits(job, limits);
+  }
+
+  int devices_;
+  std::string description_;
+};
+
+}  // namespace
+}  // namespace ts::gpu
+
+extern "C" TS_API ts::Backend* tensorsort_open_backend(const char* core_version) {
+  if (std::string_view(core_version) != TS_VERSION) {
+    ts::fail(TS_ERROR_BACKEND, "its library is version " TS_VERSION " but the core is ", core_version);
+  }
+  return new ts::gpu::GpuBackend;
+}

@@ -1,0 +1,63 @@
+// The lane layer on NVIDIA GPUs.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "core/base.h"
+
+#define TS_DEVICE __device__ __forceinline__
+#define TS_DEVICE_COLD __device__ __noinline__
+#define TS_UNROLL _Pragma("unroll")
+#define TS_NO_UNROLL _Pragma("unroll 1")
+// Lets a kernel index its argument without copying it to local memory.
+#define TS_ARGUMENT const __grid_constant__
+
+// Multiprocessors differ in how many threads they hold, and ptxas warns when asked for more.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define TS_RESIDENT_THREADS 2048
+#else
+#define TS_RESIDENT_THREADS 1024
+#endif
+// `blocks` is how many should fit on one multiprocessor; it caps the registers.
+#define TS_KERNEL(threads, blocks) \
+  __global__ void __launch_bounds__(threads, ts::lesser<int>(blocks, TS_RESIDENT_THREADS / (threads)))
+
+namespace ts::lanes {
+
+inline constexpr int kLanes = 32;
+using Mask = u32;
+inline constexpr Mask kWholeWarp = ~0U;
+
+TS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+TS_DEVICE int block_threads() { return static_cast<int>(blockDim.x); }
+TS_DEVICE u32 block_index() { return blockIdx.x; }
+
+TS_DEVICE u32 shuffle(u32 value, int lane) { return __shfl_sync(kWholeWarp, value, lane); }
+TS_DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(kWholeWarp, value, mask); }
+TS_DEVICE Mask ballot(bool vote) { return __ballot_sync(kWholeWarp, vote); }
+
+TS_DEVICE void warp_sync() { __syncwarp(); }
+TS_DEVICE void barrier() { __syncthreads(); }
+TS_DEVICE bool barrier_any(bool vote) { return __syncthreads_or(vote) != 0; }
+
+TS_DEVICE char* shared_memory() {
+  extern __shared__ __align__(16) char dynamic_shared[];
+  return dynamic_shared;
+}
+
+TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
+TS_DEVICE void atomic_min(u64* least, u64 value) { atomicMin(reinterpret_cast<unsigned long long*>(least), value); }
+
+TS_DEVICE int popcount(Mask mask) { return __popc(mask); }
+TS_DEVICE int leading_zeros(u32 value) { return __clz(static_cast<int>(value)); }
+TS_DEVICE int leading_zeros(u64 value) { return __clzll(static_cast<long long>(value)); }
+TS_DEVICE int trailing_zeros(u32 value) { return __ffs(static_cast<int>(value)) - 1; }
+
+#if __CUDA_ARCH__ >= 800
+#define TS_HAS_WARP_REDUCE
+TS_DEVICE u32 warp_min(u32 value) { return __reduce_min_sync(kWholeWarp, value); }
+TS_DEVICE u32 warp_max(u32 value) { return __reduce_max_sync(kWholeWarp, value); }
+TS_DEVICE u32 warp_sum(u32 value) { return __reduce_add_sync(kWholeWarp, value); }
+#endif
+
+}  // namespace ts::lanes

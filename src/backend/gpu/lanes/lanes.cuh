@@ -1,0 +1,82 @@
+// The lane layer: all that a kernel knows of the hardware. Each platform's header supplies, in ts::lanes:
+//
+//   kLanes, Mask                                  the width of a warp, and a bit for each of its lanes
+//   thread_index, block_threads, block_index      one-dimensional grids only
+//   shuffle, shuffle_xor, ballot                  every lane of the warp must take part
+//   warp_sync, barrier, barrier_any               these order shared memory too
+//   shared_memory, atomic_add, atomic_min         the block's dynamic shared memory, 16-byte aligned
+//   popcount, leading_zeros, trailing_zeros
+//   TS_HAS_WARP_REDUCE with warp_min, warp_max and warp_sum, where the hardware has them
+//
+// Host code must not read kLanes: one HIP binary serves targets of both widths.
+#pragma once
+
+#include "core/base.h"
+
+#if defined(TS_EMULATED_LANES)
+#include "emulator/lanes.h"
+#elif defined(__HIP__)
+#include "backend/gpu/lanes/hip.cuh"
+#else
+#include "backend/gpu/lanes/cuda.cuh"
+#endif
+
+namespace ts::lanes {
+
+inline constexpr int kMinLanes = 32;
+inline constexpr int kMaxLanes = 64;
+inline constexpr int kMaxWarps = 1024 / kMinLanes;
+
+TS_DEVICE int lane_index() { return thread_index() % kLanes; }
+TS_DEVICE int warp_index() { return thread_index() / kLanes; }
+TS_DEVICE Mask lanes_below() { return (Mask{1} << lane_index()) - 1; }
+
+template <class Combine>
+TS_DEVICE u32 butterfly(u32 value, Combine combine) {
+  TS_UNROLL
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) value = combine(value, shuffle_xor(value, distance));
+  return value;
+}
+
+#ifndef TS_HAS_WARP_REDUCE
+TS_DEVICE u32 warp_min(u32 value) { return butterfly(value, [](u32 a, u32 b) { return lesser(a, b); }); }
+TS_DEVICE u32 warp_max(u32 value) { return butterfly(value, [](u32 a, u32 b) { return greater(a, b); }); }
+TS_DEVICE u32 warp_sum(u32 value) { return butterfly(value, [](u32 a, u32 b) { return a + b; }); }
+#endif
+
+TS_DEVICE u64 warp_min(u64 value) {
+  const u32 high = warp_min(static_cast<u32>(value >> 32));
+  return u64{high} << 32 | warp_min(value >> 32 == high ? static_cast<u32>(value) : ~0U);
+}
+
+TS_DEVICE u64 warp_max(u64 value) { return ~warp_min(~value); }
+
+// The lanes whose `value` agrees with this lane's in its low kBits bits.
+template <int kBits>
+TS_DEVICE Mask match(u32 value) {
+  Mask peers = ~Mask{0};
+  TS_UNROLL
+  for (int bit = 0; bit < kBits; ++bit) {
+    const bool set = (value & (1U << bit)) != 0;
+    const Mask with_bit = ballot(set);
+    peers &= set ? with_bit : ~with_bit;
+  }
+  return peers;
+}
+
+// Moves four words with one instruction.
+struct alignas(16) Quad {
+  u32 word[4];
+};
+
+TS_DEVICE void load_quad(u32* to, const u32* from) {
+  const Quad quad = *reinterpret_cast<const Quad*>(from);
+  TS_UNROLL
+  for (int i = 0; i < 4; ++i) to[i] = quad.word[i];
+}
+
+TS_DEVICE void store_quad(u32* to, const u32* from) {
+  *reinterpret_cast<Quad*>(to) = Quad{{from[0], from[1], from[2], from[3]}};
+}
+
+}  // namespace ts::lanes

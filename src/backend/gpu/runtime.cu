@@ -1,0 +1,160 @@
+// The runtime on CUDA and on HIP, whose calls differ by little more than a prefix.
+#include "backend/gpu/runtime.h"
+
+#include <map>
+#include <mutex>
+
+#include "backend/gpu/lanes/lanes.cuh"
+#include "core/error.h"
+
+#ifdef __HIP__
+#define TS_GPU(name) hip##name
+#define TS_GPU_NAME "HIP"
+#else
+#define TS_GPU(name) cuda##name
+#define TS_GPU_NAME "CUDA"
+#endif
+
+namespace ts::gpu::runtime {
+namespace {
+
+using Status = TS_GPU(Error_t);
+using Stream = TS_GPU(Stream_t);
+
+// The pool keeps this much between calls, and gives the rest back to the driver.
+constexpr u64 kPooledBytes = u64{1} << 30;
+// Shared memory that a kernel gets without asking.
+constexpr size_t kDefaultSharedBytes = 48 << 10;
+
+// A failed call is also recorded for the next check, which would then report it again.
+void forget_error() { static_cast<void>(TS_GPU(GetLastError)()); }
+
+template <class... Parts>
+void check(Status status, const Parts&... doing) {
+  if (status == TS_GPU(Success)) return;
+  forget_error();
+  fail(status == TS_GPU(ErrorMemoryAllocation) ? TS_ERROR_MEMORY : TS_ERROR_BACKEND, TS_GPU_NAME " could not ",
+       doing..., ": ", TS_GPU(GetErrorString)(status));
+}
+
+// One-time set-up is no part of a graph, so it may run while a stream is being captured.
+class OutsideCapture {
+ public:
+  OutsideCapture() { exchange(); }
+  ~OutsideCapture() { exchange(); }
+
+ private:
+  void exchange() { static_cast<void>(TS_GPU(ThreadExchangeStreamCaptureMode)(&mode_)); }
+  TS_GPU(StreamCaptureMode) mode_ = TS_GPU(StreamCaptureModeRelaxed);
+};
+
+// A pool of our own, so that the settings of the device's default pool stay the host program's.
+TS_GPU(MemPool_t) pool_of(int device) {
+  static std::mutex mutex;
+  static auto& pools = *new std::map<int, TS_GPU(MemPool_t)>;
+  const std::lock_guard lock(mutex);
+  auto& pool = pools[device];
+  if (pool == nullptr) {
+    const OutsideCapture outside_capture;
+    TS_GPU(MemPoolProps) properties = {};
+    properties.allocType = TS_GPU(MemAllocationTypePinned);
+    properties.location = {TS_GPU(MemLocationTypeDevice), device};
+    check(TS_GPU(MemPoolCreate)(&pool, &properties), "create a memory pool (pass a workspace instead)");
+    u64 keep = kPooledBytes;
+    check(TS_GPU(MemPoolSetAttribute)(pool, TS_GPU(MemPoolAttrReleaseThreshold), &keep), "set up a memory pool");
+  }
+  return pool;
+}
+
+template <class Attribute>
+int attribute(Attribute which, int device) {
+  int value = 0;
+  check(TS_GPU(DeviceGetAttribute)(&value, which, device), "read the limits of device ", device);
+  return value;
+}
+
+}  // namespace
+
+int device_count() {
+  int count = 0;
+  check(TS_GPU(GetDeviceCount)(&count), "find a driver and a GPU");
+  if (count == 0) fail(TS_ERROR_BACKEND, TS_GPU_NAME " finds no GPU");
+  return count;
+}
+
+std::string describe(int device) {
+  cudaDeviceProp properties;
+  check(cudaGetDeviceProperties(&properties, device), "describe device ", device);
+  return concat(properties.name, " (sm_", properties.major, properties.minor, ")");
+}
+
+DeviceLimits limits(int device) {
+  return {attribute(cudaDevAttrMultiProcessorCount, device),
+          static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
+          i64{attribute(cudaDevAttrMaxGridDimX, device)} * lanes::kMinLanes};
+}
+
+bool can_reach(const void* memory, int device) {
+  cudaPointerAttributes attributes;
+  check(cudaPointerGetAttributes(&attributes, memory), "look up address ", memory);
+  if (attributes.type == cudaMemoryTypeUnregistered) return attribute(cudaDevAttrPageableMemoryAccess, device) != 0;
+  return true;
+}
+
+int current_device() {
+  int device = 0;
+  check(TS_GPU(GetDevice)(&device), "tell the current device");
+  return device;
+}
+
+void set_device(int device) { check(TS_GPU(SetDevice)(device), "select device ", device); }
+
+void* acquire(size_t bytes, int device, void* stream) {
+  void* memory = nullptr;
+  check(TS_GPU(MallocFromPoolAsync)(&memory, bytes, pool_of(device), static_cast<Stream>(stream)), "allocate ",
+        bytes, " bytes");
+  return memory;
+}
+
+void release(void* memory, void* stream) {
+  check(TS_GPU(FreeAsync)(memory, static_cast<Stream>(stream)), "free memory");
+}
+
+void* allocate(size_t bytes) {
+  void* memory = nullptr;
+  check(TS_GPU(Malloc)(&memory, bytes), "allocate ", bytes, " bytes");
+  return memory;
+}
+
+void free(void* memory) { check(TS_GPU(Free)(memory), "free memory"); }
+
+void copy(void* to, const void* from, size_t bytes, Direction direction, void* stream) {
+  const auto kind = direction == Direction::kToHost ? TS_GPU(MemcpyDeviceToHost) : TS_GPU(MemcpyHostToDevice);
+  check(TS_GPU(MemcpyAsync)(to, from, bytes, kind, static_cast<Stream>(stream)), "copy ", bytes, " bytes");
+  check(TS_GPU(StreamSynchronize)(static_cast<Stream>(stream)), "finish the stream's work");
+}
+
+void order_streams(void* earlier, void* later) {
+  TS_GPU(Event_t) event;
+  check(TS_GPU(EventCreateWithFlags)(&event, TS_GPU(EventDisableTiming)), "create an event");
+  Status status = TS_GPU(EventRecord)(event, static_cast<Stream>(earlier));
+  if (status == TS_GPU(Success)) status = TS_GPU(StreamWaitEvent)(static_cast<Stream>(later), event, 0);
+  static_cast<void>(TS_GPU(EventDestroy)(event));
+  check(status, "order two streams");
+}
+
+void launch(const Launch& launch) {
+  if (launch.shared_bytes > kDefaultSharedBytes) {
+    // Always the device's limit, so that threads launching one kernel at different sizes cannot race.
+    check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               static_cast<int>(launch.shared_limit)),
+          "give a kernel ", launch.shared_bytes, " bytes of shared memory");
+  }
+  i64 first_block = launch.first_block;
+  void* arguments[] = {const_cast<void*>(launch.arguments), &first_block};
+  check(TS_GPU(LaunchKernel)(launch.kernel, dim3(static_cast<u32>(launch.blocks)), dim3(launch.threads), arguments,
+                             launch.shared_bytes, static_cast<Stream>(launch.stream)),
+        "launch a kernel");
+}
+
+}  // namespace ts::gpu::runtime

@@ -1,0 +1,49 @@
+// The host's side of the lane layer: devices, memory and launches. Every failure throws.
+#pragma once
+
+#include <string>
+
+#include "backend/backend.h"
+
+namespace ts::gpu {
+
+struct DeviceLimits {
+  int multiprocessors;
+  size_t shared_bytes;  // The most that one block may have.
+  i64 grid_threads;     // The most that one launch may have.
+};
+
+namespace runtime {
+
+// Throws the reason if there is no usable device.
+int device_count();
+std::string describe(int device);
+DeviceLimits limits(int device);
+int current_device();
+void set_device(int device);
+bool can_reach(const void* memory, int device);
+
+// These act on the current device.
+void* acquire(size_t bytes, int device, void* stream);
+void release(void* memory, void* stream);
+void* allocate(size_t bytes);
+void free(void* memory);
+void copy(void* to, const void* from, size_t bytes, Direction direction, void* stream);
+void order_streams(void* earlier, void* later);
+
+// A kernel takes two arguments: a struct, and the number of its launch's first block.
+struct Launch {
+  const void* kernel;
+  void (*call)(const void* kernel, const void* arguments, i64 first_block);  // For hosts that run it directly.
+  const void* arguments;
+  i64 first_block;
+  i64 blocks;
+  int threads;
+  size_t shared_bytes;
+  size_t shared_limit;
+  void* stream;
+};
+void launch(const Launch& launch);
+
+}  // namespace runtime
+}  // namespace ts::gpu

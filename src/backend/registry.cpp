@@ -1,0 +1,84 @@
+#include "backend/registry.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <mutex>
+
+#include "backend/cpu/cpu_backend.h"
+#include "core/error.h"
+#include "core/tensor.h"
+
+namespace ts {
+namespace {
+
+constexpr BackendInfo kBackends[] = {
+    {"cpu", TS_DEVICE_CPU}, {"cuda", TS_DEVICE_CUDA}, {"hip", TS_DEVICE_ROCM},
+    {"vulkan", 7},          {"webgpu", 15},           {"metal", 8},
+};
+
+// Resolved when the library loads, since the loader may know it by a relative path.
+std::filesystem::path own_directory() noexcept {
+  Dl_info self{};
+  if (dladdr(kBackends, &self) == 0) return {};
+  std::error_code ignored;
+  return std::filesystem::absolute(self.dli_fname, ignored).parent_path();
+}
+const std::filesystem::path kOwnDirectory = own_directory();
+
+Backend* load_library(const char* name) {
+  const char* chosen = std::getenv("TENSORSORT_BACKEND_DIR");
+  const auto directory = chosen != nullptr && *chosen != '\0' ? std::filesystem::path(chosen) : kOwnDirectory;
+  const auto path = directory / concat("libtensorsort_", name, ".so");
+  if (!std::filesystem::exists(path)) {
+    fail(TS_ERROR_BACKEND, "it is not part of this build (there is no ", path.string(), ")");
+  }
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : dlsym(library, kOpenBackendSymbol);
+  if (entry == nullptr) fail(TS_ERROR_BACKEND, dlerror());
+  return reinterpret_cast<OpenBackend*>(entry)(TS_VERSION);
+}
+
+// Back ends are never destroyed: work may still be queued when the process exits.
+struct Slot {
+  std::once_flag opened;
+  Backend* backend = nullptr;
+  std::string why_not;
+};
+
+}  // namespace
+
+std::span<const BackendInfo> known_backends() { return kBackends; }
+
+const BackendInfo& backend_named(std::string_view name) {
+  for (const BackendInfo& info : kBackends) {
+    if (name == info.name) return info;
+  }
+  std::string names;
+  for (const BackendInfo& info : kBackends) names += concat(names.empty() ? "\"" : ", \"", info.name, '"');
+  fail(TS_ERROR_VALUE, "backend is \"", name, "\"; use one of ", names);
+}
+
+const BackendInfo& backend_of(ts_device device) {
+  for (const BackendInfo& info : kBackends) {
+    if (device.device_type == info.device_type) return info;
+  }
+  fail(TS_ERROR_VALUE, "the data is on ", device_name(device), "; it must be in host, CUDA or ROCm memory");
+}
+
+Backend& open_backend(const BackendInfo& info) {
+  static auto* const slots = new Slot[std::size(kBackends)];
+  Slot& slot = slots[&info - kBackends];
+  std::call_once(slot.opened, [&] {
+    try {
+      slot.backend = info.device_type == TS_DEVICE_CPU ? cpu::make_backend() : load_library(info.name);
+    } catch (const std::exception& error) {
+      slot.why_not = error.what();
+    }
+  });
+  if (slot.backend == nullptr) fail(TS_ERROR_BACKEND, "backend \"", info.name, "\" cannot run here: ", slot.why_not);
+  return *slot.backend;
+}
+
+}  // namespace ts

@@ -1,0 +1,23 @@
+// Finds back ends by name or by device, and opens each on first use.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "backend/backend.h"
+
+namespace ts {
+
+struct BackendInfo {
+  const char* name;
+  int device_type;  // The memory it works on directly.
+};
+
+std::span<const BackendInfo> known_backends();
+const BackendInfo& backend_named(std::string_view name);
+const BackendInfo& backend_of(ts_device device);
+
+// Throws the reason if the back end cannot run here.
+Backend& open_backend(const BackendInfo& info);
+
+}  // namespace ts

@@ -1,0 +1,61 @@
+// Names and arithmetic shared by host and device code.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#if defined(__CUDACC__) || defined(__HIP__)
+#define TS_HOST_DEVICE __attribute__((host, device, always_inline)) inline
+#else
+#define TS_HOST_DEVICE __attribute__((always_inline)) inline
+#endif
+
+namespace ts {
+
+using std::size_t;
+using u8 = std::uint8_t;
+using u16 = std::uint16_t;
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+using i64 = std::int64_t;
+
+template <class T>
+TS_HOST_DEVICE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+TS_HOST_DEVICE constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+TS_HOST_DEVICE constexpr T ceil_div(T a, std::type_identity_t<T> b) {
+  return (a + b - 1) / b;
+}
+
+template <class T>
+TS_HOST_DEVICE constexpr T round_up(T a, std::type_identity_t<T> multiple) {
+  return ceil_div(a, multiple) * multiple;
+}
+
+// The bits needed to number `count` things.
+TS_HOST_DEVICE constexpr int index_bits(u64 count) {
+  int bits = 0;
+  while ((u64{1} << bits) < count) ++bits;
+  return bits;
+}
+
+// Calls `body` with a zero of the unsigned type that is `bytes` wide.
+template <class Body>
+decltype(auto) with_unsigned(int bytes, Body&& body) {
+  switch (bytes) {
+    case 1: return body(u8{});
+    case 2: return body(u16{});
+    case 4: return body(u32{});
+    default: return body(u64{});
+  }
+}
+
+}  // namespace ts

@@ -1,0 +1,19 @@
+// Element types: their names, and which of them are keys.
+#pragma once
+
+#include <string>
+
+#include "core/ordered_key.h"
+#include "tensorsort/tensorsort.h"
+
+namespace ts {
+
+inline bool same_dtype(ts_dtype a, ts_dtype b) { return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes; }
+inline bool is_integer(ts_dtype dtype) { return dtype.code == TS_CODE_INT || dtype.code == TS_CODE_UINT; }
+
+std::string dtype_name(ts_dtype dtype);
+
+// Refuses a type that is no key, and an unknown NaN rule. `argument` names the tensor in the message.
+KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, int nan_rule);
+
+}  // namespace ts

@@ -1,0 +1,47 @@
+// The one definition of order: every element maps to an unsigned key, and keys sort ascending. Type, direction
+// and NaN rule are run-time constants, so kernels are compiled per width only.
+#pragma once
+
+#include "core/base.h"
+
+namespace ts {
+
+// Narrow elements sit in the low bits of a 32-bit key.
+template <class Raw>
+using KeyOf = std::conditional_t<sizeof(Raw) == 8, u64, u32>;
+
+template <class Key>
+struct KeyCodec {
+  Key negative_above;  // Bits above this are a negative float. -0.0 counts as positive where zeros tie.
+  Key negative_flip;
+  Key float_sign;
+  Key positive_flip;
+  Key magnitude_mask;
+  Key collapse_above;  // Magnitudes above this all get one key: NaNs, and the non-zero bytes of a bool.
+  Key collapsed_key;
+
+  [[nodiscard]] TS_HOST_DEVICE bool collapses(Key bits) const { return (bits & magnitude_mask) > collapse_above; }
+
+  [[nodiscard]] TS_HOST_DEVICE Key encode(Key bits) const {
+    const Key key = bits > negative_above ? bits ^ negative_flip : (bits | float_sign) ^ positive_flip;
+    return collapses(bits) ? collapsed_key : key;
+  }
+
+  // Whether decode() cannot give these bits back: the key is shared with another bit pattern.
+  [[nodiscard]] TS_HOST_DEVICE bool loses(Key bits) const {
+    return collapses(bits) | ((bits == negative_above) & (bits == float_sign));
+  }
+
+  [[nodiscard]] TS_HOST_DEVICE Key decode(Key key) const {
+    const Key bits = key ^ positive_flip;
+    return (bits & float_sign) == float_sign ? bits ^ float_sign : key ^ negative_flip;
+  }
+
+  template <class Narrow>
+  [[nodiscard]] TS_HOST_DEVICE KeyCodec<Narrow> as() const {
+    return {Narrow(negative_above), Narrow(negative_flip),  Narrow(float_sign),   Narrow(positive_flip),
+            Narrow(magnitude_mask), Narrow(collapse_above), Narrow(collapsed_key)};
+  }
+};
+
+}  // namespace ts

@@ -1,0 +1,17 @@
+// The rule on shared memory: a result is an input itself, or shares no byte with it.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace ts {
+
+// Whether both visit the same addresses in the same C order.
+bool same_elements(const Tensor& a, const Tensor& b);
+
+void require_no_self_overlap(const Tensor& result);
+void require_disjoint(const Tensor& result, const Tensor& other);
+
+// Returns true if `result` is `input` itself, false if they are disjoint, and refuses anything between.
+bool is_in_place(const Tensor& result, const Tensor& input);
+
+}  // namespace ts

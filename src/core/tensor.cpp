@@ -1,0 +1,153 @@
+#include "core/tensor.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/dtype.h"
+#include "core/error.h"
+
+namespace ts {
+namespace {
+
+// Keeps every sum of offsets far inside 64 bits.
+constexpr double kMaxExtentBytes = 0x1p56;
+
+i64 count_elements(const Tensor& tensor) {
+  const auto sizes = tensor.sizes();
+  if (std::ranges::any_of(sizes, [](i64 size) { return size < 0; })) {
+    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(sizes), "; sizes cannot be negative");
+  }
+  if (std::ranges::find(sizes, 0) != sizes.end()) return 0;
+  i64 count = 1;
+  for (const i64 size : sizes) {
+    if (__builtin_mul_overflow(count, size, &count) || count > i64{1} << kMaxElementsLog2) {
+      fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(sizes), "; the limit is 2^", kMaxElementsLog2,
+           " elements");
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+Tensor::Tensor(const char* argument, const ts_tensor* description) : name(argument) {
+  if (description == nullptr) fail(TS_ERROR_VALUE, name, " is NULL; pass a tensor");
+  device = canonical_device(description->device);
+  dtype = description->dtype;
+  item_bytes = dtype.bits / 8;
+  rank = description->ndim;
+  if (dtype.lanes != 1) fail(TS_ERROR_TYPE, name, " has ", dtype.lanes, " lanes per element; it must have 1");
+  if (dtype.bits < 8 || !std::has_single_bit(dtype.bits)) {
+    fail(TS_ERROR_TYPE, name, " has type ", dtype_name(dtype), "; elements must be 1, 2, 4, 8 or 16 bytes");
+  }
+  if (rank < 0 || rank > kMaxRank) fail(TS_ERROR_VALUE, name, " has ", rank, " axes; it may have 0 to ", kMaxRank);
+  if (rank > 0 && description->shape == nullptr) fail(TS_ERROR_VALUE, name, " has ", rank, " axes but no shape");
+  std::copy_n(description->shape, rank, shape);
+  count = count_elements(*this);
+  if (count > 0 && description->data == nullptr) {
+    fail(TS_ERROR_VALUE, name, " has ", count, " elements but its data is NULL");
+  }
+  data = count == 0 ? nullptr : static_cast<char*>(description->data) + description->byte_offset;
+
+  if (description->strides == nullptr || count == 0) {
+    set_c_order();
+    return;
+  }
+  double reach = 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    strides[axis] = shape[axis] == 1 ? 0 : description->strides[axis];
+    reach += std::abs(static_cast<double>(strides[axis])) * static_cast<double>(shape[axis] - 1);
+  }
+  if (reach * item_bytes > kMaxExtentBytes) {
+    fail(TS_ERROR_VALUE, name, " has strides ", shape_text({strides, sizes().size()}),
+         ", which reach past any memory; strides count elements, not bytes");
+  }
+}
+
+Extent Tensor::extent() const {
+  if (count == 0) return {0, 0};
+  Extent extent{0, item_bytes};
+  for (int axis = 0; axis < rank; ++axis) {
+    const i64 reach = (shape[axis] - 1) * strides[axis] * item_bytes;
+    (reach < 0 ? extent.begin : extent.end) += reach;
+  }
+  return extent;
+}
+
+Layout Tensor::walk() const {
+  Layout layout;
+  for (int axis = rank - 1; count > 0 && axis >= 0; --axis) layout.append({shape[axis], {{strides[axis]}}});
+  return layout;
+}
+
+void Tensor::set_c_order() {
+  i64 stride = count == 0 ? 0 : 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    strides[axis] = shape[axis] == 1 ? 0 : stride;
+    stride *= shape[axis];
+  }
+}
+
+void Tensor::require_aligned() const {
+  if ((reinterpret_cast<std::uintptr_t>(data) & (item_bytes - 1)) != 0) {
+    fail(TS_ERROR_VALUE, name, " starts at ", static_cast<void*>(data), "; its address must be a multiple of ",
+         item_bytes);
+  }
+}
+
+ts_device canonical_device(ts_device device) {
+  switch (device.device_type) {
+    case TS_DEVICE_CPU:
+    case TS_DEVICE_CUDA_HOST:
+    case TS_DEVICE_ROCM_HOST: return {TS_DEVICE_CPU, 0};
+    case TS_DEVICE_CUDA_MANAGED: return {TS_DEVICE_CUDA, device.device_id};
+    default: return device;
+  }
+}
+
+std::string device_name(ts_device device) {
+  switch (device.device_type) {
+    case TS_DEVICE_CPU: return "cpu";
+    case TS_DEVICE_CUDA: return concat("cuda:", device.device_id);
+    case TS_DEVICE_ROCM: return concat("hip:", device.device_id);
+    default: return concat("DLPack device type ", device.device_type);
+  }
+}
+
+std::string shape_text(std::span<const i64> shape) {
+  std::string text = "[";
+  for (const i64 size : shape) text += concat(text.size() > 1 ? ", " : "", size);
+  return text + "]";
+}
+
+int resolve_axis(int axis, const Tensor& tensor) {
+  const int rank = std::max(tensor.rank, 1);
+  if (axis < -rank || axis >= rank) {
+    fail(TS_ERROR_INDEX, "axis is ", axis, " but ", tensor.name, " has shape ", shape_text(tensor.sizes()),
+         "; use ", -rank, " to ", rank - 1);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+void require_shape(const Tensor& tensor, std::span<const i64> shape) {
+  if (!std::ranges::equal(tensor.sizes(), shape)) {
+    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must be ", shape_text(shape));
+  }
+}
+
+void require_same_dtype(const Tensor& tensor, const Tensor& model) {
+  if (!same_dtype(tensor.dtype, model.dtype)) {
+    fail(TS_ERROR_TYPE, tensor.name, " has type ", dtype_name(tensor.dtype), "; it must be ",
+         dtype_name(model.dtype), ", like ", model.name);
+  }
+}
+
+void require_same_device(const Tensor& tensor, const Tensor& model) {
+  if (tensor.device.device_type != model.device.device_type || tensor.device.device_id != model.device.device_id) {
+    fail(TS_ERROR_VALUE, tensor.name, " is on ", device_name(tensor.device), "; it must be on ",
+         device_name(model.device), ", like ", model.name);
+  }
+}
+
+}  // namespace ts

@@ -1,0 +1,59 @@
+// A caller's tensor after its description has been checked.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/layout.h"
+#include "tensorsort/tensorsort.h"
+
+namespace ts {
+
+inline constexpr int kMaxRank = 64;
+inline constexpr int kMaxElementsLog2 = 48;
+
+// Byte offsets from a tensor's first element: its memory lies in [begin, end).
+struct Extent {
+  i64 begin;
+  i64 end;
+  [[nodiscard]] size_t bytes() const { return static_cast<size_t>(end - begin); }
+};
+
+struct Tensor {
+  // `argument` is the name that messages use.
+  Tensor(const char* argument, const ts_tensor* description);
+
+  [[nodiscard]] std::span<const i64> sizes() const { return {shape, static_cast<size_t>(rank)}; }
+  [[nodiscard]] bool on_host() const { return device.device_type == TS_DEVICE_CPU; }
+  [[nodiscard]] Extent extent() const;
+  // For a tensor that does not overlap itself: whether it has no gaps.
+  [[nodiscard]] bool fills_extent() const { return extent().bytes() == static_cast<size_t>(count * item_bytes); }
+  // The elements in C order, as operand 0.
+  [[nodiscard]] Layout walk() const;
+  void set_c_order();
+  void require_aligned() const;
+
+  const char* name;
+  char* data;
+  ts_device device;
+  ts_dtype dtype;
+  int item_bytes;
+  int rank;
+  i64 count;
+  i64 shape[kMaxRank];
+  i64 strides[kMaxRank];  // In elements.
+};
+
+// Pinned memory counts as the host's, and managed memory as its device's.
+ts_device canonical_device(ts_device device);
+std::string device_name(ts_device device);
+std::string shape_text(std::span<const i64> shape);
+
+// Counts a negative axis from the end. A 0-d tensor has the one axis 0.
+int resolve_axis(int axis, const Tensor& tensor);
+
+void require_shape(const Tensor& tensor, std::span<const i64> shape);
+void require_same_dtype(const Tensor& tensor, const Tensor& model);
+void require_same_device(const Tensor& tensor, const Tensor& model);
+
+}  // namespace ts

@@ -1,0 +1,53 @@
+// What all operations share: the choice of back end, the workspace, and the trip of host data to a GPU.
+#pragma once
+
+#include <vector>
+
+#include "backend/backend.h"
+#include "core/tensor.h"
+
+namespace ts {
+
+class Call {
+ public:
+  // `data` is the operation's first input; all its tensors are on the same device.
+  Call(const ts_context& context, const Tensor& data);
+  ~Call();
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] const Queue& queue() const { return queue_; }
+  // Whether the data is on the host and the back end is not.
+  [[nodiscard]] bool travels() const { return travels_; }
+  [[nodiscard]] bool is_query() const { return context_.workspace_query != nullptr; }
+
+  // Each points a tensor at memory that the back end can use: its own, or else a copy on the device.
+  void bind_input(Tensor& input);
+  void bind_result(Tensor& result);
+
+  // Answers a workspace query. Returns true if that was all the caller wanted.
+  [[nodiscard]] bool answer_query(size_t workspace_bytes) const;
+  // The caller's workspace, or else pooled memory.
+  void* workspace(size_t bytes);
+  // Brings results back to the host if they travelled.
+  void finish();
+
+ private:
+  char* acquire(size_t bytes);
+  void move_to_device(Tensor& tensor);
+
+  struct Trip {
+    Tensor home;
+    Tensor away;
+  };
+
+  const ts_context& context_;
+  Backend* backend_;
+  Queue queue_;
+  bool travels_;
+  std::vector<void*> acquired_;
+  std::vector<Trip> results_;
+};
+
+}  // namespace ts

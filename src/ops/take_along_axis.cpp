@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "backend/registry.h"
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/overlap.h"
+#include "ops/call.h"
+#include "ops/ops.h"
+
+namespace ts {
+namespace {
+
+constexpr int kFlattened = -1;
+
+void check_shapes(const Tensor& x, const Tensor& indices, const Tensor& out, int axis) {
+  const int rank = axis == kFlattened ? 1 : x.rank;
+  if (indices.rank != rank && (x.rank > 0 || indices.rank > 0)) {
+    fail(TS_ERROR_VALUE, "indices has shape ", shape_text(indices.sizes()), "; it must have ", rank,
+         rank == 1 ? " axis" : " axes", axis == kFlattened ? " when x is flattened" : ", like x");
+  }
+  i64 shape[kMaxRank];
+  for (int i = 0; i < indices.rank; ++i) {
+    shape[i] = indices.shape[i];
+    if (axis == kFlattened || i == axis || x.shape[i] == 1) continue;
+    if (shape[i] != 1 && shape[i] != x.shape[i]) {
+      fail(TS_ERROR_VALUE, "indices has shape ", shape_text(indices.sizes()), " and x has shape ",
+           shape_text(x.sizes()), "; on axis ", i, " their sizes must be equal, or one of them 1");
+    }
+    shape[i] = x.shape[i];
+  }
+  require_shape(out, {shape, indices.sizes().size()});
+}
+
+// Lines a flattened tensor up as one axis, if a single stride walks it.
+bool collapse(Tensor& x) {
+  const Layout walk = x.walk();
+  if (walk.rank > 1) return false;
+  x.rank = 1;
+  x.shape[0] = x.count;
+  x.strides[0] = walk.fastest().stride.of[0];
+  return true;
+}
+
+// Axes of size 1 have stride 0, so they broadcast by themselves.
+Gather lower(const Tensor& x, const Tensor& indices, const Tensor& out, int axis) {
+  Gather job;
+  job.item_bytes = x.item_bytes;
+  job.index_type = {indices.item_bytes, indices.dtype.code == TS_CODE_INT};
+  job.source = x.data;
+  job.indices = indices.data;
+  job.out = out.data;
+  job.count = out.count;
+  const bool whole = axis == kFlattened || x.rank == 0;
+  job.source_length = whole ? x.count : x.shape[axis];
+  job.source_step = x.rank == 0 ? 0 : x.strides[whole ? 0 : axis];
+  Axis axes[kMaxRank];
+  for (int i = 0; i < out.rank; ++i) {
+    axes[i] = {out.shape[i], {{whole || i == axis ? 0 : x.strides[i], indices.strides[i], out.strides[i]}}};
+  }
+  job.layout.append_in_memory_order(axes, out.rank, Gather::kOut);
+  return job;
+}
+
+void require_indices_in_range(const Gather& job, Backend& backend, const Queue& queue) {
+  const std::optional<i64> bad = backend.find_bad_index(job, queue);
+  if (!bad) return;
+  if (job.source_length == 0) fail(TS_ERROR_INDEX, "indices holds ", *bad, " but the axis of x is empty");
+  fail(TS_ERROR_INDEX, "indices holds ", *bad, *bad == INT64_MAX ? " or more" : "", " but the axis has ",
+       job.source_length, " elements; use ", -job.source_length, " to ", job.source_length - 1);
+}
+
+// Replaces `x` with a C-order copy in `memory`: a gather with no indices.
+void pack(Tensor& x, void* memory, Call& call) {
+  const Tensor original = x;
+  x.data = static_cast<char*>(memory);
+  x.set_c_order();
+  Gather job = {};
+  job.item_bytes = x.item_bytes;
+  job.source = original.data;
+  job.out = memory;
+  job.count = x.count;
+  job.source_length = 1;
+  for (int i = x.rank - 1; i >= 0; --i) job.layout.append({x.shape[i], {{original.strides[i], 0, x.strides[i]}}});
+  call.backend().gather(job, call.queue());
+}
+
+}  // namespace
+
+void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts_context& context) {
+  axis = axis == TS_AXIS_NONE ? kFlattened : resolve_axis(axis, x);
+  if (!is_integer(indices.dtype) || indices.item_bytes > 8) {
+    fail(TS_ERROR_TYPE, "indices has type ", dtype_name(indices.dtype), "; it must be an integer type");
+  }
+  require_same_dtype(out, x);
+  require_same_device(indices, x);
+  require_same_device(out, x);
+  check_shapes(x, indices, out, axis);
+  indices.require_aligned();
+  if (!x.on_host()) {
+    x.require_aligned();
+    out.require_aligned();
+  }
+  require_no_self_overlap(out);
+  const bool overwrites_x = is_in_place(out, x);
+  is_in_place(out, indices);  // Harmless: each index is read before its own place is written.
+
+  Call call(context, x);
+  if (out.count == 0) return static_cast<void>(call.answer_query(0));
+  if (x.on_host() && !call.is_query()) {
+    require_indices_in_range(lower(x, indices, out, axis), open_backend(backend_of(x.device)), call.queue());
+  }
+  call.bind_input(x);
+  call.bind_input(indices);
+  call.bind_result(out);
+
+  const bool needs_copy = (overwrites_x && !call.travels()) || (axis == kFlattened && !collapse(x));
+  const size_t workspace_bytes = needs_copy ? x.count * x.item_bytes : 0;
+  if (call.answer_query(workspace_bytes)) return;
+  if (!x.on_host() && context.check != 0) {
+    require_indices_in_range(lower(x, indices, out, axis), call.backend(), call.queue());
+  }
+  if (needs_copy) {
+    pack(x, call.workspace(workspace_bytes), call);
+    if (axis == kFlattened) collapse(x);
+  }
+  call.backend().gather(lower(x, indices, out, axis), call.queue());
+  call.finish();
+}
+
+}  // namespace ts
