@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+
+add_library(test_support STATIC support/array.cpp support/distributions.cpp)
+target_include_directories(test_support PUBLIC .)
+target_compile_options(test_support PUBLIC -Wall -Wextra -Wno-dangling-else)
+target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_DL_LIBS})
+
+add_executable(conformance
+  conformance/conformance.cpp
+  conformance/known_faults_test.cpp
+  conformance/resources_test.cpp
+  conformance/sort_test.cpp
+  conformance/take_along_axis_test.cpp)
+target_link_libraries(conformance PRIVATE test_support)
+
+# One run of the suite. CTest shows it as skipped if none of its tests could run.
+function(add_conformance name backend)
+  add_test(NAME conformance.${name} COMMAND conformance --gtest_filter=*/${backend})
+  set_tests_properties(conformance.${name} PROPERTIES
+    ENVIRONMENT "${ARGN}" LABELS ${backend} SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets neon portable)
+else()
+  set(instruction_sets avx512 avx2 sse4 portable)
+endif()
+foreach(isa IN LISTS instruction_sets)
+  add_conformance(cpu.${isa} cpu TENSORSORT_ISA=${isa})
+  # Each holds 4.5 GB at one point.
+  set_tests_properties(conformance.cpu.${isa} PROPERTIES RESOURCE_LOCK memory)
+endforeach()
+add_conformance(cuda cuda)
+
+add_subdirectory(emulator)

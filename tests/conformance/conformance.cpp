@@ -1,0 +1,165 @@
+#include "conformance/conformance.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "support/reference.h"
+
+namespace test {
+namespace {
+
+std::vector<const char*> known_backends() {
+  std::vector<const char*> names;
+  while (const char* name = ts_backend_name(static_cast<std::int32_t>(names.size()))) names.push_back(name);
+  return names;
+}
+
+std::uint64_t seed() {
+  const char* chosen = std::getenv("TENSORSORT_TEST_SEED");
+  return chosen == nullptr ? 1 : std::stoull(chosen);
+}
+
+std::string describe(const SortCase& c) {
+  using testing::PrintToString;
+  return (testing::Message() << c.type.name << " " << PrintToString(c.shape) << ", "
+                             << (c.elements.empty() ? c.distribution->name : "given elements") << ", axis "
+                             << c.options.axis << ", descending " << c.options.descending << ", nan rule "
+                             << static_cast<int>(c.options.nan) << ", results " << static_cast<int>(c.results)
+                             << ", index bits " << int{c.index_type.bits} << ", strides "
+                             << PrintToString(c.input_strides) << PrintToString(c.values_strides)
+                             << PrintToString(c.indices_strides) << ", in place " << c.in_place << ", from host "
+                             << c.from_host)
+      .GetString();
+}
+
+// Calls visit(number of the first element, step, length) for each row.
+template <class Visit>
+void for_each_row(const ts::Shape& shape, std::int32_t axis, Visit visit) {
+  const std::int64_t count = count_of(shape);
+  if (count == 0) return;
+  if (axis == ts::flatten || shape.empty()) return visit(0, 1, count);
+  const std::size_t index = axis < 0 ? axis + shape.size() : axis;
+  const std::int64_t step = c_strides(shape)[index];
+  for (std::int64_t outer = 0; outer < count; outer += step * shape[index]) {
+    for (std::int64_t inner = 0; inner < step; ++inner) visit(outer + inner, step, shape[index]);
+  }
+}
+
+}  // namespace
+
+void Conformance::SetUp() {
+  if (ts_backend_describe(GetParam(), nullptr) != TS_OK) {
+    // Asked for by name, a back end must be there: a skip would look like a pass.
+    if (std::getenv("TENSORSORT_TEST_REQUIRE") != nullptr) FAIL() << ts_last_error();
+    GTEST_SKIP() << ts_last_error();
+  }
+  context_.backend = GetParam();
+  context_.threads = 1;
+  random_.seed(seed());
+  if (is_emulated()) configure_emulator({});
+}
+
+ts::Device Conformance::device() {
+  const std::string_view name = GetParam();
+  return name == "cuda" ? ts::cuda() : name == "hip" ? ts::hip() : ts::cpu;
+}
+
+bool Conformance::is_emulated() { return ts::describe_backend(GetParam()).starts_with("emulator"); }
+
+bool Conformance::is_slow() {
+  return is_emulated() || ts::describe_backend(GetParam()) == "portable" || std::getenv("TENSORSORT_TEST_SLOW") != nullptr;
+}
+
+void Conformance::configure_emulator(const ::ts::emulator::Settings& settings) {
+  const std::string path = std::string(std::getenv("TENSORSORT_BACKEND_DIR")) + "/libtensorsort_" + GetParam() + ".so";
+  void* entry = dlsym(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD), ::ts::emulator::kConfigureSymbol);
+  ::ts::emulator::Settings seeded = settings;
+  seeded.seed += seed();
+  reinterpret_cast<::ts::emulator::Configure*>(entry)(seeded);
+}
+
+testing::AssertionResult same_memory(const char* name, const Array& actual, const Array& expected) {
+  if (actual.bytes() == expected.bytes()) return testing::AssertionSuccess();
+  for (std::int64_t i = 0; i < actual.count(); ++i) {
+    if (actual.get(i) != expected.get(i)) {
+      return testing::AssertionFailure() << name << "[" << i << "] has bits " << actual.get(i) << ", not " << expected.get(i);
+    }
+  }
+  return testing::AssertionFailure() << "memory around " << name << " has changed";
+}
+
+testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
+  Array x(c.type.dtype, c.shape, c.input_strides);
+  x.fill(c.elements);
+  if (c.elements.empty()) {
+    for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
+      const std::vector<Bits> row = c.distribution->draw(c.type, length, random_);
+      for (std::int64_t i = 0; i < length; ++i) x.set(first + i * step, row[i]);
+    });
+  }
+  const ts::Shape result_shape = c.options.axis == ts::flatten && !c.shape.empty() ? ts::Shape{x.count()} : c.shape;
+  // Input, values and indices; then what each should hold afterwards.
+  std::vector<Array> actual = {x, {c.type.dtype, result_shape, c.values_strides}, {c.index_type, result_shape, c.indices_strides}};
+  std::vector<Array> expected = actual;
+  const bool has_values = c.results != Results::kIndices;
+  const bool has_indices = c.results != Results::kValues;
+  const int values_at = c.in_place ? 0 : 1;
+  const int indices_at = c.in_place && !has_values ? 0 : 2;
+
+  for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
+    std::vector<Bits> row(length);
+    for (std::int64_t i = 0; i < length; ++i) row[i] = x.get(first + i * step);
+    const std::vector<std::int64_t> order = reference_argsort(c.type, row, c.options);
+    for (std::int64_t i = 0; i < length; ++i) {
+      if (has_values) expected[values_at].set(first + i * step, row[order[i]]);
+      if (has_indices) expected[indices_at].set(first + i * step, order[i]);
+    }
+  });
+
+  std::vector<ts::MutableView> views;
+  views.reserve(actual.size());
+  for (Array& array : actual) views.push_back(array.place(c.from_host ? ts::cpu : device()));
+  try {
+    if (!has_indices) {
+      ts::sort(views[0], views[values_at], c.options, context_);
+    } else if (!has_values) {
+      ts::argsort(views[0], views[indices_at], c.options, context_);
+    } else {
+      ts::sort_with_indices(views[0], views[values_at], views[indices_at], c.options, context_);
+    }
+  } catch (const ts::Error& error) {
+    return testing::AssertionFailure() << error.what() << " (" << describe(c) << ")";
+  }
+
+  constexpr const char* kNames[] = {"x", "values", "indices"};
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    actual[i].fetch();
+    testing::AssertionResult same = same_memory(kNames[i], actual[i], expected[i]);
+    if (!same) return same << " (" << describe(c) << ")";
+  }
+  return testing::AssertionSuccess();
+}
+
+SortCase Conformance::varied(SortCase sort_case) {
+  constexpr ts::DType kIndexTypes[] = {ts::i64, ts::i32, ts::u32};
+  sort_case.options.descending = random_() % 2 == 0;
+  sort_case.options.nan = static_cast<ts::Nan>(random_() % 3);
+  sort_case.results = static_cast<Results>(random_() % 3);
+  sort_case.index_type = kIndexTypes[random_() % 3];
+  return sort_case;
+}
+
+std::vector<Bits> Conformance::argsort(const KeyType& type, const std::vector<Bits>& row, const ts::SortOptions& options) {
+  Array x(type.dtype, {std::ssize(row)});
+  Array indices(ts::i64, x.shape());
+  x.fill(row);
+  ts::argsort(x.place(device()), indices.place(device()), options, context_);
+  indices.fetch();
+  return indices.elements();
+}
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(known_backends()),
+                         [](const auto& backend) { return std::string(backend.param); });
+
+}  // namespace test

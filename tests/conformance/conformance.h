@@ -1,0 +1,68 @@
+// The conformance suite: one set of tests, run on every back end that the library knows. One that cannot run
+// here is skipped with the reason. Results are compared bit for bit, and so is all memory around them.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <string>
+
+#include "emulator/settings.h"
+#include "support/array.h"
+
+namespace test {
+
+enum class Results { kValues, kIndices, kBoth };
+
+struct SortCase {
+  KeyType type = kF32;
+  ts::Shape shape;
+  const Distribution* distribution = &test::distribution("usual");
+  std::vector<Bits> elements = {};  // Instead of a distribution.
+  ts::SortOptions options = {};
+  Results results = Results::kBoth;
+  ts::DType index_type = ts::i64;
+  ts::Shape input_strides = {};
+  ts::Shape values_strides = {};
+  ts::Shape indices_strides = {};
+  bool in_place = false;  // The values, or else the indices, overwrite the input.
+  bool from_host = false;
+};
+
+class Conformance : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override;
+
+  // Where this back end's own data lives: the host, unless it can share device memory.
+  [[nodiscard]] static ts::Device device();
+  [[nodiscard]] static bool is_emulated();
+  // Under an emulator or a sanitizer, where the largest inputs would take minutes.
+  [[nodiscard]] static bool is_slow();
+  static void configure_emulator(const ::ts::emulator::Settings& settings);
+
+  testing::AssertionResult sorts_right(const SortCase& sort_case);
+  // Directions, NaN rules, results and index types in turn, so that a sweep meets them all.
+  SortCase varied(SortCase sort_case);
+  std::vector<Bits> argsort(const KeyType& type, const std::vector<Bits>& row, const ts::SortOptions& options = {});
+
+  Random random_;
+  ts::Context context_;
+};
+
+testing::AssertionResult same_memory(const char* name, const Array& actual, const Array& expected);
+
+// Whether `call` throws `status` with a message that holds `text`.
+template <class Call>
+testing::AssertionResult refuses(ts_status status, std::string_view text, Call call) {
+  try {
+    call();
+  } catch (const ts::Error& error) {
+    if (error.status() == status && std::string_view(error.what()).find(text) != std::string_view::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << "status " << error.status() << ": " << error.what();
+  }
+  return testing::AssertionFailure() << "the call succeeded";
+}
+
+}  // namespace test

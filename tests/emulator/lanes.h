@@ -1,0 +1,46 @@
+// The lane layer on the host: every thread is a fiber, and every collective a meeting point.
+#pragma once
+
+#include <bit>
+#include <source_location>
+
+#include "emulator/scheduler.h"
+
+#define TS_DEVICE inline
+#define TS_DEVICE_COLD inline
+#define TS_UNROLL
+#define TS_NO_UNROLL
+#define TS_ARGUMENT const
+#define TS_KERNEL(threads, blocks) void
+
+namespace ts::lanes {
+
+inline constexpr int kLanes = TS_EMULATED_LANES;
+using Mask = std::conditional_t<kLanes == 64, u64, u32>;
+using Site = std::source_location;
+
+inline int thread_index() { return emulator::running.thread; }
+inline int block_threads() { return emulator::running.threads; }
+inline u32 block_index() { return emulator::running.block; }
+inline char* shared_memory() { return emulator::running.shared; }
+
+inline u32 shuffle(u32 value, int lane, Site site = Site::current()) {
+  return emulator::meet_warp(value, site).values[lane & (kLanes - 1)];
+}
+inline u32 shuffle_xor(u32 value, int mask, Site site = Site::current()) { return shuffle(value, thread_index() ^ mask, site); }
+inline Mask ballot(bool vote, Site site = Site::current()) { return static_cast<Mask>(emulator::meet_warp(vote, site).votes); }
+
+inline void warp_sync(Site site = Site::current()) { emulator::meet_warp(0, site); }
+inline bool barrier_any(bool vote, Site site = Site::current()) { return emulator::meet_block(vote, site); }
+inline void barrier(Site site = Site::current()) { barrier_any(false, site); }
+
+// One fiber runs at a time, so plain updates are atomic. Their order varies with the seed.
+inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - amount; }
+inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); }
+
+inline int popcount(Mask mask) { return std::popcount(mask); }
+inline int leading_zeros(u32 value) { return std::countl_zero(value); }
+inline int leading_zeros(u64 value) { return std::countl_zero(value); }
+inline int trailing_zeros(u32 value) { return std::countr_zero(value); }
+
+}  // namespace ts::lanes

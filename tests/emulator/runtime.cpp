@@ -1,0 +1,155 @@
+// The GPU runtime on the host. It is stricter than hardware: new memory holds noise, writes past either end of an
+// allocation or of shared memory are caught, and a launch past the device's limits is refused.
+#include "backend/gpu/runtime.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <numeric>
+#include <vector>
+
+#include "core/error.h"
+#include "emulator/scheduler.h"
+#include "emulator/settings.h"
+
+namespace ts::gpu::runtime {
+namespace {
+
+constexpr int kLanes = TS_EMULATED_LANES;
+constexpr int kMaxBlockThreads = 1024;
+
+class GuardedMemory {
+ public:
+  explicit GuardedMemory(size_t bytes) : bytes_(bytes), storage_(new char[bytes + 2 * kGuardBytes]) {
+    std::fill_n(storage_.get(), kGuardBytes, kGuard);
+    std::fill_n(data() + bytes, kGuardBytes, kGuard);
+  }
+
+  [[nodiscard]] char* data() const { return storage_.get() + kGuardBytes; }
+  [[nodiscard]] size_t size() const { return bytes_; }
+
+  void poison(u64 noise) const {
+    constexpr size_t kMaxPoisonedBytes = 64 << 20;  // The pages of a huge allocation stay untouched.
+    const size_t bytes = lesser(bytes_, kMaxPoisonedBytes);
+    for (size_t at = 0; at < bytes; at += sizeof noise) {
+      noise = noise * 6364136223846793005 + 1442695040888963407;
+      at + sizeof noise <= bytes ? std::memcpy(data() + at, &noise, sizeof noise) : std::memcpy(data() + at, &noise, bytes - at);
+    }
+  }
+
+  void require_intact(const char* what) const {
+    const auto intact = [](const char* guard) { return std::count(guard, guard + kGuardBytes, kGuard) == kGuardBytes; };
+    if (!intact(storage_.get()) || !intact(data() + bytes_)) {
+      fail(TS_ERROR_BACKEND, "a kernel wrote outside ", what, " of ", bytes_, " bytes");
+    }
+  }
+
+ private:
+  static constexpr i64 kGuardBytes = 1024;
+  static constexpr char kGuard = 0x5a;
+
+  size_t bytes_;
+  std::unique_ptr<char[]> storage_;
+};
+
+struct Device {
+  std::mutex mutex;
+  emulator::Settings settings;
+  std::mt19937_64 random{settings.seed};
+  std::map<const char*, GuardedMemory> allocations;
+  size_t allocated_bytes = 0;
+};
+
+Device& device() {
+  static Device& only = *new Device;
+  return only;
+}
+
+}  // namespace
+
+int device_count() { return 1; }
+std::string describe(int /*device*/) { return concat("emulator with ", kLanes, " lanes"); }
+int current_device() { return 0; }
+
+void set_device(int device) {
+  if (device != 0) fail(TS_ERROR_BACKEND, "the emulator has no device ", device);
+}
+
+DeviceLimits limits(int /*device*/) {
+  const std::lock_guard lock(device().mutex);
+  const emulator::Settings& settings = device().settings;
+  return {settings.multiprocessors, settings.shared_bytes, settings.grid_threads};
+}
+
+bool can_reach(const void* memory, int /*device*/) {
+  const std::lock_guard lock(device().mutex);
+  const auto* address = static_cast<const char*>(memory);
+  auto after = device().allocations.upper_bound(address);
+  return after != device().allocations.begin() && (--after, address < after->first + after->second.size());
+}
+
+void* allocate(size_t bytes) {
+  const std::lock_guard lock(device().mutex);
+  if (device().allocated_bytes + bytes > device().settings.memory_bytes) {
+    fail(TS_ERROR_MEMORY, "the emulator could not allocate ", bytes, " bytes: out of memory");
+  }
+  GuardedMemory memory(bytes);
+  memory.poison(device().random());
+  char* const data = memory.data();
+  device().allocations.emplace(data, std::move(memory));
+  device().allocated_bytes += bytes;
+  return data;
+}
+
+void free(void* memory) {
+  const std::lock_guard lock(device().mutex);
+  const auto allocation = device().allocations.extract(static_cast<const char*>(memory));
+  if (allocation.empty()) fail(TS_ERROR_BACKEND, memory, " is no allocation of the emulator");
+  device().allocated_bytes -= allocation.mapped().size();
+}
+
+// Work is done by the time its launch returns, so streams need no order.
+void* acquire(size_t bytes, int /*device*/, void* /*stream*/) { return allocate(bytes); }
+void release(void* memory, void* /*stream*/) { free(memory); }
+void order_streams(void* /*earlier*/, void* /*later*/) {}
+
+void copy(void* to, const void* from, size_t bytes, Direction direction, void* /*stream*/) {
+  const auto* on_device = static_cast<const char*>(direction == Direction::kToDevice ? to : from);
+  if (!can_reach(on_device, 0) || !can_reach(on_device + bytes - 1, 0)) {
+    fail(TS_ERROR_BACKEND, "a copy of ", bytes, " bytes leaves the device's memory");
+  }
+  std::memcpy(to, from, bytes);
+}
+
+void launch(const Launch& launch) {
+  const std::lock_guard lock(device().mutex);
+  const emulator::Settings& settings = device().settings;
+  if (launch.threads % kLanes != 0 || launch.threads > kMaxBlockThreads || launch.blocks < 1 ||
+      launch.blocks * launch.threads > settings.grid_threads || launch.shared_bytes > settings.shared_bytes) {
+    fail(TS_ERROR_BACKEND, "the device's limits do not allow ", launch.blocks, " blocks of ", launch.threads,
+         " threads with ", launch.shared_bytes, " bytes of shared memory");
+  }
+  std::vector<u32> blocks(launch.blocks);
+  std::iota(blocks.begin(), blocks.end(), 0);
+  std::ranges::shuffle(blocks, device().random);
+  const GuardedMemory shared(launch.shared_bytes);
+  for (const u32 block : blocks) {
+    shared.poison(device().random());
+    emulator::running = {0, launch.threads, block, shared.data()};
+    emulator::run_block([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, kLanes, device().random);
+  }
+  shared.require_intact("shared memory");
+  for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");
+}
+
+}  // namespace ts::gpu::runtime
+
+void tensorsort_emulator_configure(const ts::emulator::Settings& settings) {
+  auto& device = ts::gpu::runtime::device();
+  const std::lock_guard lock(device.mutex);
+  device.settings = settings;
+  device.random.seed(settings.seed);
+}

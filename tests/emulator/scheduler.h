@@ -1,0 +1,37 @@
+// Runs one block of a kernel as fibers.
+//
+// A warp runs alone for as long as it can, up to the next block barrier, and within it a lane runs alone up to
+// the next collective. Both orders are drawn from a seed. So wherever a barrier is missing, some reader runs
+// before its writer, or some writer before an earlier reader.
+#pragma once
+
+#include <functional>
+#include <random>
+#include <source_location>
+
+#include "core/base.h"
+
+namespace ts::emulator {
+
+struct Running {
+  int thread;
+  int threads;
+  u32 block;
+  char* shared;
+};
+// Blocks run one at a time: the runtime holds a lock over each launch.
+inline Running running;
+
+struct WarpMeeting {
+  u32 values[64];
+  u64 votes;  // A bit for each value that is not zero.
+};
+
+// Each returns when all threads of the warp, or of the block, have called it from the same place.
+const WarpMeeting& meet_warp(u32 value, const std::source_location& site);
+bool meet_block(bool vote, const std::source_location& site);
+
+// Runs `kernel` on `running.threads` threads. Throws a Failure if they do not all reach the same meetings.
+void run_block(const std::function<void()>& kernel, int lanes, std::mt19937_64& random);
+
+}  // namespace ts::emulator

@@ -1,0 +1,22 @@
+// What a test may change about the emulated device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ts::emulator {
+
+struct Settings {
+  int multiprocessors = 2;
+  std::size_t shared_bytes = 227 << 10;
+  std::int64_t grid_threads = std::int64_t{1} << 32;
+  std::size_t memory_bytes = std::size_t{1} << 40;
+  std::uint64_t seed = 1;
+};
+
+using Configure = void(const Settings& settings);
+inline constexpr char kConfigureSymbol[] = "tensorsort_emulator_configure";
+
+}  // namespace ts::emulator
+
+extern "C" __attribute__((visibility("default"))) ts::emulator::Configure tensorsort_emulator_configure;
