@@ -1,0 +1,221 @@
+// The Python package's bridge to the C ABI. What an array is, and how to make one, is decided in Python.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "tensorsort/tensorsort.hpp"
+
+namespace nb = nanobind;
+using tensorsort::Error;
+using tensorsort::detail::throw_if_failed;
+
+namespace {
+
+constexpr int kMaxRank = 64;
+// Below this, handing the interpreter to another thread and back takes longer than the work.
+constexpr std::int64_t kMinElementsToReleaseGil = 512;
+
+using DeviceId = std::pair<std::int32_t, std::int32_t>;
+
+// A dtype crosses as one integer: DLPack's code above the number of bits.
+ts_dtype unpack_dtype(int packed) { return {static_cast<std::uint8_t>(packed >> 8), static_cast<std::uint8_t>(packed), 1}; }
+
+// A NumPy array and its dtype, or (address, dtype, shape, strides in elements, device type, device id).
+class Operand {
+ public:
+  explicit Operand(nb::handle description) {
+    if (description.is_none()) return;
+    const auto fields = nb::borrow<nb::tuple>(description);
+    tensor_.dtype = unpack_dtype(nb::cast<int>(fields[1]));
+    tensor_.shape = shape_;
+    tensor_.strides = strides_;
+    fields.size() == 2 ? read_buffer(fields[0]) : read_fields(fields);
+  }
+
+  [[nodiscard]] const ts_tensor* get() const { return tensor_.shape == nullptr ? nullptr : &tensor_; }
+  [[nodiscard]] bool on_host() const { return tensor_.device.device_type == TS_DEVICE_CPU; }
+
+  [[nodiscard]] bool is_small() const {
+    double count = 1;
+    for (int axis = 0; axis < tensor_.ndim; ++axis) count *= static_cast<double>(shape_[axis]);
+    return count < kMinElementsToReleaseGil;
+  }
+
+ private:
+  void set_rank(std::size_t rank) {
+    if (rank > kMaxRank) throw Error(TS_ERROR_VALUE, "an array has " + std::to_string(rank) + " axes; it may have 0 to 64");
+    tensor_.ndim = static_cast<std::int32_t>(rank);
+  }
+
+  // Without PyBUF_FORMAT, NumPy exports every dtype. The array itself keeps the memory alive.
+  void read_buffer(nb::handle array) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0) throw nb::python_error();
+    tensor_.data = buffer.buf;
+    tensor_.device = {TS_DEVICE_CPU, 0};
+    tensor_.ndim = buffer.ndim;
+    for (int axis = 0; axis < buffer.ndim; ++axis) {
+      shape_[axis] = buffer.shape[axis];
+      strides_[axis] = buffer.strides[axis] / buffer.itemsize;
+    }
+    PyBuffer_Release(&buffer);
+  }
+
+  void read_fields(const nb::tuple& fields) {
+    const auto shape = nb::borrow<nb::tuple>(fields[2]);
+    const auto strides = nb::borrow<nb::tuple>(fields[3]);
+    tensor_.data = PyLong_AsVoidPtr(fields[0].ptr());
+    tensor_.device = {nb::cast<std::int32_t>(fields[4]), nb::cast<std::int32_t>(fields[5])};
+    set_rank(shape.size());
+    for (int axis = 0; axis < tensor_.ndim; ++axis) {
+      shape_[axis] = nb::cast<std::int64_t>(shape[axis]);
+      strides_[axis] = nb::cast<std::int64_t>(strides[axis]);
+    }
+  }
+
+  ts_tensor tensor_{};
+  std::int64_t shape_[kMaxRank];
+  std::int64_t strides_[kMaxRank];
+};
+
+// Runs `operation`. For data on a GPU, `call` supplies the stream and allocates the workspace.
+template <class Operation>
+void run(nb::handle call, const Operand& x, bool is_small, const char* backend, bool check, Operation operation) {
+  ts_context context = TS_CONTEXT_INIT;
+  context.backend = backend;
+  context.check = check;
+  if (!x.on_host()) {
+    context.stream = PyLong_AsVoidPtr(call.attr("stream").ptr());
+    context.workspace_query = &context.workspace_bytes;
+    throw_if_failed(operation(context));
+    context.workspace_query = nullptr;
+    if (context.workspace_bytes > 0) context.workspace = PyLong_AsVoidPtr(call.attr("workspace")(context.workspace_bytes).ptr());
+  }
+  std::optional<nb::gil_scoped_release> unlocked;
+  if (!is_small || !x.on_host() || backend != nullptr) unlocked.emplace();
+  throw_if_failed(operation(context));
+}
+
+const char* name_or_null(nb::handle name) { return name.is_none() ? nullptr : nb::cast<const char*>(name); }
+
+void sort(nb::handle call, nb::handle x_description, nb::handle values_description, nb::handle indices_description,
+          std::int32_t axis, bool descending, std::int32_t nan, nb::handle backend) {
+  const Operand x(x_description);
+  const Operand values(values_description);
+  const Operand indices(indices_description);
+  const ts_sort_options options = {sizeof options, axis, descending, nan, 0};
+  run(call, x, x.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+    if (indices.get() == nullptr) return ts_sort(x.get(), values.get(), &options, &context);
+    if (values.get() == nullptr) return ts_argsort(x.get(), indices.get(), &options, &context);
+    return ts_sort_with_indices(x.get(), values.get(), indices.get(), &options, &context);
+  });
+}
+
+void take_along_axis(nb::handle call, nb::handle x_description, nb::handle indices_description,
+                     nb::handle out_description, std::int32_t axis, nb::handle backend, bool check) {
+  const Operand x(x_description);
+  const Operand indices(indices_description);
+  const Operand out(out_description);
+  run(call, x, x.is_small() && out.is_small(), name_or_null(backend), check,
+      [&](const ts_context& context) { return ts_take_along_axis(x.get(), indices.get(), out.get(), axis, &context); });
+}
+
+// Returns what keeps the memory alive, whether it is writable, and its description.
+nb::tuple import_dlpack(nb::handle capsule) {
+  nb::ndarray<> writable;
+  nb::ndarray<nb::ro> array;
+  const bool is_writable = nb::try_cast(capsule, writable, false);
+  if (is_writable) {
+    array = nb::ndarray<nb::ro>(writable);
+  } else if (!nb::try_cast(capsule, array, false)) {
+    throw Error(TS_ERROR_TYPE, "__dlpack__ returned no DLPack capsule that can be read");
+  }
+  if (array.dtype().lanes != 1) throw Error(TS_ERROR_TYPE, "a DLPack tensor must have one lane per element");
+  nb::list shape;
+  nb::list strides;
+  for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
+    shape.append(array.shape(axis));
+    strides.append(array.stride(axis));
+  }
+  const nb::capsule owner(new nb::ndarray<nb::ro>(array), [](void* held) noexcept { delete static_cast<nb::ndarray<nb::ro>*>(held); });
+  return nb::make_tuple(owner, is_writable,
+                        nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()), array.dtype().code << 8 | array.dtype().bits,
+                                       nb::tuple(shape), nb::tuple(strides), array.device_type(), array.device_id()));
+}
+
+nb::ndarray<nb::array_api> export_dlpack(nb::handle owner, nb::handle description) {
+  const Operand operand(description);
+  const ts_tensor& tensor = *operand.get();
+  const std::vector<std::size_t> shape(tensor.shape, tensor.shape + tensor.ndim);
+  return {tensor.data, shape.size(), shape.data(), owner, tensor.strides,
+          {tensor.dtype.code, tensor.dtype.bits, 1}, tensor.device.device_type, tensor.device.device_id};
+}
+
+class Allocation {
+ public:
+  Allocation(DeviceId device, std::size_t bytes) : device_{device.first, device.second} {
+    throw_if_failed(ts_allocate(device_, bytes, &memory_));
+  }
+  ~Allocation() { ts_free(device_, memory_); }
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+
+  [[nodiscard]] std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(memory_); }
+
+ private:
+  ts_device device_;
+  void* memory_ = nullptr;
+};
+
+void order_streams(DeviceId device, const nb::int_& earlier, const nb::int_& later) {
+  throw_if_failed(ts_order_streams({device.first, device.second}, PyLong_AsVoidPtr(earlier.ptr()), PyLong_AsVoidPtr(later.ptr())));
+}
+
+std::vector<std::string> known_backends() {
+  std::vector<std::string> names;
+  while (const char* name = ts_backend_name(static_cast<std::int32_t>(names.size()))) names.emplace_back(name);
+  return names;
+}
+
+PyObject* exception_for(ts_status status) {
+  switch (status) {
+    case TS_ERROR_TYPE: return PyExc_TypeError;
+    case TS_ERROR_VALUE: return PyExc_ValueError;
+    case TS_ERROR_INDEX: return PyExc_IndexError;
+    case TS_ERROR_MEMORY: return PyExc_MemoryError;
+    default: return PyExc_RuntimeError;
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  using namespace nb::literals;
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      PyErr_SetString(exception_for(error.status()), error.what());
+    }
+  });
+
+  module.attr("version") = ts_version();
+  module.attr("AXIS_NONE") = TS_AXIS_NONE;
+  module.def("sort", sort, "call"_a.none(), "x"_a, "values"_a.none(), "indices"_a.none(), "axis"_a, "descending"_a, "nan"_a, "backend"_a.none());
+  module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a, "backend"_a.none(), "check"_a);
+  module.def("import_dlpack", import_dlpack);
+  module.def("export_dlpack", export_dlpack, nb::rv_policy::reference);
+  module.def("order_streams", order_streams);
+  module.def("known_backends", known_backends);
+  module.def("backends", tensorsort::backends);
+  module.def("describe_backend", tensorsort::describe_backend);
+  module.def("set_num_threads", tensorsort::set_num_threads);
+  module.def("get_num_threads", tensorsort::get_num_threads);
+  nb::class_<Allocation>(module, "Allocation").def(nb::init<DeviceId, std::size_t>()).def_prop_ro("address", &Allocation::address);
+}

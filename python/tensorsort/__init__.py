@@ -1,0 +1,24 @@
+"""Stable, fast sorting of tensors on CPU and GPU, with the same bits on every back end.
+
+The functions take NumPy, PyTorch, CuPy and JAX arrays, and any other DLPack producer, without copying.
+Results belong to the input's library and live on its device.
+"""
+
+from tensorsort._libraries.dlpack import DLPackArray
+from tensorsort._native import version as __version__
+from tensorsort._settings import backends, get_num_threads, set_num_threads
+from tensorsort._sort import Sorted, argsort, sort, sort_with_indices
+from tensorsort._take import take_along_axis
+
+__all__ = [
+    "DLPackArray",
+    "Sorted",
+    "__version__",
+    "argsort",
+    "backends",
+    "get_num_threads",
+    "set_num_threads",
+    "sort",
+    "sort_with_indices",
+    "take_along_axis",
+]

@@ -1,0 +1,59 @@
+"""Checks of the arguments that are not arrays."""
+
+import operator
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+
+from tensorsort import _native
+
+Nan = Literal["largest", "last", "total"]
+NAN_RULES = {"largest": 0, "last": 1, "total": 2}
+INDEX_DTYPES = ("int64", "int32", "uint32")
+
+
+def integer(argument: str, value: Any, too_large: type[Exception]) -> int:
+    try:
+        if isinstance(value, bool):
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{argument} is {value!r}; it must be an integer") from None
+    if abs(number) >= 2**31:
+        raise too_large(f"{argument} is {number}, which is out of range")
+    return number
+
+
+def axis_number(axis: SupportsIndex | None) -> int:
+    return _native.AXIS_NONE if axis is None else integer("axis", axis, IndexError)
+
+
+def flag(argument: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{argument} is {value!r}; it must be True or False")
+    return bool(value)
+
+
+def nan_rule(nan: object) -> int:
+    if isinstance(nan, str) and nan in NAN_RULES:
+        return NAN_RULES[nan]
+    error = ValueError if isinstance(nan, str) else TypeError
+    raise error(f'nan is {nan!r}; use "largest", "last" or "total"')
+
+
+def index_dtype_name(dtype: Any) -> str:
+    """Take the type by its name, or as any library spells it."""
+    if isinstance(dtype, type):
+        dtype = np.dtype(dtype)
+    name = str(dtype).removeprefix("torch.")
+    if name not in INDEX_DTYPES:
+        raise TypeError(f'index_dtype is {name}; use "int64", "int32" or "uint32"')
+    return name
+
+
+def backend_name(backend: object) -> str | None:
+    if isinstance(backend, str) and not backend.isprintable():
+        raise ValueError(f'backend is {backend!r}; it must be a name such as "cpu" or "cuda"')
+    if backend is None or isinstance(backend, str):
+        return backend
+    raise TypeError(f'backend is {backend!r}; it must be a name such as "cpu" or "cuda", or None')

@@ -1,0 +1,37 @@
+"""Element types, as the integers that the native module takes: DLPack's code above the number of bits."""
+
+_INT, _UINT, _FLOAT, _OPAQUE, _BFLOAT, _COMPLEX, _BOOL, _E4M3FN, _E5M2 = 0, 1, 2, 3, 4, 5, 6, 10, 12
+
+KEYS = {
+    "bool": _BOOL << 8 | 8,
+    **{f"int{bits}": _INT << 8 | bits for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": _UINT << 8 | bits for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": _FLOAT << 8 | bits for bits in (16, 32, 64)},
+    "bfloat16": _BFLOAT << 8 | 16,
+    "float8_e4m3fn": _E4M3FN << 8 | 8,
+    "float8_e5m2": _E5M2 << 8 | 8,
+}
+_NAMED = KEYS | {f"complex{bits}": _COMPLEX << 8 | bits for bits in (64, 128)}
+_NAMES = {code: name for name, code in _NAMED.items()}
+
+
+def code_of(argument: str, name: str, item_bytes: int) -> int:
+    """Return the code of a type; one that DLPack has no name for is opaque."""
+    if item_bytes not in (1, 2, 4, 8, 16):
+        raise TypeError(
+            f"{argument} has type {name}, of {item_bytes} bytes; elements must be 1, 2, 4, 8 or 16 bytes"
+        )
+    return _NAMED.get(name, _OPAQUE << 8 | 8 * item_bytes)
+
+
+def name_of(code: int) -> str:
+    return _NAMES.get(code) or f"DLPack code {code >> 8} of {code & 255} bits"
+
+
+def item_bytes(code: int) -> int:
+    return (code & 255) // 8
+
+
+def require_key(name: str) -> None:
+    if name not in KEYS:
+        raise TypeError(f"x has type {name}, which has no order here; keys are {', '.join(KEYS)}")

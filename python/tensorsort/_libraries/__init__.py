@@ -1,0 +1,29 @@
+"""Adapters for the array libraries. None is imported before one of its arrays is seen."""
+
+import sys
+from functools import lru_cache
+from importlib import import_module
+
+import numpy as np
+
+from tensorsort._libraries.base import Array
+from tensorsort._libraries.dlpack import ForeignArray
+from tensorsort._libraries.numpy import NumpyArray
+
+_ADAPTERS = [
+    ("torch", lambda torch: torch.Tensor, "TorchArray"),
+    ("cupy", lambda cupy: cupy.ndarray, "CupyArray"),
+    ("jax", lambda jax: (jax.Array, jax.core.Tracer), "JaxArray"),
+]
+
+
+@lru_cache(maxsize=256)
+def adapter_for(kind: type) -> type[Array]:
+    if issubclass(kind, np.ndarray | np.generic):
+        return NumpyArray
+    for library, array_types, adapter in _ADAPTERS:
+        module = sys.modules.get(library)
+        if module is not None and issubclass(kind, array_types(module)):  # type: ignore[no-untyped-call]
+            found: type[Array] = getattr(import_module(f"{__name__}.{library}"), adapter)
+            return found
+    return ForeignArray if hasattr(kind, "__dlpack__") else NumpyArray

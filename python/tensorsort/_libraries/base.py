@@ -1,0 +1,41 @@
+"""What an operation needs from an array library."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+# What the native module reads: (NumPy array, dtype), or (address, dtype, shape, strides, device type, id).
+Operand = tuple[Any, ...]
+Shape = tuple[int, ...]
+
+CPU, CUDA, ROCM = 1, 2, 10
+
+
+class Array(ABC):
+    """One array for the length of one call."""
+
+    __slots__ = ("dtype", "operand", "shape", "value")
+
+    value: Any  # The library's own object.
+    dtype: str
+    shape: Shape
+    operand: Operand
+
+    @abstractmethod
+    def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
+        """Describe `value`. A library with streams of its own makes it ready on `stream`, if one is given."""
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: str | None = None) -> "Array":
+        """Allocate beside this array, from its library; of its own type by default."""
+
+    @abstractmethod
+    def open_for_writing(self, argument: str) -> None:
+        """Refuse this array as a result if it cannot be one."""
+
+    def stream(self) -> int:
+        """Return the library's current stream on this array's GPU."""
+        return 0
+
+    def finish(self, inputs: list["Array"]) -> Any:
+        """Return the result to the caller. Queued work may still use `inputs`."""
+        return self.value

@@ -1,0 +1,76 @@
+"""NumPy arrays, and whatever NumPy makes arrays of."""
+
+import sys
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorsort import _dtypes
+from tensorsort._libraries.base import Array, Shape
+
+
+@lru_cache(maxsize=256)
+def _name(dtype: np.dtype[Any]) -> str:
+    if dtype.kind in "SUT":
+        return f"{dtype} (strings)"
+    return str(dtype if dtype.isnative else dtype.newbyteorder("="))
+
+
+def _is_plain(array: NDArray[Any]) -> bool:
+    """Whether the kernels can use the memory as it is."""
+    size = array.itemsize
+    return array.flags.aligned and array.dtype.isnative and all(step % size == 0 for step in array.strides)
+
+
+def _as_array(value: Any, argument: str) -> NDArray[Any]:
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(value, masked.MaskedArray):
+        raise TypeError(f"{argument} is a masked array, whose mask would be lost; pass {argument}.filled(...)")
+    array = np.asarray(value)
+    if array.dtype.hasobject:
+        origin = "" if isinstance(value, np.ndarray) else f" (from {type(value).__name__})"
+        raise TypeError(f"{argument} has type {_name(array.dtype)}{origin}; it must hold plain numbers")
+    return array
+
+
+class NumpyArray(Array):
+    """An unaligned or byte-swapped array is worked on through a plain copy."""
+
+    __slots__ = ()
+
+    def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
+        array = _as_array(value, argument)
+        self.value = array if not isinstance(value, np.ndarray) else value
+        self.dtype = _name(array.dtype)
+        self.shape = array.shape
+        code = _dtypes.code_of(argument, self.dtype, array.itemsize)
+        self.operand = (array if _is_plain(array) else array.astype(array.dtype.newbyteorder("=")), code)
+
+    def empty(self, shape: Shape, dtype: str | None = None) -> Array:
+        return NumpyArray(np.empty(shape, dtype or self.value.dtype), "out")
+
+    def open_for_writing(self, argument: str) -> None:
+        if not self.value.flags.writeable:
+            raise ValueError(f"{argument} is read-only; pass a writable array")
+
+    def finish(self, inputs: list[Array]) -> Any:
+        if not _is_plain(self.value):
+            np.copyto(self.value, self.operand[0], casting="equiv")
+        return self.value
+
+
+def refuse_hidden_overlap(argument: str, result: Array, others: list[Array]) -> None:
+    """The native check sees only the plain copies of unaligned and byte-swapped arrays."""
+    if not isinstance(result, NumpyArray):
+        return
+    mine = result.value
+    if not _is_plain(mine) and any(size > 1 and step == 0 for size, step in zip(mine.shape, mine.strides, strict=True)):
+        raise ValueError(f"{argument} overlaps itself; each element needs its own memory")
+    for other in others:
+        theirs = other.value
+        if not isinstance(other, NumpyArray) or (_is_plain(mine) and _is_plain(theirs)):
+            continue
+        if mine.__array_interface__ != theirs.__array_interface__ and np.shares_memory(mine, theirs):
+            raise ValueError(f"{argument} overlaps another argument; it may be an input itself, or have its own memory")

@@ -1,0 +1,66 @@
+"""PyTorch tensors. Results are outside autograd."""
+
+from functools import cache
+from typing import Any
+
+import torch
+
+from tensorsort import _dtypes
+from tensorsort._libraries.base import CPU, CUDA, ROCM, Array, Shape
+
+_GPU = ROCM if torch.version.hip else CUDA
+# The public way builds a Stream object, which takes longer than a launch.
+_current_stream = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+)
+
+
+@cache
+def _describe(dtype: Any) -> tuple[str, int]:
+    name = str(dtype).removeprefix("torch.")
+    return name, _dtypes.code_of("a tensor", name, dtype.itemsize)
+
+
+class TorchArray(Array):
+    __slots__ = ("_resolved",)
+
+    def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
+        if value.layout is not torch.strided or value.is_nested or value.is_quantized:
+            kind = "nested" if value.is_nested else "quantized" if value.is_quantized else value.layout
+            raise TypeError(f"{argument} is a {kind} tensor; it must be a plain dense one")
+        if not (value.is_cuda or value.is_cpu):
+            raise ValueError(f"{argument} is on {value.device}; it must be on the CPU or a CUDA or ROCm GPU")
+        if type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            raise TypeError(f"{argument} is a {type(value).__name__}; it must be a plain dense tensor")
+        self.value = value
+        # A lazy negation or conjugate is not in the memory yet.
+        self._resolved = value.resolve_conj().resolve_neg() if value.is_neg() or value.is_conj() else value
+        try:
+            self._describe(self._resolved)
+        except RuntimeError as error:
+            raise TypeError(f"{argument} has no memory of its own, as under vmap or grad ({error})") from None
+
+    def _describe(self, tensor: Any) -> None:
+        self.dtype, code = _describe(tensor.dtype)
+        self.shape = tensor.shape
+        index = tensor.get_device()
+        device = (CPU, 0) if index < 0 else (_GPU, index)
+        self.operand = (tensor.data_ptr(), code, self.shape, tensor.stride(), *device)
+
+    def empty(self, shape: Shape, dtype: str | None = None) -> Array:
+        result = TorchArray.__new__(TorchArray)
+        like = self.value
+        result.value = torch.empty(shape, dtype=getattr(torch, dtype) if dtype else like.dtype, device=like.device)
+        result._describe(result.value)
+        return result
+
+    def open_for_writing(self, argument: str) -> None:
+        if self._resolved is not self.value:
+            raise ValueError(f"{argument} is a lazily negated or conjugated view; pass a plain tensor")
+        if self.value.requires_grad and torch.is_grad_enabled():
+            raise ValueError(f"{argument} requires grad, and this write would be hidden from autograd; detach it")
+        if not self.value.is_inference():
+            torch.autograd.graph.increment_version(self.value)
+
+    def stream(self) -> int:
+        return _current_stream(self.operand[5]) if self.operand[4] != CPU else 0

@@ -1,0 +1,143 @@
+"""sort, argsort and sort_with_indices."""
+
+import math
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
+
+from tensorsort import _arguments, _dtypes, _native
+from tensorsort._arguments import NAN_RULES, Nan
+from tensorsort._call import Call
+
+_INT64 = np.dtype("int64")
+_INT64_CODE = _dtypes.KEYS["int64"]
+_BUILT_IN_KEYS = {np.dtype(name): code for name, code in _dtypes.KEYS.items() if name in np.sctypeDict}
+_UNWANTED: Any = object()
+
+
+class Sorted(NamedTuple):
+    """Sorted values, and where along the axis each one was."""
+
+    values: Any
+    indices: Any
+
+
+def _sort(
+    x: Any, axis: Any, descending: Any, nan: Any, index_dtype: Any, values_out: Any, indices_out: Any, backend: Any
+) -> tuple[Any, Any]:
+    """Each `out` is an array, None for a new one, or `_UNWANTED`."""
+    code = _BUILT_IN_KEYS.get(x.dtype) if type(x) is np.ndarray else None
+    if (
+        code is not None
+        and index_dtype is backend is None
+        and (values_out is None or values_out is _UNWANTED)
+        and (indices_out is None or indices_out is _UNWANTED)
+        and type(axis) is int
+        and -64 <= axis < 64
+        and type(descending) is bool
+        and type(nan) is str
+        and nan in NAN_RULES
+        and x.flags.aligned
+    ):
+        # The usual call on a NumPy array. The general way would take longer than a short sort does.
+        new_values = None if values_out else np.empty(x.shape, x.dtype)
+        new_indices = None if indices_out else np.empty(x.shape, _INT64)
+        _native.sort(
+            None,
+            (x, code),
+            None if values_out else (new_values, code),
+            None if indices_out else (new_indices, _INT64_CODE),
+            axis,
+            descending,
+            NAN_RULES[nan],
+            None,
+        )
+        return new_values, new_indices
+
+    options = (
+        _arguments.axis_number(axis),
+        _arguments.flag("descending", descending),
+        _arguments.nan_rule(nan),
+        _arguments.backend_name(backend),
+    )
+    call = Call(x)
+    _dtypes.require_key(call.x.dtype)
+    shape = call.x.shape
+    if axis is None and shape:
+        shape = (math.prod(shape),)
+    values = indices = None
+    if values_out is not _UNWANTED:
+        values = call.result(values_out, "out" if indices_out is _UNWANTED else "out.values", shape)
+    if indices_out is not _UNWANTED:
+        argument = "out" if values_out is _UNWANTED else "out.indices"
+        wanted = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
+        indices = call.result(indices_out, argument, shape, wanted)
+        if index_dtype is not None and indices.dtype != wanted:
+            raise TypeError(f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree")
+    _native.sort(call, call.x.operand, values and values.operand, indices and indices.operand, *options)
+    return values and call.finish(values), indices and call.finish(indices)
+
+
+def sort(
+    x: Any,
+    axis: SupportsIndex | None = -1,
+    *,
+    descending: bool = False,
+    nan: Nan = "largest",
+    stable: bool | None = True,
+    out: Any = None,
+    backend: str | None = None,
+) -> Any:
+    """Return the values of `x` sorted along an axis. Ties keep their input order, in both directions.
+
+    Args:
+        x: A NumPy, PyTorch, CuPy, JAX or other DLPack array, or a list.
+        axis: The axis to sort along; None sorts the flattened array.
+        descending: Whether the largest comes first.
+        nan: "largest" puts NaNs above +inf, "last" puts them last in both directions, and "total" is
+            IEEE 754 totalOrder, which also puts -0.0 before +0.0.
+        stable: Accepted for the array API. The result is stable either way.
+        out: Where to write the result. It may be `x` itself.
+        backend: "cpu", "cuda", ...; by default, where the data lives. Host data is copied to a GPU and back.
+    """
+    return _sort(x, axis, descending, nan, None, out, _UNWANTED, backend)[0]
+
+
+def argsort(
+    x: Any,
+    axis: SupportsIndex | None = -1,
+    *,
+    descending: bool = False,
+    nan: Nan = "largest",
+    stable: bool | None = True,
+    index_dtype: Any = None,
+    out: Any = None,
+    backend: str | None = None,
+) -> Any:
+    """Return the indices that sort `x` along an axis. Ties keep their input order, in both directions.
+
+    `index_dtype` is "int64", "int32" or "uint32"; by default, the type of `out`, or else "int64". The other
+    arguments are those of `sort`.
+    """
+    return _sort(x, axis, descending, nan, index_dtype, _UNWANTED, out, backend)[1]
+
+
+def sort_with_indices(
+    x: Any,
+    axis: SupportsIndex | None = -1,
+    *,
+    descending: bool = False,
+    nan: Nan = "largest",
+    index_dtype: Any = None,
+    out: tuple[Any, Any] | None = None,
+    backend: str | None = None,
+) -> Sorted:
+    """Return the results of `sort` and `argsort` as `(values, indices)`, from one pass.
+
+    `out` is a pair too. The other arguments are those of `argsort`.
+    """
+    if out is None:
+        out = (None, None)
+    elif not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"out is a {type(out).__name__}; it must be a pair of arrays, (values, indices)")
+    return Sorted(*_sort(x, axis, descending, nan, index_dtype, out[0], out[1], backend))

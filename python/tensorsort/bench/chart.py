@@ -1,0 +1,44 @@
+"""Draws the headline rows of a scoreboard."""
+
+from typing import IO
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from tensorsort.bench.results import OURS, Result, figure
+from tensorsort.bench.workloads import USUAL
+
+_COLOURS = {OURS: "#0b62d6", "NumPy": "#e69f00", "PyTorch": "#8a8f98", "CUB": "#009e73"}
+_PANELS = [
+    ("CPU argsort, one thread", "cpu", {"NumPy": "NumPy (unstable)", "PyTorch stable": "PyTorch (stable)"}),
+    ("CUDA sort_with_indices, rows", "cuda", {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}),
+]
+
+
+def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_format: str) -> None:
+    usual = [result for result in results if result.distribution == USUAL and OURS in result.times]
+    panels = []
+    for prefix, device, peers in _PANELS:
+        rows = [r for r in usual if r.section.startswith(prefix) and "other types" not in r.section]
+        if rows:
+            panels.append((f"{prefix.removesuffix(', rows')}\n{machine[device]}", rows, {OURS: OURS, **peers}))
+    if not panels:
+        raise ValueError("the chart needs rows of the sections cpu or cuda")
+
+    chart = Figure(figsize=(6 * len(panels), 4.8), layout="constrained")
+    for axes, (title, rows, contenders) in zip(chart.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        for slot, (who, label) in enumerate(contenders.items()):
+            places = [place for place, row in enumerate(rows) if who in row.times]
+            times = [rows[place].times[who] for place in places]
+            lengths = [rows[place].times[who] / max(rows[place].times.get(w, 0) for w in contenders) for place in places]
+            offsets = [place + (slot - 1) * 0.28 for place in places]
+            bars = axes.barh(offsets, lengths, 0.28, label=label, color=_COLOURS[who.split()[0]])
+            axes.bar_label(bars, [figure(time) for time in times], padding=2, fontsize=7)
+        axes.set_yticks(range(len(rows)), [row.workload for row in rows], fontsize=8)
+        axes.set(xlim=(0, 1.1), ylim=(len(rows) - 0.5, -0.5), xticks=[])
+        axes.set_xlabel(f"{rows[0].unit}, each row to its own scale; shorter is better", fontsize=8)
+        axes.set_title(title, fontsize=10)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.05), ncols=3, frameon=False, fontsize=8)
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
+        chart.savefig(file, format=image_format, metadata={"Date": None} if image_format == "svg" else None)

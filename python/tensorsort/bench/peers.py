@@ -1,0 +1,49 @@
+"""CUB's segmented sort and a plain bitonic kernel, from the library built beside the CUDA back end."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tensorsort import _native
+
+_TYPES = (torch.float32, torch.bfloat16, torch.float64, torch.int64)
+MAX_BITONIC_LENGTH = 8192
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    path = Path(_native.__file__).with_name("libtensorsort_peers.so")
+    if not path.exists():
+        raise RuntimeError("this build has no GPU peers to compare with; build with TENSORSORT_PEERS=ON")
+    return ctypes.CDLL(str(path))
+
+
+def _call(name: str, *arguments: Any) -> None:
+    converted = (ctypes.c_void_p(a.data_ptr()) if isinstance(a, torch.Tensor) else a for a in arguments)
+    status = getattr(_library(), name)(*converted, ctypes.c_void_p(torch.cuda.current_stream().cuda_stream))
+    if status != 0:
+        raise RuntimeError(f"{name} failed with CUDA error {status}")
+
+
+def empty_launch() -> None:
+    _call("empty_launch")
+
+
+def bitonic(x: Any, values: Any, indices: Any) -> Callable[[], None]:
+    return lambda: _call("bitonic_sort", _TYPES.index(x.dtype), x, values, indices, *x.shape)
+
+
+def cub(x: Any, values: Any, indices: Any) -> Callable[[], None]:
+    """Its input indices, offsets and workspace are made here, outside the timed call."""
+    rows, length = x.shape
+    columns = torch.arange(length, dtype=torch.int32, device=x.device).repeat(rows)
+    offsets = torch.arange(rows + 1, dtype=torch.int32, device=x.device) * length
+    arguments = (_TYPES.index(x.dtype), x, values, columns, indices, rows, length, offsets)
+    size = ctypes.c_size_t()
+    _call("cub_sort", *arguments, None, ctypes.byref(size))
+    workspace = torch.empty(size.value, dtype=torch.uint8, device=x.device)
+    return lambda: _call("cub_sort", *arguments, workspace, ctypes.byref(size))

@@ -1,0 +1,99 @@
+"""The `tensorsort` command."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+import tensorsort as ts
+from tensorsort import _files, _native, bench
+from tensorsort._arguments import INDEX_DTYPES, NAN_RULES
+
+# .npy has no name for these. float32 holds each of their values exactly.
+_WIDENED = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
+
+def _axis(text: str) -> int | None:
+    try:
+        return None if text.lower() == "none" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither an integer nor 'none'") from None
+
+
+def _run_sort(arguments: argparse.Namespace) -> None:
+    if arguments.output is not None:
+        _files.require_writable(arguments.output)
+    x = _files.load(arguments.file)
+    options = {name: getattr(arguments, name) for name in ("descending", "nan", "backend")}
+    if arguments.command == "sort":
+        result = ts.sort(x, arguments.axis, **options)
+    else:
+        result = ts.argsort(x, arguments.axis, index_dtype=arguments.index_dtype, **options)
+
+    dtype = result.dtype.name
+    if dtype in _WIDENED:
+        result = result.astype(np.float32)
+    if arguments.output is None:
+        print(f"{dtype} {list(result.shape)}")
+        print(np.array2string(result, threshold=100, edgeitems=3 if result.ndim < 3 else 2, max_line_width=110))
+        return
+    _files.save(arguments.output, result)
+    if dtype in _WIDENED:
+        print(f"tensorsort: .npy has no {dtype}, so the same values were written as float32", file=sys.stderr)
+
+
+def _run_info(_: argparse.Namespace) -> None:
+    print(f"tensorsort {ts.__version__}")
+    for name in _native.known_backends():
+        try:
+            description = _native.describe_backend(name)
+        except RuntimeError as error:
+            description = f"not available: {str(error).partition('cannot run here: ')[2]}"
+        else:
+            if name == "cpu":
+                description += f", {ts.get_num_threads()} threads"
+        print(f"{name:7} {description}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tensorsort", description="Stable, fast sorting of tensors.")
+    parser.add_argument("--version", action="version", version=f"tensorsort {ts.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in [("sort", "sort a tensor's values"), ("argsort", "find the indices that sort a tensor")]:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.add_argument("file", metavar="FILE", help="FILE.npy, FILE.npz:NAME or FILE.safetensors:NAME")
+        command.add_argument("--axis", type=_axis, default=-1, help="the axis, or 'none' to flatten (default -1)")
+        command.add_argument("--descending", action="store_true", help="largest first")
+        command.add_argument("--nan", choices=list(NAN_RULES), default="largest", help="where NaNs go (default largest)")
+        command.add_argument("--backend", choices=_native.known_backends(), help="where to sort (default cpu)")
+        if name == "argsort":
+            command.add_argument("--index-dtype", choices=INDEX_DTYPES, default="int64", help="default int64")
+        command.add_argument("-o", "--output", metavar="OUT.npy", help="write the result; without it, show a preview")
+        command.set_defaults(run=_run_sort)
+    commands.add_parser("info", help="show the back ends and the instruction set").set_defaults(run=_run_info)
+    bench.add_arguments(commands.add_parser("bench", help="run the scoreboard on this machine"))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    arguments = _parser().parse_args(argv)
+    # Unwind on SIGTERM as on Ctrl-C, so that no partial file stays behind.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except (_files.FileError, TypeError, ValueError, IndexError, MemoryError, RuntimeError) as error:
+        print("tensorsort:", *(str(error) or "out of memory").split(), file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0

@@ -1,0 +1,111 @@
+"""Streams, graphs and allocators, on a real GPU."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tensorsort as ts
+
+pytestmark = pytest.mark.skipif("cuda" not in ts.backends(), reason="no CUDA device")
+torch = pytest.importorskip("torch")
+SHAPES = pytest.mark.parametrize("shape", [(100_000, 4), (600, 5000), (3, 100_000)])
+BUSY_CYCLES = 400_000_000
+
+
+def assert_sorted(result, x):
+    expected = torch.sort(x, stable=True)
+    assert torch.equal(result.values, expected.values)
+    assert torch.equal(result.indices, expected.indices)
+
+
+@SHAPES
+def test_side_stream_without_waiting(shape):
+    source = torch.randn(shape, device="cuda")
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        x = torch.zeros_like(source)
+        ts.take_along_axis(x, ts.sort_with_indices(x).indices).clone()  # Loads the kernels.
+        torch.cuda._sleep(BUSY_CYCLES)
+        x.copy_(source)
+        result = ts.sort_with_indices(x)
+        consumed = ts.take_along_axis(x, result.indices)
+        assert not side.query()
+    side.synchronize()
+    assert_sorted(result, source)
+    assert torch.equal(consumed, result.values)
+
+
+@SHAPES
+def test_graph_replays_on_new_data(shape):
+    x = torch.zeros(shape, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = ts.sort_with_indices(x)
+        taken = ts.take_along_axis(x, result.indices)
+    for _ in range(2):
+        x.normal_()
+        graph.replay()
+        assert_sorted(result, x)
+        assert torch.equal(taken, result.values)
+
+
+def test_the_first_call_ever_can_be_captured():
+    code = """
+import torch, tensorsort as ts
+xs = [torch.zeros(shape, device="cuda") for shape in [(600, 8000), (3, 100_000)]]
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    results = [ts.argsort(x) for x in xs]
+    # As a C caller who passes no workspace: it comes from the library's pool.
+    ts._call.Call.workspace = lambda self, size: 0
+    results.append(ts.argsort(xs[1]))
+for x in xs:
+    x.normal_()
+graph.replay()
+print([torch.equal(r, x.argsort(stable=True)) for r, x in zip(results, xs + xs[1:])])
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "[True, True, True]\n", done.stderr
+
+
+def test_workspace_comes_from_the_inputs_allocator():
+    x = torch.randn(8, 1 << 20, device="cuda")
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    ts.sort(x, out=x)
+    assert x.nbytes <= torch.cuda.max_memory_allocated() - before <= 2 * x.nbytes
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_host_data_goes_there_and_back():
+    x = np.random.default_rng(0).standard_normal((256, 50_257), "f4")
+    indices = ts.argsort(x, backend="cuda")
+    assert np.array_equal(indices, np.argsort(x, kind="stable"))
+
+
+def test_bad_indices_and_devices():
+    x, indices = torch.tensor([5.0, 6], device="cuda"), torch.tensor([1, 2], device="cuda")
+    assert ts.take_along_axis(x, indices).tolist() == [6, 0]
+    with pytest.raises(IndexError, match="indices holds 2"):
+        ts.take_along_axis(x, indices, check=True)
+    with pytest.raises(ValueError, match="indices is on cpu; it must be on cuda:0"):
+        ts.take_along_axis(x, [0])
+    with pytest.raises(ValueError, match="move the data to the host"):
+        ts.sort(x, backend="cpu")
+
+
+def test_one_row_of_more_than_32_bits():
+    length = 2**32 + 100_000
+    if torch.cuda.mem_get_info()[0] < 11 * length:
+        pytest.skip("needs 48 GB of free GPU memory")
+    x = torch.ones(length, dtype=torch.uint8, device="cuda")
+    x[-1], x[0] = 0, 2
+    indices = ts.argsort(x)
+    assert indices[:2].tolist() == [length - 1, 1]
+    assert indices[-2:].tolist() == [length - 2, 0]
+    assert torch.equal(indices[1:-1:65_537], torch.arange(1, length - 1, 65_537, device="cuda"))
+    del x, indices
+    torch.cuda.empty_cache()
