@@ -1,6 +1,7 @@
 // The primitives that every back end supplies. Arguments arrive checked, and never empty.
 #pragma once
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -29,6 +30,10 @@ struct SortRows {
   bool scattered;         // One row whose input has no single step: `layout` places its elements.
   Layout layout;          // Otherwise it places the rows.
 
+  // Whether rows lie closer together than a row's elements do.
+  [[nodiscard]] bool is_across(int operand) const {
+    return rows > 1 && std::abs(layout.axes[0].stride.of[operand]) < std::abs(step.of[operand]);
+  }
   [[nodiscard]] TS_HOST_DEVICE Offsets row_start(i64 row) const { return scattered ? Offsets{} : layout.offsets(row); }
   [[nodiscard]] TS_HOST_DEVICE i64 input_offset(i64 column) const {
     return scattered ? layout.offsets(column).of[kInput] : column * step.of[kInput];
@@ -68,9 +73,10 @@ struct Gather {
   i64 source_step;
   Layout layout;
 
-  [[nodiscard]] TS_HOST_DEVICE bool in_range(i64 index) const { return index >= -source_length && index < source_length; }
+  [[nodiscard]] TS_HOST_DEVICE i64 wrapped(i64 index) const { return index < 0 ? index + source_length : index; }
+  [[nodiscard]] TS_HOST_DEVICE bool in_range(i64 index) const { return static_cast<u64>(wrapped(index)) < static_cast<u64>(source_length); }
   [[nodiscard]] TS_HOST_DEVICE i64 source_offset(i64 index) const {
-    return (index < 0 ? index + source_length : index) * source_step;
+    return wrapped(index) * source_step;
   }
 };
 
@@ -90,7 +96,8 @@ class Backend {
   [[nodiscard]] virtual const std::string& description() const = 0;
   // The device that serves host data.
   [[nodiscard]] virtual int current_device() const = 0;
-  // Refuses a device that is not there, and memory that it cannot reach.
+  // These refuse a device that is not there, and memory that it cannot reach.
+  virtual void require_device(const char* argument, int device) const = 0;
   virtual void require_reachable(const char* argument, const void* data, int device) const = 0;
 
   // Memory in the queue's order: neither call waits for the device.

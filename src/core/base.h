@@ -7,8 +7,12 @@
 
 #if defined(__CUDACC__) || defined(__HIP__)
 #define TS_HOST_DEVICE __attribute__((host, device, always_inline)) inline
+#define TS_UNROLL _Pragma("unroll")
+#define TS_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TS_HOST_DEVICE __attribute__((always_inline)) inline
+#define TS_UNROLL
+#define TS_NO_UNROLL
 #endif
 
 namespace ts {
@@ -38,6 +42,11 @@ TS_HOST_DEVICE constexpr T ceil_div(T a, std::type_identity_t<T> b) {
 template <class T>
 TS_HOST_DEVICE constexpr T round_up(T a, std::type_identity_t<T> multiple) {
   return ceil_div(a, multiple) * multiple;
+}
+
+// For non-negative numbers. A 32-bit division is several times cheaper, above all on a GPU.
+TS_HOST_DEVICE i64 quotient(i64 a, i64 b) {
+  return ((a | b) >> 32) == 0 ? i64{static_cast<u32>(a) / static_cast<u32>(b)} : a / b;
 }
 
 // The bits needed to number `count` things.

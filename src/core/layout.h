@@ -54,6 +54,7 @@ struct Layout {
 
   [[nodiscard]] TS_HOST_DEVICE Offsets offsets(i64 index) const {
     Offsets sum{};
+    TS_NO_UNROLL
     for (int axis = 0; axis < rank; ++axis) {
       const i64 outer = axis + 1 == rank ? 0 : quotient(index, axes[axis].size);
       const i64 coordinate = index - outer * axes[axis].size;
@@ -61,12 +62,6 @@ struct Layout {
       index = outer;
     }
     return sum;
-  }
-
- private:
-  // A 32-bit division is several times cheaper, above all on a GPU.
-  TS_HOST_DEVICE static i64 quotient(i64 a, i64 b) {
-    return ((a | b) >> 32) == 0 ? i64{static_cast<u32>(a) / static_cast<u32>(b)} : a / b;
   }
 };
 

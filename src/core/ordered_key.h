@@ -23,15 +23,19 @@ struct KeyCodec {
   [[nodiscard]] TS_HOST_DEVICE bool collapses(Key bits) const { return (bits & magnitude_mask) > collapse_above; }
 
   [[nodiscard]] TS_HOST_DEVICE Key encode(Key bits) const {
-    const Key key = bits > negative_above ? bits ^ negative_flip : (bits | float_sign) ^ positive_flip;
+    const Key key = encode_uncollapsed(bits);
     return collapses(bits) ? collapsed_key : key;
   }
 
-  // Whether decode() cannot give these bits back: the key is shared with another bit pattern.
-  [[nodiscard]] TS_HOST_DEVICE bool loses(Key bits) const {
-    return collapses(bits) | ((bits == negative_above) & (bits == float_sign));
+  // Right for all bits that do not collapse.
+  [[nodiscard]] TS_HOST_DEVICE Key encode_uncollapsed(Key bits) const {
+    return (bits | float_sign) ^ (bits > negative_above ? negative_flip : positive_flip);
   }
 
+  // Whether -0.0, whose bits are `float_sign`, shares the key of +0.0.
+  [[nodiscard]] TS_HOST_DEVICE bool merges_zeros() const { return negative_above == float_sign; }
+
+  // Gives +0.0 for a key that both zeros share, and one of the collapsed elements for theirs.
   [[nodiscard]] TS_HOST_DEVICE Key decode(Key key) const {
     const Key bits = key ^ positive_flip;
     return (bits & float_sign) == float_sign ? bits ^ float_sign : key ^ negative_flip;

@@ -52,6 +52,7 @@ Call::Call(const ts_context& context, const Tensor& data) : context_(context) {
   }
   if (context.threads != 0) cpu::require_valid_thread_count(context.threads);
   backend_ = &open_backend(chosen);
+  if (!travels_) backend_->require_device(data.name, data.device.device_id);
   queue_ = {travels_ ? backend_->current_device() : data.device.device_id, context.stream, context.threads};
 }
 
@@ -69,9 +70,13 @@ void Call::move_to_device(Tensor& tensor) {
   if (!is_query()) tensor.data = acquire(tensor.extent().bytes()) - tensor.extent().begin;
 }
 
+void Call::require_reachable(const Tensor& tensor) const {
+  if (!is_query()) backend_->require_reachable(tensor.name, tensor.data, queue_.device);
+}
+
 void Call::bind_input(Tensor& input) {
   if (input.count == 0) return;
-  if (!travels_) return backend_->require_reachable(input.name, input.data, queue_.device);
+  if (!travels_) return require_reachable(input);
   const Tensor home = input;
   move_to_device(input);
   if (is_query()) return;
@@ -86,7 +91,7 @@ void Call::bind_input(Tensor& input) {
 }
 
 void Call::bind_result(Tensor& result) {
-  if (!travels_) return backend_->require_reachable(result.name, result.data, queue_.device);
+  if (!travels_) return require_reachable(result);
   const Tensor home = result;
   move_to_device(result);
   results_.push_back({home, result});

@@ -35,6 +35,7 @@ class Call {
 
  private:
   char* acquire(size_t bytes);
+  void require_reachable(const Tensor& tensor) const;
   void move_to_device(Tensor& tensor);
 
   struct Trip {

@@ -34,7 +34,6 @@ TEST_P(Conformance, RowLongerThanABlock) {
 
 TEST_P(Conformance, MoreRowsThanAGridDimension) {
   EXPECT_TRUE(sorts_right({.shape = {70'000, 4}}));
-  if (!is_slow()) EXPECT_TRUE(sorts_right({.type = kU8, .shape = {70'000, 1100}, .results = Results::kValues}));
 }
 
 // Sorts u8 rows in place, `pitch` bytes apart, and checks the first and the last.

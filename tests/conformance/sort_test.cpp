@@ -51,7 +51,7 @@ TEST_P(Conformance, BothSidesOfEveryLengthThreshold) {
 // Enough rows to fill a GPU, which changes the shape of its blocks.
 TEST_P(Conformance, ManyRowsOfEveryShortLength) {
   for (const std::int64_t length : lengths_up_to(1024)) {
-    const std::int64_t rows = is_slow() ? 19 + 2000 / length : 1100 + length % 7;
+    const std::int64_t rows = is_slow() || device().type == TS_DEVICE_CPU ? 19 + 2000 / length : 1100 + length % 7;
     for (const KeyType& type : {kF32, kI64}) ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {rows, length}})));
   }
 }

@@ -8,8 +8,6 @@
 
 #define TS_DEVICE inline
 #define TS_DEVICE_COLD inline
-#define TS_UNROLL
-#define TS_NO_UNROLL
 #define TS_ARGUMENT const
 #define TS_KERNEL(threads, blocks) void
 
@@ -37,6 +35,8 @@ inline void barrier(Site site = Site::current()) { barrier_any(false, site); }
 // One fiber runs at a time, so plain updates are atomic. Their order varies with the seed.
 inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - amount; }
 inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); }
+
+inline u32 hidden_one() { return 1; }
 
 inline int popcount(Mask mask) { return std::popcount(mask); }
 inline int leading_zeros(u32 value) { return std::countl_zero(value); }

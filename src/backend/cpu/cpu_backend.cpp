@@ -31,6 +31,7 @@ class CpuBackend final : public Backend {
  public:
   [[nodiscard]] const std::string& description() const override { return description_; }
   [[nodiscard]] int current_device() const override { return 0; }
+  void require_device(const char* /*argument*/, int /*device*/) const override {}
   void require_reachable(const char* /*argument*/, const void* /*data*/, int /*device*/) const override {}
 
   void* acquire(size_t bytes, const Queue& /*queue*/) override { return allocate_aligned(bytes); }

@@ -43,12 +43,20 @@ struct ElementKernels {
   size_t (*find_key)(const Raw* elements, size_t begin, size_t end, const KeyCodec<Key>& codec, Key a, Key b);
 };
 
+// Keys, with a payload that moves with them unless it is null.
+template <class Key>
+struct Pairs {
+  Key* keys;
+  u32* payload;
+  [[nodiscard]] Pairs from(size_t offset) const { return {keys + offset, payload == nullptr ? nullptr : payload + offset}; }
+};
+
 // `columns` gives each element's place in its row, for rows that lie back to back.
 template <class Key>
 struct KeyKernels {
   Range<Key> (*range)(const Key* keys, size_t count);
   Trend (*trend)(const Key* keys, size_t count);
-  // words[i] = truncation(keys[i]) << column_bits | columns[i]; `columns` may be null.
+  // words[i] = truncation(keys[i]) << column_bits | columns[i]
   void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns, u32* words);
   // keys[i] = (words[i] >> column_bits) + low
   void (*unpack)(const u32* words, size_t count, Key low, int column_bits, Key* keys);
@@ -61,13 +69,9 @@ struct KeyKernels {
   void (*reverse)(Key* keys, size_t count);
   // cells[i] = truncation(keys[i] clamped to `range`)
   void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* cells);
-};
-
-// Keys, with a payload that moves with them unless it is null.
-struct Pairs {
-  u32* keys;
-  u32* payload;
-  [[nodiscard]] Pairs from(size_t offset) const { return {keys + offset, payload == nullptr ? nullptr : payload + offset}; }
+  // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be `from`.
+  // Returns how many went left.
+  size_t (*partition)(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
 };
 
 struct Kernels {
@@ -83,9 +87,6 @@ struct Kernels {
   bool (*any_tie)(const u32* words, size_t count, u32 mask);
   // Sorts each row of up to kMaxNetworkLength words. `to` may be `from`; `scratch` has kNetworkScratch words.
   void (*sort_words)(const u32* from, u32* to, size_t rows, size_t length, u32* scratch);
-  // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be `from`.
-  // Returns how many went left.
-  size_t (*partition)(Pairs from, size_t count, u32 pivot, Pairs left, Pairs right);
 
   template <class Raw>
   [[nodiscard]] const ElementKernels<Raw>& elements() const {

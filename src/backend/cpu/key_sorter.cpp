@@ -5,6 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/sorting_network.h"
+
 namespace ts::cpu {
 namespace {
 
@@ -13,7 +15,18 @@ using tuning::kMaxNetworkLength;
 constexpr u32 kWholeWord = ~0U;
 constexpr size_t kPivotSamples = 16;
 
-void move_pairs(Pairs from, Pairs to, size_t count) {
+template <class Key, int... kSteps>
+void sort_scalars(Key* keys, std::integer_sequence<int, kSteps...> /*steps*/) {
+  const auto order = [](Key& low, Key& high) {
+    const Key least = lesser(low, high);
+    high ^= low ^ least;
+    low = least;
+  };
+  (order(keys[kLowWire<Sorter<kPivotSamples>, kSteps>], keys[kHighWire<Sorter<kPivotSamples>, kSteps>]), ...);
+}
+
+template <class Key>
+void move_pairs(Pairs<Key> from, Pairs<Key> to, size_t count) {
   if (from.keys == to.keys) return;
   std::copy_n(from.keys, count, to.keys);
   if (from.payload != nullptr) std::copy_n(from.payload, count, to.payload);
@@ -29,17 +42,13 @@ KeySorter<Key>::KeySorter(const Kernels& kernels, size_t capacity, Wanted wanted
       wanted_(wanted),
       ranks_(wanted.order || sizeof(Key) == 8),
       keys_(capacity),
-      sorted_(!ranks_ ? 0 : sizeof(Key) == 8 ? capacity : lesser(capacity, kMaxBatch)),
-      order_(ranks_ ? capacity : 0),
-      words_(ranks_ && capacity > kMaxNetworkLength ? 2 * kMaxNetworkLength : 0),
+      sorted_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
+      order_(wanted.order ? capacity : 0),
+      words_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
       columns_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
-      key_stack_(sizeof(Key) == 4 && capacity > kMaxNetworkLength ? capacity : 0),
-      order_stack_(key_stack_.data() != nullptr && ranks_ ? capacity : 0),
-      scratch_(kNetworkScratch) {
-  if (sizeof(Key) == 8 && capacity > kMaxNetworkLength) {
-    truncated_ = std::make_unique<KeySorter<u32>>(kernels, capacity, Wanted{.keys = false, .order = true});
-  }
-}
+      key_stack_(capacity > kMaxNetworkLength ? capacity : 0),
+      order_stack_(key_stack_.data() != nullptr && wanted.order ? capacity : 0),
+      scratch_(kNetworkScratch) {}
 
 template <class Key>
 SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
@@ -51,8 +60,8 @@ SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
       return {keys(), nullptr, 0};
     }
   }
-  const u32 mask = order_by_network(keys(), rows, length, key_kernels_.range(keys(), rows * length), order_.data());
-  return {sorted_.data(), order_.data(), mask};
+  const u32 mask = order_by_network(keys(), rows, length, key_kernels_.range(keys(), rows * length));
+  return {sorted_.data(), words_.data(), mask};
 }
 
 template <class Key>
@@ -97,9 +106,10 @@ const u32* KeySorter<Key>::columns(size_t rows, size_t length) {
   return columns_.data();
 }
 
-// Leaves the order in `words`, under the returned mask, and the keys in `sorted_` if they are wanted.
+// Leaves the order in `words_`, under the returned mask, and the keys in `sorted_` if they are wanted.
 template <class Key>
-u32 KeySorter<Key>::order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range, u32* words) {
+u32 KeySorter<Key>::order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range) {
+  u32* const words = words_.data();
   const size_t count = rows * length;
   const int column_bits = std::bit_width(length - 1);
   const u32 mask = (1U << column_bits) - 1;
@@ -157,39 +167,41 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
   std::copy_n(sorted.keys, count, keys);
 }
 
-template <>
-void KeySorter<u32>::finish_piece(Pairs piece, size_t count, Range<u32> bounds, Pairs home) {
-  if (!ranks_) return kernels_.sort_words(piece.keys, home.keys, 1, count, scratch_.data());
-  if (Truncation<u32>::to_fit(bounds, 32 - std::bit_width(count - 1)).dropped_bits > 0) {
-    bounds = key_kernels_.range(piece.keys, count);
+template <class Key>
+void KeySorter<Key>::finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home) {
+  if constexpr (sizeof(Key) == 4) {
+    if (!ranks_) return kernels_.sort_words(piece.keys, home.keys, 1, count, scratch_.data());
   }
-  const u32 mask = order_by_network(piece.keys, 1, count, bounds, words_.data());
-  u32* gathered = piece.payload == home.payload ? words_.data() + kMaxNetworkLength : home.payload;
-  key_kernels_.gather(piece.payload, words_.data(), mask, nullptr, count, gathered);
-  if (gathered != home.payload) std::copy_n(gathered, count, home.payload);
+  // The first and the last piece may be far narrower than their bounds.
+  if (bounds.low == extremes_.low || bounds.high == extremes_.high) bounds = key_kernels_.range(piece.keys, count);
+  const u32 mask = order_by_network(piece.keys, 1, count, bounds);
   if (wanted_.keys) std::copy_n(sorted_.data(), count, home.keys);
+  if (!wanted_.order) return;
+  u32* gathered = piece.payload == home.payload ? scratch_.data() : home.payload;
+  kernels_.keys<u32>().gather(piece.payload, words_.data(), mask, nullptr, count, gathered);
+  if (gathered != home.payload) std::copy_n(gathered, count, home.payload);
 }
 
-// The median of a sample. A sample of one value hints that all are equal, so `bounds` are then made exact.
-template <>
-u32 KeySorter<u32>::choose_pivot(const u32* keys, size_t count, Range<u32>& bounds) {
-  u32 sample[kPivotSamples];
+// The middle of a sample. A sample of one value hints that all are equal, so `bounds` are then made exact.
+template <class Key>
+Key KeySorter<Key>::choose_pivot(const Key* keys, size_t count, Range<Key>& bounds) {
+  Key sample[kPivotSamples];
   const size_t gap = (count / kPivotSamples - 1) | 1;
   for (size_t i = 0; i < kPivotSamples; ++i) sample[i] = keys[gap / 2 + i * gap];
-  kernels_.sort_words(sample, sample, 1, kPivotSamples, scratch_.data());
+  sort_scalars(sample, std::make_integer_sequence<int, kComparators<Sorter<kPivotSamples>>>{});
   if (sample[0] == sample[kPivotSamples - 1]) bounds = key_kernels_.range(keys, count);
   return std::midpoint(sample[kPivotSamples / 2 - 1], sample[kPivotSamples / 2]);
 }
 
 // A piece lies at `home`, where it will end up, or on top of the stack. Its left part goes home and is sorted
 // first; its right part waits on the stack. Past `budget` levels, pivots halve the range of values instead.
-template <>
-void KeySorter<u32>::quicksort(Pairs piece, size_t count, Range<u32> bounds, Pairs home, Pairs stack, int budget) {
-  for (; count > kMaxNetworkLength && bounds.low < bounds.high; --budget) {
-    u32 pivot = budget > 0 ? choose_pivot(piece.keys, count, bounds) : std::midpoint(bounds.low, bounds.high);
+template <class Key>
+void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack, int budget) {
+  for (; count > tuning::kMaxPieceLength && bounds.low < bounds.high; --budget) {
+    Key pivot = budget > 0 ? choose_pivot(piece.keys, count, bounds) : std::midpoint(bounds.low, bounds.high);
     if (bounds.low == bounds.high) break;
-    pivot = lesser(pivot, bounds.high - 1);
-    const size_t lefts = kernels_.partition(piece, count, pivot, home, stack);
+    pivot = lesser<Key>(pivot, bounds.high - 1);
+    const size_t lefts = key_kernels_.partition(piece, count, pivot, home, stack);
     count -= lefts;
     quicksort(home, lefts, {bounds.low, pivot}, home, stack.from(count), budget - 1);
     piece = stack;
@@ -200,30 +212,42 @@ void KeySorter<u32>::quicksort(Pairs piece, size_t count, Range<u32> bounds, Pai
   bounds.low == bounds.high ? move_pairs(piece, home, count) : finish_piece(piece, count, bounds, home);
 }
 
-template <>
-SortedKeys<u32> KeySorter<u32>::sort_long_row(size_t length) {
-  if (ranks_) kernels_.count(0, 1, length, order_.data());
-  const Pairs home{keys(), order_.data()};
-  const int budget = 2 * std::bit_width(length / kMaxNetworkLength) + 2;
-  quicksort(home, length, {0, kWholeWord}, home, {key_stack_.data(), order_stack_.data()}, budget);
+template <class Key>
+void KeySorter<Key>::counting_sort(size_t length, Range<Key> range) {
+  static_assert(tuning::kMaxCountedValues <= kNetworkScratch);
+  const size_t values = range.high - range.low + 1;
+  Key* const keys = keys_.data();
+  u32* const counts = scratch_.data();
+  std::fill_n(counts, values, 0);
+  for (size_t i = 0; i < length; ++i) ++counts[keys[i] - range.low];
+  if (wanted_.order) {
+    u32* const order = order_.data();
+    std::exclusive_scan(counts, counts + values, counts, 0U);
+    for (size_t i = 0; i < length; ++i) order[counts[keys[i] - range.low]++] = static_cast<u32>(i);
+  } else {
+    std::inclusive_scan(counts, counts + values, counts);
+  }
+  for (size_t value = 0, begin = 0; wanted_.keys && value < values; begin = counts[value++]) {
+    std::fill(keys + begin, keys + counts[value], range.low + value);
+  }
+}
+
+template <class Key>
+SortedKeys<Key> KeySorter<Key>::sort_long_row(size_t length) {
+  extremes_ = key_kernels_.range(keys(), length);
+  const Key spread = extremes_.high - extremes_.low;
+  if (spread >= tuning::kMinCountedValues && spread < lesser(tuning::kMaxCountedValues, length / 8)) {
+    counting_sort(length, extremes_);
+  } else {
+    if (wanted_.order) kernels_.count(0, 1, length, order_.data());
+    const Pairs<Key> home{keys(), order_.data()};
+    const int budget = 2 * static_cast<int>(std::bit_width(length / kMaxNetworkLength)) + 6;
+    quicksort(home, length, extremes_, home, {key_stack_.data(), order_stack_.data()}, budget);
+  }
   return {keys(), order_.data(), kWholeWord};
 }
 
-template <>
-SortedKeys<u64> KeySorter<u64>::sort_long_row(size_t length) {
-  const auto truncation = Truncation<u64>::to_fit(key_kernels_.range(keys(), length), 32);
-  key_kernels_.pack(keys(), length, truncation, 0, nullptr, truncated_->keys());
-  const SortedKeys<u32> rough = truncated_->sort(1, length);
-  u32* order = rough.order;
-  const bool exact = truncation.dropped_bits == 0;
-  if (!exact || wanted_.keys) key_kernels_.gather(keys(), order, rough.mask, nullptr, length, sorted_.data());
-  if (!exact) repair(sorted_.data(), order, nullptr, length, truncation);
-  return {sorted_.data(), order, rough.mask};
-}
-
-template KeySorter<u32>::KeySorter(const Kernels&, size_t, Wanted);
-template KeySorter<u64>::KeySorter(const Kernels&, size_t, Wanted);
-template SortedKeys<u32> KeySorter<u32>::sort(size_t, size_t);
-template SortedKeys<u64> KeySorter<u64>::sort(size_t, size_t);
+template class KeySorter<u32>;
+template class KeySorter<u64>;
 
 }  // namespace ts::cpu

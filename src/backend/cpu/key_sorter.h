@@ -2,7 +2,7 @@
 //
 // Everything comes down to a network on 32-bit words. For an order, a word holds the key's top bits above its
 // position; where truncated keys tie, the whole keys then repair the run. Longer rows are cut by a stable
-// quicksort, and 64-bit keys go through it truncated to 32 bits. Each repair works on a range at least 2^20 times
+// quicksort, or counted if their keys span few values. Each repair works on a range at least 2^20 times
 // narrower than the last, so the time is bounded on any input.
 #pragma once
 
@@ -43,38 +43,34 @@ class KeySorter {
  private:
   bool order_if_monotone(size_t rows, size_t length);
   void order_falling_row(Key* keys, u32* order, size_t length) const;
-  u32 order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range, u32* words);
+  u32 order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range);
   void repair(Key* keys, u32* order, const u32* columns, size_t count, Truncation<Key> truncation);
   void sort_run(Key* keys, u32* order, size_t count);
   const u32* columns(size_t rows, size_t length);
-  SortedKeys<Key> sort_long_row(size_t length);
 
-  void quicksort(Pairs piece, size_t count, Range<u32> bounds, Pairs home, Pairs stack, int budget);
-  u32 choose_pivot(const u32* keys, size_t count, Range<u32>& bounds);
-  void finish_piece(Pairs piece, size_t count, Range<u32> bounds, Pairs home);
+  SortedKeys<Key> sort_long_row(size_t length);
+  void counting_sort(size_t length, Range<Key> range);
+  void quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack, int budget);
+  Key choose_pivot(const Key* keys, size_t count, Range<Key>& bounds);
+  void finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home);
 
   const Kernels& kernels_;
   const KeyKernels<Key>& key_kernels_;
   size_t capacity_;
   Wanted wanted_;
-  bool ranks_;  // Whether positions travel with the keys: 64-bit keys need them even for values alone.
+  bool ranks_;  // Whether words hold positions: 64-bit keys need them even for values alone.
   Buffer<Key> keys_;
   Buffer<Key> sorted_;
   Buffer<u32> order_;
   Buffer<u32> words_;
   Buffer<u32> columns_;
-  Buffer<u32> key_stack_;
+  Buffer<Key> key_stack_;
   Buffer<u32> order_stack_;
   Buffer<u32> scratch_;
+  Range<Key> extremes_{};  // Of the long row being sorted.
   size_t columns_length_ = 0;
   size_t columns_count_ = 0;
-  std::unique_ptr<KeySorter<u32>> truncated_;
   std::unique_ptr<KeySorter> run_sorter_;
 };
-
-template <>
-SortedKeys<u32> KeySorter<u32>::sort_long_row(size_t length);
-template <>
-SortedKeys<u64> KeySorter<u64>::sort_long_row(size_t length);
 
 }  // namespace ts::cpu

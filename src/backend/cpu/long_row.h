@@ -50,6 +50,7 @@ class LongRowSorter {
     Distribution<Key> distribution(row_.kernels, job_.length, sampled_range(), row_.threads);
     distribution.count(make_reader);
     const auto twins = has_twins && job_.values != nullptr ? set_twins_aside() : std::vector<std::vector<Raw>>{};
+    fault_in_records();
     distribution.scatter(make_reader, records_);
     sort_buckets(distribution.buckets(), 0);
     put_twins_back(twins);
@@ -96,6 +97,14 @@ class LongRowSorter {
     const int item_bytes = kHasPositions ? job_.index_bytes : job_.key_bytes;
     if (job_.in_place || item_bytes != sizeof(Entry) || job_.step.of[kResult] != 1) return nullptr;
     return static_cast<Entry*>(kHasPositions ? job_.indices : job_.values) + job_.row_start(row_.row).of[kResult];
+  }
+
+  // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of it.
+  void fault_in_records() const {
+    if (row_.threads == 1) return;
+    for_each_share({0, job_.length}, [this](Span share, i64 /*number*/) {
+      for (i64 i = share.begin; i < share.end; i += 4096 / sizeof(Entry)) records_[i].key = 0;
+    });
   }
 
   // Leaves out the sample's extremes, so that a few outliers cannot squeeze all else into one cell.

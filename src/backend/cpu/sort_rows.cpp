@@ -16,7 +16,7 @@ void sort_long_row(const LongRow& row) {
 
 i64 rows_per_task(const SortRows& job, int threads) {
   i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job.length));
-  if (is_across(job, SortRows::kInput) || is_across(job, SortRows::kValues) || is_across(job, SortRows::kIndices)) {
+  if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) || job.is_across(SortRows::kIndices)) {
     const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
     rows = greater(rows, lesser(tuning::kStridedTaskRows, affordable));
   }

@@ -49,10 +49,6 @@ char* data_of(const SortRows& job, SortRows::Operand operand) {
 
 }  // namespace
 
-bool is_across(const SortRows& job, SortRows::Operand operand) {
-  return job.rows > 1 && std::abs(job.layout.axes[0].stride.of[operand]) < std::abs(job.step.of[operand]);
-}
-
 Staging::Staging(const SortRows& job, SortRows::Operand operand, i64 rows, i64 columns)
     : job_(job),
       operand_(operand),

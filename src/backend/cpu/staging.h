@@ -14,9 +14,6 @@ struct Patch {
   i64 columns;
 };
 
-// Whether rows lie closer together than a row's elements do.
-bool is_across(const SortRows& job, SortRows::Operand operand);
-
 class Staging {
  public:
   // Patches have at most `rows` rows and `columns` columns, and several rows only if they are whole.

@@ -9,6 +9,11 @@ namespace ts::cpu::tuning {
 inline constexpr size_t kMaxSideBySideLength = 128;
 // A sorting network takes up to this many; quicksort cuts anything longer.
 inline constexpr size_t kMaxNetworkLength = 2048;
+// Quicksort stops at pieces of this length.
+inline constexpr size_t kMaxPieceLength = 2048;
+// A longer row whose keys span between this many and that many values is counted instead.
+inline constexpr size_t kMinCountedValues = 32;
+inline constexpr size_t kMaxCountedValues = 1024;
 // Short rows are sorted in batches of about this size, which stay in the first-level cache.
 inline constexpr size_t kBatchElements = 1024;
 // The most lanes of any instruction set; batches hold a multiple of this many short rows.

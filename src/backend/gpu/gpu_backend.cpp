@@ -41,10 +41,13 @@ class GpuBackend final : public Backend {
   [[nodiscard]] const std::string& description() const override { return description_; }
   [[nodiscard]] int current_device() const override { return runtime::current_device(); }
 
-  void require_reachable(const char* argument, const void* data, int device) const override {
+  void require_device(const char* argument, int device) const override {
     if (device < 0 || device >= devices_) {
       fail(TS_ERROR_VALUE, argument, " is on GPU ", device, "; this machine has 0 to ", devices_ - 1);
     }
+  }
+
+  void require_reachable(const char* argument, const void* data, int device) const override {
     const OnDevice on_device(device);
     if (!runtime::can_reach(data, device)) {
       fail(TS_ERROR_VALUE, argument, " is said to be on GPU ", device, " but ", data,

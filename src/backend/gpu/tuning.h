@@ -5,40 +5,59 @@
 
 namespace ts::gpu::tuning {
 
-// How a row of up to threads x items elements is sorted.
+// Which jobs a shape is for.
+enum class Use {
+  kAny,
+  kFewRows,     // Spreads a row thinly: quicker for one row, slower for many.
+  kAcrossRows,  // Many rows to a block, so that a strided axis is read in wide pieces.
+};
+
+// How a row of up to threads x items elements is sorted. With more than 32 threads, the bucket sort is tried first.
 struct RowShape {
   int threads;  // Per row; a power of two.
   int items;    // Per thread; a multiple of 4, at most 32.
   int block_threads;
   int resident_blocks;  // Wanted per multiprocessor for keys of up to 32 bits; caps the registers.
-  bool buckets;         // Try the bucket sort before the network.
-  bool for_few_rows;    // Spreads a row thinly: quicker for one row, slower for many.
+  Use use = Use::kAny;
 };
 
 // The first entry that holds the row is used.
 inline constexpr RowShape kRowShapes[] = {
-    {1, 4, 256, 6, false, false},     // 4
-    {1, 8, 256, 6, false, false},     // 8
-    {2, 8, 256, 6, false, false},     // 16
-    {4, 8, 256, 6, false, false},     // 32
-    {4, 16, 128, 10, false, false},   // 64
-    {32, 4, 128, 8, false, true},     // 128
-    {8, 16, 128, 10, false, false},   // 128
-    {16, 16, 128, 10, false, false},  // 256
-    {16, 24, 128, 8, false, false},   // 384
-    {16, 32, 128, 6, false, false},   // 512
-    {32, 24, 256, 4, false, false},   // 768
-    {32, 32, 256, 3, false, false},   // 1,024
-    {128, 12, 128, 10, true, false},  // 1,536
-    {128, 16, 128, 8, true, false},   // 2,048
-    {256, 12, 256, 5, true, false},   // 3,072
-    {256, 16, 256, 4, true, false},   // 4,096
-    {512, 12, 512, 2, true, false},   // 6,144
-    {512, 16, 512, 2, true, false},   // 8,192
-    {512, 24, 512, 2, true, false},   // 12,288
-    {1024, 16, 1024, 1, true, false}, // 16,384
+    {1, 4, 256, 6},                      // 4
+    {1, 8, 256, 6},                      // 8
+    {2, 8, 256, 6},                      // 16
+    {4, 8, 256, 6},                      // 32
+    {8, 8, 256, 6},                      // 64
+    {32, 4, 128, 8, Use::kFewRows},      // 128
+    {16, 8, 256, 6},                     // 128
+    {16, 16, 512, 2, Use::kAcrossRows},  // 256
+    {16, 16, 128, 10},                   // 256
+    {16, 24, 128, 6},                    // 384
+    {16, 32, 256, 3},                    // 512
+    {32, 32, 512, 1, Use::kAcrossRows},  // 1,024
+    {32, 24, 64, 12},                    // 768
+    {32, 32, 64, 12},                    // 1,024
+    {128, 12, 128, 9},                   // 1,536
+    {128, 16, 128, 8},                   // 2,048
+    {256, 12, 256, 4},                   // 3,072
+    {256, 16, 256, 4},                   // 4,096
+    {512, 12, 512, 2},                   // 6,144
+    {512, 16, 512, 2},                   // 8,192
+    {512, 20, 512, 2},                   // 10,240
+    {1024, 12, 1024, 1},                 // 12,288
+    {1024, 16, 1024, 1},                 // 16,384
 };
 inline constexpr int kRowShapeCount = sizeof(kRowShapes) / sizeof(RowShape);
+
+// The shortest row that a shape is used for.
+TS_HOST_DEVICE constexpr int shortest_row(int shape, const RowShape* shapes) {
+  int shortest = 1;
+  for (int earlier = 0; earlier < shape; ++earlier) {
+    if (shapes[earlier].use == Use::kAny) shortest = shapes[earlier].threads * shapes[earlier].items + 1;
+  }
+  return shortest;
+}
+
 // Rows are few when each multiprocessor gets at most this many.
 inline constexpr int kFewRowsPerMultiprocessor = 8;
 
@@ -48,17 +67,26 @@ inline constexpr int kMaxRepairSwapsPerItem = 1;
 // The bucket sort models a row with 2^this cells, and gives way to the network if a bucket is fuller than this.
 inline constexpr int kModelBits = 10;
 inline constexpr int kMaxBucketLoad = 48;
+// It is not tried if more than one thread in this many holds a repeated key.
+inline constexpr int kCrowdedThreadRatio = 8;
 
+#ifndef RT32
+#define RT32 256,16,4
+#define RT64 256,16,3
+#endif
 // Long rows.
 struct RadixShape {
   int threads;  // At least one per digit.
   int items;
   int resident_blocks;
 };
-inline constexpr RadixShape kLargeRadixTile = {512, 16, 2};
-inline constexpr RadixShape kLargeRadixTile64 = {512, 12, 2};
-inline constexpr RadixShape kSmallRadixTile = {256, 4, 4};  // For little work, or 16 KiB of shared memory.
-inline constexpr int kRadixWaves = 8;                       // Rows are cut to fill the device this many times.
+inline constexpr RadixShape kLargeRadixTile = {RT32};
+inline constexpr RadixShape kLargeRadixTile64 = {RT64};
+inline constexpr RadixShape kSmallRadixTile = {256, 2, 4};  // For devices with little shared memory.
+// Tiles are counted in groups, enough to give each multiprocessor this many.
+inline constexpr int kRadixGroupsPerMultiprocessor = 4;
+// With more groups to a row than this, a kernel of its own sums their counts.
+inline constexpr int kMaxRadixGroupsSummedInPlace = 40;
 #ifdef TS_EMULATED_LANES
 inline constexpr i64 kMaxLengthFor32BitPositions = 90'000;  // Within reach of a test.
 #else
@@ -66,6 +94,8 @@ inline constexpr i64 kMaxLengthFor32BitPositions = (i64{1} << 32) - (1 << 16);  
 #endif
 
 inline constexpr int kGatherThreads = 256;
-inline constexpr int kGatherItems = 4;
+inline constexpr int kGatherItems = 8;
+// A thread's items lie along the fastest axis if it is at least this long, else along the next.
+inline constexpr int kMinGatherRun = 256;
 
 }  // namespace ts::gpu::tuning

@@ -36,8 +36,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr Kernels kKernels = make_kernels(HWY_TARGET == HWY_AVX3   ? "avx512"
                                           : HWY_TARGET == HWY_AVX2 ? "avx2"
                                           : HWY_TARGET == HWY_SSE4 ? "sse4"
-                                                                   : "neon",
-                                          sort_words, partition);
+                                                                   : "neon");
 
 }  // namespace ts::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -18,13 +18,22 @@ size_t find_first(size_t begin, size_t end, Matches matches) {
 
 template <class Raw>
 bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec, KeyOf<Raw>* __restrict keys) {
+  using Key = KeyOf<Raw>;
   const auto codec = shared_codec;
-  KeyOf<Raw> lost = 0;
+  Key collapsing = 0;
+  Key negative_zeros = 0;
   for (size_t i = 0; i < count; ++i) {
-    keys[i] = codec.encode(elements[i]);
-    lost |= codec.loses(elements[i]) ? ~KeyOf<Raw>{0} : 0;
+    keys[i] = codec.encode_uncollapsed(elements[i]);
+    // Neither a comparison nor a branch: compilers vectorise this form. Magnitudes leave the top bit free, and
+    // where they do not, nothing collapses.
+    collapsing |= codec.collapse_above - (elements[i] & codec.magnitude_mask);
+    negative_zeros |= Key{0} - Key{elements[i] == codec.float_sign};
   }
-  return lost != 0;
+  if (codec.collapse_above < codec.magnitude_mask && static_cast<std::make_signed_t<Key>>(collapsing) < 0) {
+    for (size_t i = 0; i < count; ++i) keys[i] = codec.collapses(elements[i]) ? codec.collapsed_key : keys[i];
+    return true;
+  }
+  return codec.merges_zeros() && negative_zeros != 0;
 }
 
 template <class Raw>
@@ -65,11 +74,7 @@ Trend trend(const Key* keys, size_t count) {
 template <class Key>
 void pack(const Key* __restrict keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* __restrict columns,
           u32* __restrict words) {
-  if (columns == nullptr) {
-    for (size_t i = 0; i < count; ++i) words[i] = truncation(keys[i]);
-  } else {
-    for (size_t i = 0; i < count; ++i) words[i] = truncation(keys[i]) << column_bits | columns[i];
-  }
+  for (size_t i = 0; i < count; ++i) words[i] = truncation(keys[i]) << column_bits | columns[i];
 }
 
 template <class Key>
@@ -138,10 +143,10 @@ inline bool any_tie(const u32* words, size_t count, u32 mask) {
 }
 
 // Finishes a partition from element `next`, with `lefts` elements already on the left.
-template <bool kPayload>
-size_t partition_one_by_one(Pairs from, size_t next, size_t count, u32 pivot, Pairs left, Pairs right, size_t lefts) {
+template <class Key, bool kPayload>
+size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right, size_t lefts) {
   for (; next < count; ++next) {
-    const u32 key = from.keys[next];
+    const Key key = from.keys[next];
     if constexpr (kPayload) left.payload[lefts] = right.payload[next - lefts] = from.payload[next];
     left.keys[lefts] = right.keys[next - lefts] = key;
     lefts += key <= pivot ? 1 : 0;
@@ -149,19 +154,28 @@ size_t partition_one_by_one(Pairs from, size_t next, size_t count, u32 pivot, Pa
   return lefts;
 }
 
+// Each instruction set defines these two.
+inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, u32* scratch);
+template <class Key, bool kPayload>
+size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
+
+template <class Key>
+size_t partition(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right) {
+  return (from.payload != nullptr ? partition_pairs<Key, true> : partition_pairs<Key, false>)(from, count, pivot, left, right);
+}
+
 template <class Raw>
 constexpr ElementKernels<Raw> kElementKernels = {encode<Raw>, decode<Raw>, find_key<Raw>};
 
 template <class Key>
-constexpr KeyKernels<Key> kKeyKernels = {range<Key>, trend<Key>, pack<Key>, unpack<Key>, gather<Key>, find_descent<Key>, find_repeat<Key>, reverse<Key>, classify<Key>};
+constexpr KeyKernels<Key> kKeyKernels = {range<Key>, trend<Key>, pack<Key>, unpack<Key>, gather<Key>, find_descent<Key>, find_repeat<Key>, reverse<Key>, classify<Key>, partition<Key>};
 
-constexpr Kernels make_kernels(const char* name, decltype(Kernels::sort_words) sort_words, decltype(Kernels::partition) partition) {
+constexpr Kernels make_kernels(const char* name) {
   return {name,
           {kElementKernels<u8>, kElementKernels<u16>, kElementKernels<u32>, kElementKernels<u64>},
           {kKeyKernels<u32>, kKeyKernels<u64>},
           count_from,
           store_indices,
           any_tie,
-          sort_words,
-          partition};
+          sort_words};
 }

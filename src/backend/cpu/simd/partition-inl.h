@@ -4,69 +4,64 @@
 // written further than the source has been read, so the spare lanes land on nothing that is still needed.
 
 #if HWY_TARGET == HWY_AVX2
-// One table row serves keys and payload, where each Compress would unpack its own.
+// For each choice among kItems items of kWidth words: the words of the chosen ones, in order. A table lookup is
+// quicker here than Compress, which unpacks its indices every time.
+template <size_t kItems, size_t kWidth>
 struct Packings {
-  alignas(32) int32_t lanes[1 << kLanes][kLanes] = {};
+  alignas(32) int32_t words[1 << kItems][kItems * kWidth] = {};
   constexpr Packings() {
-    for (size_t chosen = 0; chosen < std::size(lanes); ++chosen) {
-      for (size_t lane = 0, next = 0; lane < kLanes; ++lane) {
-        if ((chosen >> lane & 1) != 0) lanes[chosen][next++] = static_cast<int32_t>(lane);
+    for (size_t chosen = 0; chosen < std::size(words); ++chosen) {
+      for (size_t word = 0, next = 0; word < kItems * kWidth; ++word) {
+        if ((chosen >> (word / kWidth) & 1) != 0) words[chosen][next++] = static_cast<int32_t>(word);
       }
     }
   }
 };
-constexpr Packings kPackings;
 
-class Split {
- public:
-  HWY_INLINE explicit Split(hn::Mask<Tag> goes_right) {
-    u8 bits[8];
-    hn::StoreMaskBits(kTag, goes_right, bits);
-    rights_ = bits[0];
-  }
-  [[nodiscard]] HWY_INLINE Vector left(Vector v) const { return packed(v, rights_ ^ 0xff); }
-  [[nodiscard]] HWY_INLINE Vector right(Vector v) const { return packed(v, rights_); }
-
- private:
-  HWY_INLINE static Vector packed(Vector v, size_t chosen) {
-    return hn::TableLookupLanes(v, hn::SetTableIndices(kTag, kPackings.lanes[chosen]));
-  }
-  size_t rights_;
-};
-#else
-class Split {
- public:
-  HWY_INLINE explicit Split(hn::Mask<Tag> goes_right) : goes_right_(goes_right) {}
-  [[nodiscard]] HWY_INLINE Vector left(Vector v) const { return hn::Compress(v, hn::Not(goes_right_)); }
-  [[nodiscard]] HWY_INLINE Vector right(Vector v) const { return hn::Compress(v, goes_right_); }
-
- private:
-  hn::Mask<Tag> goes_right_;
-};
+template <class D>
+HWY_INLINE hn::Vec<D> pack_chosen(D tag, hn::Vec<D> v, size_t chosen) {
+  static constexpr Packings<hn::MaxLanes(D()), sizeof(hn::TFromD<D>) / 4> kPackings;
+  const hn::Repartition<u32, D> words;
+  return hn::BitCast(tag, hn::TableLookupLanes(hn::BitCast(words, v), hn::SetTableIndices(words, kPackings.words[chosen])));
+}
 #endif
 
-template <bool kPayload>
-size_t partition_vectors(Pairs from, size_t count, u32 pivot, Pairs left, Pairs right) {
-  const Vector pivots = hn::Set(kTag, pivot);
-  size_t next = 0;
-  size_t rights = 0;
-#pragma GCC unroll 2
-  for (; next + kLanes <= count; next += kLanes) {
-    const Vector keys = hn::LoadU(kTag, from.keys + next);
-    const Vector payload = kPayload ? hn::LoadU(kTag, from.payload + next) : keys;
-    const auto goes_right = hn::Gt(keys, pivots);
-    const Split split(goes_right);
-    hn::StoreU(split.left(keys), kTag, left.keys + next - rights);
-    hn::StoreU(split.right(keys), kTag, right.keys + rights);
-    if constexpr (kPayload) {
-      hn::StoreU(split.left(payload), kTag, left.payload + next - rights);
-      hn::StoreU(split.right(payload), kTag, right.payload + rights);
-    }
-    rights += hn::CountTrue(kTag, goes_right);
+template <class D, class KeyTag>
+HWY_INLINE void store_sides(D tag, hn::Vec<D> v, KeyTag key_tag, hn::Mask<KeyTag> goes_right, hn::TFromD<D>* left, hn::TFromD<D>* right) {
+  u8 bits[8] = {};
+#if HWY_TARGET == HWY_AVX2
+  hn::StoreMaskBits(key_tag, goes_right, bits);
+  hn::StoreU(pack_chosen(tag, v, bits[0] ^ ((1U << hn::MaxLanes(tag)) - 1)), tag, left);
+  hn::StoreU(pack_chosen(tag, v, bits[0]), tag, right);
+#else
+  hn::Mask<D> mask;
+  if constexpr (std::is_same_v<D, KeyTag>) {
+    mask = goes_right;
+  } else {
+    hn::StoreMaskBits(key_tag, goes_right, bits);
+    mask = hn::LoadMaskBits(tag, bits);
   }
-  return partition_one_by_one<kPayload>(from, next, count, pivot, left, right, next - rights);
+  hn::StoreU(hn::Compress(v, hn::Not(mask)), tag, left);
+  hn::StoreU(hn::Compress(v, mask), tag, right);
+#endif
 }
 
-inline size_t partition(Pairs from, size_t count, u32 pivot, Pairs left, Pairs right) {
-  return (from.payload != nullptr ? partition_vectors<true> : partition_vectors<false>)(from, count, pivot, left, right);
+template <class Key, bool kPayload>
+size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right) {
+  const hn::ScalableTag<Key> key_tag;
+  const hn::Rebind<u32, hn::ScalableTag<Key>> payload_tag;
+  constexpr size_t kStep = hn::MaxLanes(key_tag);
+  const auto pivots = hn::Set(key_tag, pivot);
+  size_t next = 0;
+  size_t rights = 0;
+  for (; next + kStep <= count; next += kStep) {
+    const auto keys = hn::LoadU(key_tag, from.keys + next);
+    const auto goes_right = hn::Gt(keys, pivots);
+    if constexpr (kPayload) {
+      store_sides(payload_tag, hn::LoadU(payload_tag, from.payload + next), key_tag, goes_right, left.payload + next - rights, right.payload + rights);
+    }
+    store_sides(key_tag, keys, key_tag, goes_right, left.keys + next - rights, right.keys + rights);
+    rights += hn::CountTrue(key_tag, goes_right);
+  }
+  return partition_one_by_one<Key, kPayload>(from, next, count, pivot, left, right, next - rights);
 }

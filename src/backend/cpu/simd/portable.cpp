@@ -14,12 +14,12 @@ void sort_words(const u32* from, u32* to, size_t rows, size_t length, u32* /*scr
   for (size_t row = 0; row < rows; ++row) std::sort(to + row * length, to + (row + 1) * length);
 }
 
-size_t partition(Pairs from, size_t count, u32 pivot, Pairs left, Pairs right) {
-  const auto run = from.payload != nullptr ? partition_one_by_one<true> : partition_one_by_one<false>;
-  return run(from, 0, count, pivot, left, right, 0);
+template <class Key, bool kPayload>
+size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right) {
+  return partition_one_by_one<Key, kPayload>(from, 0, count, pivot, left, right, 0);
 }
 
-constexpr Kernels kKernels = make_kernels("portable", sort_words, partition);
+constexpr Kernels kKernels = make_kernels("portable");
 
 }  // namespace
 

@@ -22,6 +22,8 @@ class BucketSort {
   static constexpr int kModelBits = lesser(tuning::kModelBits, index_bits(Tile::kCapacity / 2 + 1) - 1);
   static constexpr int kCellsPerThread = (1 << kModelBits) / kThreads;
   static constexpr int kBucketsPerThread = kItems / 2;
+  static constexpr int kRepeatProbes = 6;
+  static_assert(kRepeatProbes * kThreads <= Tile::kShortest);
   static_assert(kCellsPerThread >= 1 && kCellsPerThread <= kBucketsPerThread);
 
   TS_DEVICE static u32* buckets() { return Tile::words(); }
@@ -62,17 +64,28 @@ class BucketSort {
   TS_DEVICE static u32& bucket_of(u32 word) { return buckets()[word >> (kFractionBits + 1)]; }
 
  public:
-  // A barrier must come between this and estimate().
-  TS_DEVICE static void clear() {
+  // A barrier must come between this and all below.
+  TS_DEVICE static void prepare(const typename Tile::Key (&keys)[kItems]) {
+    bool repeats = false;
+    TS_UNROLL
+    for (int item = 0; item < kRepeatProbes; ++item) repeats |= keys[item] == keys[(item + 1) % kRepeatProbes];
+    const int in_warp = lanes::popcount(lanes::ballot(repeats));
+    if (lanes::lane_index() == 0) Tile::scratch().repeats[lanes::warp_index()] = in_warp;
     own<kCellsPerThread>(model()) = {};
     own<kBucketsPerThread>(buckets()) = {};
+  }
+
+  // Whether so many keys repeat that buckets are bound to overfill.
+  TS_DEVICE static bool is_hopeless() {
+    const bool has_warp = lanes::lane_index() < kThreads / lanes::kLanes;
+    return lanes::warp_sum(has_warp ? Tile::scratch().repeats[lanes::lane_index()] : 0) > kThreads / tuning::kCrowdedThreadRatio;
   }
 
   // Turns keys, stretched over 32 bits, into fixed-point places with kFractionBits after the point.
   TS_DEVICE static void estimate(u32 (&keys)[kItems], int length) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      if (Tile::input_column(item) < length) lanes::atomic_add(&model()[keys[item] >> (32 - kModelBits)], 1);
+      if (Tile::holds(item, length)) lanes::atomic_add(&model()[keys[item] >> (32 - kModelBits)], 1);
     }
     lanes::barrier();
     scan<kCellsPerThread>(model(), [](u32 before, u32 count) { return before << kFractionBits | count; });
@@ -92,14 +105,14 @@ class BucketSort {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
       slots[item] = Tile::input_column(item);
-      if (Tile::input_column(item) < length) slots[item] = lanes::atomic_add(&bucket_of(words[item]), 1);
+      if (Tile::holds(item, length)) slots[item] = lanes::atomic_add(&bucket_of(words[item]), 1);
     }
     lanes::barrier();
     const u32 fullest = scan<kBucketsPerThread>(buckets(), [](u32 before, u32 /*count*/) { return before; });
     if (lanes::barrier_any(fullest > tuning::kMaxBucketLoad)) return false;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      if (Tile::input_column(item) < length) slots[item] += bucket_of(words[item]);
+      if (Tile::holds(item, length)) slots[item] += bucket_of(words[item]);
     }
     lanes::barrier();
     TS_UNROLL

@@ -12,7 +12,7 @@ namespace ts::gpu {
 template <class Tile, bool kMirrored>
 TS_DEVICE void exchange(u32 (&words)[Tile::kItems], int mask, bool keeps_lesser) {
   constexpr int kItems = Tile::kItems;
-  const auto keep = [keeps_lesser](u32 own, u32 other) { return keeps_lesser ? lesser(own, other) : greater(own, other); };
+  const auto keep = [keeps_lesser](u32 own, u32 other) { return lanes::lesser_or_greater(own, other, keeps_lesser); };
   if (Tile::kBlockTeam && mask >= lanes::kLanes) {
     lanes::barrier();
     Tile::write_words(words);

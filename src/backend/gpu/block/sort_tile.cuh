@@ -24,37 +24,39 @@ class TileSort {
   static constexpr int kDigitBits = 32 - Tile::kColumnBits;
 
  public:
-  // `length` is this thread's row's: 0 for a row past the last. Ends with a sync().
-  TS_DEVICE static void run(const KeyCodec<Key>& codec, int length) {
+  // Ends with a sync().
+  TS_DEVICE static void run(KeyCodec<Key> codec, int length) {
     Key keys[kItems];
     const Key* elements = Tile::elements(Tile::own_row());
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) keys[item] = codec.encode(elements[Tile::input_column(item)]);
-    if constexpr (Tile::kBuckets) BucketSort<Tile>::clear();
+    if constexpr (Tile::kBuckets) BucketSort<Tile>::prepare(keys);
     const KeyRange<Key> range = team_range(keys, length);
     const bool keys_fit = kKeyBits - range.spare_bits <= kDigitBits;
 
     u32 words[kItems];
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      words[item] = static_cast<u32>((keys[item] - range.low) << range.spare_bits >> (kKeyBits - 32));
+      words[item] = stretched(keys[item], range);
     }
+    bool in_buckets = false;
     if constexpr (Tile::kBuckets) {
-      // With its column below it, even a repeated key spreads over buckets.
-      const u32 column_weight = keys_fit ? 1U << (range.spare_bits - (kKeyBits - kDigitBits)) : 0;
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) words[item] += Tile::input_column(item) * column_weight;
-      BucketSort<Tile>::estimate(words, length);
+      if (keys_fit) {
+        // With its column below it, even a repeated key spreads over buckets.
+        const u32 column_weight = 1U << (range.spare_bits - (kKeyBits - kDigitBits));
+        TS_UNROLL
+        for (int item = 0; item < kItems; ++item) words[item] += Tile::input_column(item) * column_weight;
+      }
+      in_buckets = keys_fit || !BucketSort<Tile>::is_hopeless();
+      if (in_buckets) BucketSort<Tile>::estimate(words, length);
     }
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      const int column = Tile::input_column(item);
-      words[item] = column < length ? (words[item] & ~Tile::kColumnMask) | column : kPaddingWord;
+      words[item] = Tile::holds(item, length) ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item) : kPaddingWord;
     }
 
-    bool sorted = false;
-    if constexpr (Tile::kBuckets) sorted = BucketSort<Tile>::sort(words, length);
-    if (!sorted) {
+    if constexpr (Tile::kBuckets) in_buckets = in_buckets && BucketSort<Tile>::sort(words, length);
+    if (!in_buckets) {
       network_sort<Tile>(words);
       if (Tile::kBlockTeam) Tile::sync();
     }
@@ -65,19 +67,26 @@ class TileSort {
   }
 
  private:
+  // The top 32 bits of a key's place in the range.
+  TS_DEVICE static u32 stretched(Key key, KeyRange<Key> range) {
+    if constexpr (sizeof(Key) == 8) return static_cast<u32>((key - range.low) << range.spare_bits >> 32);
+    const u32 scale = lanes::hidden_one() << range.spare_bits;
+    return static_cast<u32>(key) * scale + (0 - static_cast<u32>(range.low) * scale);
+  }
+
   TS_DEVICE static KeyRange<Key> team_range(const Key (&keys)[kItems], int length) {
-    Key low = ~Key{0};
-    Key high = 0;
+    static_assert(Tile::kShortest >= Tile::kThreads, "every thread's first item is in the row");
+    Key low = keys[0];
+    Key high = keys[0];
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      if (Tile::input_column(item) < length) {
-        low = lesser(low, keys[item]);
-        high = greater(high, keys[item]);
-      }
+    for (int item = 1; item < kItems; ++item) {
+      const Key key = Tile::holds(item, length) ? keys[item] : keys[0];
+      low = lesser(low, key);
+      high = greater(high, key);
     }
     low = lanes::warp_min(low);
     high = lanes::warp_max(high);
-    if constexpr (Tile::kThreads > lanes::kMinLanes) {
+    if constexpr (Tile::kBuckets) {
       auto& scratch = Tile::scratch();
       if (lanes::lane_index() == 0) {
         scratch.lows[lanes::warp_index()] = low;
@@ -95,11 +104,12 @@ class TileSort {
   TS_DEVICE static u32 find_ties(const u32 (&words)[kItems], int length) {
     const int pairs = length - 1 - Tile::sorted_place(0);
     const u32 following = pairs >= kItems ? *Tile::quad_of(lanes::thread_index() + 1, 0) : kPaddingWord;
+    const u32 key_mask = ~Tile::kColumnMask * lanes::hidden_one();
     u32 ties = 0;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
       const u32 next = item + 1 < kItems ? words[(item + 1) % kItems] : following;
-      if ((words[item] ^ next) <= Tile::kColumnMask) ties |= 1U << item;
+      if (((words[item] ^ next) & key_mask) == 0) ties = ties * lanes::hidden_one() + (1U << item);
     }
     return pairs >= kItems ? ties : pairs <= 0 ? 0 : ties & ((1U << pairs) - 1);
   }
@@ -139,7 +149,7 @@ class TileSort {
   }
 
   // Least significant digit first. A word holds a digit and the element's place after the pass before.
-  TS_DEVICE_COLD static void sort_by_digits(const KeyCodec<Key>& codec, KeyRange<Key> range, int length) {
+  TS_DEVICE_COLD static void sort_by_digits(KeyCodec<Key> codec, KeyRange<Key> range, int length) {
     const Key* elements = Tile::elements(Tile::own_row());
     const int first_slot = Tile::own_row() * Tile::kCapacity;
     u32 columns[kItems];

@@ -25,9 +25,10 @@ struct Tile {
   static constexpr int kBlockThreads = tuning::kRowShapes[kShape].block_threads;
   static constexpr int kResidentBlocks = sizeof(Key) == 4 ? tuning::kRowShapes[kShape].resident_blocks
                                                           : ceil_div(tuning::kRowShapes[kShape].resident_blocks * 3, 5);
-  static constexpr bool kBuckets = tuning::kRowShapes[kShape].buckets;
+  static constexpr bool kBuckets = kThreads > lanes::kMinLanes;
 
   static constexpr int kCapacity = kThreads * kItems;
+  static constexpr int kShortest = tuning::shortest_row(kShape, tuning::kRowShapes);
   static constexpr int kColumnBits = index_bits(kCapacity);
   static constexpr u32 kColumnMask = (1U << kColumnBits) - 1;
   // Staggers the rows that share a warp across the banks.
@@ -41,10 +42,11 @@ struct Tile {
     Key lows[lanes::kMaxWarps];
     Key highs[lanes::kMaxWarps];
     u32 warp_sums[lanes::kMaxWarps];
+    u32 repeats[lanes::kMaxWarps];
   };
 
   TS_HOST_DEVICE static constexpr int words_bytes(int threads) { return skewed(threads * kItems) * 4; }
-  TS_HOST_DEVICE static constexpr int scratch_bytes() { return kThreads > lanes::kMinLanes ? sizeof(Scratch) : 0; }
+  TS_HOST_DEVICE static constexpr int scratch_bytes() { return kBuckets ? sizeof(Scratch) : 0; }
   static constexpr size_t shared_bytes(int threads) {
     return words_bytes(threads) + scratch_bytes() + threads / kThreads * kPitch * sizeof(Key);
   }
@@ -64,6 +66,12 @@ struct Tile {
   // Unsorted, a thread takes every kThreads-th column. Sorted, it holds kItems places in a row.
   TS_DEVICE static int input_column(int item) { return item * kThreads + rank(); }
   TS_DEVICE static int sorted_place(int item) { return rank() * kItems + item; }
+
+  // Whether column `base + own` exists. Most items lie within even the shortest row, and need no test.
+  TS_DEVICE static bool in_row(int base, int own, int own_limit, int length) {
+    return base + own_limit <= kShortest || base < length - own;
+  }
+  TS_DEVICE static bool holds(int item, int length) { return in_row(item * kThreads, rank(), kThreads, length); }
 
   TS_DEVICE static void sync() { kBlockTeam ? lanes::barrier() : lanes::warp_sync(); }
 

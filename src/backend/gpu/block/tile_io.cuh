@@ -32,14 +32,12 @@ class TileIo {
   TS_DEVICE TileIo(const TileJob<Key>& job, i64 block)
       : job_(job),
         first_row_(block * tile_rows()),
-        rows_(static_cast<int>(lesser<i64>(tile_rows(), job.sort.rows - first_row_))),
+        rows_(Tile::kBlockTeam ? 1 : static_cast<int>(lesser<i64>(tile_rows(), job.sort.rows - first_row_))),
         length_(static_cast<int>(job.sort.length)) {}
 
-  [[nodiscard]] TS_DEVICE int own_length() const { return Tile::kBlockTeam || Tile::own_row() < rows_ ? length_ : 0; }
-
   TS_DEVICE void load() const {
-    if (job_.access != Access::kPacked) {
-      load_any(*this);
+    if (!is_packed()) {
+      load_any();
       return lanes::barrier();
     }
     Key bits[kItems];
@@ -55,9 +53,9 @@ class TileIo {
   }
 
   TS_DEVICE void store() const {
-    if (job_.access != Access::kPacked) {
+    if (!is_packed()) {
       lanes::barrier();
-      return store_any(*this);
+      return store_any();
     }
     u32 columns[kItems];
     const u32* words = Tile::words() + skewed(team_row() * kCapacity) + skewed(member());
@@ -88,6 +86,9 @@ class TileIo {
  private:
   TS_DEVICE static int tile_rows() { return static_cast<u32>(Tile::threads()) / Tile::kThreads; }
 
+  // The last tile, if it is short of rows, goes the general way.
+  [[nodiscard]] TS_DEVICE bool is_packed() const { return job_.access == Access::kPacked && rows_ == tile_rows(); }
+
   // Packed access: a team's member m moves slots m, m + kTeam, ... of the team's rows.
   TS_DEVICE static int member() { return static_cast<u32>(lanes::thread_index()) % kTeam; }
   TS_DEVICE static int team_row() { return Tile::own_row() & ~(kTeam / Tile::kThreads - 1); }
@@ -96,8 +97,7 @@ class TileIo {
   TS_DEVICE static int column(int item) { return item * kTeam % kCapacity + member() % kCapacity; }
 
   [[nodiscard]] TS_DEVICE bool is_real(int item) const {
-    const int columns = Tile::kBlockTeam || row(item) < rows_ - team_row() ? length_ : 0;
-    return column(item) < columns;
+    return Tile::in_row(item * kTeam % kCapacity, column(0), lesser(kTeam, kCapacity), length_);
   }
 
   template <class T>
@@ -109,47 +109,54 @@ class TileIo {
     return item * kTeam / kCapacity * job_.row_stride[operand] + item * kTeam % kCapacity;
   }
 
-  // Any other access: calls visit(row, where it starts, this thread's first column, the step to its next).
+  // Any other access: calls visit(row, where it starts, this thread's first column, the step to its next) for
+  // the tile's first `rows` rows. Those past the last real row repeat it.
   template <class Visit>
-  TS_DEVICE void for_own_rows(Visit visit) const {
-    const int thread = lanes::thread_index();
+  TS_DEVICE void for_own_rows(int rows, Visit visit) const {
+    const u32 thread = lanes::thread_index();
     const bool across = job_.access == Access::kAcrossRows;
-    const int sharers = across ? Tile::kThreads : lesser(kCapacity & -kCapacity, Tile::threads());
-    const int rows_at_once = Tile::threads() / sharers;
-    const int first_column = across ? thread / rows_at_once : thread % sharers;
-    for (int row = across ? thread % rows_at_once : thread / sharers; row < rows_; row += rows_at_once) {
-      visit(row, job_.sort.row_start(first_row_ + row), first_column, sharers);
+    const u32 sharers = across ? Tile::kThreads : lesser(kCapacity & -kCapacity, Tile::threads());
+    const u32 rows_at_once = Tile::threads() / sharers;
+    const u32 first_column = across ? thread / rows_at_once : thread % sharers;
+    TS_NO_UNROLL
+    for (int row = across ? thread % rows_at_once : thread / sharers; row < rows; row += rows_at_once) {
+      visit(row, job_.sort.row_start(first_row_ + lesser(row, rows_ - 1)), first_column, sharers);
     }
   }
 
-  TS_DEVICE static void load_any(const TileIo& io) {
-    constexpr int kInFlight = kItems % 8 == 0 ? 8 : 4;
-    const SortRows& sort = io.job_.sort;
-    io.for_own_rows([&](int row, Offsets start, int first, int stride) {
+  TS_DEVICE void load_any() const {
+    constexpr int kInFlight = kItems % 16 == 0 ? 16 : kItems % 12 == 0 ? 12 : kItems;
+    const SortRows& sort = job_.sort;
+    for_own_rows(tile_rows(), [&](int row, Offsets start, int first, int stride) {
       Key* elements = Tile::elements(row);
-      with_element_type<Key>(sort.key_bytes, [&](auto element) {
-        const auto* input = static_cast<const decltype(element)*>(sort.input) + start.of[SortRows::kInput];
-        int column = first;
-        for (; !sort.scattered && column + (kInFlight - 1) * stride < io.length_; column += kInFlight * stride) {
-          Key bits[kInFlight];
+      TS_NO_UNROLL
+      for (int column = first; column < length_; column += sort.scattered ? stride : kInFlight * stride) {
+        const i64 offset = start.of[SortRows::kInput] + sort.input_offset(column);
+        const int reach = sort.scattered ? 1 : length_ - column;
+        Key bits[kInFlight];
+        with_element_type<Key>(sort.key_bytes, [&](auto element) {
+          const auto* input = static_cast<const decltype(element)*>(sort.input) + offset;
           TS_UNROLL
-          for (int i = 0; i < kInFlight; ++i) bits[i] = input[(column + i * stride) * sort.step.of[SortRows::kInput]];
-          TS_UNROLL
-          for (int i = 0; i < kInFlight; ++i) elements[column + i * stride] = bits[i];
+          for (int i = 0; i < kInFlight; ++i, input += stride * sort.step.of[SortRows::kInput]) {
+            bits[i] = i * stride < reach ? *input : 0;
+          }
+        });
+        TS_UNROLL
+        for (int i = 0; i < kInFlight; ++i) {
+          if (i * stride < reach) elements[column + i * stride] = bits[i];
         }
-        TS_NO_UNROLL
-        for (; column < io.length_; column += stride) elements[column] = input[sort.input_offset(column)];
-      });
+      }
     });
   }
 
-  TS_DEVICE static void store_any(const TileIo& io) {
-    const SortRows& sort = io.job_.sort;
-    io.for_own_rows([&](int row, Offsets start, int first, int stride) {
+  TS_DEVICE void store_any() const {
+    const SortRows& sort = job_.sort;
+    for_own_rows(rows_, [&](int row, Offsets start, int first, int stride) {
       const auto write = [&](auto* data, int operand, auto value_of) {
         const i64 step = sort.step.of[operand];
         data += start.of[operand] + first * step;
-        for (int place = first; place < io.length_; place += stride, data += stride * step) {
+        TS_NO_UNROLL
+        for (int place = first; place < length_; place += stride, data += stride * step) {
           *data = value_of(Tile::words()[skewed(row * kCapacity + place)] & Tile::kColumnMask);
         }
       };

@@ -15,7 +15,7 @@ TS_KERNEL(Tile::kBlockThreads, Tile::kResidentBlocks)
 sort_tiles(TS_ARGUMENT TileJob<typename Tile::Key> job, i64 first_block) {
   const TileIo<Tile> io(job, first_block + lanes::block_index());
   io.load();
-  TileSort<Tile>::run(job.codec, io.own_length());
+  TileSort<Tile>::run(job.codec, static_cast<int>(job.sort.length));
   io.store();
 }
 
@@ -30,30 +30,6 @@ std::array<TileKernel<Key>, sizeof...(kShapes)> tile_kernels(std::integer_sequen
   return {{{sort_tiles<Tile<Key, kShapes>>, Tile<Key, kShapes>::shared_bytes}...}};
 }
 
-template <class Key>
-struct TilePlan {
-  void (*entry)(TileJob<Key>, i64);  // Null if no shape fits.
-  Grid grid;
-};
-
-template <class Key>
-TilePlan<Key> plan_tiles(const SortRows& job, const DeviceLimits& limits) {
-  static const auto kernels = tile_kernels<Key>(std::make_integer_sequence<int, tuning::kRowShapeCount>{});
-  const bool few_rows = job.rows <= i64{tuning::kFewRowsPerMultiprocessor} * limits.multiprocessors;
-  for (int i = 0; i < tuning::kRowShapeCount; ++i) {
-    const tuning::RowShape& shape = tuning::kRowShapes[i];
-    if (job.length > i64{shape.threads} * shape.items || (shape.for_few_rows && !few_rows)) continue;
-    const int fewest = greater(shape.threads, lanes::kMaxLanes);
-    for (int threads = few_rows ? fewest : shape.block_threads; threads >= fewest; threads /= 2) {
-      const size_t bytes = kernels[i].shared_bytes(threads);
-      if (bytes <= limits.shared_bytes) {
-        return {kernels[i].entry, {ceil_div(job.rows, threads / shape.threads), threads, bytes}};
-      }
-    }
-  }
-  return {};
-}
-
 inline Access choose_access(const SortRows& job) {
   // Offsets within a team's rows then fit 32 bits.
   constexpr i64 kMaxPackedRowStride = INT32_MAX / lanes::kMaxLanes;
@@ -64,9 +40,35 @@ inline Access choose_access(const SortRows& job) {
   for (int operand = 0; operand < kOperands; ++operand) {
     if (!present[operand]) continue;
     packed &= job.step.of[operand] == 1 && std::abs(row_stride.of[operand]) <= kMaxPackedRowStride;
-    across_votes += std::abs(row_stride.of[operand]) < std::abs(job.step.of[operand]) ? 1 : -1;
+    across_votes += job.is_across(operand) ? 1 : -1;
   }
   return packed ? Access::kPacked : across_votes > 0 ? Access::kAcrossRows : Access::kAlongRows;
+}
+
+template <class Key>
+struct TilePlan {
+  void (*entry)(TileJob<Key>, i64);  // Null if no shape fits.
+  Grid grid;
+};
+
+template <class Key>
+TilePlan<Key> plan_tiles(const SortRows& job, const DeviceLimits& limits) {
+  static const auto kernels = tile_kernels<Key>(std::make_integer_sequence<int, tuning::kRowShapeCount>{});
+  const bool few_rows = job.rows <= i64{tuning::kFewRowsPerMultiprocessor} * limits.multiprocessors;
+  const tuning::Use use = few_rows ? tuning::Use::kFewRows : choose_access(job) == Access::kAcrossRows ? tuning::Use::kAcrossRows : tuning::Use::kAny;
+  for (int i = 0; i < tuning::kRowShapeCount; ++i) {
+    const tuning::RowShape& shape = tuning::kRowShapes[i];
+    if (job.length > i64{shape.threads} * shape.items || (shape.use != tuning::Use::kAny && shape.use != use)) continue;
+    if (job.length < tuning::shortest_row(i, tuning::kRowShapes)) break;
+    const int fewest = greater(shape.threads, lanes::kMaxLanes);
+    for (int threads = few_rows ? fewest : shape.block_threads; threads >= fewest; threads /= 2) {
+      const size_t bytes = kernels[i].shared_bytes(threads);
+      if (bytes <= limits.shared_bytes) {
+        return {kernels[i].entry, {ceil_div(job.rows, threads / shape.threads), threads, bytes}};
+      }
+    }
+  }
+  return {};
 }
 
 template <class Key>

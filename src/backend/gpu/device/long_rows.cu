@@ -9,16 +9,27 @@ namespace {
 
 template <class Tile, int kThreads, int kResidentBlocks>
 TS_KERNEL(kThreads, kResidentBlocks) count_digits(TS_ARGUMENT RadixPass pass, i64 first_block) {
-  Tile(pass, first_block + lanes::block_index()).count();
+  const Assignment group(pass, first_block + lanes::block_index(), pass.groups);
+  Tile(pass, group.row).count(group.part);
+}
+
+constexpr int kSumThreads = 4 * kDigits;
+constexpr size_t kSumSharedBytes = (kSumThreads + kDigits) * sizeof(u64);
+
+template <class Position>
+TS_KERNEL(kSumThreads, 1) sum_counts(TS_ARGUMENT RadixPass pass, i64 first_block) {
+  sum_groups<Position, kSumThreads>(pass, first_block + lanes::block_index());
 }
 
 template <class Tile, int kThreads, int kResidentBlocks>
 TS_KERNEL(kThreads, kResidentBlocks) scatter_by_digit(TS_ARGUMENT RadixPass pass, i64 first_block) {
-  Tile(pass, first_block + lanes::block_index()).scatter();
+  const Assignment tile(pass, first_block + lanes::block_index(), pass.tiles);
+  Tile(pass, tile.row).scatter(tile.part);
 }
 
 struct Kernels {
   void (*count)(RadixPass, i64);
+  void (*sum)(RadixPass, i64);
   void (*scatter)(RadixPass, i64);
   tuning::RadixShape shape;
   size_t shared_bytes;
@@ -30,7 +41,7 @@ Kernels kernels() {
                                         : sizeof(Element) == 8 ? tuning::kLargeRadixTile64
                                                                : tuning::kLargeRadixTile;
   using Tile = RadixTile<Element, Position, kShape.threads, kShape.items>;
-  return {count_digits<Tile, kShape.threads, kShape.resident_blocks>,
+  return {count_digits<Tile, kShape.threads, kShape.resident_blocks>, sum_counts<Position>,
           scatter_by_digit<Tile, kShape.threads, kShape.resident_blocks>, kShape, sizeof(typename Tile::Shared)};
 }
 
@@ -44,26 +55,24 @@ struct Plan {
     with_unsigned(job.key_bytes, [&](auto element) {
       using Element = decltype(element);
       run = kernels<Element, u32, true>();
-      const i64 large_tiles = elements / (i64{run.shape.threads} * run.shape.items);
-      if (run.shared_bytes > limits.shared_bytes || large_tiles * 2 < limits.multiprocessors) {
-        run = kernels<Element, u32, false>();
-      }
+      if (run.shared_bytes > limits.shared_bytes) run = kernels<Element, u32, false>();
       if (position_bytes == 8) run = kernels<Element, u64, false>();
     });
 
-    const i64 tile = i64{run.shape.threads} * run.shape.items;
-    const i64 resident = i64{run.shape.resident_blocks} * limits.multiprocessors;
-    const i64 wanted = lesser(ceil_div(tuning::kRadixWaves * resident, job.rows), resident);
-    constexpr i64 kMaxChunkLength = i64{1} << 31;  // Counts are 32 bits wide.
-    chunk_length = round_up(lesser(ceil_div(job.length, wanted), kMaxChunkLength), tile);
-    chunks = static_cast<int>(ceil_div(job.length, chunk_length));
+    const i64 tile_size = i64{run.shape.threads} * run.shape.items;
+    const i64 wanted_groups = ceil_div(i64{tuning::kRadixGroupsPerMultiprocessor} * limits.multiprocessors, job.rows);
+    constexpr i64 kMaxGroupSize = i64{1} << 31;  // A group is counted in 32 bits.
+    tiles = ceil_div(job.length, tile_size);
+    tiles_per_group = static_cast<int>(lesser(ceil_div(tiles, wanted_groups), kMaxGroupSize / tile_size));
+    groups = static_cast<int>(ceil_div(tiles, tiles_per_group));
 
     const auto reserve = [this](bool needed, i64 size) {
       const size_t start = bytes;
       if (needed) bytes += round_up<size_t>(size, 256);
       return start;
     };
-    counts = reserve(true, job.rows * chunks * kDigits * 4);
+    group_counts = reserve(true, job.rows * groups * kDigits * position_bytes);
+    tile_counts = reserve(tiles_per_group > 1, job.rows * tiles * kDigits * 4);
     keys = reserve(passes > 1, elements * job.key_bytes);
     positions = reserve(passes > 1 && job.indices != nullptr, elements * position_bytes);
     spare_keys = reserve(passes > 2 && job.values == nullptr, elements * job.key_bytes);
@@ -72,10 +81,12 @@ struct Plan {
   int position_bytes;
   int passes;
   Kernels run{};
-  i64 chunk_length;
-  int chunks;
+  i64 tiles;
+  int tiles_per_group;
+  int groups;
   size_t bytes = 0;
-  size_t counts;
+  size_t group_counts;
+  size_t tile_counts;
   size_t keys;
   size_t positions;
   size_t spare_keys;
@@ -103,17 +114,21 @@ void sort_long_rows(const SortRows& job, void* workspace, const Target& target) 
                  .keys_to = {},
                  .positions_from = {},
                  .positions_to = {},
-                 .counts = reinterpret_cast<u32*>(base + plan.counts),
-                 .chunks = plan.chunks,
-                 .chunk_length = plan.chunk_length,
+                 .earlier_in_group = reinterpret_cast<u32*>(base + plan.tile_counts),
+                 .group_counts = base + plan.group_counts,
+                 .groups_summed = plan.groups > tuning::kMaxRadixGroupsSummedInPlace,
+                 .across = job.is_across(SortRows::kInput),
+                 .groups = plan.groups,
+                 .tiles_per_group = plan.tiles_per_group,
+                 .tiles = plan.tiles,
                  .shift = 0,
                  .sort = job};
-  const i64 blocks = job.rows * plan.chunks;
   for (int remaining = plan.passes - 1; remaining >= 0; --remaining) {
     pass.keys_to = remaining == 0 ? values : keys[remaining % 2];
     pass.positions_to = remaining == 0 ? indices : positions[remaining % 2];
-    launch(plan.run.count, pass, {blocks, plan.run.shape.threads, kDigits * sizeof(u32)}, target);
-    launch(plan.run.scatter, pass, {blocks, plan.run.shape.threads, plan.run.shared_bytes}, target);
+    launch(plan.run.count, pass, {job.rows * plan.groups, plan.run.shape.threads, kDigits * sizeof(u32)}, target);
+    if (pass.groups_summed) launch(plan.run.sum, pass, {job.rows, kSumThreads, kSumSharedBytes}, target);
+    launch(plan.run.scatter, pass, {job.rows * plan.tiles, plan.run.shape.threads, plan.run.shared_bytes}, target);
     pass.keys_from = pass.keys_to;
     pass.positions_from = pass.positions_to;
     pass.shift += kDigitBits;

@@ -1,9 +1,10 @@
 // One stable pass of a least-significant-digit radix sort, over every row at once.
 //
-// A row is cut into chunks, one to a block. The first kernel counts each chunk's digits. The second works out
-// from those counts where its chunk's digits go, then ranks and moves one tile after another. No block waits for
-// another. Elements move as their input bits and are encoded afresh in each pass. Bound by memory: two reads
-// and one write of the keys, one read and one write of the positions.
+// A row is cut into tiles, and the tiles into groups. The first kernel counts digits through a group, noting the
+// running counts before each tile. The last one ranks and moves one tile per block; neighbouring tiles run
+// together, so the short runs that they write meet in the cache. No block waits for another. Elements move as
+// their input bits and are encoded afresh in each pass. Bound by memory: two reads and one write of the keys,
+// one read and one write of the positions.
 #pragma once
 
 #include "backend/backend.h"
@@ -28,11 +29,28 @@ struct RadixPass {
   RowBuffer keys_to;
   RowBuffer positions_from;
   RowBuffer positions_to;
-  u32* counts;  // [row][chunk][digit]
-  int chunks;
-  i64 chunk_length;
+  u32* earlier_in_group;  // [row][tile][digit], if a group has several tiles.
+  void* group_counts;     // [row][group][digit], as positions.
+  bool groups_summed;     // Then each count has become the place in the row of the first element it counts.
+  bool across;            // Neighbouring blocks take neighbouring rows, which share cache lines.
+  int groups;
+  int tiles_per_group;
+  i64 tiles;
   int shift;
   SortRows sort;
+};
+
+// Which row a block works on, and which of its `parts`.
+struct Assignment {
+  TS_DEVICE Assignment(const RadixPass& pass, i64 block, i64 parts) {
+    const i64 divisor = pass.across ? pass.sort.rows : parts;
+    const i64 slow = quotient(block, divisor);
+    const i64 fast = block - slow * divisor;
+    row = pass.across ? fast : slow;
+    part = pass.across ? slow : fast;
+  }
+  i64 row;
+  i64 part;
 };
 
 // One row of a RowBuffer.
@@ -49,27 +67,69 @@ struct Row {
                                                   : start.of[SortRows::kIndices];
     step = sort.step.of[buffer.operand];
   }
-  TS_DEVICE T& operator[](i64 column) const { return data[column * step]; }
 
   T* data;
   i64 step = 1;
 };
 
-// The block's chunk. Neighbouring blocks take neighbouring rows, which share cache lines on a strided axis.
-struct Chunk {
-  TS_DEVICE Chunk(const RadixPass& pass, i64 block)
-      : row(block % pass.sort.rows),
-        number(static_cast<int>(block / pass.sort.rows)),
-        begin(number * pass.chunk_length),
-        end(lesser(begin + pass.chunk_length, pass.sort.length)),
-        row_counts(pass.counts + row * pass.chunks * kDigits) {}
+// For thread d < kDigits: the sum of `total` over all lower digits. All threads of the block must call it.
+template <class Position>
+TS_DEVICE Position sum_of_lower_digits(Position total, Position* scratch) {
+  if constexpr (sizeof(Position) == 4) {
+    const u32 sum = block_exclusive_sum(total, scratch);
+    lanes::barrier();
+    return sum;
+  } else {
+    const int digit = lanes::thread_index();
+    if (digit < kDigits) scratch[digit] = total;
+    lanes::barrier();
+    Position sum = 0;
+    for (int lower = 0; digit < kDigits && lower < digit; ++lower) sum += scratch[lower];
+    lanes::barrier();
+    return sum;
+  }
+}
 
-  i64 row;
-  int number;
-  i64 begin;
-  i64 end;
-  u32* row_counts;
-};
+// Turns one row's group counts into places. Each kDigits threads take a share of the groups.
+template <class Position, int kThreads>
+TS_DEVICE void sum_groups(const RadixPass& pass, i64 row) {
+  constexpr int kShares = kThreads / kDigits;
+  constexpr int kInFlight = 16;
+  auto* sums = reinterpret_cast<Position(*)[kDigits]>(lanes::shared_memory());  // kShares + 1 of them.
+  const int digit = lanes::thread_index() % kDigits;
+  const int share = lanes::thread_index() / kDigits;
+  const int first = ceil_div(pass.groups, kShares) * share;
+  const int groups = lesser(ceil_div(pass.groups, kShares), pass.groups - first);
+  Position* counts = static_cast<Position*>(pass.group_counts) + (row * pass.groups + first) * kDigits + digit;
+  const auto for_each_count = [&](auto visit) {
+    for (int batch = 0; batch < groups; batch += kInFlight) {
+      Position loaded[kInFlight];
+      TS_UNROLL
+      for (int i = 0; i < kInFlight; ++i) loaded[i] = batch + i < groups ? counts[(batch + i) * kDigits] : 0;
+      TS_UNROLL
+      for (int i = 0; i < kInFlight; ++i) visit(batch + i, loaded[i]);
+    }
+  };
+
+  Position sum = 0;
+  for_each_count([&](int /*group*/, Position count) { sum += count; });
+  sums[share][digit] = sum;
+  lanes::barrier();
+  Position total = 0;
+  Position place = 0;
+  for (int other = 0; other < kShares; ++other) {
+    total += sums[other][digit];
+    place += other < share ? sums[other][digit] : 0;
+  }
+  const Position lower = sum_of_lower_digits<Position>(share == 0 ? total : 0, sums[kShares]);
+  if (share == 0) sums[kShares][digit] = lower;
+  lanes::barrier();
+  place += sums[kShares][digit];
+  for_each_count([&](int group, Position count) {
+    if (group < groups) counts[group * kDigits] = place;
+    place += count;
+  });
+}
 
 template <class Element, class Position, int kThreads, int kItems>
 class RadixTile {
@@ -78,128 +138,146 @@ class RadixTile {
 
  public:
   struct Shared {
-    union {
-      Element elements[kSize];
-      Position positions[kSize];
-      Position digit_totals[kDigits];
-    };
+    Position positions[kSize];
+    Element elements[kSize];
     Position destinations[kDigits];  // A digit's place in the row, less its place in the tile.
     u32 warp_sums[lanes::kMaxWarps];
-    alignas(16) u16 warp_counts[kThreads / lanes::kMinLanes][kDigits];
+    u16 warp_counts[kThreads / lanes::kMinLanes][kDigits];
   };
 
-  TS_DEVICE RadixTile(const RadixPass& pass, i64 block)
-      : pass_(pass), chunk_(pass, block), codec_(pass.sort.codec.as<Key>()) {}
+  TS_DEVICE RadixTile(const RadixPass& pass, i64 row) : pass_(pass), row_(row), codec_(pass.sort.codec.as<Key>()) {}
 
-  TS_DEVICE void count() {
+  TS_DEVICE void count(i64 group) {
     u32* counts = reinterpret_cast<u32*>(lanes::shared_memory());
-    const int thread = lanes::thread_index();
-    if (thread < kDigits) counts[thread] = 0;
-    lanes::barrier();
-    for (i64 tile = chunk_.begin; tile < chunk_.end; tile += kSize) {
-      const int size = tile_size(tile);
-      Key bits[kItems];
-      load_keys(bits, tile, size);
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) {
-        if (input_slot(item) < size) lanes::atomic_add(&counts[digit_of(bits[item])], 1);
-      }
+    const int digit = lanes::thread_index();
+    if (digit < kDigits) counts[digit] = 0;
+    const i64 end = lesser((group + 1) * pass_.tiles_per_group, pass_.tiles);
+    for (i64 tile = group * pass_.tiles_per_group; tile < end; ++tile) {
+      if (digit < kDigits && pass_.tiles_per_group > 1) earlier_in_group(tile) = counts[digit];
+      with_size(tile, [&](auto size) {
+        Key bits[kItems];
+        load_keys(bits, tile, size);
+        lanes::barrier();
+        TS_UNROLL
+        for (int item = 0; item < kItems; ++item) {
+          if (size.holds(input_slot(item))) lanes::atomic_add(&counts[digit_of(bits[item])], 1);
+        }
+      });
+      lanes::barrier();
     }
-    lanes::barrier();
-    if (thread < kDigits) chunk_.row_counts[chunk_.number * kDigits + thread] = counts[thread];
+    if (digit < kDigits) group_counts()[group * kDigits] = counts[digit];
   }
 
-  TS_DEVICE void scatter() {
-    Position cursor = first_destination();
-    for (i64 tile = chunk_.begin; tile < chunk_.end; tile += kSize) {
-      const int size = tile_size(tile);
+  TS_DEVICE void scatter(i64 tile) {
+    with_size(tile, [&](auto size) {
       Key bits[kItems];
       u32 slots[kItems];
-      Position destinations[kItems];
       load_keys(bits, tile, size);
+      const Position destination = first_destination(tile);
       rank_in_warp(bits, size, slots);
-      rank_in_tile(cursor, slots);
-      move_keys(bits, slots, size, destinations);
-      if (pass_.positions_to.data != nullptr) move_positions(tile, slots, size, destinations);
-    }
+      rank_in_tile(destination, slots);
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) shared().elements[slots[item]] = static_cast<Element>(bits[item]);
+      if (pass_.positions_to.data != nullptr) stage_positions(tile, size, slots);
+      lanes::barrier();
+      write_out(size);
+    });
   }
 
  private:
+  // Only a row's last tile tests each slot.
+  template <bool kFull>
+  struct Size {
+    int count;
+    [[nodiscard]] TS_DEVICE bool holds(int slot) const { return kFull || slot < count; }
+  };
+
+  template <class Body>
+  TS_DEVICE void with_size(i64 tile, Body body) const {
+    const i64 remaining = pass_.sort.length - tile * kSize;
+    remaining >= kSize ? body(Size<true>{kSize}) : body(Size<false>{static_cast<int>(remaining)});
+  }
+
   TS_DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(lanes::shared_memory()); }
   // Input order runs through a warp's lanes, then its items, then the warps.
   TS_DEVICE static int input_slot(int item) {
     return (lanes::warp_index() * kItems + item) * lanes::kLanes + lanes::lane_index();
   }
   TS_DEVICE static int output_slot(int item) { return item * kThreads + lanes::thread_index(); }
-  [[nodiscard]] TS_DEVICE int tile_size(i64 tile) const { return static_cast<int>(lesser<i64>(kSize, chunk_.end - tile)); }
   [[nodiscard]] TS_DEVICE u32 digit_of(Key bits) const {
     return static_cast<u32>(codec_.encode(bits) >> pass_.shift) % kDigits;
   }
 
-  template <class Stored, class Held>
-  TS_DEVICE void load(Held (&into)[kItems], const RowBuffer& buffer, i64 tile, int size) const {
-    const Row<const Stored> from(buffer, pass_.sort, chunk_.row);
-    const Stored* first = &from[tile + input_slot(0)];
-    const auto read = [&](auto step) {
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) into[item] = input_slot(item) < size ? first[item * lanes::kLanes * step] : 0;
-    };
-    from.step == 1 ? read(1) : read(from.step);
+  // For thread d: digit d's.
+  [[nodiscard]] TS_DEVICE u32& earlier_in_group(i64 tile) const {
+    return pass_.earlier_in_group[(row_ * pass_.tiles + tile) * kDigits + lanes::thread_index()];
+  }
+  [[nodiscard]] TS_DEVICE Position* group_counts() const {
+    return static_cast<Position*>(pass_.group_counts) + row_ * pass_.groups * kDigits + lanes::thread_index();
   }
 
-  TS_DEVICE void load_keys(Key (&bits)[kItems], i64 tile, int size) const {
+  template <class Stored, class Held, class Size>
+  TS_DEVICE void load(Held (&into)[kItems], const RowBuffer& buffer, i64 tile, Size size) const {
+    const Row<const Stored> from(buffer, pass_.sort, row_);
+    const Stored* next = from.data + (tile * kSize + input_slot(0)) * from.step;
+    const auto read = [&](auto step) {
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item, next += step) into[item] = size.holds(input_slot(item)) ? *next : 0;
+    };
+    from.step == 1 ? read(lanes::kLanes) : read(lanes::kLanes * from.step);
+  }
+
+  template <class Size>
+  TS_DEVICE void load_keys(Key (&bits)[kItems], i64 tile, Size size) const {
     if (!pass_.sort.scattered || pass_.keys_from.operand != SortRows::kInput) {
       return load<Element>(bits, pass_.keys_from, tile, size);
     }
-    TS_UNROLL
+    // Shifted in one by one, since an array indexed in a loop would leave the registers.
+    TS_NO_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      bits[item] = input_slot(item) < size ? scattered_element(pass_.sort, tile + input_slot(item)) : 0;
+      TS_UNROLL
+      for (int i = 1; i < kItems; ++i) bits[i - 1] = item > 0 ? bits[i] : 0;
+      const i64 column = lesser(tile * kSize + input_slot(item), pass_.sort.length - 1);
+      bits[kItems - 1] = static_cast<const Element*>(pass_.sort.input)[pass_.sort.input_offset(column)];
     }
   }
 
-  TS_DEVICE_COLD static Element scattered_element(const SortRows& sort, i64 column) {
-    return static_cast<const Element*>(sort.input)[sort.input_offset(column)];
-  }
-
-  // For thread d: where in the row this chunk's first element with digit d goes.
-  TS_DEVICE Position first_destination() const {
-    const int digit = lanes::thread_index();
+  // For thread d: where in the row this tile's first element with digit d goes.
+  [[nodiscard]] TS_DEVICE Position first_destination(i64 tile) const {
+    const bool has_digit = lanes::thread_index() < kDigits;
+    const int own_group = static_cast<int>(quotient(tile, pass_.tiles_per_group));
+    Position place = has_digit && pass_.tiles_per_group > 1 ? earlier_in_group(tile) : 0;
+    if (pass_.groups_summed) return has_digit ? place + group_counts()[own_group * kDigits] : 0;
     Position total = 0;
-    Position before = 0;
-    for (int chunk = 0; digit < kDigits && chunk < pass_.chunks; ++chunk) {
-      const u32 count = chunk_.row_counts[chunk * kDigits + digit];
+    for (int group = 0; has_digit && group < pass_.groups; ++group) {
+      const Position count = group_counts()[group * kDigits];
       total += count;
-      before += chunk < chunk_.number ? count : 0;
+      place += group < own_group ? count : 0;
     }
-    if constexpr (sizeof(Position) == 4) {
-      before += block_exclusive_sum(total, shared().warp_sums);
-    } else {
-      if (digit < kDigits) shared().digit_totals[digit] = total;
-      lanes::barrier();
-      for (int lower = 0; digit < kDigits && lower < digit; ++lower) before += shared().digit_totals[lower];
-    }
-    return before;
+    return place + sum_of_lower_digits(total, shared().destinations);
   }
 
   // Leaves in `slots` the digit, above the number of earlier elements of the warp that have it.
-  TS_DEVICE void rank_in_warp(const Key (&bits)[kItems], int size, u32 (&slots)[kItems]) const {
+  template <class Size>
+  TS_DEVICE void rank_in_warp(const Key (&bits)[kItems], Size size, u32 (&slots)[kItems]) const {
     u16* counts = shared().warp_counts[lanes::warp_index()];
-    for (int digit = lanes::lane_index(); digit < kDigits; digit += lanes::kLanes) counts[digit] = 0;
+    TS_UNROLL
+    for (int first = 0; first < kDigits; first += lanes::kLanes) counts[first + lanes::lane_index()] = 0;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
       // Slots past the end take the last digit, so they come after every element.
-      const u32 digit = input_slot(item) < size ? digit_of(bits[item]) : kDigits - 1;
+      const u32 digit = size.holds(input_slot(item)) ? digit_of(bits[item]) : kDigits - 1;
       const lanes::Mask peers = lanes::match<kDigitBits>(digit);
       lanes::warp_sync();
       const u32 rank = counts[digit] + lanes::popcount(peers & lanes::lanes_below());
       lanes::warp_sync();
-      if (peers >> lanes::lane_index() == 1) counts[digit] = static_cast<u16>(rank + 1);
+      if ((peers & ~(lanes::lanes_below() * 2 + 1)) == 0) counts[digit] = static_cast<u16>(rank + 1);
       slots[item] = digit << 16 | rank;
     }
   }
 
-  // Turns those into slots of the tile sorted by digit, and moves each digit's cursor past the tile.
-  TS_DEVICE void rank_in_tile(Position& cursor, u32 (&slots)[kItems]) const {
+  // Turns those into slots of the tile sorted by digit.
+  TS_DEVICE void rank_in_tile(Position destination, u32 (&slots)[kItems]) const {
     constexpr int kWarps = kThreads / lanes::kLanes;
     const int digit = lanes::thread_index();
     lanes::barrier();
@@ -210,8 +288,7 @@ class RadixTile {
     }
     u32 slot = block_exclusive_sum(total, shared().warp_sums);
     if (digit < kDigits) {
-      shared().destinations[digit] = cursor - slot;
-      cursor += total;
+      shared().destinations[digit] = destination - slot;
       TS_UNROLL
       for (int warp = 0; warp < kWarps; ++warp) {
         const u32 count = shared().warp_counts[warp][digit];
@@ -226,51 +303,45 @@ class RadixTile {
     }
   }
 
-  template <class Stored, class Held>
-  TS_DEVICE void store(const RowBuffer& buffer, const Held* staged, int size, const Position (&destinations)[kItems]) const {
-    const Row<Stored> to(buffer, pass_.sort, chunk_.row);
-    const auto write = [&](auto step) {
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) {
-        if (output_slot(item) < size) to.data[destinations[item] * step] = static_cast<Stored>(staged[output_slot(item)]);
-      }
-    };
-    to.step == 1 ? write(Position{1}) : write(to.step);
-  }
-
-  TS_DEVICE void move_keys(const Key (&bits)[kItems], const u32 (&slots)[kItems], int size,
-                           Position (&destinations)[kItems]) const {
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) shared().elements[slots[item]] = static_cast<Element>(bits[item]);
-    lanes::barrier();
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      destinations[item] = shared().destinations[digit_of(shared().elements[output_slot(item)])] + output_slot(item);
-    }
-    if (pass_.keys_to.data != nullptr) store<Element>(pass_.keys_to, shared().elements, size, destinations);
-  }
-
-  TS_DEVICE void move_positions(i64 tile, const u32 (&slots)[kItems], int size,
-                                const Position (&destinations)[kItems]) const {
+  template <class Size>
+  TS_DEVICE void stage_positions(i64 tile, Size size, const u32 (&slots)[kItems]) const {
     Position positions[kItems];
     if (pass_.positions_from.data == nullptr) {
       TS_UNROLL
-      for (int item = 0; item < kItems; ++item) positions[item] = static_cast<Position>(tile + input_slot(item));
+      for (int item = 0; item < kItems; ++item) positions[item] = static_cast<Position>(tile * kSize + input_slot(item));
     } else {
       with_index_type(pass_.positions_from.item_bytes,
                       [&](auto index) { load<decltype(index)>(positions, pass_.positions_from, tile, size); });
     }
-    lanes::barrier();
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) shared().positions[slots[item]] = positions[item];
-    lanes::barrier();
-    with_index_type(pass_.positions_to.item_bytes, [&](auto index) {
-      store<decltype(index)>(pass_.positions_to, shared().positions, size, destinations);
-    });
+  }
+
+  template <class Size>
+  TS_DEVICE void write_out(Size size) const {
+    Position destinations[kItems];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      destinations[item] = shared().destinations[digit_of(shared().elements[output_slot(item)])] + output_slot(item);
+    }
+    const auto store = [&](auto type, const RowBuffer& buffer, const auto* staged) {
+      using Stored = decltype(type);
+      const Row<Stored> to(buffer, pass_.sort, row_);
+      const auto write = [&](auto step) {
+        TS_UNROLL
+        for (int item = 0; item < kItems; ++item) {
+          if (size.holds(output_slot(item))) to.data[destinations[item] * step] = static_cast<Stored>(staged[output_slot(item)]);
+        }
+      };
+      to.step == 1 ? write(Position{1}) : write(to.step);
+    };
+    if (pass_.keys_to.data != nullptr) store(Element{}, pass_.keys_to, shared().elements);
+    if (pass_.positions_to.data == nullptr) return;
+    with_index_type(pass_.positions_to.item_bytes, [&](auto index) { store(index, pass_.positions_to, shared().positions); });
   }
 
   const RadixPass& pass_;
-  Chunk chunk_;
+  i64 row_;
   KeyCodec<Key> codec_;
 };
 

@@ -7,8 +7,6 @@
 
 #define TS_DEVICE __device__ __forceinline__
 #define TS_DEVICE_COLD __device__ __noinline__
-#define TS_UNROLL _Pragma("unroll")
-#define TS_NO_UNROLL _Pragma("unroll 1")
 // Lets a kernel index its argument without copying it to local memory.
 #define TS_ARGUMENT const __grid_constant__
 
@@ -47,6 +45,37 @@ TS_DEVICE char* shared_memory() {
 
 TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
 TS_DEVICE void atomic_min(u64* least, u64 value) { atomicMin(reinterpret_cast<unsigned long long*>(least), value); }
+
+// A 1 that the compiler cannot see. Integer comparisons and logic run at half rate on one unit; multiplying by this
+// moves an addition or a copy to the multiplier, which is otherwise idle.
+TS_DEVICE u32 hidden_one() { return blockDim.y; }
+
+// A comparison and a conditional copy on the multiplier, where the compiler would compute both and choose.
+#define TS_HAS_LESSER_OR_GREATER
+TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
+  asm("{ .reg .pred take, wants_greater;"
+      "  setp.eq.u32 wants_greater, %2, 0;"
+      "  setp.lt.xor.u32 take, %1, %0, wants_greater;"
+      "  @take mul.lo.u32 %0, %1, %3; }"
+      : "+r"(own)
+      : "r"(other), "r"(static_cast<u32>(wants_lesser)), "r"(hidden_one()));
+  return own;
+}
+
+// One predicate serves the vote and the complement, where the compiler would derive it twice.
+#define TS_HAS_AGREEING_LANES
+TS_DEVICE Mask agreeing_lanes(u32 value, u32 bit) {
+  Mask lanes;
+  asm volatile(
+      "{ .reg .pred set;"
+      "  and.b32 %0, %1, %2;"
+      "  setp.ne.u32 set, %0, 0;"
+      "  vote.sync.ballot.b32 %0, set, 0xffffffff;"
+      "  @!set not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(value), "r"(bit));
+  return lanes;
+}
 
 TS_DEVICE int popcount(Mask mask) { return __popc(mask); }
 TS_DEVICE int leading_zeros(u32 value) { return __clz(static_cast<int>(value)); }

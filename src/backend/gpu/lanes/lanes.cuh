@@ -5,8 +5,9 @@
 //   shuffle, shuffle_xor, ballot                  every lane of the warp must take part
 //   warp_sync, barrier, barrier_any               these order shared memory too
 //   shared_memory, atomic_add, atomic_min         the block's dynamic shared memory, 16-byte aligned
-//   popcount, leading_zeros, trailing_zeros
-//   TS_HAS_WARP_REDUCE with warp_min, warp_max and warp_sum, where the hardware has them
+//   popcount, leading_zeros, trailing_zeros, hidden_one
+//
+// A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
 //
 // Host code must not read kLanes: one HIP binary serves targets of both widths.
 #pragma once
@@ -27,8 +28,8 @@ inline constexpr int kMinLanes = 32;
 inline constexpr int kMaxLanes = 64;
 inline constexpr int kMaxWarps = 1024 / kMinLanes;
 
-TS_DEVICE int lane_index() { return thread_index() % kLanes; }
-TS_DEVICE int warp_index() { return thread_index() / kLanes; }
+TS_DEVICE int lane_index() { return thread_index() & (kLanes - 1); }
+TS_DEVICE int warp_index() { return static_cast<int>(static_cast<u32>(thread_index()) / kLanes); }
 TS_DEVICE Mask lanes_below() { return (Mask{1} << lane_index()) - 1; }
 
 template <class Combine>
@@ -44,6 +45,18 @@ TS_DEVICE u32 warp_max(u32 value) { return butterfly(value, [](u32 a, u32 b) { r
 TS_DEVICE u32 warp_sum(u32 value) { return butterfly(value, [](u32 a, u32 b) { return a + b; }); }
 #endif
 
+#ifndef TS_HAS_LESSER_OR_GREATER
+TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) { return (other < own) == wants_lesser ? other : own; }
+#endif
+
+#ifndef TS_HAS_AGREEING_LANES
+// The lanes whose `value` agrees with this lane's in `bit`.
+TS_DEVICE Mask agreeing_lanes(u32 value, u32 bit) {
+  const Mask with_bit = ballot((value & bit) != 0);
+  return (value & bit) != 0 ? with_bit : ~with_bit;
+}
+#endif
+
 TS_DEVICE u64 warp_min(u64 value) {
   const u32 high = warp_min(static_cast<u32>(value >> 32));
   return u64{high} << 32 | warp_min(value >> 32 == high ? static_cast<u32>(value) : ~0U);
@@ -56,11 +69,7 @@ template <int kBits>
 TS_DEVICE Mask match(u32 value) {
   Mask peers = ~Mask{0};
   TS_UNROLL
-  for (int bit = 0; bit < kBits; ++bit) {
-    const bool set = (value & (1U << bit)) != 0;
-    const Mask with_bit = ballot(set);
-    peers &= set ? with_bit : ~with_bit;
-  }
+  for (int bit = 0; bit < kBits; ++bit) peers &= agreeing_lanes(value, 1U << bit);
   return peers;
 }
 
