@@ -70,7 +70,8 @@ KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, 
     return codec;
   }
   fail(TS_ERROR_TYPE, argument, " has type ", dtype_name(dtype),
-       ", which has no order here; keys are bool, integers of 8 to 64 bits, float16, bfloat16, float32, float64, "
+       ", which has no order here; keys are bool, integers of 8 to 64 bits, float16, bfloat16, float32, "
+       "float64, "
        "float8_e4m3fn or float8_e5m2");
 }
 

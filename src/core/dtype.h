@@ -8,7 +8,9 @@
 
 namespace ts {
 
-inline bool same_dtype(ts_dtype a, ts_dtype b) { return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes; }
+inline bool same_dtype(ts_dtype a, ts_dtype b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
 inline bool is_integer(ts_dtype dtype) { return dtype.code == TS_CODE_INT || dtype.code == TS_CODE_UINT; }
 
 std::string dtype_name(ts_dtype dtype);

@@ -39,7 +39,9 @@ struct Layout {
 
   // Adds axes whose order does not matter, so that `leader` is walked as it lies in memory.
   void append_in_memory_order(Axis* unordered, int count, int leader) {
-    const auto pace = [leader](const Axis& axis) { return greater(axis.stride.of[leader], -axis.stride.of[leader]); };
+    const auto pace = [leader](const Axis& axis) {
+      return greater(axis.stride.of[leader], -axis.stride.of[leader]);
+    };
     for (int remaining = count; remaining > 0; --remaining) {
       Axis* fastest = unordered;
       for (int i = 1; i < remaining; ++i) {

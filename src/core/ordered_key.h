@@ -1,5 +1,5 @@
-// The one definition of order: every element maps to an unsigned key, and keys sort ascending. Type, direction
-// and NaN rule are run-time constants, so kernels are compiled per width only.
+// The one definition of order: every element maps to an unsigned key, and keys sort ascending. Type,
+// direction and NaN rule are run-time constants, so kernels are compiled per width only.
 #pragma once
 
 #include "core/base.h"
@@ -20,7 +20,9 @@ struct KeyCodec {
   Key collapse_above;  // Magnitudes above this all get one key: NaNs, and the non-zero bytes of a bool.
   Key collapsed_key;
 
-  [[nodiscard]] TS_HOST_DEVICE bool collapses(Key bits) const { return (bits & magnitude_mask) > collapse_above; }
+  [[nodiscard]] TS_HOST_DEVICE bool collapses(Key bits) const {
+    return (bits & magnitude_mask) > collapse_above;
+  }
 
   [[nodiscard]] TS_HOST_DEVICE Key encode(Key bits) const {
     const Key key = encode_uncollapsed(bits);

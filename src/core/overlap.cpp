@@ -74,8 +74,9 @@ bool same_elements(const Tensor& a, const Tensor& b) {
   if (a.data != b.data || a.item_bytes != b.item_bytes || a.count != b.count || a.count == 0) return false;
   const Layout of_a = a.walk();
   const Layout of_b = b.walk();
-  return std::equal(of_a.axes, of_a.axes + of_a.rank, of_b.axes, of_b.axes + of_b.rank,
-                    [](const Axis& x, const Axis& y) { return x.size == y.size && x.stride.of[0] == y.stride.of[0]; });
+  return std::equal(
+      of_a.axes, of_a.axes + of_a.rank, of_b.axes, of_b.axes + of_b.rank,
+      [](const Axis& x, const Axis& y) { return x.size == y.size && x.stride.of[0] == y.stride.of[0]; });
 }
 
 void require_no_self_overlap(const Tensor& result) {

@@ -22,8 +22,8 @@ i64 count_elements(const Tensor& tensor) {
   i64 count = 1;
   for (const i64 size : sizes) {
     if (__builtin_mul_overflow(count, size, &count) || count > i64{1} << kMaxElementsLog2) {
-      fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(sizes), "; the limit is 2^", kMaxElementsLog2,
-           " elements");
+      fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(sizes), "; the limit is 2^",
+           kMaxElementsLog2, " elements");
     }
   }
   return count;
@@ -41,8 +41,10 @@ Tensor::Tensor(const char* argument, const ts_tensor* description) : name(argume
   if (dtype.bits < 8 || !std::has_single_bit(dtype.bits)) {
     fail(TS_ERROR_TYPE, name, " has type ", dtype_name(dtype), "; elements must be 1, 2, 4, 8 or 16 bytes");
   }
-  if (rank < 0 || rank > kMaxRank) fail(TS_ERROR_VALUE, name, " has ", rank, " axes; it may have 0 to ", kMaxRank);
-  if (rank > 0 && description->shape == nullptr) fail(TS_ERROR_VALUE, name, " has ", rank, " axes but no shape");
+  if (rank < 0 || rank > kMaxRank)
+    fail(TS_ERROR_VALUE, name, " has ", rank, " axes; it may have 0 to ", kMaxRank);
+  if (rank > 0 && description->shape == nullptr)
+    fail(TS_ERROR_VALUE, name, " has ", rank, " axes but no shape");
   std::copy_n(description->shape, rank, shape);
   count = count_elements(*this);
   if (count > 0 && description->data == nullptr) {
@@ -91,8 +93,8 @@ void Tensor::set_c_order() {
 
 void Tensor::require_aligned() const {
   if ((reinterpret_cast<std::uintptr_t>(data) & (item_bytes - 1)) != 0) {
-    fail(TS_ERROR_VALUE, name, " starts at ", static_cast<void*>(data), "; its address must be a multiple of ",
-         item_bytes);
+    fail(TS_ERROR_VALUE, name, " starts at ", static_cast<void*>(data),
+         "; its address must be a multiple of ", item_bytes);
   }
 }
 
@@ -132,7 +134,8 @@ int resolve_axis(int axis, const Tensor& tensor) {
 
 void require_shape(const Tensor& tensor, std::span<const i64> shape) {
   if (!std::ranges::equal(tensor.sizes(), shape)) {
-    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must be ", shape_text(shape));
+    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must be ",
+         shape_text(shape));
   }
 }
 
@@ -144,7 +147,8 @@ void require_same_dtype(const Tensor& tensor, const Tensor& model) {
 }
 
 void require_same_device(const Tensor& tensor, const Tensor& model) {
-  if (tensor.device.device_type != model.device.device_type || tensor.device.device_id != model.device.device_id) {
+  if (tensor.device.device_type != model.device.device_type ||
+      tensor.device.device_id != model.device.device_id) {
     fail(TS_ERROR_VALUE, tensor.name, " is on ", device_name(tensor.device), "; it must be on ",
          device_name(model.device), ", like ", model.name);
   }

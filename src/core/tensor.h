@@ -27,7 +27,9 @@ struct Tensor {
   [[nodiscard]] bool on_host() const { return device.device_type == TS_DEVICE_CPU; }
   [[nodiscard]] Extent extent() const;
   // For a tensor that does not overlap itself: whether it has no gaps.
-  [[nodiscard]] bool fills_extent() const { return extent().bytes() == static_cast<size_t>(count * item_bytes); }
+  [[nodiscard]] bool fills_extent() const {
+    return extent().bytes() == static_cast<size_t>(count * item_bytes);
+  }
   // The elements in C order, as operand 0.
   [[nodiscard]] Layout walk() const;
   void set_c_order();

@@ -28,8 +28,8 @@ std::string describe(const SortCase& c) {
                              << static_cast<int>(c.options.nan) << ", results " << static_cast<int>(c.results)
                              << ", index bits " << int{c.index_type.bits} << ", strides "
                              << PrintToString(c.input_strides) << PrintToString(c.values_strides)
-                             << PrintToString(c.indices_strides) << ", in place " << c.in_place << ", from host "
-                             << c.from_host)
+                             << PrintToString(c.indices_strides) << ", in place " << c.in_place
+                             << ", from host " << c.from_host)
       .GetString();
 }
 
@@ -68,11 +68,13 @@ ts::Device Conformance::device() {
 bool Conformance::is_emulated() { return ts::describe_backend(GetParam()).starts_with("emulator"); }
 
 bool Conformance::is_slow() {
-  return is_emulated() || ts::describe_backend(GetParam()) == "portable" || std::getenv("TENSORSORT_TEST_SLOW") != nullptr;
+  return is_emulated() || ts::describe_backend(GetParam()) == "portable" ||
+         std::getenv("TENSORSORT_TEST_SLOW") != nullptr;
 }
 
 void Conformance::configure_emulator(const ::ts::emulator::Settings& settings) {
-  const std::string path = std::string(std::getenv("TENSORSORT_BACKEND_DIR")) + "/libtensorsort_" + GetParam() + ".so";
+  const std::string path =
+      std::string(std::getenv("TENSORSORT_BACKEND_DIR")) + "/libtensorsort_" + GetParam() + ".so";
   void* entry = dlsym(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD), ::ts::emulator::kConfigureSymbol);
   ::ts::emulator::Settings seeded = settings;
   seeded.seed += seed();
@@ -83,7 +85,8 @@ testing::AssertionResult same_memory(const char* name, const Array& actual, cons
   if (actual.bytes() == expected.bytes()) return testing::AssertionSuccess();
   for (std::int64_t i = 0; i < actual.count(); ++i) {
     if (actual.get(i) != expected.get(i)) {
-      return testing::AssertionFailure() << name << "[" << i << "] has bits " << actual.get(i) << ", not " << expected.get(i);
+      return testing::AssertionFailure()
+             << name << "[" << i << "] has bits " << actual.get(i) << ", not " << expected.get(i);
     }
   }
   return testing::AssertionFailure() << "memory around " << name << " has changed";
@@ -98,9 +101,11 @@ testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
       for (std::int64_t i = 0; i < length; ++i) x.set(first + i * step, row[i]);
     });
   }
-  const ts::Shape result_shape = c.options.axis == ts::flatten && !c.shape.empty() ? ts::Shape{x.count()} : c.shape;
+  const ts::Shape result_shape =
+      c.options.axis == ts::flatten && !c.shape.empty() ? ts::Shape{x.count()} : c.shape;
   // Input, values and indices; then what each should hold afterwards.
-  std::vector<Array> actual = {x, {c.type.dtype, result_shape, c.values_strides}, {c.index_type, result_shape, c.indices_strides}};
+  std::vector<Array> actual = {
+      x, {c.type.dtype, result_shape, c.values_strides}, {c.index_type, result_shape, c.indices_strides}};
   std::vector<Array> expected = actual;
   const bool has_values = c.results != Results::kIndices;
   const bool has_indices = c.results != Results::kValues;
@@ -150,7 +155,8 @@ SortCase Conformance::varied(SortCase sort_case) {
   return sort_case;
 }
 
-std::vector<Bits> Conformance::argsort(const KeyType& type, const std::vector<Bits>& row, const ts::SortOptions& options) {
+std::vector<Bits> Conformance::argsort(const KeyType& type, const std::vector<Bits>& row,
+                                       const ts::SortOptions& options) {
   Array x(type.dtype, {std::ssize(row)});
   Array indices(ts::i64, x.shape());
   x.fill(row);

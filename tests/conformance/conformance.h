@@ -9,6 +9,7 @@
 
 #include "emulator/settings.h"
 #include "support/array.h"
+#include "support/refuses.h"
 
 namespace test {
 
@@ -43,26 +44,13 @@ class Conformance : public testing::TestWithParam<const char*> {
   testing::AssertionResult sorts_right(const SortCase& sort_case);
   // Directions, NaN rules, results and index types in turn, so that a sweep meets them all.
   SortCase varied(SortCase sort_case);
-  std::vector<Bits> argsort(const KeyType& type, const std::vector<Bits>& row, const ts::SortOptions& options = {});
+  std::vector<Bits> argsort(const KeyType& type, const std::vector<Bits>& row,
+                            const ts::SortOptions& options = {});
 
   Random random_;
   ts::Context context_;
 };
 
 testing::AssertionResult same_memory(const char* name, const Array& actual, const Array& expected);
-
-// Whether `call` throws `status` with a message that holds `text`.
-template <class Call>
-testing::AssertionResult refuses(ts_status status, std::string_view text, Call call) {
-  try {
-    call();
-  } catch (const ts::Error& error) {
-    if (error.status() == status && std::string_view(error.what()).find(text) != std::string_view::npos) {
-      return testing::AssertionSuccess();
-    }
-    return testing::AssertionFailure() << "status " << error.status() << ": " << error.what();
-  }
-  return testing::AssertionFailure() << "the call succeeded";
-}
 
 }  // namespace test

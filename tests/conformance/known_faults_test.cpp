@@ -32,12 +32,11 @@ TEST_P(Conformance, RowLongerThanABlock) {
   }
 }
 
-TEST_P(Conformance, MoreRowsThanAGridDimension) {
-  EXPECT_TRUE(sorts_right({.shape = {70'000, 4}}));
-}
+TEST_P(Conformance, MoreRowsThanAGridDimension) { EXPECT_TRUE(sorts_right({.shape = {70'000, 4}})); }
 
 // Sorts u8 rows in place, `pitch` bytes apart, and checks the first and the last.
-void check_far_rows(ts::Device device, const ts::Context& context, ts::Shape shape, std::int64_t pitch, Random& random) {
+void check_far_rows(ts::Device device, const ts::Context& context, ts::Shape shape, std::int64_t pitch,
+                    Random& random) {
   const std::int64_t length = shape[1];
   const std::int64_t last = (shape[0] - 1) * pitch;
   ASSERT_GT(last, std::int64_t{1} << 32);
@@ -47,7 +46,8 @@ void check_far_rows(ts::Device device, const ts::Context& context, ts::Shape sha
     for (std::int64_t column = 0; column < length; ++column) rows[i].push_back(random() % 100 + 100 * i);
     memory.upload(i * last, rows[i].data(), length);
   }
-  const auto x = ts::MutableView(static_cast<void*>(memory.data()), ts::u8, std::move(shape), device).strided({pitch, 1});
+  const auto x = ts::MutableView(static_cast<void*>(memory.data()), ts::u8, std::move(shape), device)
+                     .strided({pitch, 1});
   ts::sort(x, x, {}, context);
   for (int i = 0; i < 2; ++i) {
     std::vector<std::uint8_t> sorted(length);
@@ -65,7 +65,8 @@ TEST_P(Conformance, OffsetsPastThirtyTwoBits) {
 }
 
 TEST_P(Conformance, MoreElementsThanThirtyTwoBits) {
-  if (is_slow()) GTEST_SKIP() << "4.5 billion elements take too long here; OffsetsPastThirtyTwoBits covers the addressing";
+  if (is_slow())
+    GTEST_SKIP() << "4.5 billion elements take too long here; OffsetsPastThirtyTwoBits covers the addressing";
   context_.threads = 0;
   check_far_rows(device(), context_, {70'000, 65'000}, 65'000, random_);
 }
@@ -94,14 +95,16 @@ TEST_P(Conformance, NanInEveryFloatType) {
 
 TEST_P(Conformance, TotalOrder) {
   for (const KeyType& type : {kF16, kBf16, kF32, kF64, kF8e5m2}) {
-    const Row row = {type.nan(), 0, type.sign(), type.nan() | type.sign(), type.highest(), type.nan() - 1, type.lowest()};
+    const Row row = {type.nan(),   0, type.sign(), type.nan() | type.sign(), type.highest(), type.nan() - 1,
+                     type.lowest()};
     EXPECT_EQ(argsort(type, row, {.nan = ts::Nan::total}), (Row{3, 6, 2, 1, 4, 5, 0})) << type.name;
   }
 }
 
 TEST_P(Conformance, DescendingIsNotAscendingReversed) {
   for (const KeyType& type : {kU8, kI16, kF32, kI64}) {
-    EXPECT_EQ(argsort(type, numbers(type, {7, 9, 7, 9, 1}), {.descending = true}), (Row{1, 3, 0, 2, 4})) << type.name;
+    EXPECT_EQ(argsort(type, numbers(type, {7, 9, 7, 9, 1}), {.descending = true}), (Row{1, 3, 0, 2, 4}))
+        << type.name;
   }
 }
 
@@ -116,7 +119,8 @@ TEST_P(Conformance, SignedZerosTieAndKeepTheirSigns) {
       Row row(length);
       for (std::size_t i = 1; i < length; i += 2) row[i] = type.sign();
       EXPECT_TRUE(argsort(type, row) == counting(length)) << type.name << " " << length;
-      EXPECT_TRUE(sorts_right({.type = type, .shape = {std::ssize(row)}, .elements = row, .results = Results::kValues}));
+      EXPECT_TRUE(sorts_right(
+          {.type = type, .shape = {std::ssize(row)}, .elements = row, .results = Results::kValues}));
     }
   }
 }
@@ -124,7 +128,8 @@ TEST_P(Conformance, SignedZerosTieAndKeepTheirSigns) {
 TEST_P(Conformance, PaddingNeverShows) {
   for (const KeyType& type : kKeyTypes) {
     for (const std::size_t length : {5, 37, 1000, 5000, 17'000}) {
-      EXPECT_TRUE(argsort(type, Row(length, type.highest())) == counting(length)) << type.name << " " << length;
+      EXPECT_TRUE(argsort(type, Row(length, type.highest())) == counting(length))
+          << type.name << " " << length;
       EXPECT_TRUE(argsort(type, Row(length, type.lowest()), {.descending = true}) == counting(length))
           << type.name << " " << length;
     }

@@ -20,7 +20,9 @@ std::set<std::int64_t> lengths_up_to(std::int64_t most) {
 // One length from each size class.
 constexpr std::int64_t kSizeClasses[] = {3, 7, 50, 250, 1000, 3000, 8000, 20'000};
 
-std::int64_t rows_for(std::int64_t length) { return std::max<std::int64_t>(2500 / length, 1) + (length < 5000 ? 1 : 0); }
+std::int64_t rows_for(std::int64_t length) {
+  return std::max<std::int64_t>(2500 / length, 1) + (length < 5000 ? 1 : 0);
+}
 
 TEST_P(Conformance, EveryTypeDirectionAndNanRule) {
   for (const KeyType& type : kKeyTypes) {
@@ -29,7 +31,9 @@ TEST_P(Conformance, EveryTypeDirectionAndNanRule) {
         for (const char* name : {"special", "any bits"}) {
           for (const std::int64_t length : {6, 200, 2500, 16'500}) {
             if (length > 200 && !type.is_float() && nan != ts::Nan::largest) continue;
-            SortCase c = varied({.type = type, .shape = {length < 1000 ? 17 : 1, length}, .distribution = &distribution(name)});
+            SortCase c = varied({.type = type,
+                                 .shape = {length < 1000 ? 17 : 1, length},
+                                 .distribution = &distribution(name)});
             c.options = {.descending = descending, .nan = nan};
             ASSERT_TRUE(sorts_right(c));
           }
@@ -43,7 +47,8 @@ TEST_P(Conformance, BothSidesOfEveryLengthThreshold) {
   for (const std::int64_t length : lengths_up_to(32'768)) {
     for (const KeyType& type : kOnePerWidth) {
       ASSERT_TRUE(sorts_right({.type = type, .shape = {rows_for(length), length}}));
-      ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {length}, .distribution = &distribution("special")})));
+      ASSERT_TRUE(
+          sorts_right(varied({.type = type, .shape = {length}, .distribution = &distribution("special")})));
     }
   }
 }
@@ -51,8 +56,10 @@ TEST_P(Conformance, BothSidesOfEveryLengthThreshold) {
 // Enough rows to fill a GPU, which changes the shape of its blocks.
 TEST_P(Conformance, ManyRowsOfEveryShortLength) {
   for (const std::int64_t length : lengths_up_to(1024)) {
-    const std::int64_t rows = is_slow() || device().type == TS_DEVICE_CPU ? 19 + 2000 / length : 1100 + length % 7;
-    for (const KeyType& type : {kF32, kI64}) ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {rows, length}})));
+    const std::int64_t rows =
+        is_slow() || device().type == TS_DEVICE_CPU ? 19 + 2000 / length : 1100 + length % 7;
+    for (const KeyType& type : {kF32, kI64})
+      ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {rows, length}})));
   }
 }
 
@@ -60,7 +67,8 @@ TEST_P(Conformance, EveryDistribution) {
   for (const Distribution& distribution : distributions()) {
     for (const KeyType& type : {kU8, kF16, kF32, kI32, kF64, kI64}) {
       for (const std::int64_t length : kSizeClasses) {
-        ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {rows_for(length), length}, .distribution = &distribution})));
+        ASSERT_TRUE(sorts_right(
+            varied({.type = type, .shape = {rows_for(length), length}, .distribution = &distribution})));
       }
     }
   }
@@ -70,7 +78,8 @@ TEST_P(Conformance, FallbacksAtEveryLength) {
   for (const std::int64_t length : lengths_up_to(16'384)) {
     for (const char* name : {"clustered", "16 values", "small clusters"}) {
       const KeyType& type = length % 2 == 0 ? kF32 : kI64;
-      ASSERT_TRUE(sorts_right({.type = type, .shape = {length < 2000 ? 3 : 1, length}, .distribution = &distribution(name)}));
+      ASSERT_TRUE(sorts_right(
+          {.type = type, .shape = {length < 2000 ? 3 : 1, length}, .distribution = &distribution(name)}));
     }
   }
 }
@@ -93,8 +102,23 @@ TEST_P(Conformance, LongRowsOfEveryDistribution) {
   for (const Distribution& distribution : distributions()) {
     for (const KeyType& type : {kBf16, kF32, kF64, kI64}) {
       context_.threads = 2 + static_cast<int>(random_() % 3);
-      SortCase c = varied({.type = type, .shape = {is_slow() ? 20'000 : 200'000}, .distribution = &distribution});
+      SortCase c =
+          varied({.type = type, .shape = {is_slow() ? 20'000 : 200'000}, .distribution = &distribution});
       c.in_place = c.results != Results::kIndices && random_() % 3 == 0;
+      ASSERT_TRUE(sorts_right(c));
+    }
+  }
+}
+
+TEST_P(Conformance, LongRowsOfValuesAlone) {
+  for (const Distribution& distribution : distributions()) {
+    for (const KeyType& type : {kF8e5m2, kF32, kI64}) {
+      context_.threads = 2 + static_cast<int>(random_() % 2);
+      SortCase c =
+          varied({.type = type, .shape = {is_slow() ? 17'000 : 140'000}, .distribution = &distribution});
+      c.results = Results::kValues;
+      c.in_place = random_() % 3 == 0;
+      c.values_strides = random_strides(c.shape, random_, false);
       ASSERT_TRUE(sorts_right(c));
     }
   }
@@ -102,9 +126,11 @@ TEST_P(Conformance, LongRowsOfEveryDistribution) {
 
 TEST_P(Conformance, AnyAxisAndStrides) {
   for (int trial = 0; trial < 600; ++trial) {
-    SortCase c = varied({.type = kKeyTypes[random_() % std::size(kKeyTypes)], .shape = ts::Shape(1 + random_() % 4)});
+    SortCase c =
+        varied({.type = kKeyTypes[random_() % std::size(kKeyTypes)], .shape = ts::Shape(1 + random_() % 4)});
     c.distribution = &distributions()[random_() % distributions().size()];
-    const std::int64_t length = trial % 100 == 0 && !is_slow() ? 140'000 : kSizeClasses[random_() % std::size(kSizeClasses)];
+    const std::int64_t length =
+        trial % 100 == 0 && !is_slow() ? 140'000 : kSizeClasses[random_() % std::size(kSizeClasses)];
     const std::size_t axis = random_() % c.shape.size();
     std::int64_t room = std::max<std::int64_t>(12'000 / length, 2);
     for (std::int64_t& size : c.shape) {
@@ -113,7 +139,9 @@ TEST_P(Conformance, AnyAxisAndStrides) {
     }
     c.shape[axis] = length;
     const bool flatten = random_() % 6 == 0;
-    c.options.axis = flatten ? ts::flatten : static_cast<int>(axis) - (trial % 2 == 0 ? 0 : static_cast<int>(c.shape.size()));
+    c.options.axis = flatten
+                         ? ts::flatten
+                         : static_cast<int>(axis) - (trial % 2 == 0 ? 0 : static_cast<int>(c.shape.size()));
     const ts::Shape result_shape = flatten ? ts::Shape{count_of(c.shape)} : c.shape;
     c.in_place = !flatten && c.results != Results::kIndices && random_() % 4 == 0;
     c.input_strides = random_strides(c.shape, random_, !c.in_place);
@@ -139,20 +167,27 @@ TEST_P(Conformance, InPlace) {
     const ts::Shape shape = {2, length};
     for (const KeyType& type : kOnePerWidth) {
       for (const Results results : {Results::kValues, Results::kBoth}) {
-        ASSERT_TRUE(sorts_right({.type = type, .shape = shape, .distribution = &distribution("any bits"), .results = results, .in_place = true}));
+        ASSERT_TRUE(sorts_right({.type = type,
+                                 .shape = shape,
+                                 .distribution = &distribution("any bits"),
+                                 .results = results,
+                                 .in_place = true}));
       }
     }
     for (const KeyType& type : {kI32, kI64}) {
-      ASSERT_TRUE(sorts_right({.type = type, .shape = shape, .results = Results::kIndices, .in_place = true}));
+      ASSERT_TRUE(
+          sorts_right({.type = type, .shape = shape, .results = Results::kIndices, .in_place = true}));
     }
   }
   context_.threads = 2;
-  ASSERT_TRUE(sorts_right({.type = kI64, .shape = {140'000}, .results = Results::kIndices, .in_place = true}));
+  ASSERT_TRUE(
+      sorts_right({.type = kI64, .shape = {140'000}, .results = Results::kIndices, .in_place = true}));
 }
 
 TEST_P(Conformance, EmptyAndZeroDimensionalTensors) {
   for (const ts::Shape& shape : {ts::Shape{}, {0}, {3, 0}, {0, 3}, {1}, {5, 1}}) {
-    for (const std::int32_t axis : {0, -1, ts::flatten}) EXPECT_TRUE(sorts_right({.shape = shape, .options = {.axis = axis}}));
+    for (const std::int32_t axis : {0, -1, ts::flatten})
+      EXPECT_TRUE(sorts_right({.shape = shape, .options = {.axis = axis}}));
   }
 }
 
@@ -168,8 +203,11 @@ TEST_P(Conformance, SixtyFourAxes) {
 }
 
 TEST_P(Conformance, HostViewsWithLargeGaps) {
-  EXPECT_TRUE(sorts_right({.shape = {7, 100}, .input_strides = {-5000, 9}, .values_strides = {11, 100},
-                           .indices_strides = {200, -2}, .from_host = true}));
+  EXPECT_TRUE(sorts_right({.shape = {7, 100},
+                           .input_strides = {-5000, 9},
+                           .values_strides = {11, 100},
+                           .indices_strides = {200, -2},
+                           .from_host = true}));
 }
 
 }  // namespace

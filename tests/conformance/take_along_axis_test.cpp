@@ -9,16 +9,19 @@ constexpr KeyType kIndexTypes[] = {kI8, kU8, kI16, kU16, kI32, kU32, kI64, kU64}
 // The number, in an array of `shape`, of the element that broadcasts to `coordinates`.
 std::int64_t number_of(const ts::Shape& coordinates, const ts::Shape& shape) {
   std::int64_t number = 0;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) number = number * shape[axis] + coordinates[axis] % shape[axis];
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    number = number * shape[axis] + coordinates[axis] % shape[axis];
   return number;
 }
 
-void reference_take(const Array& x, const Array& indices, const KeyType& index_type, std::int32_t axis, Array& out) {
+void reference_take(const Array& x, const Array& indices, const KeyType& index_type, std::int32_t axis,
+                    Array& out) {
   const ts::Shape strides = c_strides(out.shape());
   for (std::int64_t number = 0; number < out.count(); ++number) {
     ts::Shape at(strides.size());
     for (std::size_t i = 0; i < at.size(); ++i) at[i] = number / strides[i] % out.shape()[i];
-    const auto index = static_cast<std::int64_t>(index_type.value(indices.get(number_of(at, indices.shape()))));
+    const auto index =
+        static_cast<std::int64_t>(index_type.value(indices.get(number_of(at, indices.shape()))));
     if (axis == ts::flatten) {
       out.set(number, x.get(index < 0 ? index + x.count() : index));
     } else {
@@ -37,7 +40,8 @@ TEST_P(Conformance, TakeWithAnyTypesStridesAndBroadcasts) {
     ts::Shape index_shape = out_shape;
     std::int32_t axis = static_cast<int>(random_() % out_shape.size());
     for (std::size_t i = 0; i < out_shape.size(); ++i) {
-      if (static_cast<int>(i) != axis && random_() % 3 == 0) (random_() % 2 == 0 ? x_shape : index_shape)[i] = 1;
+      if (static_cast<int>(i) != axis && random_() % 3 == 0)
+        (random_() % 2 == 0 ? x_shape : index_shape)[i] = 1;
     }
     x_shape[axis] = size();
     auto length = static_cast<double>(x_shape[axis]);
@@ -129,7 +133,8 @@ TEST_P(Conformance, TakeFromAnEmptyAxis) {
   Array x(ts::f32, {2, 0});
   Array none(ts::i64, {2, 0});
   Array nothing(ts::f32, {2, 0});
-  EXPECT_NO_THROW(ts::take_along_axis(x.place(device()), none.place(device()), nothing.place(device()), 1, context_));
+  EXPECT_NO_THROW(
+      ts::take_along_axis(x.place(device()), none.place(device()), nothing.place(device()), 1, context_));
   Array zeros(ts::i64, {2, 1});
   Array out(ts::f32, {2, 1});
   zeros.fill({0, 0});

@@ -48,12 +48,15 @@ ts::Shape random_strides(const ts::Shape& shape, Random& random, bool may_broadc
 }
 
 Array::Array(ts::DType dtype, ts::Shape shape, ts::Shape strides)
-    : dtype_(dtype), shape_(std::move(shape)), strides_(strides.empty() ? c_strides(shape_) : std::move(strides)) {
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      strides_(strides.empty() ? c_strides(shape_) : std::move(strides)) {
   constexpr std::int64_t kMargin = 67;  // Odd, so that the first element is aligned to nothing but its size.
   std::int64_t after = kMargin + 1;
   origin_ = kMargin;
   for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
-    (strides_[axis] < 0 ? origin_ : after) += std::abs(strides_[axis]) * std::max<std::int64_t>(shape_[axis] - 1, 0);
+    (strides_[axis] < 0 ? origin_ : after) +=
+        std::abs(strides_[axis]) * std::max<std::int64_t>(shape_[axis] - 1, 0);
   }
   storage_.resize((origin_ + after) * dtype.bits / 8);
   for (std::size_t i = 0; i < storage_.size(); ++i) storage_[i] = static_cast<char>(i * 2654435761U >> 13);
@@ -61,7 +64,8 @@ Array::Array(ts::DType dtype, ts::Shape shape, ts::Shape strides)
 
 std::size_t Array::address(std::int64_t number) const {
   std::int64_t offset = origin_;
-  for (std::size_t axis = shape_.size(); axis-- > 1; number /= shape_[axis]) offset += number % shape_[axis] * strides_[axis];
+  for (std::size_t axis = shape_.size(); axis-- > 1; number /= shape_[axis])
+    offset += number % shape_[axis] * strides_[axis];
   if (!shape_.empty()) offset += number * strides_[0];
   return offset * dtype_.bits / 8;
 }
@@ -95,7 +99,8 @@ ts::MutableView Array::place(ts::Device device) {
     mirror_->upload(0, base, storage_.size());
     base = mirror_->data();
   }
-  return ts::MutableView(static_cast<void*>(base + origin_ * dtype_.bits / 8), dtype_, shape_, device).strided(strides_);
+  return ts::MutableView(static_cast<void*>(base + origin_ * dtype_.bits / 8), dtype_, shape_, device)
+      .strided(strides_);
 }
 
 void Array::fetch() {

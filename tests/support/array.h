@@ -1,4 +1,5 @@
-// A test's tensor: any layout, in host memory with noise around and between its elements, mirrored on a device.
+// A test's tensor: any layout, in host memory with noise around and between its elements, mirrored on a
+// device.
 #pragma once
 
 #include <memory>

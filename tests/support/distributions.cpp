@@ -43,7 +43,8 @@ Row few_values(const KeyType& type, std::size_t count, Random& random) {
 template <Row (*kDraw)(const KeyType&, std::size_t, Random&), bool kFalling>
 Row in_order(const KeyType& type, std::size_t count, Random& random) {
   std::vector<std::pair<long double, Bits>> ranked;
-  for (const Bits bits : kDraw(type, count, random)) ranked.emplace_back(type.value(bits) * (kFalling ? -1 : 1), bits);
+  for (const Bits bits : kDraw(type, count, random))
+    ranked.emplace_back(type.value(bits) * (kFalling ? -1 : 1), bits);
   std::ranges::stable_sort(ranked, {}, &std::pair<long double, Bits>::first);
   auto next = ranked.begin();
   return generate(count, [&] { return next++->second; });
@@ -56,11 +57,14 @@ Row almost_sorted(const KeyType& type, std::size_t count, Random& random) {
 }
 
 Row narrow(const KeyType& type, std::size_t count, Random& random) {
-  return generate(count, [&] { return type.from(type.is_float() ? 1 + 1e-6 * normal(random) : 100 + 5 * normal(random)); });
+  return generate(count, [&] {
+    return type.from(type.is_float() ? 1 + 1e-6 * normal(random) : 100 + 5 * normal(random));
+  });
 }
 
 Row widened(const KeyType& type, std::size_t count, Random& random) {
-  return generate(count, [&] { return type.from(static_cast<double>(kBf16.value(kBf16.from(normal(random) * 32)))); });
+  return generate(
+      count, [&] { return type.from(static_cast<double>(kBf16.value(kBf16.from(normal(random) * 32)))); });
 }
 
 Row mostly_lowest(const KeyType& type, std::size_t count, Random& random) {
@@ -78,7 +82,8 @@ Row outlier(const KeyType& type, std::size_t count, Random& random) {
 // Zeros, NaNs and subnormals of both signs, and the type's extremes.
 Row special(const KeyType& type, std::size_t count, Random& random) {
   Row choices;
-  for (const Bits bits : {Bits{0}, Bits{1}, Bits{2}, type.highest() - 1, type.highest(), type.highest() + 1, type.nan()}) {
+  for (const Bits bits :
+       {Bits{0}, Bits{1}, Bits{2}, type.highest() - 1, type.highest(), type.highest() + 1, type.nan()}) {
     choices.insert(choices.end(), {bits & type.ones(), (bits ^ type.sign()) & type.ones()});
   }
   return pick_from(choices, count, random);

@@ -30,20 +30,24 @@ struct KeyType {
     if (is_float()) return has_infinity ? top_exponent() << fraction_bits : nan() - 1;
     return dtype == ts::boolean ? 1 : dtype.code == TS_CODE_INT ? sign() - 1 : ones();
   }
-  [[nodiscard]] Bits lowest() const { return is_float() ? highest() | sign() : dtype.code == TS_CODE_INT ? sign() : 0; }
+  [[nodiscard]] Bits lowest() const {
+    return is_float() ? highest() | sign() : dtype.code == TS_CODE_INT ? sign() : 0;
+  }
 
   // A long double holds every value of every key type exactly, and none of them as a subnormal.
   [[nodiscard]] long double value(Bits bits) const {
     static_assert(std::numeric_limits<long double>::digits >= 64);
     if (dtype == ts::boolean) return bits != 0 ? 1 : 0;
     const bool negative = (bits & sign()) != 0;
-    if (!is_float()) return static_cast<long double>(bits) - (dtype.code == TS_CODE_INT && negative ? 2.0L * sign() : 0);
+    if (!is_float())
+      return static_cast<long double>(bits) - (dtype.code == TS_CODE_INT && negative ? 2.0L * sign() : 0);
     const Bits magnitude = bits & ~sign();
     if (magnitude > highest()) return NAN;
     if (has_infinity && magnitude == highest()) return negative ? -INFINITY : INFINITY;
     const auto exponent = static_cast<int>(magnitude >> fraction_bits);
     const Bits significand = magnitude % unit() + (exponent > 0 ? unit() : 0);
-    const long double size = std::ldexp(static_cast<long double>(significand), std::max(exponent, 1) - bias() - fraction_bits);
+    const long double size =
+        std::ldexp(static_cast<long double>(significand), std::max(exponent, 1) - bias() - fraction_bits);
     return negative ? -size : size;
   }
 
@@ -53,7 +57,8 @@ struct KeyType {
     if (!is_float()) {
       if (number >= value(highest())) return highest();
       if (number <= value(lowest())) return lowest();
-      return (number < 0 ? static_cast<Bits>(static_cast<std::int64_t>(number)) : static_cast<Bits>(number)) & ones();
+      return (number < 0 ? static_cast<Bits>(static_cast<std::int64_t>(number)) : static_cast<Bits>(number)) &
+             ones();
     }
     if (std::isnan(number)) return nan();
     const double size = std::abs(number);

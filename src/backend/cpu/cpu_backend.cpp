@@ -38,13 +38,16 @@ class CpuBackend final : public Backend {
   void release(void* memory, const Queue& /*queue*/) noexcept override { std::free(memory); }
   void* allocate(size_t bytes, int /*device*/) override { return allocate_aligned(bytes); }
   void free(void* memory, int /*device*/) override { std::free(memory); }
-  void copy(void* to, const void* from, size_t bytes, Direction /*direction*/, const Queue& /*queue*/) override {
+  void copy(void* to, const void* from, size_t bytes, Direction /*direction*/,
+            const Queue& /*queue*/) override {
     std::memcpy(to, from, bytes);
   }
   void order_streams(int /*device*/, void* /*earlier*/, void* /*later*/) override {}
 
   // Each thread allocates its own scratch, so that it lies in that thread's part of memory.
-  [[nodiscard]] size_t sort_rows_workspace(const SortRows& /*job*/, const Queue& /*queue*/) const override { return 0; }
+  [[nodiscard]] size_t sort_rows_workspace(const SortRows& /*job*/, const Queue& /*queue*/) const override {
+    return 0;
+  }
   void sort_rows(const SortRows& job, void* /*workspace*/, const Queue& queue) override {
     cpu::sort_rows(kernels_, job, threads_of(queue));
   }

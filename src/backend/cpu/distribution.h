@@ -1,7 +1,8 @@
 // One stable pass that cuts a long sequence of keys into buckets of about equal size, on several threads.
 //
-// A range of keys is divided into equal cells, with keys outside it counted to the end cells. An exact histogram
-// groups neighbouring cells into buckets, so a bucket is too large only if it is a single cell. Bound by memory.
+// A range of keys is divided into equal cells, with keys outside it counted to the end cells. An exact
+// histogram groups neighbouring cells into buckets, so a bucket is too large only if it is a single cell.
+// Bound by memory.
 #pragma once
 
 #include <bit>
@@ -21,7 +22,8 @@ struct Span {
 
 // Part `number` of `whole`, cut into parts of `size`.
 inline Span part_of(Span whole, i64 size, i64 number) {
-  return {lesser(whole.begin + number * size, whole.end), lesser(whole.begin + (number + 1) * size, whole.end)};
+  return {lesser(whole.begin + number * size, whole.end),
+          lesser(whole.begin + (number + 1) * size, whole.end)};
 }
 
 // Calls body(block) for each block of `span` that is small enough to stream through the first-level cache.
@@ -32,7 +34,19 @@ void for_each_block(Span span, Body&& body) {
   }
 }
 
-// A Reader, one to a thread, has `const Key* keys(Span block)` and `Record record(Key, i64 at)`.
+template <class Visit>
+TS_HOST_DEVICE void for_each_with_lookahead(size_t count, Lookahead lookahead, Visit visit) {
+  constexpr size_t kStep = 16;
+  size_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    lookahead.advance<2>();
+    for (size_t j = 0; j < kStep; ++j) visit(i + j);
+  }
+  for (; i < count; ++i) visit(i);
+}
+
+// A Reader, one to a thread, has `const Key* keys(Span block)`, `lookahead()` and `Record record(Key, i64
+// at)`.
 template <class Key>
 class Distribution {
  public:
@@ -61,13 +75,16 @@ class Distribution {
     const size_t buckets = buckets_.size();
     parallel_for(threads_, chunks_, make_reader, [&](auto& reader, i64 chunk) {
       std::vector<Record*> own_cursors(buckets);
-      for (size_t bucket = 0; bucket < buckets; ++bucket) own_cursors[bucket] = records + starts_[bucket * chunks_ + chunk];
-      for_each_cell(reader, chunk, [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data()](u16 cell, Key key, i64 at) {
-        Record* const cursor = cursors[bucket_of[cell]]++;
-        // The hardware follows far fewer streams than there are buckets.
-        __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
-        *cursor = reader.record(key, at);
-      });
+      for (size_t bucket = 0; bucket < buckets; ++bucket)
+        own_cursors[bucket] = records + starts_[bucket * chunks_ + chunk];
+      for_each_cell(
+          reader, chunk,
+          [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data()](u16 cell, Key key, i64 at) {
+            Record* const cursor = cursors[bucket_of[cell]]++;
+            // The hardware follows far fewer streams than there are buckets.
+            __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
+            *cursor = reader.record(key, at);
+          });
     });
   }
 
@@ -77,7 +94,8 @@ class Distribution {
   static constexpr i64 kMaxChunk = i64{1} << 31;  // Histograms count in 32 bits.
 
   static int cell_bits(i64 chunk_size) {
-    return lesser(greater(static_cast<int>(std::bit_width(static_cast<u64>(chunk_size))) - 3, 8), tuning::kMaxCellBits);
+    return lesser(greater(static_cast<int>(std::bit_width(static_cast<u64>(chunk_size))) - 3, 8),
+                  sizeof(Key) == 8 ? tuning::kMaxCellBits64 : tuning::kMaxCellBits);
   }
 
   template <class Reader, class Visit>
@@ -86,9 +104,8 @@ class Distribution {
     for_each_block(part_of({0, count_}, ceil_div(count_, chunks_), chunk), [&](Span block) {
       const Key* keys = reader.keys(block);
       kernels_.classify(keys, block.size(), range_, truncation_, cells);
-      const Visit local = visit;  // A copy that no store can alias stays in registers.
-
-      for (i64 i = 0; i < block.size(); ++i) local(cells[i], keys[i], block.begin + i);
+      for_each_with_lookahead(block.size(), reader.lookahead(),
+                              [=, &cells](size_t i) { visit(cells[i], keys[i], block.begin + i); });
     });
   }
 
@@ -97,7 +114,8 @@ class Distribution {
     for (i64 chunk = 0; chunk < chunks_; ++chunk) {
       for (i64 cell = 0; cell < cells_; ++cell) totals[cell] += histograms_[chunk * cells_ + cell];
     }
-    const i64 target = greater(lesser(tuning::kBucketElements, count_ / (4 * threads_)), count_ / tuning::kMaxBuckets);
+    const i64 target =
+        greater(lesser(tuning::kBucketElements, count_ / (4 * threads_)), count_ / tuning::kMaxBuckets);
     std::vector<i64> first_cells = {0};
     buckets_ = {{0, 0}};
     bucket_of_.resize(cells_);
@@ -117,7 +135,8 @@ class Distribution {
     for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
       for (i64 chunk = 0; chunk < chunks_; ++chunk) {
         starts_[bucket * chunks_ + chunk] = start;
-        for (i64 cell = first_cells[bucket]; cell < first_cells[bucket + 1]; ++cell) start += histograms_[chunk * cells_ + cell];
+        for (i64 cell = first_cells[bucket]; cell < first_cells[bucket + 1]; ++cell)
+          start += histograms_[chunk * cells_ + cell];
       }
     }
   }

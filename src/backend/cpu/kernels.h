@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "backend/cpu/lookahead.h"
 #include "backend/cpu/tuning.h"
 #include "core/ordered_key.h"
 
@@ -48,7 +49,9 @@ template <class Key>
 struct Pairs {
   Key* keys;
   u32* payload;
-  [[nodiscard]] Pairs from(size_t offset) const { return {keys + offset, payload == nullptr ? nullptr : payload + offset}; }
+  [[nodiscard]] Pairs from(size_t offset) const {
+    return {keys + offset, payload == nullptr ? nullptr : payload + offset};
+  }
 };
 
 // `columns` gives each element's place in its row, for rows that lie back to back.
@@ -57,11 +60,12 @@ struct KeyKernels {
   Range<Key> (*range)(const Key* keys, size_t count);
   Trend (*trend)(const Key* keys, size_t count);
   // words[i] = truncation(keys[i]) << column_bits | columns[i]
-  void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns, u32* words);
+  void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns,
+               u32* words);
   // keys[i] = (words[i] >> column_bits) + low
   void (*unpack)(const u32* words, size_t count, Key low, int column_bits, Key* keys);
-  // out[i] = keys[the start of i's row + (words[i] & mask)]; `columns` is null for one row.
-  void (*gather)(const Key* keys, const u32* words, u32 mask, const u32* columns, size_t count, Key* out);
+  // out[i] = keys[the start of i's row + (words[i] & mask)]
+  void (*gather)(const Key* keys, const u32* words, u32 mask, size_t rows, size_t length, Key* out);
   // The first i from `begin` on with keys[i - 1] > keys[i] inside a row, or else `end`.
   size_t (*find_descent)(const Key* keys, const u32* columns, size_t begin, size_t end);
   // The same for keys[i - 1] == keys[i], in one row.
@@ -69,9 +73,17 @@ struct KeyKernels {
   void (*reverse)(Key* keys, size_t count);
   // cells[i] = truncation(keys[i] clamped to `range`)
   void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* cells);
-  // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be `from`.
-  // Returns how many went left.
+  // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be
+  // `from`. Returns how many went left.
   size_t (*partition)(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
+};
+
+// A sorting network's working memory.
+struct Matrix {
+  static constexpr size_t kWords =
+      greater(2 * tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
+  alignas(64) u32 words[kWords];
+  Lookahead lookahead;
 };
 
 struct Kernels {
@@ -83,10 +95,11 @@ struct Kernels {
   void (*count)(u32 first, u32 step, size_t count, u32* words);
   // indices[i] = (words[i] & mask) + offset, as 4 or 8 bytes.
   void (*store_indices)(const u32* words, u32 mask, size_t count, u64 offset, int index_bytes, void* indices);
-  // Whether two neighbours agree above `mask`.
-  bool (*any_tie)(const u32* words, size_t count, u32 mask);
-  // Sorts each row of up to kMaxNetworkLength words. `to` may be `from`; `scratch` has kNetworkScratch words.
-  void (*sort_words)(const u32* from, u32* to, size_t rows, size_t length, u32* scratch);
+  // A tie is an i where words[i - 1] and words[i] agree above `mask`.
+  size_t (*count_ties)(const u32* words, size_t count, u32 mask);
+  size_t (*find_tie)(const u32* words, size_t begin, size_t end, u32 mask);
+  // Sorts each row of up to kMaxNetworkLength words. `to` may be `from`.
+  void (*sort_words)(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
 
   template <class Raw>
   [[nodiscard]] const ElementKernels<Raw>& elements() const {
@@ -97,9 +110,6 @@ struct Kernels {
     return std::get<KeyKernels<Key>>(by_key);
   }
 };
-
-inline constexpr size_t kNetworkScratch =
-    greater(2 * tuning::kMaxNetworkLength, tuning::kMaxLanes * tuning::kMaxSideBySideLength);
 
 const Kernels& portable_kernels();
 // Those that this machine can run, best first. Empty in a build without Highway.

@@ -48,15 +48,16 @@ KeySorter<Key>::KeySorter(const Kernels& kernels, size_t capacity, Wanted wanted
       columns_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
       key_stack_(capacity > kMaxNetworkLength ? capacity : 0),
       order_stack_(key_stack_.data() != nullptr && wanted.order ? capacity : 0),
-      scratch_(kNetworkScratch) {}
+      scratch_(new Matrix) {}
 
 template <class Key>
 SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
-  if (length >= tuning::kMinTrendLength && order_if_monotone(rows, length)) return {keys(), order_.data(), kWholeWord};
+  if (length >= tuning::kMinTrendLength && order_if_monotone(rows, length))
+    return {keys(), order_.data(), kWholeWord};
   if (length > kMaxNetworkLength) return sort_long_row(length);
   if constexpr (sizeof(Key) == 4) {
     if (!ranks_) {
-      kernels_.sort_words(keys(), keys(), rows, length, scratch_.data());
+      kernels_.sort_words(keys(), keys(), rows, length, *scratch_);
       return {keys(), nullptr, 0};
     }
   }
@@ -97,11 +98,13 @@ void KeySorter<Key>::order_falling_row(Key* keys, u32* order, size_t length) con
 
 template <class Key>
 const u32* KeySorter<Key>::columns(size_t rows, size_t length) {
-  const bool reusable = rows == 1 ? length <= columns_length_ : length == columns_length_ && rows * length <= columns_count_;
+  const bool reusable =
+      rows == 1 ? length <= columns_length_ : length == columns_length_ && rows * length <= columns_count_;
   if (!reusable) {
     columns_length_ = rows == 1 ? lesser(capacity_, kMaxBatch) : length;
     columns_count_ = rows * columns_length_;
-    for (size_t row = 0; row < rows; ++row) kernels_.count(0, 1, columns_length_, columns_.data() + row * length);
+    for (size_t row = 0; row < rows; ++row)
+      kernels_.count(0, 1, columns_length_, columns_.data() + row * length);
   }
   return columns_.data();
 }
@@ -116,30 +119,53 @@ u32 KeySorter<Key>::order_by_network(const Key* keys, size_t rows, size_t length
   const auto truncation = Truncation<Key>::to_fit(range, 32 - column_bits);
   const u32* own_columns = columns(rows, length);
   key_kernels_.pack(keys, count, truncation, column_bits, own_columns, words);
-  kernels_.sort_words(words, words, rows, length, scratch_.data());
+  kernels_.sort_words(words, words, rows, length, *scratch_);
 
   if (truncation.dropped_bits == 0) {
     if (wanted_.keys) key_kernels_.unpack(words, count, truncation.low, column_bits, sorted_.data());
     return mask;
   }
-  const bool tied = kernels_.any_tie(words, count, mask);
-  if (rows == 1) own_columns = nullptr;
-  if (tied || wanted_.keys) key_kernels_.gather(keys, words, mask, own_columns, count, sorted_.data());
-  if (tied) repair(sorted_.data(), words, own_columns, count, truncation);
+  const size_t ties = kernels_.count_ties(words, count, mask);
+  if (wanted_.keys || ties * tuning::kSparseTieRatio > count) {
+    key_kernels_.gather(keys, words, mask, rows, length, sorted_.data());
+    if (ties > 0) repair_descents(count, mask);
+  } else {
+    repair_ties(keys, count, mask, ties);
+  }
   return mask;
 }
 
-// `keys` are in the order of their truncations; sorts each run of those that holds a descent.
+// The run of tied words in one row that holds word `at`.
 template <class Key>
-void KeySorter<Key>::repair(Key* keys, u32* order, const u32* columns, size_t count, Truncation<Key> truncation) {
-  const auto continues_run = [&](size_t i) {
-    return (columns == nullptr || columns[i] != 0) && truncation(keys[i]) == truncation(keys[i - 1]);
-  };
-  for (size_t end = 1; (end = key_kernels_.find_descent(keys, columns, end, count)) < count;) {
-    size_t begin = end - 1;
-    while (begin > 0 && continues_run(begin)) --begin;
-    for (++end; end < count && continues_run(end);) ++end;
-    sort_run(keys + begin, order + begin, end - begin);
+std::pair<size_t, size_t> KeySorter<Key>::run_around(size_t at, size_t count, u32 mask) const {
+  const auto continues = [&](size_t i) { return columns_[i] != 0 && (words_[i - 1] ^ words_[i]) <= mask; };
+  size_t begin = at;
+  size_t end = at + 1;
+  while (continues(begin)) --begin;
+  while (end < count && continues(end)) ++end;
+  return {begin, end};
+}
+
+// With all keys gathered, only runs that are out of order need a look.
+template <class Key>
+void KeySorter<Key>::repair_descents(size_t count, u32 mask) {
+  for (size_t at = 1; (at = key_kernels_.find_descent(sorted_.data(), columns_.data(), at, count)) < count;) {
+    const auto [begin, end] = run_around(at, count, mask);
+    sort_run(&sorted_[begin], &words_[begin], end - begin);
+    at = end;
+  }
+}
+
+// With few ties, only their keys are fetched.
+template <class Key>
+void KeySorter<Key>::repair_ties(const Key* keys, size_t count, u32 mask, size_t ties) {
+  for (size_t at = 1; ties > 0;) {
+    at = kernels_.find_tie(words_.data(), at, count, mask);
+    const auto [begin, end] = run_around(at, count, mask);
+    for (size_t i = begin; i < end; ++i) sorted_[i] = keys[i - columns_[i] + (words_[i] & mask)];
+    sort_run(&sorted_[begin], &words_[begin], end - begin);
+    ties -= end - at;
+    at = end;
   }
 }
 
@@ -155,14 +181,17 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
     return;
   }
   if (!run_sorter_ || run_sorter_->capacity() < count) {
-    run_sorter_ = std::make_unique<KeySorter>(kernels_, std::bit_ceil(count), Wanted{.keys = true, .order = true});
+    run_sorter_ =
+        std::make_unique<KeySorter>(kernels_, std::bit_ceil(count), Wanted{.keys = true, .order = true});
   }
   std::copy_n(keys, count, run_sorter_->keys());
   const SortedKeys<Key> sorted = run_sorter_->sort(1, count);
   // The run's own keys are dead now, so their memory holds the old order for a moment.
   std::memcpy(keys, order, count * sizeof(u32));
   for (size_t i = 0; i < count; ++i) {
-    std::memcpy(order + i, reinterpret_cast<const char*>(keys) + (sorted.order[i] & sorted.mask) * sizeof(u32), sizeof(u32));
+    std::memcpy(order + i,
+                reinterpret_cast<const char*>(keys) + (sorted.order[i] & sorted.mask) * sizeof(u32),
+                sizeof(u32));
   }
   std::copy_n(sorted.keys, count, keys);
 }
@@ -170,15 +199,16 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
 template <class Key>
 void KeySorter<Key>::finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home) {
   if constexpr (sizeof(Key) == 4) {
-    if (!ranks_) return kernels_.sort_words(piece.keys, home.keys, 1, count, scratch_.data());
+    if (!ranks_) return kernels_.sort_words(piece.keys, home.keys, 1, count, *scratch_);
   }
   // The first and the last piece may be far narrower than their bounds.
-  if (bounds.low == extremes_.low || bounds.high == extremes_.high) bounds = key_kernels_.range(piece.keys, count);
+  if (bounds.low == extremes_.low || bounds.high == extremes_.high)
+    bounds = key_kernels_.range(piece.keys, count);
   const u32 mask = order_by_network(piece.keys, 1, count, bounds);
   if (wanted_.keys) std::copy_n(sorted_.data(), count, home.keys);
   if (!wanted_.order) return;
-  u32* gathered = piece.payload == home.payload ? scratch_.data() : home.payload;
-  kernels_.keys<u32>().gather(piece.payload, words_.data(), mask, nullptr, count, gathered);
+  u32* gathered = piece.payload == home.payload ? scratch_->words : home.payload;
+  kernels_.keys<u32>().gather(piece.payload, words_.data(), mask, 1, count, gathered);
   if (gathered != home.payload) std::copy_n(gathered, count, home.payload);
 }
 
@@ -196,7 +226,8 @@ Key KeySorter<Key>::choose_pivot(const Key* keys, size_t count, Range<Key>& boun
 // A piece lies at `home`, where it will end up, or on top of the stack. Its left part goes home and is sorted
 // first; its right part waits on the stack. Past `budget` levels, pivots halve the range of values instead.
 template <class Key>
-void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack, int budget) {
+void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home,
+                               Pairs<Key> stack, int budget) {
   for (; count > tuning::kMaxPieceLength && bounds.low < bounds.high; --budget) {
     Key pivot = budget > 0 ? choose_pivot(piece.keys, count, bounds) : std::midpoint(bounds.low, bounds.high);
     if (bounds.low == bounds.high) break;
@@ -214,10 +245,10 @@ void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds
 
 template <class Key>
 void KeySorter<Key>::counting_sort(size_t length, Range<Key> range) {
-  static_assert(tuning::kMaxCountedValues <= kNetworkScratch);
+  static_assert(tuning::kMaxCountedValues <= Matrix::kWords);
   const size_t values = range.high - range.low + 1;
   Key* const keys = keys_.data();
-  u32* const counts = scratch_.data();
+  u32* const counts = scratch_->words;
   std::fill_n(counts, values, 0);
   for (size_t i = 0; i < length; ++i) ++counts[keys[i] - range.low];
   if (wanted_.order) {

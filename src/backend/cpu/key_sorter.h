@@ -7,6 +7,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "backend/cpu/buffer.h"
 #include "backend/cpu/kernels.h"
@@ -20,8 +21,8 @@ struct Wanted {
 
 template <class Key>
 struct SortedKeys {
-  const Key* keys;   // If wanted.
-  u32* order;        // If wanted: each key's column before sorting, under `mask`.
+  const Key* keys;  // If wanted.
+  u32* order;       // If wanted: each key's column before sorting, under `mask`.
   u32 mask;
 };
 
@@ -30,13 +31,15 @@ class KeySorter {
  public:
   // Several rows together may have up to kMaxBatch keys.
   static constexpr size_t kMaxBatch =
-      greater(tuning::kMaxNetworkLength, tuning::kMaxLanes * tuning::kMaxSideBySideLength);
+      greater(tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
 
   KeySorter(const Kernels& kernels, size_t capacity, Wanted wanted);
 
   [[nodiscard]] size_t capacity() const { return capacity_; }
   // Where to put the rows, back to back.
   [[nodiscard]] Key* keys() const { return keys_.data(); }
+  // Advances while the keys are sorted.
+  [[nodiscard]] Lookahead& lookahead() const { return scratch_->lookahead; }
   // The result is valid until the next call.
   SortedKeys<Key> sort(size_t rows, size_t length);
 
@@ -44,13 +47,16 @@ class KeySorter {
   bool order_if_monotone(size_t rows, size_t length);
   void order_falling_row(Key* keys, u32* order, size_t length) const;
   u32 order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range);
-  void repair(Key* keys, u32* order, const u32* columns, size_t count, Truncation<Key> truncation);
+  [[nodiscard]] std::pair<size_t, size_t> run_around(size_t at, size_t count, u32 mask) const;
+  void repair_descents(size_t count, u32 mask);
+  void repair_ties(const Key* keys, size_t count, u32 mask, size_t ties);
   void sort_run(Key* keys, u32* order, size_t count);
   const u32* columns(size_t rows, size_t length);
 
   SortedKeys<Key> sort_long_row(size_t length);
   void counting_sort(size_t length, Range<Key> range);
-  void quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack, int budget);
+  void quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack,
+                 int budget);
   Key choose_pivot(const Key* keys, size_t count, Range<Key>& bounds);
   void finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home);
 
@@ -66,7 +72,7 @@ class KeySorter {
   Buffer<u32> columns_;
   Buffer<Key> key_stack_;
   Buffer<u32> order_stack_;
-  Buffer<u32> scratch_;
+  std::unique_ptr<Matrix> scratch_;
   Range<Key> extremes_{};  // Of the long row being sorted.
   size_t columns_length_ = 0;
   size_t columns_count_ = 0;

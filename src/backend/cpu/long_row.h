@@ -1,14 +1,14 @@
 // Sorts one long row on any number of threads: distributes it into buckets, then sorts each in the cache.
 //
 // The cells come from a sample of the keys, which affects only speed. A bucket that turns out too large is
-// distributed again over its exact range, which is at least 256 times narrower each time. Where a result has room
-// for them, the records between the two steps live in its memory.
+// distributed again over its exact range, which is at least 256 times narrower each time. Where a result has
+// room for them, the records between the two steps live in its memory.
 #pragma once
 
 #include <algorithm>
 
 #include "backend/cpu/patch_sorter.h"
-#include "backend/cpu/row_reader.h"
+#include "backend/cpu/tally.h"
 
 namespace ts::cpu {
 
@@ -39,21 +39,26 @@ class LongRowSorter {
       : row_(row),
         job_(row.job),
         codec_(job_.codec.as<Key>()),
-        max_bucket_(lesser<i64>(greater(tuning::kMinSharedLength, job_.length / (8 * row.threads)), INT32_MAX)),
+        max_bucket_(
+            lesser<i64>(greater(tuning::kMinSharedLength, job_.length / (8 * row.threads)), INT32_MAX)),
         borrowed_(room_in_results()),
         own_records_(borrowed_ == nullptr ? job_.length : 0),
         records_(borrowed_ == nullptr ? own_records_.data() : borrowed_) {}
 
   void sort() {
-    std::atomic<bool> has_twins = false;
-    const auto make_reader = [&] { return InputReader(row_, &has_twins); };
-    Distribution<Key> distribution(row_.kernels, job_.length, sampled_range(), row_.threads);
+    const std::vector<Key> sample = sorted_sample();
+    if (!kHasPositions && tally(sample)) return;
+    RowTwins<Raw> twins(row_);
+    const auto make_reader = [&] { return InputReader(row_, &twins); };
+    // Without the sample's extremes, so that a few outliers cannot squeeze all else into one cell.
+    Distribution<Key> distribution(row_.kernels, job_.length, {sample[1], sample[sample.size() - 2]},
+                                   row_.threads);
     distribution.count(make_reader);
-    const auto twins = has_twins && job_.values != nullptr ? set_twins_aside() : std::vector<std::vector<Raw>>{};
+    twins.start_second_reading();
     fault_in_records();
     distribution.scatter(make_reader, records_);
     sort_buckets(distribution.buckets(), 0);
-    put_twins_back(twins);
+    twins.put_back();
   }
 
  private:
@@ -68,6 +73,7 @@ class LongRowSorter {
       copy_keys(records + block.begin, block.size(), buffer.data());
       return buffer.data();
     }
+    static Lookahead lookahead() { return {}; }
     [[nodiscard]] Entry record(Key /*key*/, i64 at) const { return records[at]; }
 
     const Entry* records;
@@ -96,10 +102,12 @@ class LongRowSorter {
     constexpr SortRows::Operand kResult = kHasPositions ? SortRows::kIndices : SortRows::kValues;
     const int item_bytes = kHasPositions ? job_.index_bytes : job_.key_bytes;
     if (job_.in_place || item_bytes != sizeof(Entry) || job_.step.of[kResult] != 1) return nullptr;
-    return static_cast<Entry*>(kHasPositions ? job_.indices : job_.values) + job_.row_start(row_.row).of[kResult];
+    return static_cast<Entry*>(kHasPositions ? job_.indices : job_.values) +
+           job_.row_start(row_.row).of[kResult];
   }
 
-  // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of it.
+  // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of
+  // it.
   void fault_in_records() const {
     if (row_.threads == 1) return;
     for_each_share({0, job_.length}, [this](Span share, i64 /*number*/) {
@@ -107,16 +115,30 @@ class LongRowSorter {
     });
   }
 
-  // Leaves out the sample's extremes, so that a few outliers cannot squeeze all else into one cell.
-  [[nodiscard]] Range<Key> sampled_range() const {
-    constexpr size_t kSamples = 1024;
+  [[nodiscard]] std::vector<Key> sorted_sample() const {
     constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
-    std::vector<Key> sample(kSamples);
-    for (size_t i = 0; i < kSamples; ++i) sample[i] = row_.key_at<Raw>(static_cast<i64>((i * kGoldenRatio >> 8) % job_.length));
-    std::ranges::partial_sort(sample, sample.begin() + 2);
-    const Key low = sample[1];
-    std::ranges::partial_sort(sample, sample.begin() + 2, std::greater{});
-    return {low, sample[1]};
+    KeySorter<Key> sorter(row_.kernels, tuning::kSampleSize, {.keys = true, .order = false});
+    for (size_t i = 0; i < tuning::kSampleSize; ++i) {
+      sorter.keys()[i] = row_.key_at<Raw>(static_cast<i64>((i * kGoldenRatio >> 8) % job_.length));
+    }
+    const Key* sorted = sorter.sort(1, tuning::kSampleSize).keys;
+    return {sorted, sorted + tuning::kSampleSize};
+  }
+
+  [[nodiscard]] bool tally(const std::vector<Key>& sample) const {
+    RowTwins<Raw> twins(row_);
+    const auto make_reader = [&] { return RowReader<Raw>(row_, &twins); };
+    Tally<Raw> tally(row_, sample);
+    if (!tally.count(make_reader)) return false;
+    if (twins.start_second_reading()) {
+      for_each_share({0, job_.length}, [&](Span share, i64 /*number*/) {
+        auto reader = make_reader();
+        for_each_block(share, [&](Span block) { reader.keys(block); });
+      });
+    }
+    tally.write();
+    twins.put_back();
+    return true;
   }
 
   void sort_buckets(const std::vector<Span>& buckets, i64 offset) {
@@ -152,17 +174,22 @@ class LongRowSorter {
   // Calls body(share, its number) for one share of `span` per thread.
   template <class Body>
   void for_each_share(Span span, Body body) const {
-    parallel_for(row_.threads, row_.threads,
-                 [&](i64 number) { body(part_of(span, ceil_div(span.size(), row_.threads), number), number); });
+    parallel_for(row_.threads, row_.threads, [&](i64 number) {
+      body(part_of(span, ceil_div(span.size(), row_.threads), number), number);
+    });
   }
 
   [[nodiscard]] Range<Key> exact_range(Span span) const {
     std::vector<Range<Key>> ranges(row_.threads);
-    const auto widen = [](Range<Key>& range, Range<Key> by) { range = {lesser(range.low, by.low), greater(range.high, by.high)}; };
+    const auto widen = [](Range<Key>& range, Range<Key> by) {
+      range = {lesser(range.low, by.low), greater(range.high, by.high)};
+    };
     for_each_share(span, [&](Span share, i64 number) {
       RecordReader reader(records_);
       Range<Key> range{~Key{0}, 0};
-      for_each_block(share, [&](Span block) { widen(range, row_.kernels.keys<Key>().range(reader.keys(block), block.size())); });
+      for_each_block(share, [&](Span block) {
+        widen(range, row_.kernels.keys<Key>().range(reader.keys(block), block.size()));
+      });
       ranges[number] = range;
     });
     for (const Range<Key> range : ranges) widen(ranges[0], range);
@@ -174,10 +201,16 @@ class LongRowSorter {
     const i64 count = bucket.size();
     const Entry* records = records_ + bucket.begin;
     auto* const positions = worker.positions.data();
-    copy_keys(records, count, worker.sorter.keys());
-    if constexpr (kHasPositions) {
-      for (i64 i = 0; i < count; ++i) positions[i] = records[i].position;
+    Key* const keys = worker.sorter.keys();
+    for (i64 i = 0; i < count; ++i) {
+      const Entry record = records[i];
+      keys[i] = record.key;
+      if constexpr (kHasPositions) positions[i] = record.position;
     }
+    // This thread's next bucket is most likely the one that follows.
+    worker.sorter.lookahead().aim(
+        kHasPositions && borrowed_ == nullptr ? worker.indices.prepare(patch) : nullptr,
+        count * job_.index_bytes, records + count, count * sizeof(Entry));
     const SortedKeys<Key> sorted = worker.sorter.sort(1, count);
     if (void* values = worker.values.prepare(patch)) {
       row_.kernels.elements<Raw>().decode(sorted.keys, count, codec_, static_cast<Raw*>(values));
@@ -185,36 +218,12 @@ class LongRowSorter {
     }
     if constexpr (kHasPositions) {
       const auto write = [&]<class Index>(Index* indices) {
-        for (i64 i = 0; i < count; ++i) indices[i] = static_cast<Index>(positions[sorted.order[i] & sorted.mask]);
+        for (i64 i = 0; i < count; ++i)
+          indices[i] = static_cast<Index>(positions[sorted.order[i] & sorted.mask]);
       };
       void* indices = worker.indices.prepare(patch);
       job_.index_bytes == 8 ? write(static_cast<u64*>(indices)) : write(static_cast<u32*>(indices));
       worker.indices.commit(patch);
-    }
-  }
-
-  [[nodiscard]] std::vector<std::vector<Raw>> set_twins_aside() const {
-    const Twins<Raw> twins(row_.kernels, codec_);
-    std::vector<std::vector<Raw>> aside(row_.threads);
-    for_each_share({0, job_.length}, [&](Span share, i64 number) {
-      RowReader<Raw> reader(row_);
-      std::vector<Raw> found;
-      for_each_block(share, [&](Span block) {
-        const Raw* elements = reader.elements(block);
-        twins.find(elements, block.size(), [&](size_t i) { found.push_back(elements[i]); });
-      });
-      aside[number] = std::move(found);
-    });
-    return aside;
-  }
-
-  void put_twins_back(const std::vector<std::vector<Raw>>& aside) const {
-    if (aside.empty()) return;
-    const Twins<Raw> twins(row_.kernels, codec_);
-    Raw* values = static_cast<Raw*>(job_.values) + job_.row_start(row_.row).of[SortRows::kValues];
-    typename Twins<Raw>::Restorer restorer(twins, values, job_.step.of[SortRows::kValues], job_.length);
-    for (const std::vector<Raw>& share : aside) {
-      for (const Raw twin : share) restorer.put(twin);
     }
   }
 

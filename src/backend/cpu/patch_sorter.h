@@ -9,12 +9,15 @@
 
 namespace ts::cpu {
 
-inline Wanted wanted_by(const SortRows& job) { return {.keys = job.values != nullptr, .order = job.indices != nullptr}; }
+inline Wanted wanted_by(const SortRows& job) {
+  return {.keys = job.values != nullptr, .order = job.indices != nullptr};
+}
 
 // How many rows go through the kernels together.
 inline i64 rows_per_batch(i64 length) {
   const size_t rows = greater<size_t>(tuning::kBatchElements / length, 1);
-  return static_cast<i64>(length <= i64{tuning::kMaxSideBySideLength} ? round_up(rows, tuning::kMaxLanes) : rows);
+  return static_cast<i64>(length <= i64{tuning::kMaxSideBySideLength} ? round_up(rows, tuning::kMaxLanes)
+                                                                      : rows);
 }
 
 template <class Raw>
@@ -45,13 +48,22 @@ class PatchSorter {
       const i64 rows = lesser(batch_rows_, patch.rows - row);
       const i64 first = row * patch.columns;
       const i64 count = rows * patch.columns;
-      const bool has_twins = elements.encode(input + first, count, codec_, sorter_.keys()) && values != nullptr;
+      const bool has_twins =
+          elements.encode(input + first, count, codec_, sorter_.keys()) && values != nullptr;
       if (has_twins) set_twins_aside(input + first, count);
+      if (indices != nullptr) {
+        sorter_.lookahead().aim(input + first + count, count * sizeof(Raw), indices + first * index_bytes_,
+                                count * index_bytes_);
+      } else {
+        sorter_.lookahead().aim(input + first + count, count * sizeof(Raw), values + first,
+                                count * sizeof(Raw));
+      }
       const SortedKeys<Key> sorted = sorter_.sort(rows, patch.columns);
       if (values != nullptr) elements.decode(sorted.keys, count, codec_, values + first);
       if (has_twins) put_twins_back(values + first, patch.columns);
       if (indices != nullptr) {
-        kernels_.store_indices(sorted.order, sorted.mask, count, patch.first_column, index_bytes_, indices + first * index_bytes_);
+        kernels_.store_indices(sorted.order, sorted.mask, count, patch.first_column, index_bytes_,
+                               indices + first * index_bytes_);
       }
     }
     values_.commit(result);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <map>
+#include <mutex>
 
 #include "backend/cpu/distribution.h"
 #include "backend/cpu/staging.h"
+#include "backend/cpu/twins.h"
 
 namespace ts::cpu {
 
@@ -24,33 +27,77 @@ struct LongRow {
   }
 };
 
+// One long row's twins. A first reading of the row notices whether any differ; a second then sets them aside.
+template <class Raw>
+class RowTwins {
+ public:
+  explicit RowTwins(const LongRow& row) : row_(row), twins_(row.kernels, row.job.codec.as<KeyOf<Raw>>()) {}
+
+  void notice() { noticed_.store(true, std::memory_order_relaxed); }
+  // Returns whether there are any to set aside.
+  bool start_second_reading() { return keeping_ = noticed_ && row_.job.values != nullptr; }
+
+  void set_aside(Span block, const Raw* elements) {
+    if (!keeping_) return;
+    std::vector<Raw> found;
+    twins_.find(elements, block.size(), [&](size_t i) { found.push_back(elements[i]); });
+    if (found.empty()) return;
+    const std::lock_guard lock(mutex_);
+    by_block_[block.begin] = std::move(found);
+  }
+
+  void put_back() const {
+    if (!keeping_) return;
+    Raw* values = static_cast<Raw*>(row_.job.values) + row_.job.row_start(row_.row).of[SortRows::kValues];
+    typename Twins<Raw>::Restorer restorer(twins_, values, row_.job.step.of[SortRows::kValues],
+                                           row_.job.length);
+    for (const auto& [begin, found] : by_block_) {
+      for (const Raw twin : found) restorer.put(twin);
+    }
+  }
+
+ private:
+  const LongRow& row_;
+  Twins<Raw> twins_;
+  std::atomic<bool> noticed_ = false;
+  bool keeping_ = false;
+  std::mutex mutex_;
+  std::map<i64, std::vector<Raw>> by_block_;
+};
+
 template <class Raw>
 class RowReader {
   using Key = KeyOf<Raw>;
 
  public:
-  // Sets `*has_twins`, unless null, on meeting an element that its key does not determine.
-  explicit RowReader(const LongRow& row, std::atomic<bool>* has_twins = nullptr)
+  explicit RowReader(const LongRow& row, RowTwins<Raw>* twins = nullptr)
       : row_(row),
         codec_(row.job.codec.as<Key>()),
-        has_twins_(has_twins),
+        twins_(twins),
         input_(row.job, SortRows::kInput, 1, tuning::kStreamElements),
         keys_(tuning::kStreamElements) {}
 
-  const Raw* elements(Span block) { return static_cast<const Raw*>(input_.read(row_.patch(block))); }
-
   const Key* keys(Span block) {
-    const bool loses = row_.kernels.elements<Raw>().encode(elements(block), block.size(), codec_, keys_.data());
-    if (loses && has_twins_ != nullptr) has_twins_->store(true, std::memory_order_relaxed);
+    const auto* elements = static_cast<const Raw*>(input_.read(row_.patch(block)));
+    const bool loses = row_.kernels.elements<Raw>().encode(elements, block.size(), codec_, keys_.data());
+    if (twins_ != nullptr) {
+      if (loses) twins_->notice();
+      twins_->set_aside(block, elements);
+    }
+    lookahead_.aim(elements + block.size(), block.size() * sizeof(Raw));
     return keys_.data();
   }
+
+  // Aimed at the next block.
+  Lookahead& lookahead() { return lookahead_; }
 
  private:
   const LongRow& row_;
   KeyCodec<Key> codec_;
-  std::atomic<bool>* has_twins_;
+  RowTwins<Raw>* twins_;
   Staging input_;
   Buffer<Key> keys_;
+  Lookahead lookahead_;
 };
 
 }  // namespace ts::cpu

@@ -16,7 +16,8 @@ void sort_long_row(const LongRow& row) {
 
 i64 rows_per_task(const SortRows& job, int threads) {
   i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job.length));
-  if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) || job.is_across(SortRows::kIndices)) {
+  if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) ||
+      job.is_across(SortRows::kIndices)) {
     const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
     rows = greater(rows, lesser(tuning::kStridedTaskRows, affordable));
   }
@@ -26,7 +27,8 @@ i64 rows_per_task(const SortRows& job, int threads) {
 template <class Raw>
 void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
   const bool is_long = job.length > tuning::kMaxInCacheLength;
-  if (threads > 1 && job.length >= tuning::kMinSharedLength && job.rows < (is_long ? 2 * threads : threads / 2 + 1)) {
+  if (threads > 1 && job.length >= tuning::kMinSharedLength &&
+      job.rows < (is_long ? 2 * threads : threads / 2 + 1)) {
     threads = static_cast<int>(lesser<i64>(threads, job.length / tuning::kTaskElements));
     for (i64 row = 0; row < job.rows; ++row) sort_long_row<Raw>({kernels, job, row, threads});
   } else if (is_long) {

@@ -80,14 +80,18 @@ void Staging::copy(const Patch& patch) {
     const i64 step = job_.step.of[operand_];
     if (!job_.scattered) {
       const i64 row_stride = job_.layout.fastest().stride.of[operand_];
-      for_each_run(job_.layout, patch.first_row, patch.first_row + patch.rows, [&](Offsets start, i64 row, i64 rows) {
-        copy_rectangle<T, kReading>(data + start.of[operand_] + patch.first_column * step, row_stride, step,
-                                    dense + (row - patch.first_row) * patch.columns, rows, patch.columns);
-      });
+      for_each_run(
+          job_.layout, patch.first_row, patch.first_row + patch.rows, [&](Offsets start, i64 row, i64 rows) {
+            copy_rectangle<T, kReading>(data + start.of[operand_] + patch.first_column * step, row_stride,
+                                        step, dense + (row - patch.first_row) * patch.columns, rows,
+                                        patch.columns);
+          });
     } else if (operand_ == SortRows::kInput) {
-      for_each_run(job_.layout, patch.first_column, patch.first_column + patch.columns, [&](Offsets start, i64 column, i64 count) {
-        copy_rectangle<T, kReading>(data + start.of[operand_], 0, step, dense + (column - patch.first_column), 1, count);
-      });
+      for_each_run(job_.layout, patch.first_column, patch.first_column + patch.columns,
+                   [&](Offsets start, i64 column, i64 count) {
+                     copy_rectangle<T, kReading>(data + start.of[operand_], 0, step,
+                                                 dense + (column - patch.first_column), 1, count);
+                   });
     } else {
       copy_rectangle<T, kReading>(data + patch.first_column * step, 0, step, dense, 1, patch.columns);
     }

@@ -63,7 +63,8 @@ int default_threads() {
 }
 
 void require_valid_thread_count(int threads) {
-  if (threads < 1 || threads > kMaxThreads) fail(TS_ERROR_VALUE, "threads is ", threads, "; use 1 to ", kMaxThreads);
+  if (threads < 1 || threads > kMaxThreads)
+    fail(TS_ERROR_VALUE, "threads is ", threads, "; use 1 to ", kMaxThreads);
 }
 
 void set_default_threads(int threads) {

@@ -20,6 +20,8 @@ inline constexpr size_t kBatchElements = 1024;
 inline constexpr size_t kMaxLanes = 16;
 // Shorter rows are sorted faster than they can be checked for being in order already.
 inline constexpr size_t kMinTrendLength = 32;
+// Ties between truncated keys are looked up one by one while fewer than one word in this many has one.
+inline constexpr size_t kSparseTieRatio = 40;
 // A run of tied truncated keys up to this long is repaired by insertion.
 inline constexpr size_t kMaxInsertionRun = 24;
 
@@ -30,13 +32,20 @@ inline constexpr i64 kMinSharedLength = 1 << 17;
 inline constexpr i64 kBucketElements = 1 << 15;
 inline constexpr i64 kMaxBuckets = 1024;
 inline constexpr int kMaxCellBits = 15;
+inline constexpr int kMaxCellBits64 = 16;  // A double's exponent takes three bits more.
+inline constexpr size_t kSampleSize = 1024;
+// Values are tallied if one sampled key in this many repeats another, and at most one key in that many
+// strays.
+inline constexpr size_t kMinTallyRepeatRatio = 4;
+inline constexpr i64 kMaxTallyStrayRatio = 6;
+inline constexpr int kTallySlotBits = 14;
 // The distribution streams through the row in blocks of this size.
 inline constexpr i64 kStreamElements = 2048;
 
 // The work that one thread takes at a time, and the least that is worth waking one for.
 inline constexpr i64 kTaskElements = 1 << 14;
 // On a strided axis a task takes this many rows together, so that it uses whole cache lines.
-inline constexpr i64 kStridedTaskRows = 32;
+inline constexpr i64 kStridedTaskRows = 64;
 inline constexpr i64 kMaxStridedTaskElements = 1 << 20;
 
 }  // namespace ts::cpu::tuning

@@ -2,7 +2,6 @@
 // Values are decoded from sorted keys, so twins are set aside first and put back afterwards, in input order.
 #pragma once
 
-
 #include "backend/cpu/kernels.h"
 
 namespace ts::cpu {
@@ -20,7 +19,8 @@ class Twins {
   // Calls keep(i) for each twin among `count` elements.
   template <class Keep>
   void find(const Raw* elements, size_t count, Keep keep) const {
-    for (size_t i = 0; (i = kernels_.find_key(elements, i, count, codec_, zero_key_, codec_.collapsed_key)) < count; ++i) {
+    for (size_t i = 0;
+         (i = kernels_.find_key(elements, i, count, codec_, zero_key_, codec_.collapsed_key)) < count; ++i) {
       keep(i);
     }
   }
@@ -28,7 +28,8 @@ class Twins {
   // Takes one sorted row's twins in input order.
   class Restorer {
    public:
-    Restorer(const Twins& twins, Raw* row, i64 step, i64 length) : twins_(twins), row_(row), step_(step), length_(length) {}
+    Restorer(const Twins& twins, Raw* row, i64 step, i64 length)
+        : twins_(twins), row_(row), step_(step), length_(length) {}
 
     void put(Raw twin) {
       const Key key = twins_.codec_.encode(twin);

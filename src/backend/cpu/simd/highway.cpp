@@ -45,7 +45,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 std::vector<const ts::cpu::Kernels*> ts::cpu::vector_kernels() {
   std::vector<const Kernels*> usable;
-  [[maybe_unused]] const auto offer = [&, supported = hwy::SupportedTargets()](int64_t target, const Kernels& kernels) {
+  [[maybe_unused]] const auto offer = [&, supported = hwy::SupportedTargets()](int64_t target,
+                                                                               const Kernels& kernels) {
     if ((supported & target) != 0) usable.push_back(&kernels);
   };
 #if HWY_TARGETS & HWY_AVX3

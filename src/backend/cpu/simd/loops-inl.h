@@ -1,15 +1,16 @@
-// Element-wise loops that the compiler vectorises. Included once per instruction set, inside its namespace, after
-// kernels.h; so there is no include guard.
+// Element-wise loops that the compiler vectorises. Included once per instruction set, inside its namespace,
+// after kernels.h; so there is no include guard.
 
 // Loops that stop at a find test a block at a time without branching.
-constexpr size_t kSearchBlock = 32;
+constexpr size_t kSearchBlock = 64;
 
 template <class Matches>
 size_t find_first(size_t begin, size_t end, Matches matches) {
   for (; begin + kSearchBlock <= end; begin += kSearchBlock) {
     u32 first = kSearchBlock;
 #pragma GCC unroll 1
-    for (u32 i = 0; i < kSearchBlock; ++i) first = lesser(first, i | (matches(begin + i) ? 0 : u32{kSearchBlock}));
+    for (u32 i = 0; i < kSearchBlock; ++i)
+      first = lesser(first, i | (matches(begin + i) ? 0 : u32{kSearchBlock}));
     if (first < kSearchBlock) return begin + first;
   }
   while (begin < end && !matches(begin)) ++begin;
@@ -17,15 +18,16 @@ size_t find_first(size_t begin, size_t end, Matches matches) {
 }
 
 template <class Raw>
-bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec, KeyOf<Raw>* __restrict keys) {
+bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec,
+            KeyOf<Raw>* __restrict keys) {
   using Key = KeyOf<Raw>;
   const auto codec = shared_codec;
   Key collapsing = 0;
   Key negative_zeros = 0;
   for (size_t i = 0; i < count; ++i) {
     keys[i] = codec.encode_uncollapsed(elements[i]);
-    // Neither a comparison nor a branch: compilers vectorise this form. Magnitudes leave the top bit free, and
-    // where they do not, nothing collapses.
+    // Neither a comparison nor a branch: compilers vectorise this form. Magnitudes leave the top bit free,
+    // and where they do not, nothing collapses.
     collapsing |= codec.collapse_above - (elements[i] & codec.magnitude_mask);
     negative_zeros |= Key{0} - Key{elements[i] == codec.float_sign};
   }
@@ -37,13 +39,15 @@ bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<R
 }
 
 template <class Raw>
-void decode(const KeyOf<Raw>* __restrict keys, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec, Raw* __restrict elements) {
+void decode(const KeyOf<Raw>* __restrict keys, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec,
+            Raw* __restrict elements) {
   const auto codec = shared_codec;
   for (size_t i = 0; i < count; ++i) elements[i] = static_cast<Raw>(codec.decode(keys[i]));
 }
 
 template <class Raw>
-size_t find_key(const Raw* elements, size_t begin, size_t end, const KeyCodec<KeyOf<Raw>>& shared_codec, KeyOf<Raw> a, KeyOf<Raw> b) {
+size_t find_key(const Raw* elements, size_t begin, size_t end, const KeyCodec<KeyOf<Raw>>& shared_codec,
+                KeyOf<Raw> a, KeyOf<Raw> b) {
   return find_first(begin, end, [=, codec = shared_codec](size_t i) {
     const KeyOf<Raw> key = codec.encode(elements[i]);
     return (key == a) | (key == b);
@@ -66,14 +70,15 @@ Trend trend(const Key* keys, size_t count) {
   Key seen = kFlat;
   for (size_t begin = 1, block = 16; begin < count && seen != kMixed; begin += block, block *= 4) {
     const size_t end = lesser(begin + block, count);
-    for (size_t i = begin; i < end; ++i) seen |= (keys[i - 1] < keys[i] ? Key{kRises} : 0) | (keys[i - 1] > keys[i] ? Key{kFalls} : 0);
+    for (size_t i = begin; i < end; ++i)
+      seen |= (keys[i - 1] < keys[i] ? Key{kRises} : 0) | (keys[i - 1] > keys[i] ? Key{kFalls} : 0);
   }
   return static_cast<Trend>(seen);
 }
 
 template <class Key>
-void pack(const Key* __restrict keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* __restrict columns,
-          u32* __restrict words) {
+void pack(const Key* __restrict keys, size_t count, Truncation<Key> truncation, int column_bits,
+          const u32* __restrict columns, u32* __restrict words) {
   for (size_t i = 0; i < count; ++i) words[i] = truncation(keys[i]) << column_bits | columns[i];
 }
 
@@ -83,20 +88,19 @@ void unpack(const u32* __restrict words, size_t count, Key low, int column_bits,
 }
 
 template <class Key>
-void gather(const Key* __restrict keys, const u32* __restrict words, u32 mask, const u32* __restrict columns, size_t count,
-            Key* __restrict out) {
-  if (columns == nullptr) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) out[i] = keys[words[i] & mask];
-  } else {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) out[i] = keys[i - columns[i] + (words[i] & mask)];
+void gather(const Key* keys, const u32* words, u32 mask, size_t rows, size_t length, Key* out) {
+  for (size_t row = 0; row < rows; ++row, keys += length, words += length, out += length) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < length; ++i) {
+      Key key = keys[words[i] & mask];
+      asm("" : "+r"(key));  // Keeps the loop scalar: vector gathers are slower on most processors.
+      out[i] = key;
+    }
   }
 }
 
 template <class Key>
 size_t find_descent(const Key* keys, const u32* columns, size_t begin, size_t end) {
-  if (columns == nullptr) return find_first(begin, end, [=](size_t i) { return keys[i - 1] > keys[i]; });
   return find_first(begin, end, [=](size_t i) { return (keys[i - 1] > keys[i]) & (columns[i] != 0); });
 }
 
@@ -120,31 +124,40 @@ void reverse(Key* keys, size_t count) {
 }
 
 template <class Key>
-void classify(const Key* __restrict keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* __restrict cells) {
-  for (size_t i = 0; i < count; ++i) cells[i] = static_cast<u16>(truncation(lesser(greater(keys[i], range.low), range.high)));
+void classify(const Key* __restrict keys, size_t count, Range<Key> range, Truncation<Key> truncation,
+              u16* __restrict cells) {
+  for (size_t i = 0; i < count; ++i)
+    cells[i] = static_cast<u16>(truncation(lesser(greater(keys[i], range.low), range.high)));
 }
 
 inline void count_from(u32 first, u32 step, size_t count, u32* words) {
   for (size_t i = 0; i < count; ++i, first += step) words[i] = first;
 }
 
-inline void store_indices(const u32* __restrict words, u32 mask, size_t count, u64 offset, int index_bytes, void* __restrict indices) {
+inline void store_indices(const u32* __restrict words, u32 mask, size_t count, u64 offset, int index_bytes,
+                          void* __restrict indices) {
   if (index_bytes == 8) {
     for (size_t i = 0; i < count; ++i) static_cast<u64*>(indices)[i] = (words[i] & mask) + offset;
   } else {
-    for (size_t i = 0; i < count; ++i) static_cast<u32*>(indices)[i] = (words[i] & mask) + static_cast<u32>(offset);
+    for (size_t i = 0; i < count; ++i)
+      static_cast<u32*>(indices)[i] = (words[i] & mask) + static_cast<u32>(offset);
   }
 }
 
-inline bool any_tie(const u32* words, size_t count, u32 mask) {
-  u32 closest = ~0U;
-  for (size_t i = 1; i < count; ++i) closest = lesser(closest, words[i - 1] ^ words[i]);
-  return closest <= mask;
+inline size_t count_ties(const u32* words, size_t count, u32 mask) {
+  u32 ties = 0;
+  for (size_t i = 1; i < count; ++i) ties += ((words[i - 1] ^ words[i]) & ~mask) == 0 ? 1 : 0;
+  return ties;
+}
+
+inline size_t find_tie(const u32* words, size_t begin, size_t end, u32 mask) {
+  return find_first(begin, end, [=](size_t i) { return ((words[i - 1] ^ words[i]) & ~mask) == 0; });
 }
 
 // Finishes a partition from element `next`, with `lefts` elements already on the left.
 template <class Key, bool kPayload>
-size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right, size_t lefts) {
+size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivot, Pairs<Key> left,
+                            Pairs<Key> right, size_t lefts) {
   for (; next < count; ++next) {
     const Key key = from.keys[next];
     if constexpr (kPayload) left.payload[lefts] = right.payload[next - lefts] = from.payload[next];
@@ -155,20 +168,23 @@ size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivo
 }
 
 // Each instruction set defines these two.
-inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, u32* scratch);
+inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
 template <class Key, bool kPayload>
 size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
 
 template <class Key>
 size_t partition(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right) {
-  return (from.payload != nullptr ? partition_pairs<Key, true> : partition_pairs<Key, false>)(from, count, pivot, left, right);
+  return (from.payload != nullptr ? partition_pairs<Key, true>
+                                  : partition_pairs<Key, false>)(from, count, pivot, left, right);
 }
 
 template <class Raw>
 constexpr ElementKernels<Raw> kElementKernels = {encode<Raw>, decode<Raw>, find_key<Raw>};
 
 template <class Key>
-constexpr KeyKernels<Key> kKeyKernels = {range<Key>, trend<Key>, pack<Key>, unpack<Key>, gather<Key>, find_descent<Key>, find_repeat<Key>, reverse<Key>, classify<Key>, partition<Key>};
+constexpr KeyKernels<Key> kKeyKernels = {range<Key>,    trend<Key>,        pack<Key>,        unpack<Key>,
+                                         gather<Key>,   find_descent<Key>, find_repeat<Key>, reverse<Key>,
+                                         classify<Key>, partition<Key>};
 
 constexpr Kernels make_kernels(const char* name) {
   return {name,
@@ -176,6 +192,7 @@ constexpr Kernels make_kernels(const char* name) {
           {kKeyKernels<u32>, kKeyKernels<u64>},
           count_from,
           store_indices,
-          any_tie,
+          count_ties,
+          find_tie,
           sort_words};
 }

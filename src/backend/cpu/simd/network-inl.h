@@ -1,11 +1,13 @@
 // Sorting networks on 32-bit words. Included once per instruction set by highway.cpp.
 //
 // The words form a matrix of vectors, and each lane's column is sorted by a bitonic network of whole-vector
-// minima and maxima, with no shuffles. Short rows take one lane each, and are then done. A longer row fills all
-// lanes, and the sorted columns are merged across them. A column holds 2^k blocks of 8, 10, 12, 14 or 16 words,
-// so little of the work is padding. Bound by vector arithmetic, and by one store per three stages.
+// minima and maxima, with no shuffles. Short rows take one lane each, and are then done. A longer row fills
+// all lanes, and the sorted columns are merged across them. A column holds 2^k blocks of 8, 10, 12, 14 or 16
+// words, so little of the work is padding. Bound by vector arithmetic, and by one store per three stages.
 
 constexpr u32 kPadding = ~0U;
+// About as many cache lines as memory delivers while one block goes through a network.
+constexpr size_t kLinesPerBlock = kLanes / 4;
 
 HWY_INLINE void order(Vector& low, Vector& high) {
   const Vector least = hn::Min(low, high);
@@ -28,25 +30,30 @@ HWY_INLINE void run_network(Vector* vectors) {
   run_steps<Plan>(vectors, std::make_integer_sequence<int, kComparators<Plan>>{});
 }
 
-HWY_INLINE Vector load(const u32* matrix, size_t index) { return hn::Load(kTag, matrix + index * kLanes); }
-HWY_INLINE void store(Vector vector, u32* matrix, size_t index) { hn::Store(vector, kTag, matrix + index * kLanes); }
+HWY_INLINE Vector load(const Matrix& matrix, size_t index) {
+  return hn::Load(kTag, matrix.words + index * kLanes);
+}
+HWY_INLINE void store(Vector vector, Matrix& matrix, size_t index) {
+  hn::Store(vector, kTag, matrix.words + index * kLanes);
+}
 
 template <class Plan, size_t kBlock>
-HWY_NOINLINE void run_on_blocks(u32* matrix, size_t height) {
+HWY_NOINLINE void run_on_blocks(Matrix& matrix, size_t height) {
   for (size_t first = 0; first < height; first += kBlock) {
     Vector vectors[kBlock];
 #pragma GCC unroll 16
     for (size_t i = 0; i < kBlock; ++i) vectors[i] = load(matrix, first + i);
+    matrix.lookahead.advance<kLinesPerBlock>();
     run_network<Plan>(vectors);
 #pragma GCC unroll 16
     for (size_t i = 0; i < kBlock; ++i) store(vectors[i], matrix, first + i);
   }
 }
 
-// Splits each `span` of a column into kWays parts, each above the one before. A span is a bitonic sequence, or
-// two sorted halves if kMirrored.
+// Splits each `span` of a column into kWays parts, each above the one before. A span is a bitonic sequence,
+// or two sorted halves if kMirrored.
 template <size_t kWays, bool kMirrored>
-HWY_NOINLINE void split_spans(u32* matrix, size_t height, size_t span) {
+HWY_NOINLINE void split_spans(Matrix& matrix, size_t height, size_t span) {
   const size_t part = span / kWays;
   for (size_t first = 0; first < height; first += span) {
     for (size_t i = 0; i < part; ++i) {
@@ -54,50 +61,115 @@ HWY_NOINLINE void split_spans(u32* matrix, size_t height, size_t span) {
       const size_t upper = kMirrored ? first + part - 1 - i : lower;
       Vector vectors[kWays];
 #pragma GCC unroll 16
-      for (size_t way = 0; way < kWays; ++way) vectors[way] = load(matrix, (way < kWays / 2 ? lower : upper) + way * part);
+      for (size_t way = 0; way < kWays; ++way)
+        vectors[way] = load(matrix, (way < kWays / 2 ? lower : upper) + way * part);
 #pragma GCC unroll 8
-      for (size_t way = 0; way < kWays / 2; ++way) order(vectors[way], vectors[kMirrored ? kWays - 1 - way : way + kWays / 2]);
+      for (size_t way = 0; way < kWays / 2; ++way)
+        order(vectors[way], vectors[kMirrored ? kWays - 1 - way : way + kWays / 2]);
       run_network<BitonicMerger<kWays / 2, 2>>(vectors);
 #pragma GCC unroll 16
-      for (size_t way = 0; way < kWays; ++way) store(vectors[way], matrix, (way < kWays / 2 ? lower : upper) + way * part);
+      for (size_t way = 0; way < kWays; ++way)
+        store(vectors[way], matrix, (way < kWays / 2 ? lower : upper) + way * part);
     }
   }
 }
 
 // Returns the length of the parts.
 template <bool kMirrored>
-size_t split_once(u32* matrix, size_t height, size_t span, size_t block) {
+size_t split_once(Matrix& matrix, size_t height, size_t span, size_t block) {
   const size_t ways = span == 16 * block ? 4 : lesser<size_t>(span / block, 8);
-  (ways == 8 ? split_spans<8, kMirrored> : ways == 4 ? split_spans<4, kMirrored> : split_spans<2, kMirrored>)(matrix, height, span);
+  (ways == 8   ? split_spans<8, kMirrored>
+   : ways == 4 ? split_spans<4, kMirrored>
+               : split_spans<2, kMirrored>)(matrix, height, span);
   return span / ways;
 }
 
 template <size_t kBlock>
-void sort_bitonic_spans(u32* matrix, size_t height, size_t span) {
+void sort_bitonic_spans(Matrix& matrix, size_t height, size_t span) {
   while (span > kBlock) span = split_once<false>(matrix, height, span, kBlock);
   run_on_blocks<BitonicMerger<kBlock>, kBlock>(matrix, height);
 }
 
 template <size_t kBlock>
-void sort_columns(u32* matrix, size_t height) {
-  run_on_blocks<Sorter<kBlock>, kBlock>(matrix, height);
+void merge_blocks(Matrix& matrix, size_t height) {
   for (size_t span = 2 * kBlock; span <= height; span *= 2) {
     sort_bitonic_spans<kBlock>(matrix, height, split_once<true>(matrix, height, span, kBlock));
   }
 }
 
-// Merges the sorted runs that each take kGroup / 2 lanes, in pairs; then goes on to wider groups.
-template <size_t kBlock, size_t kGroup = 2>
-void merge_lanes(u32* matrix, size_t height) {
-  for (size_t front = 0, back = height - 1; front < back; ++front, --back) {
-    Vector low = load(matrix, front);
-    Vector high = reverse_groups<kGroup>(load(matrix, back));
-    order(low, high);
-    store(split_lanes<kGroup / 4>(blend_lanes<kGroup / 2>(low, high)), matrix, front);
-    store(split_lanes<kGroup / 4>(reverse_groups<kGroup>(blend_lanes<kGroup / 2>(high, low))), matrix, back);
+// Starts to merge, in pairs, sorted runs that each take kGroup / 2 lanes; `back` mirrors `front` in the
+// column.
+template <size_t kGroup>
+HWY_INLINE void order_across_lanes(Vector& front, Vector& back) {
+  Vector low = front;
+  Vector high = reverse_groups<kGroup>(back);
+  order(low, high);
+  front = split_lanes<kGroup / 4>(blend_lanes<kGroup / 2>(low, high));
+  back = split_lanes<kGroup / 4>(reverse_groups<kGroup>(blend_lanes<kGroup / 2>(high, low)));
+}
+
+// Does so for the whole matrix, and in the same pass splits each column into kWays parts.
+template <size_t kGroup, size_t kWays>
+HWY_NOINLINE void split_across_lanes(Matrix& matrix, size_t height) {
+  const size_t part = height / kWays;
+  for (size_t front = 0, back = part - 1; front < back; ++front, --back) {
+    Vector vectors[2 * kWays];
+#pragma GCC unroll 16
+    for (size_t way = 0; way < 2 * kWays; ++way)
+      vectors[way] = load(matrix, (way < kWays ? front : back) + way % kWays * part);
+#pragma GCC unroll 8
+    for (size_t way = 0; way < kWays; ++way)
+      order_across_lanes<kGroup>(vectors[way], vectors[2 * kWays - 1 - way]);
+    matrix.lookahead.advance<ceil_div(kLinesPerBlock * kWays, 8)>();
+    run_network<BitonicMerger<kWays, 2>>(vectors);
+#pragma GCC unroll 16
+    for (size_t way = 0; way < 2 * kWays; ++way)
+      store(vectors[way], matrix, (way < kWays ? front : back) + way % kWays * part);
   }
-  sort_bitonic_spans<kBlock>(matrix, height, height);
+}
+
+template <size_t kBlock, size_t kGroup = 2>
+void merge_lanes(Matrix& matrix, size_t height) {
+  constexpr size_t kMaxWays =
+      HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 ? 4 : 8;  // By their registers.
+  const size_t ways = lesser(height / kBlock, kMaxWays);
+  (ways == 2   ? split_across_lanes<kGroup, 2>
+   : ways == 4 ? split_across_lanes<kGroup, 4>
+               : split_across_lanes<kGroup, kMaxWays>)(matrix, height);
+  sort_bitonic_spans<kBlock>(matrix, height, height / ways);
   if constexpr (kGroup < kLanes) merge_lanes<kBlock, 2 * kGroup>(matrix, height);
+}
+
+template <size_t kBlock, size_t kGroup = 2>
+HWY_INLINE void merge_lanes_in_registers(Vector (&vectors)[kBlock], Lookahead& lookahead) {
+  lookahead.advance<2 * kLinesPerBlock>();
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kBlock / 2; ++i) order_across_lanes<kGroup>(vectors[i], vectors[kBlock - 1 - i]);
+  run_network<BitonicMerger<kBlock>>(vectors);
+  if constexpr (kGroup < kLanes) merge_lanes_in_registers<kBlock, 2 * kGroup>(vectors, lookahead);
+}
+
+// Sorts each block's columns, or if kWhole, all of a matrix that is one block high. Reads `length` words.
+template <size_t kBlock, bool kWhole>
+HWY_NOINLINE void load_and_sort(const u32* from, size_t length, Matrix& matrix, size_t height) {
+  const Vector padding = hn::Set(kTag, kPadding);
+  const size_t full = length / kLanes;
+  // The last vector overlaps the one before, so that nothing past the row is read.
+  const Vector last = hn::IfThenElse(hn::FirstN(kTag, kLanes - length % kLanes), padding,
+                                     hn::LoadU(kTag, from + length - kLanes));
+  for (size_t first = 0; first < height; first += kBlock) {
+    Vector vectors[kBlock];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kBlock; ++i) {
+      vectors[i] = first + i < full    ? hn::LoadU(kTag, from + (first + i) * kLanes)
+                   : first + i == full ? last
+                                       : padding;
+    }
+    run_network<Sorter<kBlock>>(vectors);
+    if constexpr (kWhole) merge_lanes_in_registers(vectors, matrix.lookahead);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kBlock; ++i) store(vectors[i], matrix, first + i);
+  }
 }
 
 // Calls body(block size as a constant, height) for the lowest matrix that is at least `needed` high.
@@ -113,27 +185,31 @@ void with_height(size_t needed, Body body) {
   return body(std::integral_constant<size_t, 16>{}, 16 * blocks);
 }
 
-inline void sort_one_row(const u32* from, u32* to, size_t length, u32* matrix) {
-  with_height(ceil_div(length, kLanes), [=](auto block, size_t height) HWY_ATTR {
+inline void sort_one_row(const u32* from, u32* to, size_t length, Matrix& matrix) {
+  with_height(ceil_div(length, kLanes), [=, &matrix](auto block, size_t height) HWY_ATTR {
     const size_t padded = height * kLanes;
-    for (size_t i = length / kLanes; i < height; ++i) store(hn::Set(kTag, kPadding), matrix, i);
-    std::memcpy(matrix, from, length * sizeof(u32));
-    sort_columns<block>(matrix, height);
-    merge_lanes<block>(matrix, height);
-    if (padded == length) return lanes_to_rows(matrix, to, kLanes, height);
-    lanes_to_rows(matrix, matrix + padded, kLanes, height);
-    std::memcpy(to, matrix + padded, length * sizeof(u32));
+    if (height == block) {
+      load_and_sort<block, true>(from, length, matrix, block);
+    } else {
+      load_and_sort<block, false>(from, length, matrix, height);
+      merge_blocks<block>(matrix, height);
+      merge_lanes<block>(matrix, height);
+    }
+    if (padded == length) return lanes_to_rows(matrix.words, to, kLanes, height);
+    lanes_to_rows(matrix.words, matrix.words + padded, kLanes, height);
+    std::memcpy(to, matrix.words + padded, length * sizeof(u32));
   });
 }
 
-inline void sort_side_by_side(const u32* from, u32* to, size_t rows, size_t length, u32* matrix) {
-  with_height(length, [=](auto block, size_t height) HWY_ATTR {
+inline void sort_side_by_side(const u32* from, u32* to, size_t rows, size_t length, Matrix& matrix) {
+  with_height(length, [=, &matrix](auto block, size_t height) HWY_ATTR {
     for (size_t first = 0; first < rows; first += kLanes) {
       const size_t count = lesser(kLanes, rows - first);
-      rows_to_lanes(from + first * length, count, length, matrix);
+      rows_to_lanes(from + first * length, count, length, matrix.words);
       for (size_t i = length; i < height; ++i) store(hn::Set(kTag, kPadding), matrix, i);
-      sort_columns<block>(matrix, height);
-      lanes_to_rows(matrix, to + first * length, count, length);
+      run_on_blocks<Sorter<block>, block>(matrix, height);
+      merge_blocks<block>(matrix, height);
+      lanes_to_rows(matrix.words, to + first * length, count, length);
     }
   });
 }
@@ -153,12 +229,13 @@ void sort_tiny_rows(const u32* from, u32* to, size_t rows) {
   }
 }
 
-inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, u32* scratch) {
+inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch) {
   if (length == 1) return sort_tiny_rows<1>(from, to, rows);
   if (length == 2) return sort_tiny_rows<2>(from, to, rows);
   if (length == 3) return sort_tiny_rows<3>(from, to, rows);
-  if (length <= 16 || (length <= tuning::kMaxSideBySideLength && 2 * rows >= kLanes)) {
+  if (length <= tuning::kMaxLanes || (length <= tuning::kMaxSideBySideLength && 2 * rows >= kLanes)) {
     return sort_side_by_side(from, to, rows, length, scratch);
   }
-  for (size_t row = 0; row < rows; ++row) sort_one_row(from + row * length, to + row * length, length, scratch);
+  for (size_t row = 0; row < rows; ++row)
+    sort_one_row(from + row * length, to + row * length, length, scratch);
 }

@@ -1,14 +1,15 @@
 // A stable two-way partition. Included once per instruction set by highway.cpp.
 //
-// Each side's words are packed to the front of a vector, and the whole vector is stored. A side has never been
-// written further than the source has been read, so the spare lanes land on nothing that is still needed.
+// Each side's words are packed to the front of a vector, and the whole vector is stored. A side has never
+// been written further than the source has been read, so the spare lanes land on nothing that is still
+// needed.
 
-#if HWY_TARGET == HWY_AVX2
-// For each choice among kItems items of kWidth words: the words of the chosen ones, in order. A table lookup is
-// quicker here than Compress, which unpacks its indices every time.
+// For each choice among kItems items of kWidth words: the words of the chosen ones, in order. Where the
+// hardware has no instruction for it, this is quicker than Compress, which in some releases rebuilds its
+// table.
 template <size_t kItems, size_t kWidth>
 struct Packings {
-  alignas(32) int32_t words[1 << kItems][kItems * kWidth] = {};
+  alignas(64) int32_t words[1 << kItems][kItems * kWidth] = {};
   constexpr Packings() {
     for (size_t chosen = 0; chosen < std::size(words); ++chosen) {
       for (size_t word = 0, next = 0; word < kItems * kWidth; ++word) {
@@ -22,28 +23,22 @@ template <class D>
 HWY_INLINE hn::Vec<D> pack_chosen(D tag, hn::Vec<D> v, size_t chosen) {
   static constexpr Packings<hn::MaxLanes(D()), sizeof(hn::TFromD<D>) / 4> kPackings;
   const hn::Repartition<u32, D> words;
-  return hn::BitCast(tag, hn::TableLookupLanes(hn::BitCast(words, v), hn::SetTableIndices(words, kPackings.words[chosen])));
+  return hn::BitCast(
+      tag, hn::TableLookupLanes(hn::BitCast(words, v), hn::SetTableIndices(words, kPackings.words[chosen])));
 }
-#endif
 
 template <class D, class KeyTag>
-HWY_INLINE void store_sides(D tag, hn::Vec<D> v, KeyTag key_tag, hn::Mask<KeyTag> goes_right, hn::TFromD<D>* left, hn::TFromD<D>* right) {
-  u8 bits[8] = {};
-#if HWY_TARGET == HWY_AVX2
-  hn::StoreMaskBits(key_tag, goes_right, bits);
-  hn::StoreU(pack_chosen(tag, v, bits[0] ^ ((1U << hn::MaxLanes(tag)) - 1)), tag, left);
-  hn::StoreU(pack_chosen(tag, v, bits[0]), tag, right);
-#else
-  hn::Mask<D> mask;
-  if constexpr (std::is_same_v<D, KeyTag>) {
-    mask = goes_right;
+HWY_INLINE void store_sides(D tag, hn::Vec<D> v, KeyTag key_tag, hn::Mask<KeyTag> goes_right,
+                            hn::TFromD<D>* left, hn::TFromD<D>* right) {
+  if constexpr (hn::MaxLanes(D()) > 8) {
+    hn::StoreU(hn::Compress(v, hn::Not(goes_right)), tag, left);
+    hn::StoreU(hn::Compress(v, goes_right), tag, right);
   } else {
+    u8 bits[8] = {};
     hn::StoreMaskBits(key_tag, goes_right, bits);
-    mask = hn::LoadMaskBits(tag, bits);
+    hn::StoreU(pack_chosen(tag, v, bits[0] ^ ((1U << hn::MaxLanes(tag)) - 1)), tag, left);
+    hn::StoreU(pack_chosen(tag, v, bits[0]), tag, right);
   }
-  hn::StoreU(hn::Compress(v, hn::Not(mask)), tag, left);
-  hn::StoreU(hn::Compress(v, mask), tag, right);
-#endif
 }
 
 template <class Key, bool kPayload>
@@ -58,7 +53,8 @@ size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left
     const auto keys = hn::LoadU(key_tag, from.keys + next);
     const auto goes_right = hn::Gt(keys, pivots);
     if constexpr (kPayload) {
-      store_sides(payload_tag, hn::LoadU(payload_tag, from.payload + next), key_tag, goes_right, left.payload + next - rights, right.payload + rights);
+      store_sides(payload_tag, hn::LoadU(payload_tag, from.payload + next), key_tag, goes_right,
+                  left.payload + next - rights, right.payload + rights);
     }
     store_sides(key_tag, keys, key_tag, goes_right, left.keys + next - rights, right.keys + rights);
     rights += hn::CountTrue(key_tag, goes_right);

@@ -9,7 +9,7 @@ namespace {
 
 #include "backend/cpu/simd/loops-inl.h"
 
-void sort_words(const u32* from, u32* to, size_t rows, size_t length, u32* /*scratch*/) {
+void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& /*scratch*/) {
   std::memmove(to, from, rows * length * sizeof(u32));
   for (size_t row = 0; row < rows; ++row) std::sort(to + row * length, to + (row + 1) * length);
 }

@@ -22,7 +22,8 @@ HWY_INLINE V blend_lanes(V clear, V set) {
   const hn::DFromV<V> tag;
   const hn::Repartition<u64, decltype(tag)> wide;
   if constexpr (kDistance == 1) return hn::OddEven(set, clear);
-  if constexpr (kDistance == 2) return hn::BitCast(tag, hn::OddEven(hn::BitCast(wide, set), hn::BitCast(wide, clear)));
+  if constexpr (kDistance == 2)
+    return hn::BitCast(tag, hn::OddEven(hn::BitCast(wide, set), hn::BitCast(wide, clear)));
   if constexpr (kDistance == 4) return hn::OddEvenBlocks(set, clear);
   return hn::ConcatUpperLower(tag, set, clear);
 }
@@ -33,7 +34,9 @@ HWY_INLINE V split_lanes(V v) {
   if constexpr (kDistance == 0) {
     return v;
   } else {
-    const V other = kDistance == 1 ? hn::Shuffle2301(v) : kDistance == 2 ? hn::Shuffle1032(v) : hn::SwapAdjacentBlocks(v);
+    const V other = kDistance == 1   ? hn::Shuffle2301(v)
+                    : kDistance == 2 ? hn::Shuffle1032(v)
+                                     : hn::SwapAdjacentBlocks(v);
     return split_lanes<kDistance / 2>(blend_lanes<kDistance>(hn::Min(v, other), hn::Max(v, other)));
   }
 }
@@ -75,8 +78,8 @@ HWY_INLINE void store_blocks(D tag, hn::Vec<D> v, u32* base, const size_t* start
   }
 }
 
-// Calls move(column, where each lane's row starts) for every 4 columns. Spare lanes repeat the last row, and the
-// last columns overlap those before, so nothing outside the rows is touched. `length` is at least 4.
+// Calls move(column, where each lane's row starts) for every 4 columns. Spare lanes repeat the last row, and
+// the last columns overlap those before, so nothing outside the rows is touched. `length` is at least 4.
 template <class Move>
 HWY_INLINE void for_column_blocks(size_t rows, size_t length, Move move) {
   size_t starts[kLanes];

@@ -1,0 +1,43 @@
+// Memory that will be needed next, fetched a few lines at a time from inside loops that are bound by
+// arithmetic. Asking for it all at once would stall the core just as reading it does.
+#pragma once
+
+#include "core/base.h"
+
+namespace ts::cpu {
+
+class Lookahead {
+ public:
+  static constexpr size_t kLineBytes = 64;
+
+  // Either may be null.
+  void aim(const void* first, size_t first_bytes, const void* second = nullptr, size_t second_bytes = 0) {
+    next_ = reinterpret_cast<std::uintptr_t>(first);
+    end_ = first == nullptr ? 0 : next_ + first_bytes;
+    queued_ = reinterpret_cast<std::uintptr_t>(second);
+    queued_end_ = second == nullptr ? 0 : queued_ + second_bytes;
+  }
+
+  template <size_t kLines>
+  TS_HOST_DEVICE void advance() {
+    if (next_ >= end_) {
+      if (queued_end_ == 0) return;
+      next_ = queued_;
+      end_ = queued_end_;
+      queued_end_ = 0;
+    }
+    for (size_t line = 0; line < kLines; ++line) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next_ + line * kLineBytes), 0, 2);
+    }
+    next_ += kLines * kLineBytes;
+  }
+
+ private:
+  // Integers, because the last lines may lie past the end.
+  std::uintptr_t next_ = 0;
+  std::uintptr_t end_ = 0;
+  std::uintptr_t queued_ = 0;
+  std::uintptr_t queued_end_ = 0;
+};
+
+}  // namespace ts::cpu
