@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(tensorsort VERSION ${version} LANGUAGES C CXX)
 
 set(TENSORSORT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
+set(TENSORSORT_HIP AUTO CACHE STRING "Build the HIP back end: ON, OFF, or AUTO for when hipcc is found")
 option(TENSORSORT_HIGHWAY "Build the vector CPU kernels" ON)
 option(TENSORSORT_PYTHON "Build the Python package" OFF)
 option(TENSORSORT_PEERS "Build the benchmark's CUDA peers" ${TENSORSORT_PYTHON})
@@ -29,6 +30,7 @@ target_compile_options(tensorsort_internal INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>
 
 include(cmake/Highway.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Hip.cmake)
 
 add_subdirectory(src)
 if(TENSORSORT_PEERS AND TENSORSORT_HAS_CUDA)

@@ -41,8 +41,8 @@ Options read_options(const char* argument, const Options* given, Options default
   constexpr size_t kImplausibleSize = 4096;
   if (given == nullptr) return defaults;
   if (given->size < sizeof given->size || given->size >= kImplausibleSize) {
-    fail(TS_ERROR_VALUE, argument, ".size is ", given->size, "; start from the struct's _INIT value, which sets ",
-         sizeof(Options));
+    fail(TS_ERROR_VALUE, argument, ".size is ", given->size,
+         "; start from the struct's _INIT value, which sets ", sizeof(Options));
   }
   const auto* bytes = reinterpret_cast<const char*>(given);
   const size_t known = std::min(given->size, sizeof(Options));
@@ -53,7 +53,9 @@ Options read_options(const char* argument, const Options* given, Options default
   return defaults;
 }
 
-ts_context read(const ts_context* context) { return read_options("context", context, ts_context TS_CONTEXT_INIT); }
+ts_context read(const ts_context* context) {
+  return read_options("context", context, ts_context TS_CONTEXT_INIT);
+}
 
 ts_sort_options read(const ts_sort_options* options) {
   return read_options("options", options, ts_sort_options TS_SORT_OPTIONS_INIT);
@@ -155,5 +157,6 @@ ts_status ts_download(ts_device device, void* host, const void* memory, size_t b
 }
 
 ts_status ts_order_streams(ts_device device, void* earlier, void* later) {
-  return guard("order_streams", [&] { ts::owner_of(device).order_streams(device.device_id, earlier, later); });
+  return guard("order_streams",
+               [&] { ts::owner_of(device).order_streams(device.device_id, earlier, later); });
 }

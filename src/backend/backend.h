@@ -23,18 +23,20 @@ struct SortRows {
   void* indices;  // May be null.
   i64 rows;
   i64 length;
-  Offsets step;           // From one element of a row to the next.
-  bool in_place;          // A result is the input itself.
-  bool values_gapless;    // The results fill a block of memory that starts at their pointer.
+  Offsets step;         // From one element of a row to the next.
+  bool in_place;        // A result is the input itself.
+  bool values_gapless;  // The results fill a block of memory that starts at their pointer.
   bool indices_gapless;
-  bool scattered;         // One row whose input has no single step: `layout` places its elements.
-  Layout layout;          // Otherwise it places the rows.
+  bool scattered;  // One row whose input has no single step: `layout` places its elements.
+  Layout layout;   // Otherwise it places the rows.
 
   // Whether rows lie closer together than a row's elements do.
   [[nodiscard]] bool is_across(int operand) const {
     return rows > 1 && std::abs(layout.axes[0].stride.of[operand]) < std::abs(step.of[operand]);
   }
-  [[nodiscard]] TS_HOST_DEVICE Offsets row_start(i64 row) const { return scattered ? Offsets{} : layout.offsets(row); }
+  [[nodiscard]] TS_HOST_DEVICE Offsets row_start(i64 row) const {
+    return scattered ? Offsets{} : layout.offsets(row);
+  }
   [[nodiscard]] TS_HOST_DEVICE i64 input_offset(i64 column) const {
     return scattered ? layout.offsets(column).of[kInput] : column * step.of[kInput];
   }
@@ -73,11 +75,13 @@ struct Gather {
   i64 source_step;
   Layout layout;
 
-  [[nodiscard]] TS_HOST_DEVICE i64 wrapped(i64 index) const { return index < 0 ? index + source_length : index; }
-  [[nodiscard]] TS_HOST_DEVICE bool in_range(i64 index) const { return static_cast<u64>(wrapped(index)) < static_cast<u64>(source_length); }
-  [[nodiscard]] TS_HOST_DEVICE i64 source_offset(i64 index) const {
-    return wrapped(index) * source_step;
+  [[nodiscard]] TS_HOST_DEVICE i64 wrapped(i64 index) const {
+    return index < 0 ? index + source_length : index;
   }
+  [[nodiscard]] TS_HOST_DEVICE bool in_range(i64 index) const {
+    return static_cast<u64>(wrapped(index)) < static_cast<u64>(source_length);
+  }
+  [[nodiscard]] TS_HOST_DEVICE i64 source_offset(i64 index) const { return wrapped(index) * source_step; }
 };
 
 // Where a primitive runs.

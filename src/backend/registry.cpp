@@ -77,7 +77,8 @@ Backend& open_backend(const BackendInfo& info) {
       slot.why_not = error.what();
     }
   });
-  if (slot.backend == nullptr) fail(TS_ERROR_BACKEND, "backend \"", info.name, "\" cannot run here: ", slot.why_not);
+  if (slot.backend == nullptr)
+    fail(TS_ERROR_BACKEND, "backend \"", info.name, "\" cannot run here: ", slot.why_not);
   return *slot.backend;
 }
 

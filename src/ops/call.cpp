@@ -20,13 +20,14 @@ bool travels_packed(const Tensor& tensor) {
 
 void copy_elements(const Tensor& to, const Tensor& from) {
   Layout walk;
-  for (int axis = to.rank - 1; axis >= 0; --axis) walk.append({to.shape[axis], {{to.strides[axis], from.strides[axis]}}});
+  for (int axis = to.rank - 1; axis >= 0; --axis)
+    walk.append({to.shape[axis], {{to.strides[axis], from.strides[axis]}}});
   const Offsets step = walk.fastest().stride;
   const i64 item = to.item_bytes;
   for_each_run(walk, 0, to.count, [&](Offsets start, i64 /*first*/, i64 count) {
     for (i64 i = 0; i < count; ++i) {
-      std::memcpy(to.data + (start.of[0] + i * step.of[0]) * item, from.data + (start.of[1] + i * step.of[1]) * item,
-                  item);
+      std::memcpy(to.data + (start.of[0] + i * step.of[0]) * item,
+                  from.data + (start.of[1] + i * step.of[1]) * item, item);
     }
   });
 }
@@ -47,8 +48,8 @@ Call::Call(const ts_context& context, const Tensor& data) : context_(context) {
   const BackendInfo& chosen = context.backend == nullptr ? home : backend_named(context.backend);
   travels_ = &chosen != &home;
   if (travels_ && !data.on_host()) {
-    fail(TS_ERROR_VALUE, "backend is \"", chosen.name, "\" but ", data.name, " is on ", device_name(data.device),
-         "; use \"", home.name, "\", or move the data to the host first");
+    fail(TS_ERROR_VALUE, "backend is \"", chosen.name, "\" but ", data.name, " is on ",
+         device_name(data.device), "; use \"", home.name, "\", or move the data to the host first");
   }
   if (context.threads != 0) cpu::require_valid_thread_count(context.threads);
   backend_ = &open_backend(chosen);
@@ -82,7 +83,8 @@ void Call::bind_input(Tensor& input) {
   if (is_query()) return;
   const Extent extent = input.extent();
   const auto upload = [&](const Tensor& from) {
-    backend_->copy(input.data + extent.begin, from.data + extent.begin, extent.bytes(), Direction::kToDevice, queue_);
+    backend_->copy(input.data + extent.begin, from.data + extent.begin, extent.bytes(), Direction::kToDevice,
+                   queue_);
   };
   if (!travels_packed(home)) return upload(home);
   const HostTwin packed(input);
@@ -120,7 +122,8 @@ void Call::finish() {
   for (const Trip& trip : results_) {
     const Extent extent = trip.away.extent();
     const auto download = [&](const Tensor& to) {
-      backend_->copy(to.data + extent.begin, trip.away.data + extent.begin, extent.bytes(), Direction::kToHost, queue_);
+      backend_->copy(to.data + extent.begin, trip.away.data + extent.begin, extent.bytes(),
+                     Direction::kToHost, queue_);
     };
     if (trip.home.fills_extent()) {
       download(trip.home);

@@ -13,11 +13,12 @@ void check_index_type(const Tensor& indices, i64 length) {
   const bool is_signed = indices.dtype.code == TS_CODE_INT;
   if (is_signed && indices.item_bytes == 8) return;
   if (!is_integer(indices.dtype) || indices.item_bytes != 4) {
-    fail(TS_ERROR_TYPE, indices.name, " has type ", dtype_name(indices.dtype), "; it must be int64, int32 or uint32");
+    fail(TS_ERROR_TYPE, indices.name, " has type ", dtype_name(indices.dtype),
+         "; it must be int64, int32 or uint32");
   }
   if (length > i64{1} << (is_signed ? 31 : 32)) {
-    fail(TS_ERROR_VALUE, indices.name, " has type ", dtype_name(indices.dtype), ", too narrow for an axis of ",
-         length, " elements; use int64");
+    fail(TS_ERROR_VALUE, indices.name, " has type ", dtype_name(indices.dtype),
+         ", too narrow for an axis of ", length, " elements; use int64");
   }
 }
 
@@ -42,7 +43,8 @@ void lower_flattened(const Tensor& x, const Tensor* values, const Tensor* indice
   if (!job.scattered) job.layout.rank = 0;
 }
 
-void lower_along(int sorted_axis, const Tensor& x, const Tensor* values, const Tensor* indices, SortRows& job) {
+void lower_along(int sorted_axis, const Tensor& x, const Tensor* values, const Tensor* indices,
+                 SortRows& job) {
   const auto strides = [&](int axis) {
     return Offsets{{stride_of(&x, axis), stride_of(values, axis), stride_of(indices, axis)}};
   };
@@ -51,7 +53,8 @@ void lower_along(int sorted_axis, const Tensor& x, const Tensor* values, const T
   for (int axis = 0; axis < x.rank; ++axis) {
     if (axis != sorted_axis) others[count++] = {x.shape[axis], strides(axis)};
   }
-  job.layout.append_in_memory_order(others, count, values != nullptr ? SortRows::kValues : SortRows::kIndices);
+  job.layout.append_in_memory_order(others, count,
+                                    values != nullptr ? SortRows::kValues : SortRows::kIndices);
   job.step = strides(sorted_axis);
   job.scattered = false;
 }
@@ -62,7 +65,8 @@ bool is_gapless(const Tensor* result) {
 
 }  // namespace
 
-void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& options, const ts_context& context) {
+void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& options,
+          const ts_context& context) {
   SortRows job;
   job.codec = make_codec(x.name, x.dtype, options.descending != 0, options.nan);
   x.require_aligned();

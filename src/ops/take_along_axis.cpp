@@ -80,7 +80,8 @@ void pack(Tensor& x, void* memory, Call& call) {
   job.out = memory;
   job.count = x.count;
   job.source_length = 1;
-  for (int i = x.rank - 1; i >= 0; --i) job.layout.append({x.shape[i], {{original.strides[i], 0, x.strides[i]}}});
+  for (int i = x.rank - 1; i >= 0; --i)
+    job.layout.append({x.shape[i], {{original.strides[i], 0, x.strides[i]}}});
   call.backend().gather(job, call.queue());
 }
 

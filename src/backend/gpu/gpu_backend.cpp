@@ -108,7 +108,8 @@ class GpuBackend final : public Backend {
   std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
     const OnDevice on_device(queue.device);
     const auto give_back = [&](u64* memory) { release(memory, queue); };
-    const std::unique_ptr<u64, decltype(give_back)> mark(static_cast<u64*>(acquire(sizeof(u64), queue)), give_back);
+    const std::unique_ptr<u64, decltype(give_back)> mark(static_cast<u64*>(acquire(sizeof(u64), queue)),
+                                                         give_back);
     constexpr u64 kNone = ~u64{0};
     u64 first = kNone;
     runtime::copy(mark.get(), &first, sizeof first, Direction::kToDevice, queue.stream);

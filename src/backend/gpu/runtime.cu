@@ -21,10 +21,14 @@ namespace {
 using Status = TS_GPU(Error_t);
 using Stream = TS_GPU(Stream_t);
 
+#ifdef __HIP__
+constexpr Status kOutOfMemory = hipErrorOutOfMemory;
+#else
+constexpr Status kOutOfMemory = cudaErrorMemoryAllocation;
+#endif
+
 // The pool keeps this much between calls, and gives the rest back to the driver.
 constexpr u64 kPooledBytes = u64{1} << 30;
-// Shared memory that a kernel gets without asking.
-constexpr size_t kDefaultSharedBytes = 48 << 10;
 
 // A failed call is also recorded for the next check, which would then report it again.
 void forget_error() { static_cast<void>(TS_GPU(GetLastError)()); }
@@ -33,8 +37,8 @@ template <class... Parts>
 void check(Status status, const Parts&... doing) {
   if (status == TS_GPU(Success)) return;
   forget_error();
-  fail(status == TS_GPU(ErrorMemoryAllocation) ? TS_ERROR_MEMORY : TS_ERROR_BACKEND, TS_GPU_NAME " could not ",
-       doing..., ": ", TS_GPU(GetErrorString)(status));
+  fail(status == kOutOfMemory ? TS_ERROR_MEMORY : TS_ERROR_BACKEND, TS_GPU_NAME " could not ", doing..., ": ",
+       TS_GPU(GetErrorString)(status));
 }
 
 // One-time set-up is no part of a graph, so it may run while a stream is being captured.
@@ -61,7 +65,8 @@ TS_GPU(MemPool_t) pool_of(int device) {
     properties.location = {TS_GPU(MemLocationTypeDevice), device};
     check(TS_GPU(MemPoolCreate)(&pool, &properties), "create a memory pool (pass a workspace instead)");
     u64 keep = kPooledBytes;
-    check(TS_GPU(MemPoolSetAttribute)(pool, TS_GPU(MemPoolAttrReleaseThreshold), &keep), "set up a memory pool");
+    check(TS_GPU(MemPoolSetAttribute)(pool, TS_GPU(MemPoolAttrReleaseThreshold), &keep),
+          "set up a memory pool");
   }
   return pool;
 }
@@ -82,6 +87,33 @@ int device_count() {
   return count;
 }
 
+#ifdef __HIP__
+std::string describe(int device) {
+  hipDeviceProp_t properties;
+  check(hipGetDeviceProperties(&properties, device), "describe device ", device);
+  return concat(properties.name, " (", properties.gcnArchName, ")");
+}
+
+DeviceLimits limits(int device) {
+  constexpr int kUsedByBarrierAny = 1024;  // HIP's reduction keeps some shared memory of its own.
+  // A HIP grid is bounded by its threads, not its blocks.
+  return {
+      attribute(hipDeviceAttributeMultiprocessorCount, device),
+      static_cast<size_t>(attribute(hipDeviceAttributeMaxSharedMemoryPerBlock, device) - kUsedByBarrierAny),
+      INT32_MAX};
+}
+
+bool can_reach(const void* memory, int device) {
+  hipPointerAttribute_t attributes;
+  bool known = hipPointerGetAttributes(&attributes, memory) == hipSuccess;
+  if (!known) forget_error();
+#if HIP_VERSION_MAJOR >= 6
+  // From this release on, plain host memory is no error.
+  known = known && attributes.type != hipMemoryTypeUnregistered;
+#endif
+  return known || attribute(hipDeviceAttributePageableMemoryAccess, device) != 0;
+}
+#else
 std::string describe(int device) {
   cudaDeviceProp properties;
   check(cudaGetDeviceProperties(&properties, device), "describe device ", device);
@@ -97,9 +129,11 @@ DeviceLimits limits(int device) {
 bool can_reach(const void* memory, int device) {
   cudaPointerAttributes attributes;
   check(cudaPointerGetAttributes(&attributes, memory), "look up address ", memory);
-  if (attributes.type == cudaMemoryTypeUnregistered) return attribute(cudaDevAttrPageableMemoryAccess, device) != 0;
+  if (attributes.type == cudaMemoryTypeUnregistered)
+    return attribute(cudaDevAttrPageableMemoryAccess, device) != 0;
   return true;
 }
+#endif
 
 int current_device() {
   int device = 0;
@@ -111,8 +145,8 @@ void set_device(int device) { check(TS_GPU(SetDevice)(device), "select device ",
 
 void* acquire(size_t bytes, int device, void* stream) {
   void* memory = nullptr;
-  check(TS_GPU(MallocFromPoolAsync)(&memory, bytes, pool_of(device), static_cast<Stream>(stream)), "allocate ",
-        bytes, " bytes");
+  check(TS_GPU(MallocFromPoolAsync)(&memory, bytes, pool_of(device), static_cast<Stream>(stream)),
+        "allocate ", bytes, " bytes");
   return memory;
 }
 
@@ -144,16 +178,19 @@ void order_streams(void* earlier, void* later) {
 }
 
 void launch(const Launch& launch) {
-  if (launch.shared_bytes > kDefaultSharedBytes) {
+#ifndef __HIP__
+  constexpr size_t kSharedBytesWithoutAsking = 48 << 10;
+  if (launch.shared_bytes > kSharedBytesWithoutAsking) {
     // Always the device's limit, so that threads launching one kernel at different sizes cannot race.
     check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(launch.shared_limit)),
           "give a kernel ", launch.shared_bytes, " bytes of shared memory");
   }
+#endif
   i64 first_block = launch.first_block;
   void* arguments[] = {const_cast<void*>(launch.arguments), &first_block};
-  check(TS_GPU(LaunchKernel)(launch.kernel, dim3(static_cast<u32>(launch.blocks)), dim3(launch.threads), arguments,
-                             launch.shared_bytes, static_cast<Stream>(launch.stream)),
+  check(TS_GPU(LaunchKernel)(launch.kernel, dim3(static_cast<u32>(launch.blocks)), dim3(launch.threads),
+                             arguments, launch.shared_bytes, static_cast<Stream>(launch.stream)),
         "launch a kernel");
 }
 

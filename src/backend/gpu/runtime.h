@@ -34,7 +34,8 @@ void order_streams(void* earlier, void* later);
 // A kernel takes two arguments: a struct, and the number of its launch's first block.
 struct Launch {
   const void* kernel;
-  void (*call)(const void* kernel, const void* arguments, i64 first_block);  // For hosts that run it directly.
+  void (*call)(const void* kernel, const void* arguments,
+               i64 first_block);  // For hosts that run it directly.
   const void* arguments;
   i64 first_block;
   i64 blocks;

@@ -12,7 +12,8 @@ enum class Use {
   kAcrossRows,  // Many rows to a block, so that a strided axis is read in wide pieces.
 };
 
-// How a row of up to threads x items elements is sorted. With more than 32 threads, the bucket sort is tried first.
+// How a row of up to threads x items elements is sorted. With more than 32 threads, the bucket sort is tried
+// first.
 struct RowShape {
   int threads;  // Per row; a power of two.
   int items;    // Per thread; a multiple of 4, at most 32.
@@ -30,11 +31,12 @@ inline constexpr RowShape kRowShapes[] = {
     {8, 8, 256, 6},                      // 64
     {32, 4, 128, 8, Use::kFewRows},      // 128
     {16, 8, 256, 6},                     // 128
-    {16, 16, 512, 2, Use::kAcrossRows},  // 256
+    {16, 16, 256, 4, Use::kAcrossRows},  // 256
     {16, 16, 128, 10},                   // 256
+    {16, 32, 256, 3, Use::kAcrossRows},  // 512
     {16, 24, 128, 6},                    // 384
-    {16, 32, 256, 3},                    // 512
-    {32, 32, 512, 1, Use::kAcrossRows},  // 1,024
+    {16, 32, 128, 6},                    // 512
+    {32, 32, 256, 3, Use::kAcrossRows},  // 1,024
     {32, 24, 64, 12},                    // 768
     {32, 32, 64, 12},                    // 1,024
     {128, 12, 128, 9},                   // 1,536
@@ -64,27 +66,26 @@ inline constexpr int kFewRowsPerMultiprocessor = 8;
 // Repairing ties gives way to exact passes after this many rounds, or this many swaps by one thread.
 inline constexpr int kMaxRepairRounds = 8;
 inline constexpr int kMaxRepairSwapsPerItem = 1;
-// The bucket sort models a row with 2^this cells, and gives way to the network if a bucket is fuller than this.
+// The bucket sort models a row with 2^this cells, and gives way to the network if a bucket is fuller than
+// this.
 inline constexpr int kModelBits = 10;
 inline constexpr int kMaxBucketLoad = 48;
 // It is not tried if more than one thread in this many holds a repeated key.
 inline constexpr int kCrowdedThreadRatio = 8;
 
-#ifndef RT32
-#define RT32 256,16,4
-#define RT64 256,16,3
-#endif
 // Long rows.
 struct RadixShape {
   int threads;  // At least one per digit.
   int items;
   int resident_blocks;
 };
-inline constexpr RadixShape kLargeRadixTile = {RT32};
-inline constexpr RadixShape kLargeRadixTile64 = {RT64};
+inline constexpr RadixShape kLargeRadixTile = {512, 16, 2};
+inline constexpr RadixShape kLargeRadixTile64 = {512, 16, 1};
+inline constexpr RadixShape kQuickRadixTile = {512, 8,
+                                               2};  // When large tiles would leave multiprocessors idle.
 inline constexpr RadixShape kSmallRadixTile = {256, 2, 4};  // For devices with little shared memory.
 // Tiles are counted in groups, enough to give each multiprocessor this many.
-inline constexpr int kRadixGroupsPerMultiprocessor = 4;
+inline constexpr int kRadixGroupsPerMultiprocessor = 2;
 // With more groups to a row than this, a kernel of its own sums their counts.
 inline constexpr int kMaxRadixGroupsSummedInPlace = 40;
 #ifdef TS_EMULATED_LANES

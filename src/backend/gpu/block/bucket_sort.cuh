@@ -30,7 +30,9 @@ class BucketSort {
   TS_DEVICE static u32* model() { return Tile::words() + kThreads * kBucketsPerThread; }
 
   template <int kCount>
-  struct alignas(kCount % 4 == 0 ? 16 : kCount % 2 == 0 ? 8 : 4) Counters {
+  struct alignas(kCount % 4 == 0   ? 16
+                 : kCount % 2 == 0 ? 8
+                                   : 4) Counters {
     u32 count[kCount];
   };
 
@@ -68,7 +70,8 @@ class BucketSort {
   TS_DEVICE static void prepare(const typename Tile::Key (&keys)[kItems]) {
     bool repeats = false;
     TS_UNROLL
-    for (int item = 0; item < kRepeatProbes; ++item) repeats |= keys[item] == keys[(item + 1) % kRepeatProbes];
+    for (int item = 0; item < kRepeatProbes; ++item)
+      repeats |= keys[item] == keys[(item + 1) % kRepeatProbes];
     const int in_warp = lanes::popcount(lanes::ballot(repeats));
     if (lanes::lane_index() == 0) Tile::scratch().repeats[lanes::warp_index()] = in_warp;
     own<kCellsPerThread>(model()) = {};
@@ -78,7 +81,8 @@ class BucketSort {
   // Whether so many keys repeat that buckets are bound to overfill.
   TS_DEVICE static bool is_hopeless() {
     const bool has_warp = lanes::lane_index() < kThreads / lanes::kLanes;
-    return lanes::warp_sum(has_warp ? Tile::scratch().repeats[lanes::lane_index()] : 0) > kThreads / tuning::kCrowdedThreadRatio;
+    return lanes::warp_sum(has_warp ? Tile::scratch().repeats[lanes::lane_index()] : 0) >
+           kThreads / tuning::kCrowdedThreadRatio;
   }
 
   // Turns keys, stretched over 32 bits, into fixed-point places with kFractionBits after the point.
@@ -116,7 +120,8 @@ class BucketSort {
     }
     lanes::barrier();
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) Tile::words()[skewed(static_cast<int>(slots[item]))] = words[item];
+    for (int item = 0; item < kItems; ++item)
+      Tile::words()[Tile::word_at(static_cast<int>(slots[item]))] = words[item];
     lanes::barrier();
     Tile::read_words(words, lanes::thread_index());
     do {
@@ -136,15 +141,18 @@ class BucketSort {
     u32 other[kItems];
     if (thread > 0) {
       TS_UNROLL
-      for (int item = kHalf / 4 * 4; item < kItems; item += 4) lanes::load_quad(other + item, Tile::quad_of(thread - 1, item));
+      for (int item = kHalf / 4 * 4; item < kItems; item += 4)
+        lanes::load_quad(other + item, Tile::quad_of(thread - 1, item));
       TS_UNROLL
       for (int item = 0; item < kHalf; ++item) words[item] = greater(words[item], other[kItems - 1 - item]);
     }
     if (thread + 1 < kThreads) {
       TS_UNROLL
-      for (int item = 0; item < kHalf; item += 4) lanes::load_quad(other + item, Tile::quad_of(thread + 1, item));
+      for (int item = 0; item < kHalf; item += 4)
+        lanes::load_quad(other + item, Tile::quad_of(thread + 1, item));
       TS_UNROLL
-      for (int item = kHalf; item < kItems; ++item) words[item] = lesser(words[item], other[kItems - 1 - item]);
+      for (int item = kHalf; item < kItems; ++item)
+        words[item] = lesser(words[item], other[kItems - 1 - item]);
     }
     run_network<BitonicMerger<kHalf, 2>>(words);
   }

@@ -1,6 +1,7 @@
-// A bitonic network over a row's words. Each thread sorts its own, then sorted runs merge in pairs: by shuffles
-// within a warp, through shared memory between warps. Every comparator points the same way, so a thread needs
-// only to know which side it is on. Bound by the integer units, at about one operation per word and stage.
+// A bitonic network over a row's words. Each thread sorts its own, then sorted runs merge in pairs: by
+// shuffles within a warp, through shared memory between warps. Every comparator points the same way, so a
+// thread needs only to know which side it is on. Bound by the integer units, at about one operation per word
+// and stage.
 #pragma once
 
 #include "backend/gpu/block/tile.cuh"
@@ -12,7 +13,9 @@ namespace ts::gpu {
 template <class Tile, bool kMirrored>
 TS_DEVICE void exchange(u32 (&words)[Tile::kItems], int mask, bool keeps_lesser) {
   constexpr int kItems = Tile::kItems;
-  const auto keep = [keeps_lesser](u32 own, u32 other) { return lanes::lesser_or_greater(own, other, keeps_lesser); };
+  const auto keep = [keeps_lesser](u32 own, u32 other) {
+    return lanes::lesser_or_greater(own, other, keeps_lesser);
+  };
   if (Tile::kBlockTeam && mask >= lanes::kLanes) {
     lanes::barrier();
     Tile::write_words(words);
@@ -20,7 +23,8 @@ TS_DEVICE void exchange(u32 (&words)[Tile::kItems], int mask, bool keeps_lesser)
     TS_UNROLL
     for (int item = 0; item < kItems; item += 4) {
       u32 other[4];
-      lanes::load_quad(other, Tile::quad_of(lanes::thread_index() ^ mask, kMirrored ? kItems - 4 - item : item));
+      lanes::load_quad(other,
+                       Tile::quad_of(lanes::thread_index() ^ mask, kMirrored ? kItems - 4 - item : item));
       TS_UNROLL
       for (int i = 0; i < 4; ++i) words[item + i] = keep(words[item + i], other[kMirrored ? 3 - i : i]);
     }

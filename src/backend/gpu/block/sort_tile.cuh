@@ -1,8 +1,9 @@
 // Sorts a tile's rows, leaving each row's columns in sorted order in the low bits of its shared words.
 //
 // Keys are stretched over the team's range and cut to the bits that a word has room for. Sorting the words is
-// exact unless two cut keys tie; those neighbours are then compared by their whole keys. If that does not settle
-// in a few rounds, stable passes over the key's digits sort the row afresh, in bounded time on any input.
+// exact unless two cut keys tie; those neighbours are then compared by their whole keys. If that does not
+// settle in a few rounds, stable passes over the key's digits sort the row afresh, in bounded time on any
+// input.
 #pragma once
 
 #include "backend/gpu/block/bucket_sort.cuh"
@@ -52,7 +53,8 @@ class TileSort {
     }
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      words[item] = Tile::holds(item, length) ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item) : kPaddingWord;
+      words[item] = Tile::holds(item, length) ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item)
+                                              : kPaddingWord;
     }
 
     if constexpr (Tile::kBuckets) in_buckets = in_buckets && BucketSort<Tile>::sort(words, length);
@@ -130,11 +132,12 @@ class TileSort {
         for (u32 pending = ties & (0x55555555U << parity); pending != 0; pending &= pending - 1) {
           const int item = lanes::trailing_zeros(pending);
           const int slot = lanes::thread_index() * kItems + item;
-          u32& left = Tile::words()[skewed(slot)];
-          u32& right = Tile::words()[skewed(slot + 1)];
+          u32& left = Tile::words()[Tile::word_at(slot)];
+          u32& right = Tile::words()[Tile::word_at(slot + 1)];
           const u32 left_word = left;
           const u32 right_word = right;
-          if (codec.encode(elements[left_word & Tile::kColumnMask]) > codec.encode(elements[right_word & Tile::kColumnMask])) {
+          if (codec.encode(elements[left_word & Tile::kColumnMask]) >
+              codec.encode(elements[right_word & Tile::kColumnMask])) {
             left = right_word;
             right = left_word;
             swapped |= 1U << item;
@@ -171,7 +174,8 @@ class TileSort {
       Tile::sync();
       TS_UNROLL
       for (int item = 0; item < kItems; ++item) {
-        columns[item] = Tile::words()[skewed(first_slot + static_cast<int>(words[item] & Tile::kColumnMask))];
+        columns[item] =
+            Tile::words()[Tile::word_at(first_slot + static_cast<int>(words[item] & Tile::kColumnMask))];
       }
     }
     Tile::sync();

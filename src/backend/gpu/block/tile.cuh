@@ -1,8 +1,8 @@
 // A tile: the rows that one block sorts, as they lie in shared memory, and the threads that work on them.
 //
 // Each element has a slot. `elements` keeps its input bits there, never moved. `words` holds what is sorted:
-// 32 bits with the element's column at the bottom and as much of its key as fits on top. A team is the threads
-// that must keep in step: a warp, which may hold several rows, or the whole block for one longer row.
+// 32 bits with the element's column at the bottom and as much of its key as fits on top. A team is the
+// threads that must keep in step: a warp, which may hold several rows, or the whole block for one longer row.
 #pragma once
 
 #include "backend/gpu/lanes/lanes.cuh"
@@ -23,19 +23,23 @@ struct Tile {
   static constexpr int kThreads = tuning::kRowShapes[kShape].threads;
   static constexpr int kItems = tuning::kRowShapes[kShape].items;
   static constexpr int kBlockThreads = tuning::kRowShapes[kShape].block_threads;
-  static constexpr int kResidentBlocks = sizeof(Key) == 4 ? tuning::kRowShapes[kShape].resident_blocks
-                                                          : ceil_div(tuning::kRowShapes[kShape].resident_blocks * 3, 5);
+  static constexpr int kResidentBlocks = sizeof(Key) == 4
+                                             ? tuning::kRowShapes[kShape].resident_blocks
+                                             : ceil_div(tuning::kRowShapes[kShape].resident_blocks * 3, 5);
   static constexpr bool kBuckets = kThreads > lanes::kMinLanes;
 
   static constexpr int kCapacity = kThreads * kItems;
   static constexpr int kShortest = tuning::shortest_row(kShape, tuning::kRowShapes);
   static constexpr int kColumnBits = index_bits(kCapacity);
   static constexpr u32 kColumnMask = (1U << kColumnBits) - 1;
-  // Staggers the rows that share a warp across the banks.
-  static constexpr int kPitch = kCapacity + (kThreads < lanes::kMinLanes ? kThreads : 4);
+  // Rows that a warp touches together are staggered across the banks.
+  static constexpr bool kAcross = tuning::kRowShapes[kShape].use == tuning::Use::kAcrossRows;
+  static constexpr int kPitch = kCapacity + (kAcross ? 2 : kThreads < lanes::kMinLanes ? kThreads : 4);
+  static constexpr int kWordsStagger = kAcross ? 4 : 0;
   static constexpr int kTeam = kThreads > lanes::kLanes ? kThreads : lanes::kLanes;
   static constexpr bool kBlockTeam = kTeam > lanes::kLanes;
-  static_assert(kThreads <= lanes::kMinLanes || kThreads == kBlockThreads, "a long row has its block to itself");
+  static_assert(kThreads <= lanes::kMinLanes || kThreads == kBlockThreads,
+                "a long row has its block to itself");
 
   // For teams that are blocks.
   struct Scratch {
@@ -45,7 +49,11 @@ struct Tile {
     u32 repeats[lanes::kMaxWarps];
   };
 
-  TS_HOST_DEVICE static constexpr int words_bytes(int threads) { return skewed(threads * kItems) * 4; }
+  // Where in `words` a slot lies.
+  TS_HOST_DEVICE static constexpr int word_at(int slot) {
+    return skewed(slot) + static_cast<int>(static_cast<u32>(slot) / kCapacity) * kWordsStagger;
+  }
+  TS_HOST_DEVICE static constexpr int words_bytes(int threads) { return word_at(threads * kItems) * 4; }
   TS_HOST_DEVICE static constexpr int scratch_bytes() { return kBuckets ? sizeof(Scratch) : 0; }
   static constexpr size_t shared_bytes(int threads) {
     return words_bytes(threads) + scratch_bytes() + threads / kThreads * kPitch * sizeof(Key);
@@ -57,11 +65,14 @@ struct Tile {
     return *reinterpret_cast<Scratch*>(lanes::shared_memory() + words_bytes(threads()));
   }
   TS_DEVICE static Key* elements(int row) {
-    return reinterpret_cast<Key*>(lanes::shared_memory() + words_bytes(threads()) + scratch_bytes()) + row * kPitch;
+    return reinterpret_cast<Key*>(lanes::shared_memory() + words_bytes(threads()) + scratch_bytes()) +
+           row * kPitch;
   }
 
   // This thread's row in the tile, and its rank among that row's threads.
-  TS_DEVICE static int own_row() { return kBlockTeam ? 0 : static_cast<u32>(lanes::thread_index()) / kThreads; }
+  TS_DEVICE static int own_row() {
+    return kBlockTeam ? 0 : static_cast<u32>(lanes::thread_index()) / kThreads;
+  }
   TS_DEVICE static int rank() { return static_cast<u32>(lanes::thread_index()) % kThreads; }
   // Unsorted, a thread takes every kThreads-th column. Sorted, it holds kItems places in a row.
   TS_DEVICE static int input_column(int item) { return item * kThreads + rank(); }
@@ -71,7 +82,9 @@ struct Tile {
   TS_DEVICE static bool in_row(int base, int own, int own_limit, int length) {
     return base + own_limit <= kShortest || base < length - own;
   }
-  TS_DEVICE static bool holds(int item, int length) { return in_row(item * kThreads, rank(), kThreads, length); }
+  TS_DEVICE static bool holds(int item, int length) {
+    return in_row(item * kThreads, rank(), kThreads, length);
+  }
 
   TS_DEVICE static void sync() { kBlockTeam ? lanes::barrier() : lanes::warp_sync(); }
 
@@ -84,12 +97,13 @@ struct Tile {
 
   // Where in `words` a thread's item lies, for items that are multiples of 4.
   TS_DEVICE static u32* quad_of(int thread, int item) {
-    return words() + (32 % kItems == 0 ? skewed(thread * kItems) + item : skewed(thread * kItems + item));
+    return words() + (32 % kItems == 0 ? word_at(thread * kItems) + item : word_at(thread * kItems + item));
   }
 
   TS_DEVICE static void write_words(const u32 (&own)[kItems]) {
     TS_UNROLL
-    for (int item = 0; item < kItems; item += 4) lanes::store_quad(quad_of(lanes::thread_index(), item), own + item);
+    for (int item = 0; item < kItems; item += 4)
+      lanes::store_quad(quad_of(lanes::thread_index(), item), own + item);
   }
 
   TS_DEVICE static void read_words(u32 (&into)[kItems], int thread) {

@@ -42,12 +42,15 @@ class TileIo {
     }
     Key bits[kItems];
     with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
-      const auto* input = team_start(static_cast<const decltype(element)*>(job_.sort.input), SortRows::kInput);
+      const auto* input =
+          team_start(static_cast<const decltype(element)*>(job_.sort.input), SortRows::kInput);
       TS_UNROLL
-      for (int item = 0; item < kItems; ++item) bits[item] = is_real(item) ? input[offset(item, SortRows::kInput)] : 0;
+      for (int item = 0; item < kItems; ++item)
+        bits[item] = is_real(item) ? input[offset(item, SortRows::kInput)] : 0;
     });
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) Tile::elements(team_row() + row(item))[column(item)] = bits[item];
+    for (int item = 0; item < kItems; ++item)
+      Tile::elements(team_row() + row(item))[column(item)] = bits[item];
     // With one row to a team, each thread goes on to read just what it wrote.
     if (kTeam != Tile::kThreads) Tile::sync();
   }
@@ -77,7 +80,8 @@ class TileIo {
       TS_UNROLL
       for (int item = 0; item < kItems; ++item) {
         if (is_real(item)) {
-          values[offset(item, SortRows::kValues)] = static_cast<Element>(Tile::elements(team_row() + row(item))[columns[item]]);
+          values[offset(item, SortRows::kValues)] =
+              static_cast<Element>(Tile::elements(team_row() + row(item))[columns[item]]);
         }
       }
     });
@@ -87,13 +91,17 @@ class TileIo {
   TS_DEVICE static int tile_rows() { return static_cast<u32>(Tile::threads()) / Tile::kThreads; }
 
   // The last tile, if it is short of rows, goes the general way.
-  [[nodiscard]] TS_DEVICE bool is_packed() const { return job_.access == Access::kPacked && rows_ == tile_rows(); }
+  [[nodiscard]] TS_DEVICE bool is_packed() const {
+    return !Tile::kAcross && job_.access == Access::kPacked && rows_ == tile_rows();
+  }
 
   // Packed access: a team's member m moves slots m, m + kTeam, ... of the team's rows.
   TS_DEVICE static int member() { return static_cast<u32>(lanes::thread_index()) % kTeam; }
   TS_DEVICE static int team_row() { return Tile::own_row() & ~(kTeam / Tile::kThreads - 1); }
   static_assert(kCapacity % kTeam == 0 || kTeam % kCapacity == 0);
-  TS_DEVICE static int row(int item) { return item * kTeam / kCapacity + (kCapacity < kTeam ? member() / kCapacity : 0); }
+  TS_DEVICE static int row(int item) {
+    return item * kTeam / kCapacity + (kCapacity < kTeam ? member() / kCapacity : 0);
+  }
   TS_DEVICE static int column(int item) { return item * kTeam % kCapacity + member() % kCapacity; }
 
   [[nodiscard]] TS_DEVICE bool is_real(int item) const {
@@ -155,14 +163,21 @@ class TileIo {
       const auto write = [&](auto* data, int operand, auto value_of) {
         const i64 step = sort.step.of[operand];
         data += start.of[operand] + first * step;
+        const u32* words = Tile::words() + row * Tile::kWordsStagger;
         TS_NO_UNROLL
-        for (int place = first; place < length_; place += stride, data += stride * step) {
-          *data = value_of(Tile::words()[skewed(row * kCapacity + place)] & Tile::kColumnMask);
+        for (int batch = first; batch < length_; batch += 4 * stride) {
+          TS_UNROLL
+          for (int i = 0; i < 4; ++i, data += stride * step) {
+            const int place = lesser(batch + i * stride, length_ - 1);
+            const auto value = value_of(words[skewed(row * kCapacity + place)] & Tile::kColumnMask);
+            if (batch + i * stride < length_) *data = value;
+          }
         }
       };
       if (sort.indices != nullptr) {
         with_index_type(sort.index_bytes, [&](auto index) {
-          write(static_cast<decltype(index)*>(sort.indices), SortRows::kIndices, [](u32 column) { return column; });
+          write(static_cast<decltype(index)*>(sort.indices), SortRows::kIndices,
+                [](u32 column) { return column; });
         });
       }
       if (sort.values == nullptr) return;

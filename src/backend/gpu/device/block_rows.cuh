@@ -26,7 +26,8 @@ struct TileKernel {
 };
 
 template <class Key, int... kShapes>
-std::array<TileKernel<Key>, sizeof...(kShapes)> tile_kernels(std::integer_sequence<int, kShapes...> /*shapes*/) {
+std::array<TileKernel<Key>, sizeof...(kShapes)> tile_kernels(
+    std::integer_sequence<int, kShapes...> /*shapes*/) {
   return {{{sort_tiles<Tile<Key, kShapes>>, Tile<Key, kShapes>::shared_bytes}...}};
 }
 
@@ -55,10 +56,13 @@ template <class Key>
 TilePlan<Key> plan_tiles(const SortRows& job, const DeviceLimits& limits) {
   static const auto kernels = tile_kernels<Key>(std::make_integer_sequence<int, tuning::kRowShapeCount>{});
   const bool few_rows = job.rows <= i64{tuning::kFewRowsPerMultiprocessor} * limits.multiprocessors;
-  const tuning::Use use = few_rows ? tuning::Use::kFewRows : choose_access(job) == Access::kAcrossRows ? tuning::Use::kAcrossRows : tuning::Use::kAny;
+  const tuning::Use use = few_rows                                    ? tuning::Use::kFewRows
+                          : choose_access(job) == Access::kAcrossRows ? tuning::Use::kAcrossRows
+                                                                      : tuning::Use::kAny;
   for (int i = 0; i < tuning::kRowShapeCount; ++i) {
     const tuning::RowShape& shape = tuning::kRowShapes[i];
-    if (job.length > i64{shape.threads} * shape.items || (shape.use != tuning::Use::kAny && shape.use != use)) continue;
+    if (job.length > i64{shape.threads} * shape.items || (shape.use != tuning::Use::kAny && shape.use != use))
+      continue;
     if (job.length < tuning::shortest_row(i, tuning::kRowShapes)) break;
     const int fewest = greater(shape.threads, lanes::kMaxLanes);
     for (int threads = few_rows ? fewest : shape.block_threads; threads >= fewest; threads /= 2) {

@@ -41,7 +41,8 @@ TS_DEVICE i64 thread_number(i64 first_block) {
 }
 
 template <class Item>
-TS_KERNEL(kGatherThreads, 4) gather_items(TS_ARGUMENT GatherPlan plan, i64 first_block) {
+TS_KERNEL(kGatherThreads, 4)
+gather_items(TS_ARGUMENT GatherPlan plan, i64 first_block) {
   const Gather& job = plan.job;
   const i64 thread = thread_number(first_block);
   if (thread >= plan.threads) return;
@@ -64,13 +65,16 @@ TS_KERNEL(kGatherThreads, 4) gather_items(TS_ARGUMENT GatherPlan plan, i64 first
   if (job.indices != nullptr) {
     // The usual types as constants, which leaves no branch between the loads.
     const IndexType type = job.index_type;
-    type.is_signed && type.bytes == 8 ? read_indices({8, true}) : type.bytes == 4 ? read_indices({4, type.is_signed}) : read_indices(type);
+    type.is_signed&& type.bytes == 8 ? read_indices({8, true})
+    : type.bytes == 4                ? read_indices({4, type.is_signed})
+                                     : read_indices(type);
   }
   Item items[kGatherItems] = {};
   TS_UNROLL
   for (int item = 0; item < kGatherItems; ++item) {
     if (item < count && job.in_range(indices[item])) {
-      items[item] = static_cast<const Item*>(job.source)[offset(item, Gather::kSource) + job.source_offset(indices[item])];
+      items[item] = static_cast<const Item*>(
+          job.source)[offset(item, Gather::kSource) + job.source_offset(indices[item])];
     }
   }
   TS_UNROLL
@@ -87,7 +91,8 @@ struct IndexCheck {
 TS_KERNEL(kGatherThreads, 4) check_indices(TS_ARGUMENT IndexCheck check, i64 first_block) {
   const Gather& job = check.job;
   const i64 number = thread_number(first_block);
-  if (number < job.count && !job.in_range(job.index_type.read(job.indices, job.layout.offsets(number).of[Gather::kIndices]))) {
+  if (number < job.count &&
+      !job.in_range(job.index_type.read(job.indices, job.layout.offsets(number).of[Gather::kIndices]))) {
     lanes::atomic_min(check.first_bad, number);
   }
 }
@@ -98,7 +103,9 @@ Grid grid_of(i64 threads) { return {ceil_div(threads, kGatherThreads), kGatherTh
 
 void gather(const Gather& job, const Target& target) {
   const GatherPlan plan = plan_gather(job);
-  const auto run = [&](auto item) { launch(gather_items<decltype(item)>, plan, grid_of(plan.threads), target); };
+  const auto run = [&](auto item) {
+    launch(gather_items<decltype(item)>, plan, grid_of(plan.threads), target);
+  };
   job.item_bytes == sizeof(lanes::Quad) ? run(lanes::Quad{}) : with_unsigned(job.item_bytes, run);
 }
 

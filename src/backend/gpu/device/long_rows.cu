@@ -1,5 +1,5 @@
-// Rows too long for a block: one radix pass per byte of the key. Passes alternate between the workspace and the
-// results' own memory, and the last one writes the results.
+// Rows too long for a block: one radix pass per byte of the key. Passes alternate between the workspace and
+// the results' own memory, and the last one writes the results.
 #include "backend/gpu/device/radix_pass.cuh"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/tuning.h"
@@ -7,8 +7,9 @@
 namespace ts::gpu {
 namespace {
 
-template <class Tile, int kThreads, int kResidentBlocks>
-TS_KERNEL(kThreads, kResidentBlocks) count_digits(TS_ARGUMENT RadixPass pass, i64 first_block) {
+template <class Tile, int kThreads>
+TS_KERNEL(kThreads, tuning::kRadixGroupsPerMultiprocessor)
+count_digits(TS_ARGUMENT RadixPass pass, i64 first_block) {
   const Assignment group(pass, first_block + lanes::block_index(), pass.groups);
   Tile(pass, group.row).count(group.part);
 }
@@ -17,12 +18,14 @@ constexpr int kSumThreads = 4 * kDigits;
 constexpr size_t kSumSharedBytes = (kSumThreads + kDigits) * sizeof(u64);
 
 template <class Position>
-TS_KERNEL(kSumThreads, 1) sum_counts(TS_ARGUMENT RadixPass pass, i64 first_block) {
+TS_KERNEL(kSumThreads, 1)
+sum_counts(TS_ARGUMENT RadixPass pass, i64 first_block) {
   sum_groups<Position, kSumThreads>(pass, first_block + lanes::block_index());
 }
 
 template <class Tile, int kThreads, int kResidentBlocks>
-TS_KERNEL(kThreads, kResidentBlocks) scatter_by_digit(TS_ARGUMENT RadixPass pass, i64 first_block) {
+TS_KERNEL(kThreads, kResidentBlocks)
+scatter_by_digit(TS_ARGUMENT RadixPass pass, i64 first_block) {
   const Assignment tile(pass, first_block + lanes::block_index(), pass.tiles);
   Tile(pass, tile.row).scatter(tile.part);
 }
@@ -35,14 +38,12 @@ struct Kernels {
   size_t shared_bytes;
 };
 
-template <class Element, class Position, bool kLarge>
+template <class Element, class Position, const tuning::RadixShape& kShape>
 Kernels kernels() {
-  constexpr tuning::RadixShape kShape = !kLarge               ? tuning::kSmallRadixTile
-                                        : sizeof(Element) == 8 ? tuning::kLargeRadixTile64
-                                                               : tuning::kLargeRadixTile;
   using Tile = RadixTile<Element, Position, kShape.threads, kShape.items>;
-  return {count_digits<Tile, kShape.threads, kShape.resident_blocks>, sum_counts<Position>,
-          scatter_by_digit<Tile, kShape.threads, kShape.resident_blocks>, kShape, sizeof(typename Tile::Shared)};
+  return {count_digits<Tile, kShape.threads>, sum_counts<Position>,
+          scatter_by_digit<Tile, kShape.threads, kShape.resident_blocks>, kShape,
+          sizeof(typename Tile::Shared)};
 }
 
 // Where each part of the workspace starts, and how rows are cut.
@@ -54,13 +55,19 @@ struct Plan {
     const i64 elements = job.rows * job.length;
     with_unsigned(job.key_bytes, [&](auto element) {
       using Element = decltype(element);
-      run = kernels<Element, u32, true>();
-      if (run.shared_bytes > limits.shared_bytes) run = kernels<Element, u32, false>();
-      if (position_bytes == 8) run = kernels<Element, u64, false>();
+      run =
+          kernels<Element, u32, sizeof(Element) == 8 ? tuning::kLargeRadixTile64 : tuning::kLargeRadixTile>();
+      if (elements < i64{run.shape.threads} * run.shape.items * limits.multiprocessors / 2 ||
+          run.shared_bytes > limits.shared_bytes) {
+        run = kernels<Element, u32, tuning::kQuickRadixTile>();
+      }
+      if (run.shared_bytes > limits.shared_bytes) run = kernels<Element, u32, tuning::kSmallRadixTile>();
+      if (position_bytes == 8) run = kernels<Element, u64, tuning::kSmallRadixTile>();
     });
 
     const i64 tile_size = i64{run.shape.threads} * run.shape.items;
-    const i64 wanted_groups = ceil_div(i64{tuning::kRadixGroupsPerMultiprocessor} * limits.multiprocessors, job.rows);
+    const i64 wanted_groups =
+        ceil_div(i64{tuning::kRadixGroupsPerMultiprocessor} * limits.multiprocessors, job.rows);
     constexpr i64 kMaxGroupSize = i64{1} << 31;  // A group is counted in 32 bits.
     tiles = ceil_div(job.length, tile_size);
     tiles_per_group = static_cast<int>(lesser(ceil_div(tiles, wanted_groups), kMaxGroupSize / tile_size));
@@ -94,12 +101,16 @@ struct Plan {
 
 }  // namespace
 
-size_t long_rows_workspace(const SortRows& job, const DeviceLimits& limits) { return Plan(job, limits).bytes; }
+size_t long_rows_workspace(const SortRows& job, const DeviceLimits& limits) {
+  return Plan(job, limits).bytes;
+}
 
 void sort_long_rows(const SortRows& job, void* workspace, const Target& target) {
   const Plan plan(job, target.limits);
   char* const base = static_cast<char*>(workspace);
-  const auto dense = [](void* data, int item_bytes) { return RowBuffer{data, RowBuffer::kDense, item_bytes}; };
+  const auto dense = [](void* data, int item_bytes) {
+    return RowBuffer{data, RowBuffer::kDense, item_bytes};
+  };
   const RowBuffer values{job.values, SortRows::kValues, job.key_bytes};
   const RowBuffer indices{job.indices, SortRows::kIndices, job.index_bytes};
   // Before the last pass a result without gaps serves as plain dense memory.
@@ -107,8 +118,9 @@ void sort_long_rows(const SortRows& job, void* workspace, const Target& target) 
                              : job.values_gapless  ? dense(job.values, job.key_bytes)
                                                    : values,
                              dense(base + plan.keys, job.key_bytes)};
-  const RowBuffer positions[2] = {job.indices_gapless ? dense(job.indices, lesser(plan.position_bytes, job.index_bytes)) : indices,
-                                  job.indices == nullptr ? indices : dense(base + plan.positions, plan.position_bytes)};
+  const RowBuffer positions[2] = {
+      job.indices_gapless ? dense(job.indices, lesser(plan.position_bytes, job.index_bytes)) : indices,
+      job.indices == nullptr ? indices : dense(base + plan.positions, plan.position_bytes)};
 
   RadixPass pass{.keys_from = {const_cast<void*>(job.input), SortRows::kInput, job.key_bytes},
                  .keys_to = {},
@@ -126,9 +138,11 @@ void sort_long_rows(const SortRows& job, void* workspace, const Target& target) 
   for (int remaining = plan.passes - 1; remaining >= 0; --remaining) {
     pass.keys_to = remaining == 0 ? values : keys[remaining % 2];
     pass.positions_to = remaining == 0 ? indices : positions[remaining % 2];
-    launch(plan.run.count, pass, {job.rows * plan.groups, plan.run.shape.threads, kDigits * sizeof(u32)}, target);
+    launch(plan.run.count, pass, {job.rows * plan.groups, plan.run.shape.threads, kDigits * sizeof(u32)},
+           target);
     if (pass.groups_summed) launch(plan.run.sum, pass, {job.rows, kSumThreads, kSumSharedBytes}, target);
-    launch(plan.run.scatter, pass, {job.rows * plan.tiles, plan.run.shape.threads, plan.run.shared_bytes}, target);
+    launch(plan.run.scatter, pass, {job.rows * plan.tiles, plan.run.shape.threads, plan.run.shared_bytes},
+           target);
     pass.keys_from = pass.keys_to;
     pass.positions_from = pass.positions_to;
     pass.shift += kDigitBits;

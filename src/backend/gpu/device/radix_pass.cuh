@@ -1,10 +1,10 @@
 // One stable pass of a least-significant-digit radix sort, over every row at once.
 //
-// A row is cut into tiles, and the tiles into groups. The first kernel counts digits through a group, noting the
-// running counts before each tile. The last one ranks and moves one tile per block; neighbouring tiles run
-// together, so the short runs that they write meet in the cache. No block waits for another. Elements move as
-// their input bits and are encoded afresh in each pass. Bound by memory: two reads and one write of the keys,
-// one read and one write of the positions.
+// A row is cut into tiles, and the tiles into groups. The first kernel counts digits through a group, noting
+// the running counts before each tile. The last one ranks and moves one tile per block; neighbouring tiles
+// run together, so the short runs that they write meet in the cache. No block waits for another. Elements
+// move as their input bits and are encoded afresh in each pass. Bound by memory: two reads and one write of
+// the keys, one read and one write of the positions.
 #pragma once
 
 #include "backend/backend.h"
@@ -90,29 +90,33 @@ TS_DEVICE Position sum_of_lower_digits(Position total, Position* scratch) {
   }
 }
 
+// Calls visit(group, count) for one digit's counts, many loads at a time. Groups past the last count zero.
+template <class Position, class Visit>
+TS_DEVICE void for_each_count(const Position* counts, int groups, Visit visit) {
+  constexpr int kInFlight = 20;
+  TS_NO_UNROLL
+  for (int batch = 0; batch < groups; batch += kInFlight) {
+    Position loaded[kInFlight];
+    TS_UNROLL
+    for (int i = 0; i < kInFlight; ++i) loaded[i] = batch + i < groups ? counts[(batch + i) * kDigits] : 0;
+    TS_UNROLL
+    for (int i = 0; i < kInFlight; ++i) visit(batch + i, loaded[i]);
+  }
+}
+
 // Turns one row's group counts into places. Each kDigits threads take a share of the groups.
 template <class Position, int kThreads>
 TS_DEVICE void sum_groups(const RadixPass& pass, i64 row) {
   constexpr int kShares = kThreads / kDigits;
-  constexpr int kInFlight = 16;
   auto* sums = reinterpret_cast<Position(*)[kDigits]>(lanes::shared_memory());  // kShares + 1 of them.
   const int digit = lanes::thread_index() % kDigits;
   const int share = lanes::thread_index() / kDigits;
   const int first = ceil_div(pass.groups, kShares) * share;
   const int groups = lesser(ceil_div(pass.groups, kShares), pass.groups - first);
-  Position* counts = static_cast<Position*>(pass.group_counts) + (row * pass.groups + first) * kDigits + digit;
-  const auto for_each_count = [&](auto visit) {
-    for (int batch = 0; batch < groups; batch += kInFlight) {
-      Position loaded[kInFlight];
-      TS_UNROLL
-      for (int i = 0; i < kInFlight; ++i) loaded[i] = batch + i < groups ? counts[(batch + i) * kDigits] : 0;
-      TS_UNROLL
-      for (int i = 0; i < kInFlight; ++i) visit(batch + i, loaded[i]);
-    }
-  };
-
+  Position* counts =
+      static_cast<Position*>(pass.group_counts) + (row * pass.groups + first) * kDigits + digit;
   Position sum = 0;
-  for_each_count([&](int /*group*/, Position count) { sum += count; });
+  for_each_count(counts, groups, [&](int /*group*/, Position count) { sum += count; });
   sums[share][digit] = sum;
   lanes::barrier();
   Position total = 0;
@@ -125,7 +129,7 @@ TS_DEVICE void sum_groups(const RadixPass& pass, i64 row) {
   if (share == 0) sums[kShares][digit] = lower;
   lanes::barrier();
   place += sums[kShares][digit];
-  for_each_count([&](int group, Position count) {
+  for_each_count(counts, groups, [&](int group, Position count) {
     if (group < groups) counts[group * kDigits] = place;
     place += count;
   });
@@ -140,12 +144,14 @@ class RadixTile {
   struct Shared {
     Position positions[kSize];
     Element elements[kSize];
-    Position destinations[kDigits];  // A digit's place in the row, less its place in the tile.
+    u8 digits[sizeof(Element) == 8 ? kSize : 16];  // Cheaper to keep than to derive again from 64 bits.
+    Position destinations[kDigits];                // A digit's place in the row, less its place in the tile.
     u32 warp_sums[lanes::kMaxWarps];
     u16 warp_counts[kThreads / lanes::kMinLanes][kDigits];
   };
 
-  TS_DEVICE RadixTile(const RadixPass& pass, i64 row) : pass_(pass), row_(row), codec_(pass.sort.codec.as<Key>()) {}
+  TS_DEVICE RadixTile(const RadixPass& pass, i64 row)
+      : pass_(pass), row_(row), codec_(pass.sort.codec.as<Key>()) {}
 
   TS_DEVICE void count(i64 group) {
     u32* counts = reinterpret_cast<u32*>(lanes::shared_memory());
@@ -153,6 +159,7 @@ class RadixTile {
     if (digit < kDigits) counts[digit] = 0;
     const i64 end = lesser((group + 1) * pass_.tiles_per_group, pass_.tiles);
     for (i64 tile = group * pass_.tiles_per_group; tile < end; ++tile) {
+      if (tile + 1 < end) prefetch(pass_.keys_from, tile + 1);
       if (digit < kDigits && pass_.tiles_per_group > 1) earlier_in_group(tile) = counts[digit];
       with_size(tile, [&](auto size) {
         Key bits[kItems];
@@ -169,15 +176,18 @@ class RadixTile {
   }
 
   TS_DEVICE void scatter(i64 tile) {
+    prefetch(pass_.keys_from, tile);
+    prefetch(pass_.positions_from, tile);
+    const Position destination = first_destination(tile);
     with_size(tile, [&](auto size) {
       Key bits[kItems];
       u32 slots[kItems];
       load_keys(bits, tile, size);
-      const Position destination = first_destination(tile);
       rank_in_warp(bits, size, slots);
       rank_in_tile(destination, slots);
       TS_UNROLL
-      for (int item = 0; item < kItems; ++item) shared().elements[slots[item]] = static_cast<Element>(bits[item]);
+      for (int item = 0; item < kItems; ++item)
+        shared().elements[slots[item]] = static_cast<Element>(bits[item]);
       if (pass_.positions_to.data != nullptr) stage_positions(tile, size, slots);
       lanes::barrier();
       write_out(size);
@@ -216,13 +226,26 @@ class RadixTile {
     return static_cast<Position*>(pass_.group_counts) + row_ * pass_.groups * kDigits + lanes::thread_index();
   }
 
+  // Starts a tile's way into the cache without taking registers for it.
+  TS_DEVICE void prefetch(const RowBuffer& buffer, i64 tile) const {
+    constexpr int kLineBytes = 128;
+    if (buffer.data == nullptr || buffer.operand != RowBuffer::kDense) return;
+    const char* first =
+        static_cast<const char*>(buffer.data) + (row_ * pass_.sort.length + tile * kSize) * buffer.item_bytes;
+    const int bytes =
+        static_cast<int>(lesser<i64>(kSize, pass_.sort.length - tile * kSize)) * buffer.item_bytes;
+    if (lanes::thread_index() * kLineBytes < bytes)
+      lanes::prefetch(first + lanes::thread_index() * kLineBytes);
+  }
+
   template <class Stored, class Held, class Size>
   TS_DEVICE void load(Held (&into)[kItems], const RowBuffer& buffer, i64 tile, Size size) const {
     const Row<const Stored> from(buffer, pass_.sort, row_);
     const Stored* next = from.data + (tile * kSize + input_slot(0)) * from.step;
     const auto read = [&](auto step) {
       TS_UNROLL
-      for (int item = 0; item < kItems; ++item, next += step) into[item] = size.holds(input_slot(item)) ? *next : 0;
+      for (int item = 0; item < kItems; ++item, next += step)
+        into[item] = size.holds(input_slot(item)) ? *next : 0;
     };
     from.step == 1 ? read(lanes::kLanes) : read(lanes::kLanes * from.step);
   }
@@ -249,11 +272,10 @@ class RadixTile {
     Position place = has_digit && pass_.tiles_per_group > 1 ? earlier_in_group(tile) : 0;
     if (pass_.groups_summed) return has_digit ? place + group_counts()[own_group * kDigits] : 0;
     Position total = 0;
-    for (int group = 0; has_digit && group < pass_.groups; ++group) {
-      const Position count = group_counts()[group * kDigits];
+    for_each_count(group_counts(), has_digit ? pass_.groups : 0, [&](int group, Position count) {
       total += count;
       place += group < own_group ? count : 0;
-    }
+    });
     return place + sum_of_lower_digits(total, shared().destinations);
   }
 
@@ -299,7 +321,9 @@ class RadixTile {
     lanes::barrier();
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      slots[item] = shared().warp_counts[lanes::warp_index()][slots[item] >> 16] + (slots[item] & 0xffff);
+      const u32 own_digit = slots[item] >> 16;
+      slots[item] = shared().warp_counts[lanes::warp_index()][own_digit] + (slots[item] & 0xffff);
+      if constexpr (sizeof(Element) == 8) shared().digits[slots[item]] = static_cast<u8>(own_digit);
     }
   }
 
@@ -308,10 +332,12 @@ class RadixTile {
     Position positions[kItems];
     if (pass_.positions_from.data == nullptr) {
       TS_UNROLL
-      for (int item = 0; item < kItems; ++item) positions[item] = static_cast<Position>(tile * kSize + input_slot(item));
+      for (int item = 0; item < kItems; ++item)
+        positions[item] = static_cast<Position>(tile * kSize + input_slot(item));
     } else {
-      with_index_type(pass_.positions_from.item_bytes,
-                      [&](auto index) { load<decltype(index)>(positions, pass_.positions_from, tile, size); });
+      with_index_type(pass_.positions_from.item_bytes, [&](auto index) {
+        load<decltype(index)>(positions, pass_.positions_from, tile, size);
+      });
     }
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) shared().positions[slots[item]] = positions[item];
@@ -322,7 +348,10 @@ class RadixTile {
     Position destinations[kItems];
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      destinations[item] = shared().destinations[digit_of(shared().elements[output_slot(item)])] + output_slot(item);
+      const int slot = output_slot(item);
+      destinations[item] = shared().destinations[sizeof(Element) == 8 ? shared().digits[slot]
+                                                                      : digit_of(shared().elements[slot])] +
+                           slot;
     }
     const auto store = [&](auto type, const RowBuffer& buffer, const auto* staged) {
       using Stored = decltype(type);
@@ -330,14 +359,16 @@ class RadixTile {
       const auto write = [&](auto step) {
         TS_UNROLL
         for (int item = 0; item < kItems; ++item) {
-          if (size.holds(output_slot(item))) to.data[destinations[item] * step] = static_cast<Stored>(staged[output_slot(item)]);
+          if (size.holds(output_slot(item)))
+            to.data[destinations[item] * step] = static_cast<Stored>(staged[output_slot(item)]);
         }
       };
       to.step == 1 ? write(Position{1}) : write(to.step);
     };
     if (pass_.keys_to.data != nullptr) store(Element{}, pass_.keys_to, shared().elements);
     if (pass_.positions_to.data == nullptr) return;
-    with_index_type(pass_.positions_to.item_bytes, [&](auto index) { store(index, pass_.positions_to, shared().positions); });
+    with_index_type(pass_.positions_to.item_bytes,
+                    [&](auto index) { store(index, pass_.positions_to, shared().positions); });
   }
 
   const RadixPass& pass_;

@@ -43,11 +43,15 @@ TS_DEVICE char* shared_memory() {
   return dynamic_shared;
 }
 
-TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
-TS_DEVICE void atomic_min(u64* least, u64 value) { atomicMin(reinterpret_cast<unsigned long long*>(least), value); }
+TS_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
 
-// A 1 that the compiler cannot see. Integer comparisons and logic run at half rate on one unit; multiplying by this
-// moves an addition or a copy to the multiplier, which is otherwise idle.
+TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
+TS_DEVICE void atomic_min(u64* least, u64 value) {
+  atomicMin(reinterpret_cast<unsigned long long*>(least), value);
+}
+
+// A 1 that the compiler cannot see. Integer comparisons and logic run at half rate on one unit; multiplying
+// by this moves an addition or a copy to the multiplier, which is otherwise idle.
 TS_DEVICE u32 hidden_one() { return blockDim.y; }
 
 // A comparison and a conditional copy on the multiplier, where the compiler would compute both and choose.

@@ -5,7 +5,7 @@
 //   shuffle, shuffle_xor, ballot                  every lane of the warp must take part
 //   warp_sync, barrier, barrier_any               these order shared memory too
 //   shared_memory, atomic_add, atomic_min         the block's dynamic shared memory, 16-byte aligned
-//   popcount, leading_zeros, trailing_zeros, hidden_one
+//   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //
 // A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
 //
@@ -35,18 +35,27 @@ TS_DEVICE Mask lanes_below() { return (Mask{1} << lane_index()) - 1; }
 template <class Combine>
 TS_DEVICE u32 butterfly(u32 value, Combine combine) {
   TS_UNROLL
-  for (int distance = kLanes / 2; distance > 0; distance /= 2) value = combine(value, shuffle_xor(value, distance));
+  for (int distance = kLanes / 2; distance > 0; distance /= 2)
+    value = combine(value, shuffle_xor(value, distance));
   return value;
 }
 
 #ifndef TS_HAS_WARP_REDUCE
-TS_DEVICE u32 warp_min(u32 value) { return butterfly(value, [](u32 a, u32 b) { return lesser(a, b); }); }
-TS_DEVICE u32 warp_max(u32 value) { return butterfly(value, [](u32 a, u32 b) { return greater(a, b); }); }
-TS_DEVICE u32 warp_sum(u32 value) { return butterfly(value, [](u32 a, u32 b) { return a + b; }); }
+TS_DEVICE u32 warp_min(u32 value) {
+  return butterfly(value, [](u32 a, u32 b) { return lesser(a, b); });
+}
+TS_DEVICE u32 warp_max(u32 value) {
+  return butterfly(value, [](u32 a, u32 b) { return greater(a, b); });
+}
+TS_DEVICE u32 warp_sum(u32 value) {
+  return butterfly(value, [](u32 a, u32 b) { return a + b; });
+}
 #endif
 
 #ifndef TS_HAS_LESSER_OR_GREATER
-TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) { return (other < own) == wants_lesser ? other : own; }
+TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
+  return (other < own) == wants_lesser ? other : own;
+}
 #endif
 
 #ifndef TS_HAS_AGREEING_LANES

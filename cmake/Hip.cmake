@@ -1,0 +1,51 @@
+# Finds hipcc if it is wanted, sets TENSORSORT_HAS_HIP, and defines add_hip_library. CMake's own HIP language
+# does not work with Debian's layout of ROCm, so hipcc is called directly.
+if(NOT TENSORSORT_HIP)
+  return()
+endif()
+
+find_program(TENSORSORT_HIPCC hipcc PATHS $ENV{ROCM_PATH}/bin /opt/rocm/bin)
+get_filename_component(hip_bin "${TENSORSORT_HIPCC}" DIRECTORY)
+find_library(TENSORSORT_HIP_RUNTIME amdhip64 HINTS ${hip_bin}/../lib PATHS $ENV{ROCM_PATH}/lib /opt/rocm/lib)
+if(NOT TENSORSORT_HIPCC OR NOT TENSORSORT_HIP_RUNTIME)
+  if(NOT TENSORSORT_HIP STREQUAL "AUTO")
+    message(FATAL_ERROR "TENSORSORT_HIP is on, but hipcc or libamdhip64 was not found")
+  endif()
+  message(STATUS "No hipcc: building without the HIP back end")
+  return()
+endif()
+
+# This machine's GPUs; with none, one target of each wavefront size.
+if(NOT TENSORSORT_HIP_ARCHITECTURES)
+  find_program(TENSORSORT_ROCM_AGENTS rocm_agent_enumerator HINTS ${hip_bin})
+  execute_process(COMMAND ${TENSORSORT_ROCM_AGENTS} OUTPUT_VARIABLE agents ERROR_QUIET)
+  string(REGEX MATCHALL "gfx[1-9][0-9a-f]+" agents "${agents}")
+  if(NOT agents)
+    set(agents gfx90a gfx1030)
+  endif()
+  list(REMOVE_DUPLICATES agents)
+  set(TENSORSORT_HIP_ARCHITECTURES "${agents}" CACHE STRING "The AMD GPUs to build for" FORCE)
+endif()
+message(STATUS "HIP for ${TENSORSORT_HIP_ARCHITECTURES}: ${TENSORSORT_HIPCC}")
+set(TENSORSORT_HAS_HIP ON)
+
+function(add_hip_library target)
+  list(TRANSFORM TENSORSORT_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE architectures)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS
+       ${PROJECT_SOURCE_DIR}/include/*.h ${PROJECT_SOURCE_DIR}/src/core/*.h
+       ${PROJECT_SOURCE_DIR}/src/backend/gpu/*.h ${PROJECT_SOURCE_DIR}/src/backend/gpu/*.cuh)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(name ${source} NAME_WE)
+    add_custom_command(
+      OUTPUT ${name}.hip.o
+      COMMAND ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${TENSORSORT_HIPCC} -std=c++20 -O3 -fPIC -Wall
+              -fvisibility=hidden -fno-strict-aliasing ${architectures}
+              -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -c ${source} -o ${name}.hip.o
+      DEPENDS ${source} ${headers} ${PROJECT_SOURCE_DIR}/src/backend/backend.h
+      COMMENT "Building HIP object ${name}.hip.o")
+    list(APPEND objects ${CMAKE_CURRENT_BINARY_DIR}/${name}.hip.o)
+  endforeach()
+  add_library(${target} MODULE ${objects})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_libraries(${target} PRIVATE ${TENSORSORT_HIP_RUNTIME})
+endfunction()
