@@ -1,5 +1,5 @@
-// The scoreboard's native peers, which `tensorsort bench` calls through ctypes. Both sort dense rows into values
-// and 32-bit indices, and return a cudaError_t. No part of the library uses them.
+// The scoreboard's native peers, which `tensorsort bench` calls through ctypes. Both sort dense rows into
+// values and 32-bit indices, and return a cudaError_t. No part of the library uses them.
 #include <cuda_bf16.h>
 
 #include <cstdint>
@@ -23,8 +23,8 @@ int with_type(int type, Body body) {
   }
 }
 
-// The usual kernel of tensor frameworks: one block to a row, and a bitonic network over indices in shared memory
-// whose keys stay in global memory. Ties go by index here, so that its result can be checked.
+// The usual kernel of tensor frameworks: one block to a row, and a bitonic network over indices in shared
+// memory whose keys stay in global memory. Ties go by index here, so that its result can be checked.
 template <class T>
 __global__ void bitonic_rows(const T* x, T* values, int* indices, int length, int padded) {
   extern __shared__ int order[];
@@ -64,12 +64,13 @@ PEER empty_launch(cudaStream_t stream) {
   return cudaGetLastError();
 }
 
-PEER bitonic_sort(int type, const void* x, void* values, int* indices, int rows, int length, cudaStream_t stream) {
+PEER bitonic_sort(int type, const void* x, void* values, int* indices, int rows, int length,
+                  cudaStream_t stream) {
   int padded = 1;
   while (padded < length) padded *= 2;
   return with_type(type, [&]<class T>(T /*zero*/) {
-    bitonic_rows<<<rows, padded < 1024 ? padded : 1024, padded * sizeof(int), stream>>>(
-        static_cast<const T*>(x), static_cast<T*>(values), indices, length, padded);
+    bitonic_rows < <<rows, padded<1024 ? padded : 1024, padded * sizeof(int), stream>>>(
+                       static_cast<const T*>(x), static_cast<T*>(values), indices, length, padded);
     return cudaGetLastError();
   });
 }
@@ -79,7 +80,7 @@ PEER cub_sort(int type, const void* x, void* values, const int* columns, int* in
               const int* offsets, void* workspace, std::size_t* workspace_bytes, cudaStream_t stream) {
   return with_type(type, [&]<class T>(T /*zero*/) {
     return cub::DeviceSegmentedSort::StableSortPairs(workspace, *workspace_bytes, static_cast<const T*>(x),
-                                                     static_cast<T*>(values), columns, indices, rows * length, rows,
-                                                     offsets, offsets + 1, stream);
+                                                     static_cast<T*>(values), columns, indices, rows * length,
+                                                     rows, offsets, offsets + 1, stream);
   });
 }

@@ -24,7 +24,9 @@ constexpr std::int64_t kMinElementsToReleaseGil = 512;
 using DeviceId = std::pair<std::int32_t, std::int32_t>;
 
 // A dtype crosses as one integer: DLPack's code above the number of bits.
-ts_dtype unpack_dtype(int packed) { return {static_cast<std::uint8_t>(packed >> 8), static_cast<std::uint8_t>(packed), 1}; }
+ts_dtype unpack_dtype(int packed) {
+  return {static_cast<std::uint8_t>(packed >> 8), static_cast<std::uint8_t>(packed), 1};
+}
 
 // A NumPy array and its dtype, or (address, dtype, shape, strides in elements, device type, device id).
 class Operand {
@@ -49,7 +51,8 @@ class Operand {
 
  private:
   void set_rank(std::size_t rank) {
-    if (rank > kMaxRank) throw Error(TS_ERROR_VALUE, "an array has " + std::to_string(rank) + " axes; it may have 0 to 64");
+    if (rank > kMaxRank)
+      throw Error(TS_ERROR_VALUE, "an array has " + std::to_string(rank) + " axes; it may have 0 to 64");
     tensor_.ndim = static_cast<std::int32_t>(rank);
   }
 
@@ -86,7 +89,8 @@ class Operand {
 
 // Runs `operation`. For data on a GPU, `call` supplies the stream and allocates the workspace.
 template <class Operation>
-void run(nb::handle call, const Operand& x, bool is_small, const char* backend, bool check, Operation operation) {
+void run(nb::handle call, const Operand& x, bool is_small, const char* backend, bool check,
+         Operation operation) {
   ts_context context = TS_CONTEXT_INIT;
   context.backend = backend;
   context.check = check;
@@ -95,7 +99,8 @@ void run(nb::handle call, const Operand& x, bool is_small, const char* backend, 
     context.workspace_query = &context.workspace_bytes;
     throw_if_failed(operation(context));
     context.workspace_query = nullptr;
-    if (context.workspace_bytes > 0) context.workspace = PyLong_AsVoidPtr(call.attr("workspace")(context.workspace_bytes).ptr());
+    if (context.workspace_bytes > 0)
+      context.workspace = PyLong_AsVoidPtr(call.attr("workspace")(context.workspace_bytes).ptr());
   }
   std::optional<nb::gil_scoped_release> unlocked;
   if (!is_small || !x.on_host() || backend != nullptr) unlocked.emplace();
@@ -104,8 +109,9 @@ void run(nb::handle call, const Operand& x, bool is_small, const char* backend, 
 
 const char* name_or_null(nb::handle name) { return name.is_none() ? nullptr : nb::cast<const char*>(name); }
 
-void sort(nb::handle call, nb::handle x_description, nb::handle values_description, nb::handle indices_description,
-          std::int32_t axis, bool descending, std::int32_t nan, nb::handle backend) {
+void sort(nb::handle call, nb::handle x_description, nb::handle values_description,
+          nb::handle indices_description, std::int32_t axis, bool descending, std::int32_t nan,
+          nb::handle backend) {
   const Operand x(x_description);
   const Operand values(values_description);
   const Operand indices(indices_description);
@@ -122,8 +128,9 @@ void take_along_axis(nb::handle call, nb::handle x_description, nb::handle indic
   const Operand x(x_description);
   const Operand indices(indices_description);
   const Operand out(out_description);
-  run(call, x, x.is_small() && out.is_small(), name_or_null(backend), check,
-      [&](const ts_context& context) { return ts_take_along_axis(x.get(), indices.get(), out.get(), axis, &context); });
+  run(call, x, x.is_small() && out.is_small(), name_or_null(backend), check, [&](const ts_context& context) {
+    return ts_take_along_axis(x.get(), indices.get(), out.get(), axis, &context);
+  });
 }
 
 // Returns what keeps the memory alive, whether it is writable, and its description.
@@ -143,18 +150,26 @@ nb::tuple import_dlpack(nb::handle capsule) {
     shape.append(array.shape(axis));
     strides.append(array.stride(axis));
   }
-  const nb::capsule owner(new nb::ndarray<nb::ro>(array), [](void* held) noexcept { delete static_cast<nb::ndarray<nb::ro>*>(held); });
+  const nb::capsule owner(new nb::ndarray<nb::ro>(array),
+                          [](void* held) noexcept { delete static_cast<nb::ndarray<nb::ro>*>(held); });
   return nb::make_tuple(owner, is_writable,
-                        nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()), array.dtype().code << 8 | array.dtype().bits,
-                                       nb::tuple(shape), nb::tuple(strides), array.device_type(), array.device_id()));
+                        nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()),
+                                       array.dtype().code << 8 | array.dtype().bits, nb::tuple(shape),
+                                       nb::tuple(strides), array.device_type(), array.device_id()));
 }
 
 nb::ndarray<nb::array_api> export_dlpack(nb::handle owner, nb::handle description) {
   const Operand operand(description);
   const ts_tensor& tensor = *operand.get();
   const std::vector<std::size_t> shape(tensor.shape, tensor.shape + tensor.ndim);
-  return {tensor.data, shape.size(), shape.data(), owner, tensor.strides,
-          {tensor.dtype.code, tensor.dtype.bits, 1}, tensor.device.device_type, tensor.device.device_id};
+  return {tensor.data,
+          shape.size(),
+          shape.data(),
+          owner,
+          tensor.strides,
+          {tensor.dtype.code, tensor.dtype.bits, 1},
+          tensor.device.device_type,
+          tensor.device.device_id};
 }
 
 class Allocation {
@@ -174,12 +189,14 @@ class Allocation {
 };
 
 void order_streams(DeviceId device, const nb::int_& earlier, const nb::int_& later) {
-  throw_if_failed(ts_order_streams({device.first, device.second}, PyLong_AsVoidPtr(earlier.ptr()), PyLong_AsVoidPtr(later.ptr())));
+  throw_if_failed(ts_order_streams({device.first, device.second}, PyLong_AsVoidPtr(earlier.ptr()),
+                                   PyLong_AsVoidPtr(later.ptr())));
 }
 
 std::vector<std::string> known_backends() {
   std::vector<std::string> names;
-  while (const char* name = ts_backend_name(static_cast<std::int32_t>(names.size()))) names.emplace_back(name);
+  while (const char* name = ts_backend_name(static_cast<std::int32_t>(names.size())))
+    names.emplace_back(name);
   return names;
 }
 
@@ -207,8 +224,10 @@ NB_MODULE(_native, module) {
 
   module.attr("version") = ts_version();
   module.attr("AXIS_NONE") = TS_AXIS_NONE;
-  module.def("sort", sort, "call"_a.none(), "x"_a, "values"_a.none(), "indices"_a.none(), "axis"_a, "descending"_a, "nan"_a, "backend"_a.none());
-  module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a, "backend"_a.none(), "check"_a);
+  module.def("sort", sort, "call"_a.none(), "x"_a, "values"_a.none(), "indices"_a.none(), "axis"_a,
+             "descending"_a, "nan"_a, "backend"_a.none());
+  module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a,
+             "backend"_a.none(), "check"_a);
   module.def("import_dlpack", import_dlpack);
   module.def("export_dlpack", export_dlpack, nb::rv_policy::reference);
   module.def("order_streams", order_streams);
@@ -217,5 +236,7 @@ NB_MODULE(_native, module) {
   module.def("describe_backend", tensorsort::describe_backend);
   module.def("set_num_threads", tensorsort::set_num_threads);
   module.def("get_num_threads", tensorsort::get_num_threads);
-  nb::class_<Allocation>(module, "Allocation").def(nb::init<DeviceId, std::size_t>()).def_prop_ro("address", &Allocation::address);
+  nb::class_<Allocation>(module, "Allocation")
+      .def(nb::init<DeviceId, std::size_t>())
+      .def_prop_ro("address", &Allocation::address);
 }

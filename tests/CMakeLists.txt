@@ -31,5 +31,20 @@ foreach(isa IN LISTS instruction_sets)
   set_tests_properties(conformance.cpu.${isa} PROPERTIES RESOURCE_LOCK memory)
 endforeach()
 add_conformance(cuda cuda)
+add_conformance(hip hip)
+
+add_executable(unit unit/c_abi_test.cpp unit/cpp_api_test.cpp unit/cpu_worst_case_test.cpp unit/overlap_test.cpp)
+target_link_libraries(unit PRIVATE test_support)
+target_compile_definitions(unit PRIVATE
+  TS_BUILT_CUDA=$<BOOL:${TENSORSORT_HAS_CUDA}> TS_BUILT_HIP=$<BOOL:${TENSORSORT_HAS_HIP}>)
+add_test(NAME unit COMMAND unit)
+
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(DLPACK_INCLUDE_DIR)
+  add_executable(dlpack_test unit/dlpack_test.c)
+  target_include_directories(dlpack_test PRIVATE ${DLPACK_INCLUDE_DIR})
+  target_link_libraries(dlpack_test PRIVATE tensorsort)
+  add_test(NAME dlpack COMMAND dlpack_test)
+endif()
 
 add_subdirectory(emulator)

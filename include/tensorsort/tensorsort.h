@@ -89,8 +89,7 @@ typedef struct ts_sort_options {
   int32_t nan; /* TS_NAN_* */
   int32_t reserved;
 } ts_sort_options;
-#define TS_SORT_OPTIONS_INIT \
-  { sizeof(ts_sort_options), -1, 0, TS_NAN_LARGEST, 0 }
+#define TS_SORT_OPTIONS_INIT {sizeof(ts_sort_options), -1, 0, TS_NAN_LARGEST, 0}
 
 /* Where and with what an operation runs. */
 typedef struct ts_context {
@@ -103,8 +102,7 @@ typedef struct ts_context {
   int32_t threads;         /* CPU threads; 0 for ts_get_num_threads(). */
   int32_t check;           /* If set, wait for the GPU to report bad indices that live on it. */
 } ts_context;
-#define TS_CONTEXT_INIT \
-  { sizeof(ts_context), NULL, NULL, NULL, 0, NULL, 0, 0 }
+#define TS_CONTEXT_INIT {sizeof(ts_context), NULL, NULL, NULL, 0, NULL, 0, 0}
 
 /* Stable sorts along one axis. Results have the shape of `x` (one axis for TS_AXIS_NONE) and any strides.
  * `values` has the type of `x`; `indices` is int64, int32 or uint32. A result may be `x` itself. */

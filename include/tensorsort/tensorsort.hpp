@@ -51,7 +51,8 @@ inline void throw_if_failed(ts_status status) {
 }
 
 inline ts_sort_options to_c(const SortOptions& options) {
-  return {sizeof(ts_sort_options), options.axis, options.descending, static_cast<std::int32_t>(options.nan), 0};
+  return {sizeof(ts_sort_options), options.axis, options.descending, static_cast<std::int32_t>(options.nan),
+          0};
 }
 
 inline ts_context to_c(const Context& context) {
@@ -93,8 +94,8 @@ inline void sort_with_indices(const View& x, const MutableView& values, const Mu
 }
 
 /// Picks elements of `x` along an axis. The other axes broadcast; negative indices count from the end.
-inline void take_along_axis(const View& x, const View& indices, const MutableView& out, std::int32_t axis = -1,
-                            const Context& context = {}) {
+inline void take_along_axis(const View& x, const View& indices, const MutableView& out,
+                            std::int32_t axis = -1, const Context& context = {}) {
   using namespace detail;
   throw_if_failed(ts_take_along_axis(address(x.descriptor()), address(indices.descriptor()),
                                      address(out.descriptor()), axis, address(to_c(context))));
@@ -116,11 +117,13 @@ template <std::integral Index = std::int64_t, HostRange R>
 }
 
 template <std::integral Index = std::int64_t, HostRange R>
-[[nodiscard]] auto sort_with_indices(const R& x, const SortOptions& options = {}, const Context& context = {}) {
+[[nodiscard]] auto sort_with_indices(const R& x, const SortOptions& options = {},
+                                     const Context& context = {}) {
   Sorted<std::ranges::range_value_t<R>, Index> result;
   result.values.resize(std::ranges::size(x));
   result.indices.resize(std::ranges::size(x));
-  tensorsort::sort_with_indices(View(x), MutableView(result.values), MutableView(result.indices), options, context);
+  tensorsort::sort_with_indices(View(x), MutableView(result.values), MutableView(result.indices), options,
+                                context);
   return result;
 }
 

@@ -31,7 +31,8 @@ struct DType {
 };
 
 inline constexpr DType boolean{TS_CODE_BOOL, 8};
-inline constexpr DType u8{TS_CODE_UINT, 8}, u16{TS_CODE_UINT, 16}, u32{TS_CODE_UINT, 32}, u64{TS_CODE_UINT, 64};
+inline constexpr DType u8{TS_CODE_UINT, 8}, u16{TS_CODE_UINT, 16}, u32{TS_CODE_UINT, 32},
+    u64{TS_CODE_UINT, 64};
 inline constexpr DType i8{TS_CODE_INT, 8}, i16{TS_CODE_INT, 16}, i32{TS_CODE_INT, 32}, i64{TS_CODE_INT, 64};
 inline constexpr DType f16{TS_CODE_FLOAT, 16}, f32{TS_CODE_FLOAT, 32}, f64{TS_CODE_FLOAT, 64};
 inline constexpr DType bf16{TS_CODE_BFLOAT, 16};
@@ -41,7 +42,8 @@ inline constexpr DType f8e4m3fn{TS_CODE_FLOAT8_E4M3FN, 8}, f8e5m2{TS_CODE_FLOAT8
 /// f16;`. Types it does not know are opaque: take_along_axis moves them, and the sorts refuse them.
 template <class T>
 inline constexpr DType dtype_of = [] {
-  static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= 16, "elements are plain data of up to 16 bytes");
+  static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= 16,
+                "elements are plain data of up to 16 bytes");
   constexpr auto bits = static_cast<std::uint8_t>(8 * sizeof(T));
   if (std::same_as<T, bool>) return boolean;
   if (std::floating_point<T>) return DType{TS_CODE_FLOAT, bits};

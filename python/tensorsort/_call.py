@@ -13,20 +13,20 @@ class Call:
     __slots__ = ("_in_use", "_outs", "stream", "x")
 
     def __init__(self, x: Any) -> None:
-        self.x = adapter_for(type(x))(x, "x")
+        self.x = adapter_for(x)(x, "x")
         self.stream = self.x.stream()
         self._in_use = [self.x]
         self._outs: list[Array] = []
 
     def input(self, value: Any, argument: str) -> Array:
-        self._in_use.append(adapter_for(type(value))(value, argument, self.stream))
+        self._in_use.append(adapter_for(value)(value, argument, self.stream))
         return self._in_use[-1]
 
     def result(self, out: Any, argument: str, shape: Shape, dtype: str | None = None) -> Array:
         """Return the caller's `out`, or else a new array. Its type is `dtype`, or else that of x."""
         if out is None:
             return self.x.empty(shape, dtype)
-        adapter = adapter_for(type(out))
+        adapter = adapter_for(out)
         if adapter is NumpyArray and not isinstance(out, np.ndarray):
             raise TypeError(f"{argument} is a {type(out).__name__}; it must be an array")
         array = adapter(out, argument, self.stream)

@@ -97,7 +97,9 @@ def _choose(name: str | None, names: Sequence[str]) -> str:
 
 def _read_npy(file: IO[bytes], size: int) -> NDArray[Any]:
     try:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        )
         shape, _, dtype = read_header(file)
     except (ValueError, SyntaxError, tokenize.TokenError) as error:
         state = "truncated" if file.tell() >= size else "damaged"
@@ -130,7 +132,9 @@ def _read_npz(file: IO[bytes], name: str | None) -> NDArray[Any]:
             }
             if not members and any(entry.endswith(".pkl") for entry in archive.namelist()):
                 raise FileError(_PICKLED)
-            member = members[_choose(name if name in members else name and name.removesuffix(".npy"), list(members))]
+            member = members[
+                _choose(name if name in members else name and name.removesuffix(".npy"), list(members))
+            ]
             with archive.open(member) as contents:
                 return _read_npy(contents, member.file_size)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
@@ -148,9 +152,13 @@ def _read_safetensors(path: Path, file: IO[bytes], name: str | None) -> NDArray[
     # The library has checked the header, but makes no NumPy arrays of float8.
     entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
     if entry["dtype"] not in _SAFETENSORS_DTYPES:
-        raise FileError(f"holds {name} as {entry['dtype']}; the types that sort are {', '.join(_SAFETENSORS_DTYPES)}")
+        raise FileError(
+            f"holds {name} as {entry['dtype']}; the types that sort are {', '.join(_SAFETENSORS_DTYPES)}"
+        )
     dtype = _SAFETENSORS_DTYPES[entry["dtype"]]
-    return np.fromfile(file, dtype, math.prod(entry["shape"]), offset=entry["data_offsets"][0]).reshape(entry["shape"])
+    return np.fromfile(file, dtype, math.prod(entry["shape"]), offset=entry["data_offsets"][0]).reshape(
+        entry["shape"]
+    )
 
 
 def require_writable(destination: str) -> None:
@@ -188,7 +196,7 @@ def write_whole(destination: str, write: Callable[[IO[bytes]], object]) -> None:
 
 
 class _Stream:
-    """Hides a file's descriptor: NumPy would seek on it, which a pipe refuses, and lose the cause of an error."""
+    """Hides a file's descriptor: NumPy would seek on it, which a pipe refuses, and lose an error's cause."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.write = file.write

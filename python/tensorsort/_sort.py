@@ -23,7 +23,14 @@ class Sorted(NamedTuple):
 
 
 def _sort(
-    x: Any, axis: Any, descending: Any, nan: Any, index_dtype: Any, values_out: Any, indices_out: Any, backend: Any
+    x: Any,
+    axis: Any,
+    descending: Any,
+    nan: Any,
+    index_dtype: Any,
+    values_out: Any,
+    indices_out: Any,
+    backend: Any,
 ) -> tuple[Any, Any]:
     """Each `out` is an array, None for a new one, or `_UNWANTED`."""
     code = _BUILT_IN_KEYS.get(x.dtype) if type(x) is np.ndarray else None
@@ -73,8 +80,11 @@ def _sort(
         wanted = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
         indices = call.result(indices_out, argument, shape, wanted)
         if index_dtype is not None and indices.dtype != wanted:
-            raise TypeError(f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree")
-    _native.sort(call, call.x.operand, values and values.operand, indices and indices.operand, *options)
+            raise TypeError(
+                f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree"
+            )
+    results = (values.operand if values else None, indices.operand if indices else None)
+    _native.sort(call, call.x.operand, *results, *options)
     return values and call.finish(values), indices and call.finish(indices)
 
 

@@ -35,7 +35,11 @@ def take_along_axis(
             such an index yields zero. Indices on the host are always checked.
         backend: As for `sort`.
     """
-    options = (_arguments.axis_number(axis), _arguments.backend_name(backend), _arguments.flag("check", check))
+    options = (
+        _arguments.axis_number(axis),
+        _arguments.backend_name(backend),
+        _arguments.flag("check", check),
+    )
     call = Call(x)
     positions = call.input(indices, "indices")
     result = call.result(out, "out", _result_shape(call.x.shape, positions.shape, options[0]))

@@ -38,7 +38,9 @@ def _run_sort(arguments: argparse.Namespace) -> None:
         result = result.astype(np.float32)
     if arguments.output is None:
         print(f"{dtype} {list(result.shape)}")
-        print(np.array2string(result, threshold=100, edgeitems=3 if result.ndim < 3 else 2, max_line_width=110))
+        print(
+            np.array2string(result, threshold=100, edgeitems=3 if result.ndim < 3 else 2, max_line_width=110)
+        )
         return
     _files.save(arguments.output, result)
     if dtype in _WIDENED:
@@ -62,16 +64,27 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tensorsort", description="Stable, fast sorting of tensors.")
     parser.add_argument("--version", action="version", version=f"tensorsort {ts.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, summary in [("sort", "sort a tensor's values"), ("argsort", "find the indices that sort a tensor")]:
+    for name, summary in [
+        ("sort", "sort a tensor's values"),
+        ("argsort", "find the indices that sort a tensor"),
+    ]:
         command = commands.add_parser(name, help=summary, description=summary)
         command.add_argument("file", metavar="FILE", help="FILE.npy, FILE.npz:NAME or FILE.safetensors:NAME")
-        command.add_argument("--axis", type=_axis, default=-1, help="the axis, or 'none' to flatten (default -1)")
+        command.add_argument(
+            "--axis", type=_axis, default=-1, help="the axis, or 'none' to flatten (default -1)"
+        )
         command.add_argument("--descending", action="store_true", help="largest first")
-        command.add_argument("--nan", choices=list(NAN_RULES), default="largest", help="where NaNs go (default largest)")
-        command.add_argument("--backend", choices=_native.known_backends(), help="where to sort (default cpu)")
+        command.add_argument(
+            "--nan", choices=list(NAN_RULES), default="largest", help="where NaNs go (default largest)"
+        )
+        command.add_argument(
+            "--backend", choices=_native.known_backends(), help="where to sort (default cpu)"
+        )
         if name == "argsort":
             command.add_argument("--index-dtype", choices=INDEX_DTYPES, default="int64", help="default int64")
-        command.add_argument("-o", "--output", metavar="OUT.npy", help="write the result; without it, show a preview")
+        command.add_argument(
+            "-o", "--output", metavar="OUT.npy", help="write the result; without it, show a preview"
+        )
         command.set_defaults(run=_run_sort)
     commands.add_parser("info", help="show the back ends and the instruction set").set_defaults(run=_run_info)
     bench.add_arguments(commands.add_parser("bench", help="run the scoreboard on this machine"))

@@ -25,8 +25,12 @@ inline char* shared_memory() { return emulator::running.shared; }
 inline u32 shuffle(u32 value, int lane, Site site = Site::current()) {
   return emulator::meet_warp(value, site).values[lane & (kLanes - 1)];
 }
-inline u32 shuffle_xor(u32 value, int mask, Site site = Site::current()) { return shuffle(value, thread_index() ^ mask, site); }
-inline Mask ballot(bool vote, Site site = Site::current()) { return static_cast<Mask>(emulator::meet_warp(vote, site).votes); }
+inline u32 shuffle_xor(u32 value, int mask, Site site = Site::current()) {
+  return shuffle(value, thread_index() ^ mask, site);
+}
+inline Mask ballot(bool vote, Site site = Site::current()) {
+  return static_cast<Mask>(emulator::meet_warp(vote, site).votes);
+}
 
 inline void warp_sync(Site site = Site::current()) { emulator::meet_warp(0, site); }
 inline bool barrier_any(bool vote, Site site = Site::current()) { return emulator::meet_block(vote, site); }
@@ -36,6 +40,7 @@ inline void barrier(Site site = Site::current()) { barrier_any(false, site); }
 inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - amount; }
 inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); }
 
+inline void prefetch(const void* /*address*/) {}
 inline u32 hidden_one() { return 1; }
 
 inline int popcount(Mask mask) { return std::popcount(mask); }

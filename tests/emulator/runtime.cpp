@@ -1,5 +1,5 @@
-// The GPU runtime on the host. It is stricter than hardware: new memory holds noise, writes past either end of an
-// allocation or of shared memory are caught, and a launch past the device's limits is refused.
+// The GPU runtime on the host. It is stricter than hardware: new memory holds noise, writes past either end
+// of an allocation or of shared memory are caught, and a launch past the device's limits is refused.
 #include "backend/gpu/runtime.h"
 
 #include <algorithm>
@@ -36,12 +36,15 @@ class GuardedMemory {
     const size_t bytes = lesser(bytes_, kMaxPoisonedBytes);
     for (size_t at = 0; at < bytes; at += sizeof noise) {
       noise = noise * 6364136223846793005 + 1442695040888963407;
-      at + sizeof noise <= bytes ? std::memcpy(data() + at, &noise, sizeof noise) : std::memcpy(data() + at, &noise, bytes - at);
+      at + sizeof noise <= bytes ? std::memcpy(data() + at, &noise, sizeof noise)
+                                 : std::memcpy(data() + at, &noise, bytes - at);
     }
   }
 
   void require_intact(const char* what) const {
-    const auto intact = [](const char* guard) { return std::count(guard, guard + kGuardBytes, kGuard) == kGuardBytes; };
+    const auto intact = [](const char* guard) {
+      return std::count(guard, guard + kGuardBytes, kGuard) == kGuardBytes;
+    };
     if (!intact(storage_.get()) || !intact(data() + bytes_)) {
       fail(TS_ERROR_BACKEND, "a kernel wrote outside ", what, " of ", bytes_, " bytes");
     }
@@ -139,7 +142,8 @@ void launch(const Launch& launch) {
   for (const u32 block : blocks) {
     shared.poison(device().random());
     emulator::running = {0, launch.threads, block, shared.data()};
-    emulator::run_block([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, kLanes, device().random);
+    emulator::run_block([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, kLanes,
+                        device().random);
   }
   shared.require_intact("shared memory");
   for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");

@@ -40,11 +40,13 @@ struct Thread {
   u32 value = 0;
 
   [[nodiscard]] bool stopped_like(const Thread& other) const {
-    return stop == other.stop && (stop == Stop::kExited || (site.line() == other.site.line() && site.column() == other.site.column()));
+    return stop == other.stop && (stop == Stop::kExited ||
+                                  (site.line() == other.site.line() && site.column() == other.site.column()));
   }
   [[nodiscard]] std::string whereabouts() const {
     if (stop == Stop::kExited) return "has left the kernel";
-    return concat(stop == Stop::kAtBarrier ? "waits for its block at " : "waits for its warp at ", site.file_name(), ":", site.line());
+    return concat(stop == Stop::kAtBarrier ? "waits for its block at " : "waits for its warp at ",
+                  site.file_name(), ":", site.line());
   }
 };
 
@@ -108,8 +110,8 @@ class Block {
   void require_agreement(int first, int count) const {
     for (int other = first + 1; other < first + count; ++other) {
       if (threads_[other].stopped_like(threads_[first])) continue;
-      fail(TS_ERROR_BACKEND, "not all threads reach a barrier: in block ", running.block, ", thread ", first, " ",
-           threads_[first].whereabouts(), " but thread ", other, " ", threads_[other].whereabouts());
+      fail(TS_ERROR_BACKEND, "not all threads reach a barrier: in block ", running.block, ", thread ", first,
+           " ", threads_[first].whereabouts(), " but thread ", other, " ", threads_[other].whereabouts());
     }
   }
 

@@ -1,8 +1,8 @@
 // Runs one block of a kernel as fibers.
 //
-// A warp runs alone for as long as it can, up to the next block barrier, and within it a lane runs alone up to
-// the next collective. Both orders are drawn from a seed. So wherever a barrier is missing, some reader runs
-// before its writer, or some writer before an earlier reader.
+// A warp runs alone for as long as it can, up to the next block barrier, and within it a lane runs alone up
+// to the next collective. Both orders are drawn from a seed. So wherever a barrier is missing, some reader
+// runs before its writer, or some writer before an earlier reader.
 #pragma once
 
 #include <functional>

@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from safetensors.numpy import save as safetensors_bytes
-
 from tensorsort.cli import main
 
 X = np.random.default_rng(0).standard_normal((4, 50)).astype("f4")
@@ -63,7 +62,9 @@ GOOD_FILES = {
 def test_reads_files_as_users_save_them(source):
     Path(source.partition(":")[0]).write_bytes(GOOD_FILES[source])
     assert main(["sort", source, "-o", "values.npy"]) == 0
-    assert main(["argsort", source, "--axis", "0", "--descending", "--backend", "cpu", "-o", "order.npy"]) == 0
+    assert (
+        main(["argsort", source, "--axis", "0", "--descending", "--backend", "cpu", "-o", "order.npy"]) == 0
+    )
     assert_array_equal(np.load("values.npy"), np.sort(X))
     assert_array_equal(np.load("order.npy"), np.argsort(-X, 0, kind="stable"), strict=True)
 
@@ -139,12 +140,20 @@ def test_bad_options(options, cause, capsys):
 
 
 def command(*arguments, **options):
-    return subprocess.run([sys.executable, "-B", "-m", "tensorsort", *arguments], capture_output=True, **options)
+    return subprocess.run(
+        [sys.executable, "-B", "-m", "tensorsort", *arguments], capture_output=True, **options
+    )
 
 
 def test_a_write_that_fails_midway_keeps_the_old_file():
     np.save("x.npy", X)
-    done = command("sort", "x.npy", "-o", "x.npy", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+    done = command(
+        "sort",
+        "x.npy",
+        "-o",
+        "x.npy",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+    )
     assert (done.returncode, done.stderr) == (1, b"tensorsort: cannot write x.npy: File too large\n")
     assert_array_equal(np.load("x.npy"), X)
     assert os.listdir() == ["x.npy"]
@@ -161,17 +170,26 @@ def test_output_may_be_a_pipe_a_link_or_the_input():
 
 
 def test_info_names_the_instruction_set():
-    lines = command("info", env={**os.environ, "TENSORSORT_ISA": "portable", "OMP_NUM_THREADS": "3"}).stdout.decode().splitlines()
+    lines = (
+        command("info", env={**os.environ, "TENSORSORT_ISA": "portable", "OMP_NUM_THREADS": "3"})
+        .stdout.decode()
+        .splitlines()
+    )
     assert lines[1] == "cpu     portable, 3 threads"
     assert lines[-1].startswith("metal   not available: it is not part of this build")
 
 
 def test_bench_writes_json_and_a_chart(capsys):
     pytest.importorskip("matplotlib")
-    assert main(["bench", "--only", "cpu", "--match", "[64K, 64]", "--json", "b.json", "--chart", "b.svg"]) == 0
+    assert (
+        main(["bench", "--only", "cpu", "--match", "[64K, 64]", "--json", "b.json", "--chart", "b.svg"]) == 0
+    )
     row = json.loads(Path("b.json").read_text())["results"][0]
     times = row["times"]
-    assert row["targets"][0]["value"] == min(times[who] for who in times if who != "tensorsort") / times["tensorsort"]
+    assert (
+        row["targets"][0]["value"]
+        == min(times[who] for who in times if who != "tensorsort") / times["tensorsort"]
+    )
     assert "[64K, 64] f32" in capsys.readouterr().out
     assert "[64K, 64] f32" in Path("b.svg").read_text()
 

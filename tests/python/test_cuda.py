@@ -5,7 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-
 import tensorsort as ts
 
 pytestmark = pytest.mark.skipif("cuda" not in ts.backends(), reason="no CUDA device")

@@ -5,9 +5,8 @@ import os
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 import tensorsort as ts
+from numpy.testing import assert_array_equal
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 needs_cuda = pytest.mark.skipif("cuda" not in ts.backends(), reason="no CUDA device")
@@ -44,7 +43,21 @@ def torch():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ["bool", "uint8", "int16", "int64", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bool",
+        "uint8",
+        "int16",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+        "float8_e4m3fn",
+        "float8_e5m2",
+    ],
+)
 def test_torch_types_and_views(torch, device, name):
     x = (torch.from_numpy(sample(300)[0]) % 7).to(getattr(torch, name)).to(device)[1:, ::2].T
     for axis in (0, 1):

@@ -7,12 +7,11 @@ import time
 import ml_dtypes
 import numpy as np
 import pytest
+import tensorsort as ts
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
-
-import tensorsort as ts
 
 BUILT_IN = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 SHAPES = hnp.array_shapes(max_dims=4, min_side=0, max_side=7)
@@ -73,7 +72,9 @@ def test_options():
 
 @pytest.mark.parametrize("spelling", ["int32", np.uint32, np.dtype("int64")])
 def test_index_dtype(spelling):
-    assert_array_equal(ts.argsort([3, 1, 2], index_dtype=spelling), np.array([1, 2, 0], spelling), strict=True)
+    assert_array_equal(
+        ts.argsort([3, 1, 2], index_dtype=spelling), np.array([1, 2, 0], spelling), strict=True
+    )
 
 
 @pytest.mark.parametrize("x", [np.float32(3), np.array(3, "f4"), 3])
@@ -200,7 +201,9 @@ def test_other_threads_run_during_a_sort():
 
 def run_python(code):
     environment = {**os.environ, "OMP_NUM_THREADS": "2"}
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, env=environment)
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=60, env=environment
+    )
     return done.stdout.split()
 
 

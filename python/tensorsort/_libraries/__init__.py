@@ -17,8 +17,13 @@ _ADAPTERS = [
 ]
 
 
+def adapter_for(value: object) -> type[Array]:
+    kind: type = type(value)
+    return _adapter_for_type(kind)
+
+
 @lru_cache(maxsize=256)
-def adapter_for(kind: type) -> type[Array]:
+def _adapter_for_type(kind: type) -> type[Array]:
     if issubclass(kind, np.ndarray | np.generic):
         return NumpyArray
     for library, array_types, adapter in _ADAPTERS:

@@ -16,7 +16,9 @@ class CupyArray(Array):
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
         size = value.itemsize
         if any(step % size for step in value.strides):
-            raise ValueError(f"{argument} has strides {value.strides}; they must be multiples of {size} bytes")
+            raise ValueError(
+                f"{argument} has strides {value.strides}; they must be multiples of {size} bytes"
+            )
         self.value = value
         self.dtype = value.dtype.name
         self.shape = value.shape

@@ -41,7 +41,9 @@ class ForeignArray(Array):
         kind, index = value.__dlpack_device__()
         kind = _PLAIN_DEVICE.get(kind, int(kind))
         if kind not in (CPU, CUDA, ROCM):
-            raise ValueError(f"{argument} is on DLPack device type {kind}; it must be in host, CUDA or ROCm memory")
+            raise ValueError(
+                f"{argument} is on DLPack device type {kind}; it must be in host, CUDA or ROCm memory"
+            )
         self.value = value
         self._stream = stream or 0
         ready_on = {} if kind == CPU else {"stream": stream or (_LEGACY_STREAM if kind == CUDA else 0)}
@@ -85,4 +87,6 @@ class ForeignArray(Array):
         if self.value is not None:
             return self.value
         # Nothing tells a foreign allocator when a GPU is done with the inputs, so the result holds them.
-        return DLPackArray((self._owner, inputs if self.operand[4] != CPU else None), self.operand, self._stream)
+        return DLPackArray(
+            (self._owner, inputs if self.operand[4] != CPU else None), self.operand, self._stream
+        )

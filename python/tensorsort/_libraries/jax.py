@@ -1,6 +1,6 @@
 """JAX arrays, outside `jit`.
 
-On a GPU the work goes on the stream from which JAX takes DLPack arrays, so JAX itself orders later work after it.
+On a GPU the work goes on the stream from which JAX takes DLPack arrays, so JAX orders later work after it.
 """
 
 from concurrent.futures import ThreadPoolExecutor

@@ -27,7 +27,9 @@ def _is_plain(array: NDArray[Any]) -> bool:
 def _as_array(value: Any, argument: str) -> NDArray[Any]:
     masked = sys.modules.get("numpy.ma")
     if masked is not None and isinstance(value, masked.MaskedArray):
-        raise TypeError(f"{argument} is a masked array, whose mask would be lost; pass {argument}.filled(...)")
+        raise TypeError(
+            f"{argument} is a masked array, whose mask would be lost; pass {argument}.filled(...)"
+        )
     array = np.asarray(value)
     if array.dtype.hasobject:
         origin = "" if isinstance(value, np.ndarray) else f" (from {type(value).__name__})"
@@ -66,11 +68,15 @@ def refuse_hidden_overlap(argument: str, result: Array, others: list[Array]) -> 
     if not isinstance(result, NumpyArray):
         return
     mine = result.value
-    if not _is_plain(mine) and any(size > 1 and step == 0 for size, step in zip(mine.shape, mine.strides, strict=True)):
+    if not _is_plain(mine) and any(
+        size > 1 and step == 0 for size, step in zip(mine.shape, mine.strides, strict=True)
+    ):
         raise ValueError(f"{argument} overlaps itself; each element needs its own memory")
     for other in others:
         theirs = other.value
         if not isinstance(other, NumpyArray) or (_is_plain(mine) and _is_plain(theirs)):
             continue
         if mine.__array_interface__ != theirs.__array_interface__ and np.shares_memory(mine, theirs):
-            raise ValueError(f"{argument} overlaps another argument; it may be an input itself, or have its own memory")
+            raise ValueError(
+                f"{argument} overlaps another argument; it may be an input itself, or have its own memory"
+            )

@@ -50,7 +50,9 @@ class TorchArray(Array):
     def empty(self, shape: Shape, dtype: str | None = None) -> Array:
         result = TorchArray.__new__(TorchArray)
         like = self.value
-        result.value = torch.empty(shape, dtype=getattr(torch, dtype) if dtype else like.dtype, device=like.device)
+        result.value = torch.empty(
+            shape, dtype=getattr(torch, dtype) if dtype else like.dtype, device=like.device
+        )
         result._describe(result.value)
         return result
 
@@ -58,7 +60,9 @@ class TorchArray(Array):
         if self._resolved is not self.value:
             raise ValueError(f"{argument} is a lazily negated or conjugated view; pass a plain tensor")
         if self.value.requires_grad and torch.is_grad_enabled():
-            raise ValueError(f"{argument} requires grad, and this write would be hidden from autograd; detach it")
+            raise ValueError(
+                f"{argument} requires grad, and this write would be hidden from autograd; detach it"
+            )
         if not self.value.is_inference():
             torch.autograd.graph.increment_version(self.value)
 

@@ -38,16 +38,22 @@ SECTIONS = {
     "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
     "cuda-take": Section("gpu", "take", [workloads.GPU_TAKE]),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
-    "cuda-distributions": Section("gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False),
+    "cuda-distributions": Section(
+        "gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False
+    ),
     "cuda-lengths": Section("gpu", "lengths", workloads.GPU_LENGTHS, by_default=False),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--full", action="store_true", help="add other types, distributions and lengths")
-    parser.add_argument("--only", nargs="+", choices=list(SECTIONS), metavar="SECTION", help=f"from {', '.join(SECTIONS)}")
+    parser.add_argument(
+        "--only", nargs="+", choices=list(SECTIONS), metavar="SECTION", help=f"from {', '.join(SECTIONS)}"
+    )
     parser.add_argument("--match", default="", metavar="TEXT", help="only the rows whose name holds TEXT")
-    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="run N of --full's extra CPU rows at once")
+    parser.add_argument(
+        "--jobs", type=int, default=1, metavar="N", help="run N of --full's extra CPU rows at once"
+    )
     parser.add_argument("--json", metavar="FILE", help="write every figure here")
     parser.add_argument("--chart", metavar="FILE", help="draw the headline rows, as .svg or .png")
     parser.set_defaults(run=run)
@@ -66,19 +72,28 @@ def _why_no_cuda() -> str | None:
 def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    return next(
+        (line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine()
+    )
 
 
 def _describe_machine(with_cuda: bool) -> dict[str, str]:
-    machine = {"cpu": f"{_processor()}, {_native.describe_backend('cpu')}", "threads": str(ts.get_num_threads())}
+    machine = {
+        "cpu": f"{_processor()}, {_native.describe_backend('cpu')}",
+        "threads": str(ts.get_num_threads()),
+    }
     if with_cuda:
         machine["cuda"] = _native.describe_backend("cuda")
         machine["copy"] = f"{import_module(f'{__name__}.gpu').copy_bandwidth() / 1e3:,.0f} GB/s"
-    return machine | {name: import_module(name).__version__ for name in ("tensorsort", "numpy", "torch") if find_spec(name)}
+    return machine | {
+        name: import_module(name).__version__ for name in ("tensorsort", "numpy", "torch") if find_spec(name)
+    }
 
 
 def _measure(section: Section, item: Any) -> list[Result]:
-    function: Callable[[Any], Iterable[Result]] = getattr(import_module(f"{__name__}.{section.module}"), section.function)
+    function: Callable[[Any], Iterable[Result]] = getattr(
+        import_module(f"{__name__}.{section.module}"), section.function
+    )
     return list(function(item))
 
 
@@ -111,7 +126,9 @@ def _check_arguments(arguments: argparse.Namespace) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     _check_arguments(arguments)
-    names = arguments.only or [name for name, section in SECTIONS.items() if section.by_default or arguments.full]
+    names = arguments.only or [
+        name for name, section in SECTIONS.items() if section.by_default or arguments.full
+    ]
     on_cpu = [name for name in names if SECTIONS[name].module == "cpu"]
     if on_cpu != names and (reason := _why_no_cuda()):
         if arguments.only:
@@ -138,4 +155,6 @@ def run(arguments: argparse.Namespace) -> None:
         _files.write_whole(arguments.json, lambda file: file.write(text.encode()))
     if arguments.chart:
         draw = import_module(f"{__name__}.chart").draw
-        _files.write_whole(arguments.chart, lambda file: draw(results, machine, file, Path(arguments.chart).suffix[1:]))
+        _files.write_whole(
+            arguments.chart, lambda file: draw(results, machine, file, Path(arguments.chart).suffix[1:])
+        )

@@ -21,16 +21,23 @@ def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_
     for prefix, device, peers in _PANELS:
         rows = [r for r in usual if r.section.startswith(prefix) and "other types" not in r.section]
         if rows:
-            panels.append((f"{prefix.removesuffix(', rows')}\n{machine[device]}", rows, {OURS: OURS, **peers}))
+            panels.append(
+                (f"{prefix.removesuffix(', rows')}\n{machine[device]}", rows, {OURS: OURS, **peers})
+            )
     if not panels:
         raise ValueError("the chart needs rows of the sections cpu or cuda")
 
     chart = Figure(figsize=(6 * len(panels), 4.8), layout="constrained")
-    for axes, (title, rows, contenders) in zip(chart.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+    for axes, (title, rows, contenders) in zip(
+        chart.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+    ):
         for slot, (who, label) in enumerate(contenders.items()):
             places = [place for place, row in enumerate(rows) if who in row.times]
             times = [rows[place].times[who] for place in places]
-            lengths = [rows[place].times[who] / max(rows[place].times.get(w, 0) for w in contenders) for place in places]
+            lengths = [
+                rows[place].times[who] / max(rows[place].times.get(w, 0) for w in contenders)
+                for place in places
+            ]
             offsets = [place + (slot - 1) * 0.28 for place in places]
             bars = axes.barh(offsets, lengths, 0.28, label=label, color=_COLOURS[who.split()[0]])
             axes.bar_label(bars, [figure(time) for time in times], padding=2, fontsize=7)

@@ -42,7 +42,9 @@ def _run(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def _best_times(contenders: dict[str, Callable[[], Any]], count: int, first: dict[str, float]) -> dict[str, float]:
+def _best_times(
+    contenders: dict[str, Callable[[], Any]], count: int, first: dict[str, float]
+) -> dict[str, float]:
     """Run the contenders in turn. A peer that takes twice the best peer's time is not run again."""
     best = {who: first.get(who) or _run(work)[0] for who, work in contenders.items()}
     for _ in range(REPEATS - 1):
@@ -62,21 +64,34 @@ def _torch_peer(x: NDArray[Any], axis: int) -> dict[str, Callable[[], Any]]:
 
 
 def _speedup(times: dict[str, float], at_least: float | None) -> Target:
-    return Target("best peer", min(t for who, t in times.items() if who != OURS) / times[OURS], at_least=at_least)
+    return Target(
+        "best peer", min(t for who, t in times.items() if who != OURS) / times[OURS], at_least=at_least
+    )
 
 
-def _compare(workload: Workload, distribution: str, argsort_target: float | None, sort_target: float | None) -> Iterator[Result]:
+def _compare(
+    workload: Workload, distribution: str, argsort_target: float | None, sort_target: float | None
+) -> Iterator[Result]:
     x, axis = make_data(workload, distribution), workload.axis
     stable = partial(np.argsort, x, axis, kind="stable")
     with threads(1):
         seconds, order = _run(stable)
         require_equal(np.array_equal(ts.argsort(x, axis), order), f"argsort of {workload.name}")
-        require_equal(ts.sort(x, axis).tobytes() == np.take_along_axis(x, order, axis).tobytes(), f"sort of {workload.name}")
+        require_equal(
+            ts.sort(x, axis).tobytes() == np.take_along_axis(x, order, axis).tobytes(),
+            f"sort of {workload.name}",
+        )
         del order
         torch = _torch_peer(x, axis)
-        contenders = {OURS: partial(ts.argsort, x, axis), "NumPy": partial(np.argsort, x, axis), _STABLE: stable}
+        contenders = {
+            OURS: partial(ts.argsort, x, axis),
+            "NumPy": partial(np.argsort, x, axis),
+            _STABLE: stable,
+        }
         ranking = _best_times({**contenders, **torch}, x.size, {_STABLE: seconds})
-        sorting = _best_times({OURS: partial(ts.sort, x, axis), "NumPy": partial(np.sort, x, axis)}, x.size, {})
+        sorting = _best_times(
+            {OURS: partial(ts.sort, x, axis), "NumPy": partial(np.sort, x, axis)}, x.size, {}
+        )
     yield Result(ARGSORT, workload.name, UNIT, ranking, [_speedup(ranking, argsort_target)], distribution)
     yield Result(SORT, workload.name, UNIT, sorting, [_speedup(sorting, sort_target)], distribution)
 
@@ -94,13 +109,21 @@ def geometric_means(results: list[Result], row_count: int) -> Iterator[Result]:
     for section, bound in ((ARGSORT, 4), (SORT, 1.5)):
         ratios = [r.targets[0].value for r in results if r.section == section and r.distribution == USUAL]
         if len(ratios) == row_count:
-            yield Result(section, "geometric mean", UNIT, {}, [Target("best peer", statistics.geometric_mean(ratios), bound)])
+            yield Result(
+                section,
+                "geometric mean",
+                UNIT,
+                {},
+                [Target("best peer", statistics.geometric_mean(ratios), bound)],
+            )
 
 
 def distributions(workload: Workload) -> Iterator[Result]:
     # A sort of one whole array may trail the best peer a little on data that suits that peer.
     bound = 0.9 if len(workload.shape) == 1 else 1
-    return against_usual(result for name in DISTRIBUTIONS for result in _compare(workload, name, bound, bound))
+    return against_usual(
+        result for name in DISTRIBUTIONS for result in _compare(workload, name, bound, bound)
+    )
 
 
 def _own_time(x: NDArray[Any], operation: Callable[[Any], Any], thread_count: int) -> float:
@@ -111,7 +134,9 @@ def _own_time(x: NDArray[Any], operation: Callable[[Any], Any], thread_count: in
 def _require_stable_order(x: NDArray[Any], order: NDArray[Any], what: str) -> None:
     """Check the definition itself, in linear time: each step goes up in value, or else in index."""
     values = np.take_along_axis(x, order, -1)
-    rises = (values[..., 1:] > values[..., :-1]) | ((values[..., 1:] == values[..., :-1]) & (np.diff(order) > 0))
+    rises = (values[..., 1:] > values[..., :-1]) | (
+        (values[..., 1:] == values[..., :-1]) & (np.diff(order) > 0)
+    )
     require_equal(bool(rises.all()) and order.min() >= 0, f"argsort of {what}")
     require_equal(np.array_equal(ts.sort(x), values), f"sort of {what}")
 
@@ -121,7 +146,9 @@ def lengths(length: int) -> Iterator[Result]:
     for x in pair:
         _require_stable_order(x, ts.argsort(x), f"rows of {x.shape[-1]}")
     for operation in (ts.argsort, ts.sort):
-        yield length_step(f"CPU {operation.__name__} by length", length, UNIT, *(_own_time(x, operation, 1) for x in pair))
+        yield length_step(
+            f"CPU {operation.__name__} by length", length, UNIT, *(_own_time(x, operation, 1) for x in pair)
+        )
 
 
 def scaling(workload: Workload) -> Iterator[Result]:
@@ -130,7 +157,9 @@ def scaling(workload: Workload) -> Iterator[Result]:
     counts = sorted({count for count in (1, 2, 4, 8, 16, most) if count <= most})
     for operation in (ts.argsort, ts.sort):
         times = {count: _own_time(x, operation, count) for count in counts}
-        targets = [Target(f"on {n} threads", times[1] / times[n], {2: 1.8, 16: 10}.get(n)) for n in counts[1:]]
+        targets = [
+            Target(f"on {n} threads", times[1] / times[n], {2: 1.8, 16: 10}.get(n)) for n in counts[1:]
+        ]
         named = {f"{count} threads": elapsed for count, elapsed in times.items()}
         yield Result(f"CPU {operation.__name__} by threads", workload.name, UNIT, named, targets)
 
@@ -142,4 +171,10 @@ def small_call(workload: Workload) -> Iterator[Result]:
         who: min(timeit.repeat(partial(argsort, x), number=calls, repeat=REPEATS)) / calls * 1e6
         for who, argsort in ((OURS, ts.argsort), ("NumPy", np.argsort))
     }
-    yield Result("Cost of a call", f"argsort of {workload.name}", "µs", times, [Target("NumPy's time", times[OURS] / times["NumPy"], at_most=2)])
+    yield Result(
+        "Cost of a call",
+        f"argsort of {workload.name}",
+        "µs",
+        times,
+        [Target("NumPy's time", times[OURS] / times["NumPy"], at_most=2)],
+    )

@@ -94,14 +94,21 @@ def _compare(workload: Workload, distribution: str = USUAL, with_peers: bool = T
 
 def _speedup(times: dict[str, float]) -> Target:
     """Compare like with like: PyTorch's indices are int64."""
-    ratios = [times[who] / times[WIDE if who == "PyTorch" else OURS] for who in ("PyTorch", "CUB", "bitonic") if who in times]
+    ratios = [
+        times[who] / times[WIDE if who == "PyTorch" else OURS]
+        for who in ("PyTorch", "CUB", "bitonic")
+        if who in times
+    ]
     return Target("best peer", min(ratios), at_least=1)
 
 
 def block_rows(workload: Workload) -> Iterator[Result]:
     times = _compare(workload)
     times["floor"] = workload.count * (2 * getattr(torch, workload.dtype).itemsize + 4) / copy_bandwidth()
-    targets = [Target("floor", times[OURS] / times["floor"], at_most=workload.max_over_floor), _speedup(times)]
+    targets = [
+        Target("floor", times[OURS] / times["floor"], at_most=workload.max_over_floor),
+        _speedup(times),
+    ]
     yield Result(BLOCK_ROWS, workload.name, UNIT, times, targets)
 
 
@@ -114,7 +121,9 @@ def small_rows(workload: Workload) -> Iterator[Result]:
 
 def long_rows(workload: Workload) -> Iterator[Result]:
     times = _compare(workload)
-    yield Result(LONG_ROWS, workload.name, UNIT, times, [Target("PyTorch", times["PyTorch"] / times[WIDE], at_least=1)])
+    yield Result(
+        LONG_ROWS, workload.name, UNIT, times, [Target("PyTorch", times["PyTorch"] / times[WIDE], at_least=1)]
+    )
     torch.cuda.empty_cache()
 
 
@@ -139,7 +148,13 @@ def take(workload: Workload) -> Iterator[Result]:
     ours, theirs = partial(ts.take_along_axis, x, order), partial(torch.gather, x, -1, order)
     require_equal(torch.equal(ours(), theirs()), f"take_along_axis of {workload.name}")
     times = {OURS: _time(ours), "PyTorch": _time(theirs)}
-    yield Result("CUDA take_along_axis", workload.name, UNIT, times, [Target("PyTorch", times["PyTorch"] / times[OURS], 1)])
+    yield Result(
+        "CUDA take_along_axis",
+        workload.name,
+        UNIT,
+        times,
+        [Target("PyTorch", times["PyTorch"] / times[OURS], 1)],
+    )
 
 
 def eager_call(workload: Workload) -> Iterator[Result]:

@@ -24,7 +24,9 @@ class Target:
         return (self.at_least or 0) <= self.value <= (self.at_most or float("inf"))
 
     def __str__(self) -> str:
-        bound = f" (>= {self.at_least:g})" if self.at_least else f" (<= {self.at_most:g})" if self.at_most else ""
+        bound = (
+            f" (>= {self.at_least:g})" if self.at_least else f" (<= {self.at_most:g})" if self.at_most else ""
+        )
         return f"{self.value:.2f}x {self.name}{bound}" + ("" if self.met else " MISSED")
 
 
@@ -43,7 +45,9 @@ class Result:
     def __str__(self) -> str:
         name = self.workload + ("" if self.distribution == USUAL else f", {self.distribution}")
         times = ", ".join(f"{who} {figure(time)}" for who, time in self.times.items())
-        return f"  {name:30} {'; '.join(map(str, self.targets))}" + (f"  | {self.unit}: {times}" if times else "")
+        return f"  {name:30} {'; '.join(map(str, self.targets))}" + (
+            f"  | {self.unit}: {times}" if times else ""
+        )
 
 
 def figure(value: float) -> str:
@@ -61,7 +65,9 @@ def against_usual(results: Iterable[Result]) -> Iterator[Result]:
     for result in results:
         base = usual.setdefault(result.section, result.times[OURS])
         if result.distribution != USUAL:
-            yield result.with_targets(Target("usual time", result.times[OURS] / base, at_most=MAX_SLOWDOWN_BY_DISTRIBUTION))
+            yield result.with_targets(
+                Target("usual time", result.times[OURS] / base, at_most=MAX_SLOWDOWN_BY_DISTRIBUTION)
+            )
 
 
 def length_step(section: str, length: int, unit: str, at_length: float, one_longer: float) -> Result:

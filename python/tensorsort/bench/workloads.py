@@ -47,7 +47,11 @@ class Workload:
         for long, short in _SHORT_NAMES.items():
             dtype = dtype.replace(long, short)
         sizes = (
-            f"{size // M}M" if size % M == 0 else f"{size // K}K" if size % K == 0 and size > 8192 else str(size)
+            f"{size // M}M"
+            if size % M == 0
+            else f"{size // K}K"
+            if size % K == 0 and size > 8192
+            else str(size)
             for size in self.shape
         )
         return f"[{', '.join(sizes)}] {dtype}" + (", axis 0" if self.axis == 0 else "")

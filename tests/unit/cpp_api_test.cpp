@@ -1,0 +1,60 @@
+#include <array>
+#include <complex>
+#include <span>
+
+#include "support/refuses.h"
+
+namespace {
+
+namespace ts = tensorsort;
+using Indices = std::vector<std::int64_t>;
+
+TEST(CppApi, RangesInVectorsOut) {
+  const std::vector<double> x = {3, 1, 2, 1};
+  EXPECT_EQ(ts::sort(x), (std::vector<double>{1, 1, 2, 3}));
+  EXPECT_EQ(ts::argsort(x, {.descending = true}), (Indices{0, 2, 1, 3}));
+  const auto [values, indices] = ts::sort_with_indices<std::uint32_t>(std::span(x).first(3));
+  EXPECT_EQ(values, (std::vector<double>{1, 2, 3}));
+  EXPECT_EQ(indices, (std::vector<std::uint32_t>{1, 2, 0}));
+  EXPECT_TRUE(ts::sort(std::vector<int>{}).empty());
+}
+
+TEST(CppApi, RangesAsViews) {
+  std::array<short, 6> x = {3, 1, 2, 0, 5, 1};
+  Indices order(x.size());
+  ts::argsort({x, {2, 3}}, {order, {2, 3}}, {.axis = 0});
+  EXPECT_EQ(order, (Indices{1, 0, 1, 0, 1, 0}));
+  ts::argsort(x, order);
+  EXPECT_EQ(order, (Indices{3, 1, 5, 2, 0, 4}));
+  ts::sort(x, x);
+  EXPECT_EQ(x, (std::array<short, 6>{0, 1, 1, 2, 3, 5}));
+}
+
+TEST(CppApi, OpaqueTypesMoveButDoNotSort) {
+  const std::vector<std::complex<double>> x = {{1, 2}, {3, 4}};
+  EXPECT_EQ(ts::take_along_axis(x, std::array{-1, 0}), (std::vector<std::complex<double>>{{3, 4}, {1, 2}}));
+  EXPECT_TRUE(test::refuses(TS_ERROR_TYPE, "no order", [&] { return ts::sort(x); }));
+}
+
+TEST(CppApi, ViewsCheckTheirShapes) {
+  const std::vector<float> x(6);
+  EXPECT_TRUE(test::refuses(TS_ERROR_VALUE, "range's 6 elements", [&] { return ts::View(x, {2, 4}); }));
+  EXPECT_TRUE(test::refuses(TS_ERROR_VALUE, "one per axis", [&] { return ts::View(x).strided({1, 1}); }));
+}
+
+TEST(CppApi, SignedIndicesReachTwoToThe31) {
+  const auto query = [](std::int64_t length, ts::DType index_type) {
+    // A query touches no memory, so these addresses need only differ.
+    static char x;
+    std::size_t needed = 0;
+    void* far = reinterpret_cast<void*>(std::uintptr_t{1} << 60);
+    ts::argsort(ts::View(&x, {length}).strided({0}), {far, index_type, {length}}, {},
+                {.workspace_query = &needed});
+  };
+  EXPECT_NO_THROW(query(1LL << 31, ts::i32));
+  EXPECT_NO_THROW(query(1LL << 32, ts::u32));
+  EXPECT_TRUE(test::refuses(TS_ERROR_VALUE, "too narrow", [&] { query((1LL << 31) + 1, ts::i32); }));
+  EXPECT_TRUE(test::refuses(TS_ERROR_VALUE, "too narrow", [&] { query((1LL << 32) + 1, ts::u32); }));
+}
+
+}  // namespace
