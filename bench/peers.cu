@@ -2,6 +2,7 @@
 // values and 32-bit indices, and return a cudaError_t. No part of the library uses them.
 #include <cuda_bf16.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cub/device/device_segmented_sort.cuh>
 
@@ -69,8 +70,9 @@ PEER bitonic_sort(int type, const void* x, void* values, int* indices, int rows,
   int padded = 1;
   while (padded < length) padded *= 2;
   return with_type(type, [&]<class T>(T /*zero*/) {
-    bitonic_rows < <<rows, padded<1024 ? padded : 1024, padded * sizeof(int), stream>>>(
-                       static_cast<const T*>(x), static_cast<T*>(values), indices, length, padded);
+    const int threads = std::min(padded, 1024);
+    bitonic_rows<<<rows, threads, padded * sizeof(int), stream>>>(
+        static_cast<const T*>(x), static_cast<T*>(values), indices, length, padded);
     return cudaGetLastError();
   });
 }

@@ -83,8 +83,13 @@ def _sort(
             raise TypeError(
                 f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree"
             )
-    results = (values.operand if values else None, indices.operand if indices else None)
-    _native.sort(call, call.x.operand, *results, *options)
+    _native.sort(
+        call,
+        call.x.operand,
+        values.operand if values else None,
+        indices.operand if indices else None,
+        *options,
+    )
     return values and call.finish(values), indices and call.finish(indices)
 
 

@@ -73,8 +73,9 @@ bool Conformance::is_slow() {
 }
 
 void Conformance::configure_emulator(const ::ts::emulator::Settings& settings) {
-  const std::string path =
-      std::string(std::getenv("TENSORSORT_BACKEND_DIR")) + "/libtensorsort_" + GetParam() + ".so";
+  const char* directory = std::getenv("TENSORSORT_BACKEND_DIR");
+  if (directory == nullptr) FAIL() << "an emulator is found through TENSORSORT_BACKEND_DIR";
+  const std::string path = std::string(directory) + "/libtensorsort_" + GetParam() + ".so";
   void* entry = dlsym(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD), ::ts::emulator::kConfigureSymbol);
   ::ts::emulator::Settings seeded = settings;
   seeded.seed += seed();

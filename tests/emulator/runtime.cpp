@@ -90,8 +90,10 @@ DeviceLimits limits(int /*device*/) {
 bool can_reach(const void* memory, int /*device*/) {
   const std::lock_guard lock(device().mutex);
   const auto* address = static_cast<const char*>(memory);
-  auto after = device().allocations.upper_bound(address);
-  return after != device().allocations.begin() && (--after, address < after->first + after->second.size());
+  const auto after = device().allocations.upper_bound(address);
+  if (after == device().allocations.begin()) return false;
+  const GuardedMemory& nearest = std::prev(after)->second;
+  return address < nearest.data() + nearest.size();
 }
 
 void* allocate(size_t bytes) {

@@ -92,8 +92,10 @@ Row special(const KeyType& type, std::size_t count, Random& random) {
 // Keys that differ only in low bits, beside extremes that stretch the range: truncated keys all tie.
 Row clustered(const KeyType& type, std::size_t count, Random& random) {
   Row row = generate(count, [&] { return (type.from(1) ^ random() % 512) & type.ones(); });
-  row[random() % count] = type.lowest();
-  row[random() % count] = type.highest();
+  for (int copy = 0; copy < 3; ++copy) {
+    row[random() % count] = type.lowest() + (type.is_float() ? 0 : copy);
+    row[random() % count] = type.highest() - (type.dtype == ts::boolean ? 0 : copy);
+  }
   return row;
 }
 

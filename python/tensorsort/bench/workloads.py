@@ -81,6 +81,7 @@ GPU_LONG_ROWS = [
     Workload((16, 151936)),
     Workload((1, 151936)),
     Workload((1, M)),
+    Workload((1, 4 * M), "float64"),
     Workload((1, 16 * M)),
     Workload((1, 16 * M), "int64"),
     Workload((1, 256 * M)),

@@ -11,6 +11,8 @@ inline constexpr size_t kMaxSideBySideLength = 128;
 inline constexpr size_t kMaxNetworkLength = 2048;
 // Quicksort stops at pieces of this length.
 inline constexpr size_t kMaxPieceLength = 2048;
+// How far ahead of its writes a 512-bit partition fetches.
+inline constexpr size_t kPartitionPrefetch = 64;
 // A longer row whose keys span between this many and that many values is counted instead.
 inline constexpr size_t kMinCountedValues = 32;
 inline constexpr size_t kMaxCountedValues = 1024;

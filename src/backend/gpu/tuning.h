@@ -66,6 +66,8 @@ inline constexpr int kFewRowsPerMultiprocessor = 8;
 // Repairing ties gives way to exact passes after this many rounds, or this many swaps by one thread.
 inline constexpr int kMaxRepairRounds = 8;
 inline constexpr int kMaxRepairSwapsPerItem = 1;
+// Outliers are set aside if they widen the range of 64-bit keys by this many bits.
+inline constexpr int kMinOutlierBits = 8;
 // The bucket sort models a row with 2^this cells, and gives way to the network if a bucket is fuller than
 // this.
 inline constexpr int kModelBits = 10;
@@ -87,7 +89,7 @@ inline constexpr RadixShape kSmallRadixTile = {256, 2, 4};  // For devices with 
 // Tiles are counted in groups, enough to give each multiprocessor this many.
 inline constexpr int kRadixGroupsPerMultiprocessor = 2;
 // With more groups to a row than this, a kernel of its own sums their counts.
-inline constexpr int kMaxRadixGroupsSummedInPlace = 40;
+inline constexpr int kMaxRadixGroupsSummedInPlace = 20;
 #ifdef TS_EMULATED_LANES
 inline constexpr i64 kMaxLengthFor32BitPositions = 90'000;  // Within reach of a test.
 #else

@@ -66,6 +66,7 @@ HWY_NOINLINE void split_spans(Matrix& matrix, size_t height, size_t span) {
 #pragma GCC unroll 8
       for (size_t way = 0; way < kWays / 2; ++way)
         order(vectors[way], vectors[kMirrored ? kWays - 1 - way : way + kWays / 2]);
+      if (kMirrored) matrix.lookahead.advance<ceil_div(kLinesPerBlock * kWays, 8)>();
       run_network<BitonicMerger<kWays / 2, 2>>(vectors);
 #pragma GCC unroll 16
       for (size_t way = 0; way < kWays; ++way)

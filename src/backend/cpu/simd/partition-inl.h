@@ -51,6 +51,15 @@ size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left
   size_t rights = 0;
   for (; next + kStep <= count; next += kStep) {
     const auto keys = hn::LoadU(key_tag, from.keys + next);
+    if constexpr (kLanes > 8) {
+      // Each of these stores straddles two cache lines, and is slow unless both are at hand.
+      __builtin_prefetch(right.keys + rights + tuning::kPartitionPrefetch, 1);
+      __builtin_prefetch(left.keys + next - rights + tuning::kPartitionPrefetch, 1);
+      if constexpr (kPayload) {
+        __builtin_prefetch(right.payload + rights + tuning::kPartitionPrefetch, 1);
+        __builtin_prefetch(left.payload + next - rights + tuning::kPartitionPrefetch, 1);
+      }
+    }
     const auto goes_right = hn::Gt(keys, pivots);
     if constexpr (kPayload) {
       store_sides(payload_tag, hn::LoadU(payload_tag, from.payload + next), key_tag, goes_right,

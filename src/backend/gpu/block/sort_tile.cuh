@@ -14,7 +14,8 @@ namespace ts::gpu {
 template <class Key>
 struct KeyRange {
   Key low;
-  int spare_bits;  // Leading zeros of the largest key minus `low`.
+  Key high;
+  int spare_bits;  // Leading zeros of `high - low`.
 };
 
 template <class Tile>
@@ -24,6 +25,11 @@ class TileSort {
   static constexpr int kKeyBits = 8 * sizeof(Key);
   static constexpr int kDigitBits = 32 - Tile::kColumnBits;
 
+  struct Extremes {
+    Key low;
+    Key high;
+  };
+
  public:
   // Ends with a sync().
   TS_DEVICE static void run(KeyCodec<Key> codec, int length) {
@@ -32,13 +38,18 @@ class TileSort {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) keys[item] = codec.encode(elements[Tile::input_column(item)]);
     if constexpr (Tile::kBuckets) BucketSort<Tile>::prepare(keys);
-    const KeyRange<Key> range = team_range(keys, length);
+    const Extremes own = own_extremes(keys, length);
+    const KeyRange<Key> range = team_range(own);
     const bool keys_fit = kKeyBits - range.spare_bits <= kDigitBits;
+    KeyRange<Key> bulk = range;
+    if constexpr (sizeof(Key) == 8 && Tile::kThreads >= lanes::kMinLanes) {
+      if (!keys_fit) bulk = clamp_outliers(keys, own, range);
+    }
 
     u32 words[kItems];
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      words[item] = stretched(keys[item], range);
+      words[item] = stretched(keys[item], bulk);
     }
     bool in_buckets = false;
     if constexpr (Tile::kBuckets) {
@@ -76,7 +87,7 @@ class TileSort {
     return static_cast<u32>(key) * scale + (0 - static_cast<u32>(range.low) * scale);
   }
 
-  TS_DEVICE static KeyRange<Key> team_range(const Key (&keys)[kItems], int length) {
+  TS_DEVICE static Extremes own_extremes(const Key (&keys)[kItems], int length) {
     static_assert(Tile::kShortest >= Tile::kThreads, "every thread's first item is in the row");
     Key low = keys[0];
     Key high = keys[0];
@@ -86,8 +97,12 @@ class TileSort {
       low = lesser(low, key);
       high = greater(high, key);
     }
-    low = lanes::warp_min(low);
-    high = lanes::warp_max(high);
+    return {low, high};
+  }
+
+  TS_DEVICE static KeyRange<Key> team_range(Extremes own) {
+    Key low = lanes::warp_min(own.low);
+    Key high = lanes::warp_max(own.high);
     if constexpr (Tile::kBuckets) {
       auto& scratch = Tile::scratch();
       if (lanes::lane_index() == 0) {
@@ -99,7 +114,19 @@ class TileSort {
       low = lanes::warp_min(scratch.lows[warp]);
       high = lanes::warp_max(scratch.highs[warp]);
     }
-    return {low, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
+    return {low, high, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
+  }
+
+  // One far key can leave all the others tied. If the range is much narrower without the threads that hold
+  // its ends, keys are clamped to that; those that were outside then tie, and are repaired like any others.
+  TS_DEVICE static KeyRange<Key> clamp_outliers(Key (&keys)[kItems], Extremes own, KeyRange<Key> range) {
+    if (Tile::kBuckets) lanes::barrier();
+    const KeyRange<Key> bulk = team_range(
+        {own.low == range.low ? range.high : own.low, own.high == range.high ? range.low : own.high});
+    if (bulk.low >= bulk.high || bulk.spare_bits < range.spare_bits + tuning::kMinOutlierBits) return range;
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) keys[item] = lesser(greater(keys[item], bulk.low), bulk.high);
+    return bulk;
   }
 
   // Bit i is set if this thread's word i and the next one in the row differ only in their columns.

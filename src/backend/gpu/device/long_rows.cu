@@ -14,13 +14,8 @@ count_digits(TS_ARGUMENT RadixPass pass, i64 first_block) {
   Tile(pass, group.row).count(group.part);
 }
 
-constexpr int kSumThreads = 4 * kDigits;
-constexpr size_t kSumSharedBytes = (kSumThreads + kDigits) * sizeof(u64);
-
-template <class Position>
-TS_KERNEL(kSumThreads, 1)
-sum_counts(TS_ARGUMENT RadixPass pass, i64 first_block) {
-  sum_groups<Position, kSumThreads>(pass, first_block + lanes::block_index());
+TS_KERNEL(GroupSum::kThreads, 1) sum_groups(TS_ARGUMENT RadixPass pass, i64 first_block) {
+  GroupSum::run(pass, first_block + lanes::block_index());
 }
 
 template <class Tile, int kThreads, int kResidentBlocks>
@@ -32,7 +27,6 @@ scatter_by_digit(TS_ARGUMENT RadixPass pass, i64 first_block) {
 
 struct Kernels {
   void (*count)(RadixPass, i64);
-  void (*sum)(RadixPass, i64);
   void (*scatter)(RadixPass, i64);
   tuning::RadixShape shape;
   size_t shared_bytes;
@@ -41,9 +35,8 @@ struct Kernels {
 template <class Element, class Position, const tuning::RadixShape& kShape>
 Kernels kernels() {
   using Tile = RadixTile<Element, Position, kShape.threads, kShape.items>;
-  return {count_digits<Tile, kShape.threads>, sum_counts<Position>,
-          scatter_by_digit<Tile, kShape.threads, kShape.resident_blocks>, kShape,
-          sizeof(typename Tile::Shared)};
+  return {count_digits<Tile, kShape.threads>, scatter_by_digit<Tile, kShape.threads, kShape.resident_blocks>,
+          kShape, sizeof(typename Tile::Shared)};
 }
 
 // Where each part of the workspace starts, and how rows are cut.
@@ -78,7 +71,7 @@ struct Plan {
       if (needed) bytes += round_up<size_t>(size, 256);
       return start;
     };
-    group_counts = reserve(true, job.rows * groups * kDigits * position_bytes);
+    group_sums = reserve(true, job.rows * groups * kDigits * 8);
     tile_counts = reserve(tiles_per_group > 1, job.rows * tiles * kDigits * 4);
     keys = reserve(passes > 1, elements * job.key_bytes);
     positions = reserve(passes > 1 && job.indices != nullptr, elements * position_bytes);
@@ -92,7 +85,7 @@ struct Plan {
   int tiles_per_group;
   int groups;
   size_t bytes = 0;
-  size_t group_counts;
+  size_t group_sums;
   size_t tile_counts;
   size_t keys;
   size_t positions;
@@ -127,9 +120,10 @@ void sort_long_rows(const SortRows& job, void* workspace, const Target& target) 
                  .positions_from = {},
                  .positions_to = {},
                  .earlier_in_group = reinterpret_cast<u32*>(base + plan.tile_counts),
-                 .group_counts = base + plan.group_counts,
+                 .group_sums = reinterpret_cast<u64*>(base + plan.group_sums),
                  .groups_summed = plan.groups > tuning::kMaxRadixGroupsSummedInPlace,
                  .across = job.is_across(SortRows::kInput),
+                 .tiles_ahead = plan.run.shape.resident_blocks == 1 ? target.limits.multiprocessors : 0,
                  .groups = plan.groups,
                  .tiles_per_group = plan.tiles_per_group,
                  .tiles = plan.tiles,
@@ -138,9 +132,15 @@ void sort_long_rows(const SortRows& job, void* workspace, const Target& target) 
   for (int remaining = plan.passes - 1; remaining >= 0; --remaining) {
     pass.keys_to = remaining == 0 ? values : keys[remaining % 2];
     pass.positions_to = remaining == 0 ? indices : positions[remaining % 2];
-    launch(plan.run.count, pass, {job.rows * plan.groups, plan.run.shape.threads, kDigits * sizeof(u32)},
+    launch(plan.run.count, pass,
+           {job.rows * plan.groups, plan.run.shape.threads, (kDigits + lanes::kMaxWarps) * sizeof(u32)},
            target);
-    if (pass.groups_summed) launch(plan.run.sum, pass, {job.rows, kSumThreads, kSumSharedBytes}, target);
+    if (pass.groups_summed) {
+      launch(sum_groups, pass,
+             {job.rows * GroupSum::kBlocksPerRow, GroupSum::kThreads,
+              GroupSum::kThreads * sizeof(DigitSums<u64>)},
+             target);
+    }
     launch(plan.run.scatter, pass, {job.rows * plan.tiles, plan.run.shape.threads, plan.run.shared_bytes},
            target);
     pass.keys_from = pass.keys_to;

@@ -30,9 +30,10 @@ struct RadixPass {
   RowBuffer positions_from;
   RowBuffer positions_to;
   u32* earlier_in_group;  // [row][tile][digit], if a group has several tiles.
-  void* group_counts;     // [row][group][digit], as positions.
-  bool groups_summed;     // Then each count has become the place in the row of the first element it counts.
+  u64* group_sums;        // [row][group][digit]
+  bool groups_summed;     // Then each has become the place in the row of the group's first such element.
   bool across;            // Neighbouring blocks take neighbouring rows, which share cache lines.
+  int tiles_ahead;  // A block with a multiprocessor to itself fetches the next block's tile, not its own.
   int groups;
   int tiles_per_group;
   i64 tiles;
@@ -72,68 +73,63 @@ struct Row {
   i64 step = 1;
 };
 
-// For thread d < kDigits: the sum of `total` over all lower digits. All threads of the block must call it.
-template <class Position>
-TS_DEVICE Position sum_of_lower_digits(Position total, Position* scratch) {
-  if constexpr (sizeof(Position) == 4) {
-    const u32 sum = block_exclusive_sum(total, scratch);
-    lanes::barrier();
-    return sum;
-  } else {
-    const int digit = lanes::thread_index();
-    if (digit < kDigits) scratch[digit] = total;
-    lanes::barrier();
-    Position sum = 0;
-    for (int lower = 0; digit < kDigits && lower < digit; ++lower) sum += scratch[lower];
-    lanes::barrier();
-    return sum;
-  }
-}
+// What some groups hold of one digit. In the workspace, one group's has `lower` in its top 32 bits.
+template <class Count>
+struct DigitSums {
+  Count lower = 0;  // Elements with a lower digit.
+  Count equal = 0;
+};
 
-// Calls visit(group, count) for one digit's counts, many loads at a time. Groups past the last count zero.
-template <class Position, class Visit>
-TS_DEVICE void for_each_count(const Position* counts, int groups, Visit visit) {
-  constexpr int kInFlight = 20;
+// Calls visit(group, its sums) for one digit, many loads at a time. Groups past the last hold nothing.
+template <class Visit>
+TS_DEVICE void for_each_group(const u64* sums, int groups, Visit visit) {
+  constexpr int kInFlight = 10;
   TS_NO_UNROLL
   for (int batch = 0; batch < groups; batch += kInFlight) {
-    Position loaded[kInFlight];
+    u64 loaded[kInFlight];
     TS_UNROLL
-    for (int i = 0; i < kInFlight; ++i) loaded[i] = batch + i < groups ? counts[(batch + i) * kDigits] : 0;
+    for (int i = 0; i < kInFlight; ++i) loaded[i] = batch + i < groups ? sums[(batch + i) * kDigits] : 0;
     TS_UNROLL
-    for (int i = 0; i < kInFlight; ++i) visit(batch + i, loaded[i]);
+    for (int i = 0; i < kInFlight; ++i)
+      visit(batch + i, DigitSums<u32>{static_cast<u32>(loaded[i] >> 32), static_cast<u32>(loaded[i])});
   }
 }
 
-// Turns one row's group counts into places. Each kDigits threads take a share of the groups.
-template <class Position, int kThreads>
-TS_DEVICE void sum_groups(const RadixPass& pass, i64 row) {
-  constexpr int kShares = kThreads / kDigits;
-  auto* sums = reinterpret_cast<Position(*)[kDigits]>(lanes::shared_memory());  // kShares + 1 of them.
-  const int digit = lanes::thread_index() % kDigits;
-  const int share = lanes::thread_index() / kDigits;
-  const int first = ceil_div(pass.groups, kShares) * share;
-  const int groups = lesser(ceil_div(pass.groups, kShares), pass.groups - first);
-  Position* counts =
-      static_cast<Position*>(pass.group_counts) + (row * pass.groups + first) * kDigits + digit;
-  Position sum = 0;
-  for_each_count(counts, groups, [&](int /*group*/, Position count) { sum += count; });
-  sums[share][digit] = sum;
-  lanes::barrier();
-  Position total = 0;
-  Position place = 0;
-  for (int other = 0; other < kShares; ++other) {
-    total += sums[other][digit];
-    place += other < share ? sums[other][digit] : 0;
+// Turns sums into places, for kDigitsPerBlock digits of one row. Each thread takes a share of one digit's
+// groups.
+struct GroupSum {
+  static constexpr int kDigitsPerBlock = 16;
+  static constexpr int kShares = 32;
+  static constexpr int kThreads = kDigitsPerBlock * kShares;
+  static constexpr int kBlocksPerRow = kDigits / kDigitsPerBlock;
+
+  TS_DEVICE static void run(const RadixPass& pass, i64 block) {
+    auto* shares = reinterpret_cast<DigitSums<u64>*>(lanes::shared_memory());
+    const int digit = lanes::thread_index() % kDigitsPerBlock;
+    const int share = lanes::thread_index() / kDigitsPerBlock;
+    const int first = ceil_div(pass.groups, kShares) * share;
+    const int groups = lesser(ceil_div(pass.groups, kShares), pass.groups - first);
+    u64* sums = pass.group_sums + (block / kBlocksPerRow * pass.groups + first) * kDigits +
+                block % kBlocksPerRow * kDigitsPerBlock + digit;
+
+    DigitSums<u64> own;
+    for_each_group(sums, groups, [&](int /*group*/, DigitSums<u32> group) {
+      own.lower += group.lower;
+      own.equal += group.equal;
+    });
+    shares[lanes::thread_index()] = own;
+    lanes::barrier();
+    u64 place = 0;
+    for (int other = 0; other < kShares; ++other) {
+      const DigitSums<u64> theirs = shares[other * kDigitsPerBlock + digit];
+      place += theirs.lower + (other < share ? theirs.equal : 0);
+    }
+    for_each_group(sums, groups, [&](int number, DigitSums<u32> group) {
+      if (number < groups) sums[number * kDigits] = place;
+      place += group.equal;
+    });
   }
-  const Position lower = sum_of_lower_digits<Position>(share == 0 ? total : 0, sums[kShares]);
-  if (share == 0) sums[kShares][digit] = lower;
-  lanes::barrier();
-  place += sums[kShares][digit];
-  for_each_count(counts, groups, [&](int group, Position count) {
-    if (group < groups) counts[group * kDigits] = place;
-    place += count;
-  });
-}
+};
 
 template <class Element, class Position, int kThreads, int kItems>
 class RadixTile {
@@ -172,12 +168,14 @@ class RadixTile {
       });
       lanes::barrier();
     }
-    if (digit < kDigits) group_counts()[group * kDigits] = counts[digit];
+    const u32 equal = digit < kDigits ? counts[digit] : 0;
+    const u32 lower = block_exclusive_sum(equal, counts + kDigits);
+    if (digit < kDigits) group_sums()[group * kDigits] = u64{lower} << 32 | equal;
   }
 
   TS_DEVICE void scatter(i64 tile) {
-    prefetch(pass_.keys_from, tile);
-    prefetch(pass_.positions_from, tile);
+    prefetch(pass_.keys_from, tile + pass_.tiles_ahead);
+    prefetch(pass_.positions_from, tile + pass_.tiles_ahead);
     const Position destination = first_destination(tile);
     with_size(tile, [&](auto size) {
       Key bits[kItems];
@@ -222,20 +220,20 @@ class RadixTile {
   [[nodiscard]] TS_DEVICE u32& earlier_in_group(i64 tile) const {
     return pass_.earlier_in_group[(row_ * pass_.tiles + tile) * kDigits + lanes::thread_index()];
   }
-  [[nodiscard]] TS_DEVICE Position* group_counts() const {
-    return static_cast<Position*>(pass_.group_counts) + row_ * pass_.groups * kDigits + lanes::thread_index();
+  [[nodiscard]] TS_DEVICE u64* group_sums() const {
+    return pass_.group_sums + row_ * pass_.groups * kDigits + lanes::thread_index();
   }
 
   // Starts a tile's way into the cache without taking registers for it.
   TS_DEVICE void prefetch(const RowBuffer& buffer, i64 tile) const {
     constexpr int kLineBytes = 128;
     if (buffer.data == nullptr || buffer.operand != RowBuffer::kDense) return;
-    const char* first =
-        static_cast<const char*>(buffer.data) + (row_ * pass_.sort.length + tile * kSize) * buffer.item_bytes;
-    const int bytes =
-        static_cast<int>(lesser<i64>(kSize, pass_.sort.length - tile * kSize)) * buffer.item_bytes;
-    if (lanes::thread_index() * kLineBytes < bytes)
-      lanes::prefetch(first + lanes::thread_index() * kLineBytes);
+    const i64 at =
+        (row_ * pass_.sort.length + tile * kSize) * buffer.item_bytes + lanes::thread_index() * kLineBytes;
+    if (lanes::thread_index() * kLineBytes < kSize * buffer.item_bytes &&
+        at < pass_.sort.rows * pass_.sort.length * buffer.item_bytes) {
+      lanes::prefetch(static_cast<const char*>(buffer.data) + at);
+    }
   }
 
   template <class Stored, class Held, class Size>
@@ -267,16 +265,14 @@ class RadixTile {
 
   // For thread d: where in the row this tile's first element with digit d goes.
   [[nodiscard]] TS_DEVICE Position first_destination(i64 tile) const {
-    const bool has_digit = lanes::thread_index() < kDigits;
+    if (lanes::thread_index() >= kDigits) return 0;
     const int own_group = static_cast<int>(quotient(tile, pass_.tiles_per_group));
-    Position place = has_digit && pass_.tiles_per_group > 1 ? earlier_in_group(tile) : 0;
-    if (pass_.groups_summed) return has_digit ? place + group_counts()[own_group * kDigits] : 0;
-    Position total = 0;
-    for_each_count(group_counts(), has_digit ? pass_.groups : 0, [&](int group, Position count) {
-      total += count;
-      place += group < own_group ? count : 0;
+    Position place = pass_.tiles_per_group > 1 ? earlier_in_group(tile) : 0;
+    if (pass_.groups_summed) return place + static_cast<Position>(group_sums()[own_group * kDigits]);
+    for_each_group(group_sums(), pass_.groups, [&](int number, DigitSums<u32> group) {
+      place += group.lower + (number < own_group ? group.equal : 0);
     });
-    return place + sum_of_lower_digits(total, shared().destinations);
+    return place;
   }
 
   // Leaves in `slots` the digit, above the number of earlier elements of the warp that have it.

@@ -66,18 +66,19 @@ TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
   return own;
 }
 
-// One predicate serves the vote and the complement, where the compiler would derive it twice.
+// One predicate serves the vote and the complement, where the compiler would derive it twice. The bit is
+// moved to the sign first: given masks, ptxas 13.0 derives all of a value's predicates at once, runs out of
+// them, and fails.
 #define TS_HAS_AGREEING_LANES
 TS_DEVICE Mask agreeing_lanes(u32 value, u32 bit) {
   Mask lanes;
   asm volatile(
       "{ .reg .pred set;"
-      "  and.b32 %0, %1, %2;"
-      "  setp.ne.u32 set, %0, 0;"
+      "  setp.lt.s32 set, %1, 0;"
       "  vote.sync.ballot.b32 %0, set, 0xffffffff;"
       "  @!set not.b32 %0, %0; }"
       : "=r"(lanes)
-      : "r"(value), "r"(bit));
+      : "r"(value * hidden_one() * (0x80000000U / bit)));
   return lanes;
 }
 
