@@ -1,9 +1,10 @@
 """Rank all 50,257 tokens of distilgpt2 by embedding similarity, for each of 256 words.
 
-Needs `pip install huggingface_hub tokenizers`, and downloads the model (350 MB) once.
+Needs `pip install huggingface_hub`, and downloads the model (350 MB) once.
 """
 
 import argparse
+import json
 import time
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import numpy as np
 import tensorsort as ts
 from numpy.typing import NDArray
 from safetensors import safe_open
-from tokenizers import Tokenizer
 
 MODEL = "distilbert/distilgpt2"
 WORDS = 256
@@ -26,11 +26,16 @@ def model_file(model: str, name: str) -> str:
     return hf_hub_download(model, name)
 
 
-def choose_words(tokenizer: Tokenizer) -> list[int]:
+def vocabulary(model: str) -> list[str]:
+    """GPT-2 writes a leading space as a G with a dot."""
+    numbers = json.loads(Path(model_file(model, "vocab.json")).read_text(encoding="utf-8"))
+    return [text.replace("\u0120", " ") for text in sorted(numbers, key=numbers.get)]
+
+
+def choose_words(tokens: list[str]) -> list[int]:
     """Take the words shown, then the vocabulary's first whole words of six letters or more."""
-    shown = [tokenizer.encode(word).ids[0] for word in SHOWN]
-    texts = ((token, tokenizer.decode([token])) for token in range(tokenizer.get_vocab_size()))
-    others = [token for token, text in texts if text[:1] == " " and text[1:].isalpha() and len(text) > 6]
+    shown = [tokens.index(word) for word in SHOWN]
+    others = [i for i, text in enumerate(tokens) if text[:1] == " " and text[1:].isalpha() and len(text) > 6]
     return list(dict.fromkeys(shown + others))[:WORDS]
 
 
@@ -46,8 +51,8 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL, help="a model on Hugging Face, or a folder with its files")
     parser.add_argument("--backend", default="cpu", help="a GPU's time includes the copies there and back")
     arguments = parser.parse_args()
-    tokenizer = Tokenizer.from_file(model_file(arguments.model, "tokenizer.json"))
-    words = choose_words(tokenizer)
+    tokens = vocabulary(arguments.model)
+    words = choose_words(tokens)
     scores = similarities(arguments.model, words)
 
     ts.argsort(scores[:1], backend=arguments.backend)  # Opens the back end.
@@ -58,7 +63,7 @@ def main() -> None:
     end = time.perf_counter()
 
     for word, row in zip(SHOWN, ranking, strict=False):
-        print(f"{word:10} ->", ", ".join(tokenizer.decode([token]).strip() for token in row[1:8]))
+        print(f"{word:10} ->", ", ".join(tokens[token].strip() for token in row[1:8]))
     if not np.array_equal(ranking, expected):
         raise SystemExit("The indices differ from NumPy's stable argsort.")
     print(f"\n{list(scores.shape)} ranked in {(middle - start) * 1e3:.0f} ms on {arguments.backend}.")

@@ -124,6 +124,27 @@ TEST_P(Conformance, LongRowsOfValuesAlone) {
   }
 }
 
+TEST_P(Conformance, LongRowsAlreadyInOrder) {
+  context_.threads = 2;
+  const ts::Shape shape = {is_slow() ? 17'000 : 140'000};
+  for (const char* name : {"sorted", "reversed"}) {
+    const SortCase c{.type = kI64,
+                     .shape = shape,
+                     .distribution = &distribution(name),
+                     .input_strides = {-2},
+                     .values_strides = {3},
+                     .indices_strides = {-1}};
+    for (const Results results : {Results::kIndices, Results::kBoth}) {
+      for (const bool in_place : {false, true}) {
+        SortCase variant = c;
+        variant.results = results;
+        variant.in_place = in_place;
+        ASSERT_TRUE(sorts_right(variant));
+      }
+    }
+  }
+}
+
 TEST_P(Conformance, AnyAxisAndStrides) {
   for (int trial = 0; trial < 600; ++trial) {
     SortCase c =

@@ -20,7 +20,7 @@ def test_demo():
 def test_rank_tokens():
     hub = pytest.importorskip("huggingface_hub")
     try:
-        for name in ("tokenizer.json", "model.safetensors"):
+        for name in ("vocab.json", "model.safetensors"):
             hub.hf_hub_download("distilbert/distilgpt2", name)
     except OSError as error:
         pytest.skip(f"the model cannot be downloaded: {error}")

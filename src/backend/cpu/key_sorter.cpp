@@ -70,7 +70,7 @@ bool KeySorter<Key>::order_if_monotone(size_t rows, size_t length) {
   Trend trends[kMaxBatch / tuning::kMinTrendLength];
   for (size_t row = 0; row < rows; ++row) {
     trends[row] = key_kernels_.trend(keys() + row * length, length);
-    if (trends[row] == kMixed) return false;
+    if (trends[row] == kMixed || (trends[row] == kFalls && length < tuning::kMinReversedLength)) return false;
   }
   for (size_t row = 0; row < rows; ++row) {
     u32* order = order_.data() + (wanted_.order ? row * length : 0);

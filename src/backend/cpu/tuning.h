@@ -22,6 +22,8 @@ inline constexpr size_t kBatchElements = 1024;
 inline constexpr size_t kMaxLanes = 16;
 // Shorter rows are sorted faster than they can be checked for being in order already.
 inline constexpr size_t kMinTrendLength = 32;
+// Shorter rows are sorted faster than they can be turned round.
+inline constexpr size_t kMinReversedLength = 128;
 // Ties between truncated keys are looked up one by one while fewer than one word in this many has one.
 inline constexpr size_t kSparseTieRatio = 40;
 // A run of tied truncated keys up to this long is repaired by insertion.

@@ -123,7 +123,6 @@ void sort_long_rows(const SortRows& job, void* workspace, const Target& target) 
                  .group_sums = reinterpret_cast<u64*>(base + plan.group_sums),
                  .groups_summed = plan.groups > tuning::kMaxRadixGroupsSummedInPlace,
                  .across = job.is_across(SortRows::kInput),
-                 .tiles_ahead = plan.run.shape.resident_blocks == 1 ? target.limits.multiprocessors : 0,
                  .groups = plan.groups,
                  .tiles_per_group = plan.tiles_per_group,
                  .tiles = plan.tiles,

@@ -33,7 +33,6 @@ struct RadixPass {
   u64* group_sums;        // [row][group][digit]
   bool groups_summed;     // Then each has become the place in the row of the group's first such element.
   bool across;            // Neighbouring blocks take neighbouring rows, which share cache lines.
-  int tiles_ahead;  // A block with a multiprocessor to itself fetches the next block's tile, not its own.
   int groups;
   int tiles_per_group;
   i64 tiles;
@@ -174,8 +173,8 @@ class RadixTile {
   }
 
   TS_DEVICE void scatter(i64 tile) {
-    prefetch(pass_.keys_from, tile + pass_.tiles_ahead);
-    prefetch(pass_.positions_from, tile + pass_.tiles_ahead);
+    prefetch(pass_.keys_from, tile);
+    prefetch(pass_.positions_from, tile);
     const Position destination = first_destination(tile);
     with_size(tile, [&](auto size) {
       Key bits[kItems];
