@@ -64,8 +64,8 @@ TEST_P(Conformance, SmallSharedMemory) {
   if (!is_emulated()) GTEST_SKIP() << "only an emulated device's limits can be lowered";
   for (const std::size_t kibibytes : {16, 32, 64, 100}) {
     configure_emulator({.shared_bytes = kibibytes << 10});
-    for (const std::int64_t length : {8, 256, 512, 1000, 2048, 4096, 8192, 16'384}) {
-      for (const KeyType& type : {kF16, kF32, kF64}) {
+    for (const std::int64_t length : {4, 8, 128, 256, 512, 1000, 2048, 4096, 8192, 16'384}) {
+      for (const KeyType& type : kOnePerWidth) {
         ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {length <= 1000 ? 21 : 2, length}})))
             << kibibytes << " KiB";
       }

@@ -175,7 +175,7 @@ TEST_P(Conformance, AnyAxisAndStrides) {
 }
 
 TEST_P(Conformance, LeadingAxisOfEverySizeClass) {
-  for (const std::int64_t length : kSizeClasses) {
+  for (const std::int64_t length : {3, 50, 250, 500, 1000, 3000, 20'000}) {
     for (const KeyType& type : kOnePerWidth) {
       const std::int64_t rows = length > 1000 ? 3 : is_slow() ? 37 : 1103;
       ASSERT_TRUE(sorts_right({.type = type, .shape = {length, rows}, .options = {.axis = 0}}));
