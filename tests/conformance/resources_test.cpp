@@ -103,6 +103,13 @@ TEST_P(Conformance, AnyOrderOfThreadsAndAnyDeviceSize) {
   }
 }
 
+// A large device counts one row in many groups, which then need a kernel to sum them.
+TEST_P(Conformance, LongRowsSpreadOverALargeDevice) {
+  if (is_emulated()) configure_emulator({.multiprocessors = 132});
+  for (const ts::Shape& shape : {ts::Shape{2, 89'000}, {1, 200'000}})
+    ASSERT_TRUE(sorts_right({.shape = shape}));
+}
+
 TEST_P(Conformance, TooLittleDeviceMemory) {
   if (!is_emulated()) GTEST_SKIP() << "only an emulated device's limits can be lowered";
   configure_emulator({.memory_bytes = 500'000});
