@@ -133,6 +133,63 @@ void take_along_axis(nb::handle call, nb::handle x_description, nb::handle indic
   });
 }
 
+void sort_pairs(nb::handle call, nb::handle keys_description, nb::handle values_description,
+                nb::handle keys_out_description, nb::handle values_out_description, std::int32_t begin_bit,
+                std::int32_t end_bit, bool descending, std::int32_t nan, nb::handle backend) {
+  const Operand keys(keys_description);
+  const Operand values(values_description);
+  const Operand keys_out(keys_out_description);
+  const Operand values_out(values_out_description);
+  const ts_key_options options = {sizeof options, begin_bit, end_bit, descending, nan};
+  run(call, keys, keys.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+    if (values.get() == nullptr) return ts_sort_keys(keys.get(), keys_out.get(), &options, &context);
+    return ts_sort_pairs(keys.get(), values.get(), keys_out.get(), values_out.get(), &options, &context);
+  });
+}
+
+void segmented_sort(nb::handle call, nb::handle x_description, nb::handle offsets_description,
+                    nb::handle values_description, nb::handle indices_description, bool descending,
+                    std::int32_t nan, nb::handle backend, bool check) {
+  const Operand x(x_description);
+  const Operand offsets(offsets_description);
+  const Operand values(values_description);
+  const Operand indices(indices_description);
+  const ts_sort_options options = {sizeof options, -1, descending, nan, 0};
+  run(call, x, x.is_small() && offsets.is_small(), name_or_null(backend), check, [&](const ts_context& context) {
+    return ts_segmented_sort(x.get(), offsets.get(), values.get(), indices.get(), &options, &context);
+  });
+}
+
+// For an operation with one input and one result.
+template <class Operation>
+void run_unary(nb::handle call, nb::handle x_description, nb::handle out_description, nb::handle backend,
+               Operation operation) {
+  const Operand x(x_description);
+  const Operand out(out_description);
+  run(call, x, out.is_small(), name_or_null(backend), false,
+      [&](const ts_context& context) { return operation(x.get(), out.get(), &context); });
+}
+
+void scan(nb::handle call, nb::handle x, nb::handle out, std::int32_t axis, std::int32_t op, bool exclusive,
+          nb::handle backend) {
+  const ts_scan_options options = {sizeof options, axis, op, exclusive, 0};
+  run_unary(call, x, out, backend,
+            [&](auto input, auto result, auto context) { return ts_scan(input, result, &options, context); });
+}
+
+template <auto kFunction>
+void diag(nb::handle call, nb::handle x, nb::handle out, std::int64_t k, nb::handle backend) {
+  run_unary(call, x, out, backend,
+            [&](auto input, auto result, auto context) { return kFunction(input, result, k, context); });
+}
+
+void diagonal(nb::handle call, nb::handle x, nb::handle out, std::int64_t k, std::int32_t axis1,
+              std::int32_t axis2, nb::handle backend) {
+  run_unary(call, x, out, backend, [&](auto input, auto result, auto context) {
+    return ts_diagonal(input, result, k, axis1, axis2, context);
+  });
+}
+
 // Returns what keeps the memory alive, whether it is writable, and its description.
 nb::tuple import_dlpack(nb::handle capsule) {
   nb::ndarray<> writable;
@@ -224,10 +281,19 @@ NB_MODULE(_native, module) {
 
   module.attr("version") = ts_version();
   module.attr("AXIS_NONE") = TS_AXIS_NONE;
+  module.attr("ALL_BITS") = TS_ALL_BITS;
   module.def("sort", sort, "call"_a.none(), "x"_a, "values"_a.none(), "indices"_a.none(), "axis"_a,
              "descending"_a, "nan"_a, "backend"_a.none());
   module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a,
              "backend"_a.none(), "check"_a);
+  module.def("sort_pairs", sort_pairs, "call"_a, "keys"_a, "values"_a.none(), "keys_out"_a, "values_out"_a.none(),
+             "begin_bit"_a, "end_bit"_a, "descending"_a, "nan"_a, "backend"_a.none());
+  module.def("segmented_sort", segmented_sort, "call"_a, "x"_a, "offsets"_a, "values"_a, "indices"_a,
+             "descending"_a, "nan"_a, "backend"_a.none(), "check"_a);
+  module.def("scan", scan, "call"_a, "x"_a, "out"_a, "axis"_a, "op"_a, "exclusive"_a, "backend"_a.none());
+  module.def("diag", diag<ts_diag>, "call"_a, "x"_a, "out"_a, "k"_a, "backend"_a.none());
+  module.def("diag_embed", diag<ts_diag_embed>, "call"_a, "x"_a, "out"_a, "k"_a, "backend"_a.none());
+  module.def("diagonal", diagonal, "call"_a, "x"_a, "out"_a, "k"_a, "axis1"_a, "axis2"_a, "backend"_a.none());
   module.def("import_dlpack", import_dlpack);
   module.def("export_dlpack", export_dlpack, nb::rv_policy::reference);
   module.def("order_streams", order_streams);

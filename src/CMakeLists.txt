@@ -3,8 +3,11 @@ add_library(tensorsort SHARED
   backend/cpu/cpu_backend.cpp
   backend/cpu/gather.cpp
   backend/cpu/key_sorter.cpp
+  backend/cpu/scan.cpp
   backend/cpu/simd/portable.cpp
+  backend/cpu/sort_pairs.cpp
   backend/cpu/sort_rows.cpp
+  backend/cpu/sort_segments.cpp
   backend/cpu/staging.cpp
   backend/cpu/threads.cpp
   backend/registry.cpp
@@ -12,7 +15,13 @@ add_library(tensorsort SHARED
   core/overlap.cpp
   core/tensor.cpp
   ops/call.cpp
+  ops/copy.cpp
+  ops/diag.cpp
+  ops/rows.cpp
+  ops/scan.cpp
+  ops/segmented_sort.cpp
   ops/sort.cpp
+  ops/sort_pairs.cpp
   ops/take_along_axis.cpp)
 add_library(tensorsort::tensorsort ALIAS tensorsort)
 target_include_directories(tensorsort PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -7,11 +7,17 @@ target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_D
 
 add_executable(conformance
   conformance/conformance.cpp
+  conformance/diag_test.cpp
   conformance/known_faults_test.cpp
   conformance/resources_test.cpp
+  conformance/scan_test.cpp
+  conformance/segmented_sort_test.cpp
+  conformance/sort_pairs_test.cpp
   conformance/sort_test.cpp
   conformance/take_along_axis_test.cpp)
 target_link_libraries(conformance PRIVATE test_support)
+# One input is built against the GPU's sample.
+target_include_directories(conformance PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 # One run of the suite. CTest shows it as skipped if none of its tests could run.
 function(add_conformance name backend)

@@ -91,6 +91,29 @@ typedef struct ts_sort_options {
 } ts_sort_options;
 #define TS_SORT_OPTIONS_INIT {sizeof(ts_sort_options), -1, 0, TS_NAN_LARGEST, 0}
 
+/* As an end bit: the width of the key's type. */
+#define TS_ALL_BITS INT32_MIN
+
+typedef struct ts_key_options {
+  size_t size;
+  int32_t begin_bit; /* Keys are compared by bits [begin_bit, end_bit) of their ordered form. */
+  int32_t end_bit;
+  int32_t descending;
+  int32_t nan; /* TS_NAN_* */
+} ts_key_options;
+#define TS_KEY_OPTIONS_INIT {sizeof(ts_key_options), 0, TS_ALL_BITS, 0, TS_NAN_LARGEST}
+
+enum { TS_SCAN_SUM = 0, TS_SCAN_MIN = 1, TS_SCAN_MAX = 2 };
+
+typedef struct ts_scan_options {
+  size_t size;
+  int32_t axis;
+  int32_t op;        /* TS_SCAN_* */
+  int32_t exclusive; /* If set, each result leaves out its own element. */
+  int32_t reserved;
+} ts_scan_options;
+#define TS_SCAN_OPTIONS_INIT {sizeof(ts_scan_options), -1, TS_SCAN_SUM, 0, 0}
+
 /* Where and with what an operation runs. */
 typedef struct ts_context {
   size_t size;
@@ -100,7 +123,7 @@ typedef struct ts_context {
   size_t workspace_bytes;  /* The size of `workspace`. */
   size_t* workspace_query; /* If set, the call only checks its arguments and stores the workspace it needs. */
   int32_t threads;         /* CPU threads; 0 for ts_get_num_threads(). */
-  int32_t check;           /* If set, wait for the GPU to report bad indices that live on it. */
+  int32_t check;           /* If set, wait for the GPU to report bad indices or offsets on it. */
 } ts_context;
 #define TS_CONTEXT_INIT {sizeof(ts_context), NULL, NULL, NULL, 0, NULL, 0, 0}
 
@@ -117,6 +140,37 @@ TS_API ts_status ts_sort_with_indices(const ts_tensor* x, const ts_tensor* value
  * from the end. On a GPU an index out of range yields zero bits, unless `check` is set. */
 TS_API ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const ts_tensor* out,
                                     int32_t axis, const ts_context* context);
+
+/* Stable sorts of a whole tensor in C order, as one sequence. `values` has as many elements as `keys`, of 1, 2,
+ * 4, 8 or 16 bytes each. A result has its input's type and number of elements, in any shape, and may be that
+ * input itself. */
+TS_API ts_status ts_sort_keys(const ts_tensor* keys, const ts_tensor* out, const ts_key_options* options,
+                              const ts_context* context);
+TS_API ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts_tensor* keys_out,
+                               const ts_tensor* values_out, const ts_key_options* options,
+                               const ts_context* context);
+
+/* Sorts each x[offsets[i]:offsets[i + 1]] of a one-axis `x`, and copies what lies outside them. `indices` count
+ * from the start of `x`; `values` may be `x` itself. If offsets on a GPU decrease or leave `x`, all of `x` is
+ * copied unsorted, unless `check` is set. */
+TS_API ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const ts_tensor* values,
+                                   const ts_tensor* indices, const ts_sort_options* options,
+                                   const ts_context* context);
+
+/* Running sums, minima or maxima along one axis. `out` has the type and shape of `x` (one axis for
+ * TS_AXIS_NONE), and may be `x` itself. */
+TS_API ts_status ts_scan(const ts_tensor* x, const ts_tensor* out, const ts_scan_options* options,
+                         const ts_context* context);
+
+/* Diagonal `k` lies above the main one if k > 0. Elements have 1, 2, 4, 8 or 16 bytes, and `out` any strides.
+ *
+ * ts_diag_embed turns x[..., n] into out[..., n + |k|, n + |k|], and writes the zeros too. ts_diagonal drops two
+ * axes of `x` and adds their diagonal as the last, which is empty if `k` is past the matrix. ts_diag is the
+ * first for one axis and the second for two. */
+TS_API ts_status ts_diag(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_context* context);
+TS_API ts_status ts_diag_embed(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_context* context);
+TS_API ts_status ts_diagonal(const ts_tensor* x, const ts_tensor* out, int64_t k, int32_t axis1, int32_t axis2,
+                             const ts_context* context);
 
 /* The message of this thread's last failed call, valid until its next failed call. */
 TS_API const char* ts_last_error(void);

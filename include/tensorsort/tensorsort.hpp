@@ -27,6 +27,31 @@ struct SortOptions {
   Nan nan = Nan::largest;
 };
 
+/// As an end bit: the width of the key's type.
+inline constexpr std::int32_t all_bits = TS_ALL_BITS;
+
+/// Keys are compared by bits [begin_bit, end_bit) of their ordered form.
+struct KeyOptions {
+  std::int32_t begin_bit = 0;
+  std::int32_t end_bit = all_bits;
+  bool descending = false;
+  Nan nan = Nan::largest;
+};
+
+enum class ScanOp : std::int32_t { sum = TS_SCAN_SUM, min = TS_SCAN_MIN, max = TS_SCAN_MAX };
+
+struct ScanOptions {
+  std::int32_t axis = -1;
+  ScanOp op = ScanOp::sum;
+  bool exclusive = false;
+};
+
+struct DiagonalOptions {
+  std::int64_t k = 0;
+  std::int32_t axis1 = -2;
+  std::int32_t axis2 = -1;
+};
+
 /// Where and with what an operation runs; ts_context describes each field.
 struct Context {
   const char* backend = nullptr;
@@ -44,6 +69,12 @@ struct Sorted {
   std::vector<Index> indices;
 };
 
+template <class Key, class Value>
+struct Pairs {
+  std::vector<Key> keys;
+  std::vector<Value> values;
+};
+
 namespace detail {
 
 inline void throw_if_failed(ts_status status) {
@@ -53,6 +84,15 @@ inline void throw_if_failed(ts_status status) {
 inline ts_sort_options to_c(const SortOptions& options) {
   return {sizeof(ts_sort_options), options.axis, options.descending, static_cast<std::int32_t>(options.nan),
           0};
+}
+
+inline ts_key_options to_c(const KeyOptions& options) {
+  return {sizeof(ts_key_options), options.begin_bit, options.end_bit, options.descending,
+          static_cast<std::int32_t>(options.nan)};
+}
+
+inline ts_scan_options to_c(const ScanOptions& options) {
+  return {sizeof(ts_scan_options), options.axis, static_cast<std::int32_t>(options.op), options.exclusive, 0};
 }
 
 inline ts_context to_c(const Context& context) {
@@ -101,6 +141,62 @@ inline void take_along_axis(const View& x, const View& indices, const MutableVie
                                      address(out.descriptor()), axis, address(to_c(context))));
 }
 
+/// Sorts a whole tensor in C order, as one sequence. `out` has as many elements, and may be `keys` itself.
+inline void sort_keys(const View& keys, const MutableView& out, const KeyOptions& options = {},
+                      const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_sort_keys(address(keys.descriptor()), address(out.descriptor()), address(to_c(options)),
+                               address(to_c(context))));
+}
+
+/// sort_keys, with a value of 1, 2, 4, 8 or 16 bytes that moves with each key.
+inline void sort_pairs(const View& keys, const View& values, const MutableView& keys_out,
+                       const MutableView& values_out, const KeyOptions& options = {},
+                       const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_sort_pairs(address(keys.descriptor()), address(values.descriptor()),
+                                address(keys_out.descriptor()), address(values_out.descriptor()),
+                                address(to_c(options)), address(to_c(context))));
+}
+
+/// Sorts each x[offsets[i]:offsets[i + 1]], and copies the rest. `indices` count from the start of `x`.
+inline void segmented_sort(const View& x, const View& offsets, const MutableView& values,
+                           const MutableView& indices, const SortOptions& options = {},
+                           const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_segmented_sort(address(x.descriptor()), address(offsets.descriptor()),
+                                    address(values.descriptor()), address(indices.descriptor()),
+                                    address(to_c(options)), address(to_c(context))));
+}
+
+/// Running sums, minima or maxima along an axis. `out` may be `x` itself.
+inline void scan(const View& x, const MutableView& out, const ScanOptions& options = {},
+                 const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_scan(address(x.descriptor()), address(out.descriptor()), address(to_c(options)),
+                          address(to_c(context))));
+}
+
+/// diag_embed for a vector, and diagonal for a matrix.
+inline void diag(const View& x, const MutableView& out, std::int64_t k = 0, const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_diag(address(x.descriptor()), address(out.descriptor()), k, address(to_c(context))));
+}
+
+/// Puts x[..., n] on diagonal `k` of out[..., n + |k|, n + |k|], and zeros elsewhere.
+inline void diag_embed(const View& x, const MutableView& out, std::int64_t k = 0, const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_diag_embed(address(x.descriptor()), address(out.descriptor()), k, address(to_c(context))));
+}
+
+/// Copies the diagonal of two axes. `out` has the other axes, and then the diagonal.
+inline void diagonal(const View& x, const MutableView& out, const DiagonalOptions& options = {},
+                     const Context& context = {}) {
+  using namespace detail;
+  throw_if_failed(ts_diagonal(address(x.descriptor()), address(out.descriptor()), options.k, options.axis1,
+                              options.axis2, address(to_c(context))));
+}
+
 /// The forms that take one host row and return vectors.
 template <HostRange R>
 [[nodiscard]] auto sort(const R& x, const SortOptions& options = {}, const Context& context = {}) {
@@ -131,6 +227,42 @@ template <HostRange R, HostRange Indices>
 [[nodiscard]] auto take_along_axis(const R& x, const Indices& indices, const Context& context = {}) {
   std::vector<std::ranges::range_value_t<R>> out(std::ranges::size(indices));
   tensorsort::take_along_axis(View(x), View(indices), MutableView(out), -1, context);
+  return out;
+}
+
+template <HostRange R>
+[[nodiscard]] auto sort_keys(const R& keys, const KeyOptions& options = {}, const Context& context = {}) {
+  std::vector<std::ranges::range_value_t<R>> out(std::ranges::size(keys));
+  tensorsort::sort_keys(View(keys), MutableView(out), options, context);
+  return out;
+}
+
+template <HostRange Keys, HostRange Values>
+[[nodiscard]] auto sort_pairs(const Keys& keys, const Values& values, const KeyOptions& options = {},
+                              const Context& context = {}) {
+  Pairs<std::ranges::range_value_t<Keys>, std::ranges::range_value_t<Values>> result;
+  result.keys.resize(std::ranges::size(keys));
+  result.values.resize(std::ranges::size(values));
+  tensorsort::sort_pairs(View(keys), View(values), MutableView(result.keys), MutableView(result.values), options,
+                         context);
+  return result;
+}
+
+template <std::integral Index = std::int64_t, HostRange R, HostRange Offsets>
+[[nodiscard]] auto segmented_sort(const R& x, const Offsets& offsets, const SortOptions& options = {},
+                                  const Context& context = {}) {
+  Sorted<std::ranges::range_value_t<R>, Index> result;
+  result.values.resize(std::ranges::size(x));
+  result.indices.resize(std::ranges::size(x));
+  tensorsort::segmented_sort(View(x), View(offsets), MutableView(result.values), MutableView(result.indices),
+                             options, context);
+  return result;
+}
+
+template <HostRange R>
+[[nodiscard]] auto scan(const R& x, const ScanOptions& options = {}, const Context& context = {}) {
+  std::vector<std::ranges::range_value_t<R>> out(std::ranges::size(x));
+  tensorsort::scan(View(x), MutableView(out), options, context);
   return out;
 }
 

@@ -1,5 +1,6 @@
 """Checks of the arguments that are not arrays."""
 
+import math
 import operator
 from typing import Any, Literal, SupportsIndex
 
@@ -12,20 +13,41 @@ NAN_RULES = {"largest": 0, "last": 1, "total": 2}
 INDEX_DTYPES = ("int64", "int32", "uint32")
 
 
-def integer(argument: str, value: Any, too_large: type[Exception]) -> int:
+def integer(argument: str, value: Any, too_large: type[Exception], bits: int = 31) -> int:
     try:
         if isinstance(value, bool):
             raise TypeError
         number = operator.index(value)
     except TypeError:
         raise TypeError(f"{argument} is {value!r}; it must be an integer") from None
-    if abs(number) >= 2**31:
+    if abs(number) >= 2**bits:
         raise too_large(f"{argument} is {number}, which is out of range")
     return number
 
 
 def axis_number(axis: SupportsIndex | None) -> int:
     return _native.AXIS_NONE if axis is None else integer("axis", axis, IndexError)
+
+
+def flattened(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A 0-d array has 0-d results."""
+    return (math.prod(shape),) if shape else ()
+
+
+def pair(out: Any, names: str) -> tuple[Any, Any]:
+    if out is None:
+        return None, None
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"out is a {type(out).__name__}; it must be a pair of arrays, ({names})")
+    return out[0], out[1]
+
+
+def choice(argument: str, value: object, choices: dict[str, int]) -> int:
+    if isinstance(value, str) and value in choices:
+        return choices[value]
+    *others, last = (f'"{name}"' for name in choices)
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{argument} is {value!r}; use {', '.join(others)} or {last}")
 
 
 def flag(argument: str, value: object) -> bool:
@@ -35,10 +57,7 @@ def flag(argument: str, value: object) -> bool:
 
 
 def nan_rule(nan: object) -> int:
-    if isinstance(nan, str) and nan in NAN_RULES:
-        return NAN_RULES[nan]
-    error = ValueError if isinstance(nan, str) else TypeError
-    raise error(f'nan is {nan!r}; use "largest", "last" or "total"')
+    return choice("nan", nan, NAN_RULES)
 
 
 def index_dtype_name(dtype: Any) -> str:

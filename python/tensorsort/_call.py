@@ -4,40 +4,53 @@ from typing import Any
 
 import numpy as np
 
+from tensorsort import _arguments
 from tensorsort._libraries import adapter_for
 from tensorsort._libraries.base import Array, Shape
 from tensorsort._libraries.numpy import NumpyArray, refuse_hidden_overlap
 
 
 class Call:
-    __slots__ = ("_in_use", "_outs", "stream", "x")
+    __slots__ = ("_in_use", "_names", "_outs", "stream", "x")
 
-    def __init__(self, x: Any) -> None:
-        self.x = adapter_for(x)(x, "x")
+    def __init__(self, x: Any, argument: str = "x") -> None:
+        self.x = adapter_for(x)(x, argument)
+        self._names = {self.x: argument}
         self.stream = self.x.stream()
         self._in_use = [self.x]
         self._outs: list[Array] = []
 
     def input(self, value: Any, argument: str) -> Array:
         self._in_use.append(adapter_for(value)(value, argument, self.stream))
+        self._names[self._in_use[-1]] = argument
         return self._in_use[-1]
 
-    def result(self, out: Any, argument: str, shape: Shape, dtype: str | None = None) -> Array:
-        """Return the caller's `out`, or else a new array. Its type is `dtype`, or else that of x."""
+    def result(
+        self, out: Any, argument: str, shape: Shape, dtype: str | None = None, like: Array | None = None
+    ) -> Array:
+        """Return the caller's `out`, or else a new array. Its type is `dtype`, or else that of `like` or x."""
+        like = like or self.x
         if out is None:
-            return self.x.empty(shape, dtype)
+            return like.empty(shape, dtype)
         adapter = adapter_for(out)
         if adapter is NumpyArray and not isinstance(out, np.ndarray):
             raise TypeError(f"{argument} is a {type(out).__name__}; it must be an array")
         array = adapter(out, argument, self.stream)
-        if dtype is None and array.dtype != self.x.dtype:
-            raise TypeError(f"{argument} has type {array.dtype}; it must be {self.x.dtype}, like x")
+        if dtype is None and array.dtype != like.dtype:
+            raise TypeError(f"{argument} has type {array.dtype}; it must be {like.dtype}, like {self._names[like]}")
         if any(other.value is out for other in self._outs):
             raise ValueError(f"{argument} overlaps the other result; each needs its own memory")
         array.open_for_writing(argument)
         refuse_hidden_overlap(argument, array, self._in_use + self._outs)
         self._outs.append(array)
         return array
+
+    def indices(self, out: Any, argument: str, shape: Shape, index_dtype: Any) -> Array:
+        wanted = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
+        indices = self.result(out, argument, shape, wanted)
+        if index_dtype is not None and indices.dtype != wanted:
+            raise TypeError(f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree")
+        return indices
 
     def workspace(self, size: int) -> int:
         """Called by the native module, for data on a GPU."""

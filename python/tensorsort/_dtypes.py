@@ -32,6 +32,6 @@ def item_bytes(code: int) -> int:
     return (code & 255) // 8
 
 
-def require_key(name: str) -> None:
+def require_key(name: str, argument: str = "x") -> None:
     if name not in KEYS:
-        raise TypeError(f"x has type {name}, which has no order here; keys are {', '.join(KEYS)}")
+        raise TypeError(f"{argument} has type {name}, which has no order here; keys are {', '.join(KEYS)}")

@@ -4,6 +4,7 @@ _Operand = tuple[Any, ...]
 
 version: str
 AXIS_NONE: int
+ALL_BITS: int
 
 def sort(
     call: object,
@@ -17,6 +18,37 @@ def sort(
 ) -> None: ...
 def take_along_axis(
     call: object, x: _Operand, indices: _Operand, out: _Operand, axis: int, backend: str | None, check: bool
+) -> None: ...
+def sort_pairs(
+    call: object,
+    keys: _Operand,
+    values: _Operand | None,
+    keys_out: _Operand,
+    values_out: _Operand | None,
+    begin_bit: int,
+    end_bit: int,
+    descending: bool,
+    nan: int,
+    backend: str | None,
+) -> None: ...
+def segmented_sort(
+    call: object,
+    x: _Operand,
+    offsets: _Operand,
+    values: _Operand,
+    indices: _Operand,
+    descending: bool,
+    nan: int,
+    backend: str | None,
+    check: bool,
+) -> None: ...
+def scan(
+    call: object, x: _Operand, out: _Operand, axis: int, op: int, exclusive: bool, backend: str | None
+) -> None: ...
+def diag(call: object, x: _Operand, out: _Operand, k: int, backend: str | None) -> None: ...
+def diag_embed(call: object, x: _Operand, out: _Operand, k: int, backend: str | None) -> None: ...
+def diagonal(
+    call: object, x: _Operand, out: _Operand, k: int, axis1: int, axis2: int, backend: str | None
 ) -> None: ...
 def import_dlpack(capsule: object, /) -> tuple[object, bool, _Operand]: ...
 def export_dlpack(owner: object, description: _Operand, /) -> Any: ...

@@ -1,6 +1,5 @@
 """sort, argsort and sort_with_indices."""
 
-import math
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
@@ -69,20 +68,13 @@ def _sort(
     )
     call = Call(x)
     _dtypes.require_key(call.x.dtype)
-    shape = call.x.shape
-    if axis is None and shape:
-        shape = (math.prod(shape),)
+    shape = _arguments.flattened(call.x.shape) if axis is None else call.x.shape
     values = indices = None
     if values_out is not _UNWANTED:
         values = call.result(values_out, "out" if indices_out is _UNWANTED else "out.values", shape)
     if indices_out is not _UNWANTED:
         argument = "out" if values_out is _UNWANTED else "out.indices"
-        wanted = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
-        indices = call.result(indices_out, argument, shape, wanted)
-        if index_dtype is not None and indices.dtype != wanted:
-            raise TypeError(
-                f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree"
-            )
+        indices = call.indices(indices_out, argument, shape, index_dtype)
     _native.sort(
         call,
         call.x.operand,
@@ -151,8 +143,5 @@ def sort_with_indices(
 
     `out` is a pair too. The other arguments are those of `argsort`.
     """
-    if out is None:
-        out = (None, None)
-    elif not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"out is a {type(out).__name__}; it must be a pair of arrays, (values, indices)")
+    out = _arguments.pair(out, "values, indices")
     return Sorted(*_sort(x, axis, descending, nan, index_dtype, out[0], out[1], backend))

@@ -61,6 +61,14 @@ ts_sort_options read(const ts_sort_options* options) {
   return read_options("options", options, ts_sort_options TS_SORT_OPTIONS_INIT);
 }
 
+ts_key_options read(const ts_key_options* options) {
+  return read_options("options", options, ts_key_options TS_KEY_OPTIONS_INIT);
+}
+
+ts_scan_options read(const ts_scan_options* options) {
+  return read_options("options", options, ts_scan_options TS_SCAN_OPTIONS_INIT);
+}
+
 Backend& owner_of(ts_device device) { return open_backend(backend_of(canonical_device(device))); }
 
 void copy(ts_device device, void* to, const void* from, size_t bytes, Direction direction, void* stream) {
@@ -111,6 +119,71 @@ ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const
     Tensor positions("indices", indices);
     Tensor result("out", out);
     ts::take_along_axis(source, positions, result, axis, read(context));
+  });
+}
+
+ts_status ts_sort_keys(const ts_tensor* keys, const ts_tensor* out, const ts_key_options* options,
+                       const ts_context* context) {
+  return guard("sort_keys", [&] {
+    Tensor input("keys", keys);
+    Tensor result("out", out);
+    ts::sort_pairs(input, nullptr, result, nullptr, read(options), read(context));
+  });
+}
+
+ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts_tensor* keys_out,
+                        const ts_tensor* values_out, const ts_key_options* options, const ts_context* context) {
+  return guard("sort_pairs", [&] {
+    Tensor input("keys", keys);
+    Tensor payload("values", values);
+    Tensor out_keys("out.keys", keys_out);
+    Tensor out_values("out.values", values_out);
+    ts::sort_pairs(input, &payload, out_keys, &out_values, read(options), read(context));
+  });
+}
+
+ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const ts_tensor* values,
+                            const ts_tensor* indices, const ts_sort_options* options, const ts_context* context) {
+  return guard("segmented_sort", [&] {
+    Tensor keys("x", x);
+    Tensor bounds("offsets", offsets);
+    Tensor out_values("out.values", values);
+    Tensor out_indices("out.indices", indices);
+    ts::segmented_sort(keys, bounds, out_values, out_indices, read(options), read(context));
+  });
+}
+
+ts_status ts_scan(const ts_tensor* x, const ts_tensor* out, const ts_scan_options* options,
+                  const ts_context* context) {
+  return guard("scan", [&] {
+    Tensor input("x", x);
+    Tensor result("out", out);
+    ts::scan(input, result, read(options), read(context));
+  });
+}
+
+ts_status ts_diag(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_context* context) {
+  return guard("diag", [&] {
+    Tensor input("x", x);
+    Tensor result("out", out);
+    ts::diag(input, result, k, read(context));
+  });
+}
+
+ts_status ts_diag_embed(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_context* context) {
+  return guard("diag_embed", [&] {
+    Tensor input("x", x);
+    Tensor result("out", out);
+    ts::diag_embed(input, result, k, read(context));
+  });
+}
+
+ts_status ts_diagonal(const ts_tensor* x, const ts_tensor* out, int64_t k, int32_t axis1, int32_t axis2,
+                      const ts_context* context) {
+  return guard("diagonal", [&] {
+    Tensor input("x", x);
+    Tensor result("out", out);
+    ts::diagonal(input, result, k, axis1, axis2, read(context));
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/layout.h"
 #include "core/ordered_key.h"
+#include "core/scan_rule.h"
 #include "tensorsort/tensorsort.h"
 
 namespace ts {
@@ -42,6 +43,14 @@ struct SortRows {
   }
 };
 
+// Stable ascending sort of one row by a field of its keys. A payload moves with them, into `row.indices`.
+struct SortPairs {
+  FieldCodec<u64> field;
+  const void* payload;  // Of `row.index_bytes` each. Null stands for the keys' positions.
+  i64 payload_step;
+  SortRows row;  // Never scattered.
+};
+
 // An integer type that indices are stored in.
 struct IndexType {
   int bytes;
@@ -58,6 +67,24 @@ struct IndexType {
                                   : i64{static_cast<const u8*>(indices)[at]};
     const i64 sign = is_signed ? i64{1} << (8 * bytes - 1) : 0;
     return (bits ^ sign) - sign;
+  }
+};
+
+// Sorts each stretch of one row between neighbouring offsets, and copies the rest. Indices count from the
+// row's start. If any offset is bad, the whole row is copied.
+struct SortSegments {
+  IndexType offset_type;
+  const void* offsets;
+  i64 offsets_step;
+  i64 segments;  // One fewer than the offsets.
+  SortRows row;  // Never scattered.
+
+  [[nodiscard]] TS_HOST_DEVICE i64 offset(i64 number) const {
+    return offset_type.read(offsets, number * offsets_step);
+  }
+  [[nodiscard]] TS_HOST_DEVICE bool is_bad(i64 number) const {
+    const i64 own = offset(number);
+    return own < 0 || own > row.length || (number > 0 && own < offset(number - 1));
   }
 };
 
@@ -82,6 +109,25 @@ struct Gather {
     return static_cast<u64>(wrapped(index)) < static_cast<u64>(source_length);
   }
   [[nodiscard]] TS_HOST_DEVICE i64 source_offset(i64 index) const { return wrapped(index) * source_step; }
+};
+
+// Running sums, minima or maxima along each of `rows` rows.
+struct Scan {
+  enum Operand { kInput, kOut };
+
+  ScanRule rule;
+  int item_bytes;
+  bool exclusive;
+  const void* input;
+  void* out;
+  i64 rows;
+  i64 length;
+  Offsets step;
+  Layout layout;
+
+  [[nodiscard]] bool is_across() const {
+    return rows > 1 && std::abs(layout.axes[0].stride.of[kOut]) < std::abs(step.of[kOut]);
+  }
 };
 
 // Where a primitive runs.
@@ -114,8 +160,28 @@ class Backend {
   virtual void copy(void* to, const void* from, size_t bytes, Direction direction, const Queue& queue) = 0;
   virtual void order_streams(int device, void* earlier, void* later) = 0;
 
+  // One integer from the device. Waits for it.
+  i64 fetch(IndexType type, const void* data, i64 at, const Queue& queue) {
+    alignas(i64) char bytes[sizeof(i64)];
+    copy(bytes, static_cast<const char*>(data) + at * type.bytes, type.bytes, Direction::kToHost, queue);
+    return type.read(bytes, 0);
+  }
+
   [[nodiscard]] virtual size_t sort_rows_workspace(const SortRows& job, const Queue& queue) const = 0;
   virtual void sort_rows(const SortRows& job, void* workspace, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual size_t sort_pairs_workspace(const SortPairs& job, const Queue& queue) const = 0;
+  virtual void sort_pairs(const SortPairs& job, void* workspace, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual size_t sort_segments_workspace(const SortSegments& job, const Queue& queue) const = 0;
+  virtual void sort_segments(const SortSegments& job, void* workspace, const Queue& queue) = 0;
+  // The number of the first bad offset, if any. Waits for the device.
+  virtual std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual size_t scan_workspace(const Scan& job, const Queue& queue) const = 0;
+  virtual void scan(const Scan& job, void* workspace, const Queue& queue) = 0;
+
+  virtual void zero(void* memory, size_t bytes, const Queue& queue) = 0;
 
   // An index out of range yields zero bits.
   virtual void gather(const Gather& job, const Queue& queue) = 0;

@@ -8,13 +8,21 @@ namespace {
 struct FloatFormat {
   u8 code;
   u8 bits;
+  u8 fraction_bits;
   u64 largest_number;  // The bits of +inf, or of the maximum where there is no infinity.
 };
 
 constexpr FloatFormat kFloatFormats[] = {
-    {TS_CODE_FLOAT, 32, 0x7f800000}, {TS_CODE_FLOAT, 64, 0x7ff0000000000000}, {TS_CODE_FLOAT, 16, 0x7c00},
-    {TS_CODE_BFLOAT, 16, 0x7f80},    {TS_CODE_FLOAT8_E4M3FN, 8, 0x7e},        {TS_CODE_FLOAT8_E5M2, 8, 0x7c},
+    {TS_CODE_FLOAT, 32, 23, 0x7f800000}, {TS_CODE_FLOAT, 64, 52, 0x7ff0000000000000}, {TS_CODE_FLOAT, 16, 10, 0x7c00},
+    {TS_CODE_BFLOAT, 16, 7, 0x7f80},    {TS_CODE_FLOAT8_E4M3FN, 8, 3, 0x7e},        {TS_CODE_FLOAT8_E5M2, 8, 2, 0x7c},
 };
+
+const FloatFormat* float_format(ts_dtype dtype) {
+  for (const FloatFormat& format : kFloatFormats) {
+    if (format.code == dtype.code && format.bits == dtype.bits) return &format;
+  }
+  return nullptr;
+}
 
 }  // namespace
 
@@ -58,21 +66,48 @@ KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, 
     codec.collapsed_key = 1 ^ direction;
     return codec;
   }
-  for (const FloatFormat& format : kFloatFormats) {
-    if (format.code != dtype.code || format.bits != dtype.bits) continue;
+  if (const FloatFormat* format = float_format(dtype)) {
     const bool total = nan_rule == TS_NAN_TOTAL;
     codec.negative_above = total ? sign - 1 : sign;
     codec.negative_flip = ones ^ direction;
     codec.float_sign = sign;
     codec.magnitude_mask = sign - 1;
-    codec.collapse_above = total ? ones : format.largest_number;
+    codec.collapse_above = total ? ones : format->largest_number;
     codec.collapsed_key = nan_rule == TS_NAN_LAST ? ones : ones ^ direction;
     return codec;
   }
   fail(TS_ERROR_TYPE, argument, " has type ", dtype_name(dtype),
-       ", which has no order here; keys are bool, integers of 8 to 64 bits, float16, bfloat16, float32, "
-       "float64, "
-       "float8_e4m3fn or float8_e5m2");
+       ", which has no order here; keys are bool, integers of 8 to 64 bits, float16, bfloat16, float32, float64, float8_e4m3fn or float8_e5m2");
+}
+
+ScanRule make_scan_rule(const char* argument, ts_dtype dtype, int op) {
+  if (op < TS_SCAN_SUM || op > TS_SCAN_MAX) {
+    fail(TS_ERROR_VALUE, "op is ", op, "; use TS_SCAN_SUM, TS_SCAN_MIN or TS_SCAN_MAX");
+  }
+  ScanRule rule = {};
+  rule.codec = make_codec(argument, dtype, op == TS_SCAN_MAX, TS_NAN_LARGEST);
+  const FloatFormat* format = float_format(dtype);
+  const bool is_bool = dtype.code == TS_CODE_BOOL;
+  if (op == TS_SCAN_SUM) {
+    if (is_bool) {
+      fail(TS_ERROR_TYPE, argument, " has type bool, which cannot hold a sum; convert it to an integer type, "
+           "or scan its minimum or maximum");
+    }
+    rule.kind = format == nullptr ? ScanRule::kIntegerSum : ScanRule::kFloatSum;
+    if (format != nullptr && format->bits < 32) {
+      rule.narrow = {format->bits, format->fraction_bits, static_cast<u32>(format->largest_number),
+                     format->code != TS_CODE_FLOAT8_E4M3FN};
+    }
+    return rule;
+  }
+  rule.kind = ScanRule::kLeast;
+  if (format != nullptr) {
+    rule.codec.collapsed_key = 0;
+    rule.empty = format->largest_number | (op == TS_SCAN_MAX ? rule.codec.float_sign : 0);
+  } else {
+    rule.empty = is_bool ? u64{op == TS_SCAN_MIN} : rule.codec.decode(rule.codec.magnitude_mask);
+  }
+  return rule;
 }
 
 }  // namespace ts

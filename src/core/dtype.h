@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/ordered_key.h"
+#include "core/scan_rule.h"
 #include "tensorsort/tensorsort.h"
 
 namespace ts {
@@ -17,5 +18,8 @@ std::string dtype_name(ts_dtype dtype);
 
 // Refuses a type that is no key, and an unknown NaN rule. `argument` names the tensor in the message.
 KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, int nan_rule);
+
+// Refuses a type that `op` does not apply to, and an unknown `op`.
+ScanRule make_scan_rule(const char* argument, ts_dtype dtype, int op);
 
 }  // namespace ts

@@ -34,6 +34,11 @@ struct KeyCodec {
     return (bits | float_sign) ^ (bits > negative_above ? negative_flip : positive_flip);
   }
 
+  // True for integers.
+  [[nodiscard]] TS_HOST_DEVICE bool only_flips() const {
+    return float_sign == 0 && collapse_above == magnitude_mask;
+  }
+
   // Whether -0.0, whose bits are `float_sign`, shares the key of +0.0.
   [[nodiscard]] TS_HOST_DEVICE bool merges_zeros() const { return negative_above == float_sign; }
 
@@ -49,5 +54,25 @@ struct KeyCodec {
             Narrow(magnitude_mask), Narrow(collapse_above), Narrow(collapsed_key)};
   }
 };
+
+// Orders by some bits of the key only.
+template <class Key>
+struct FieldCodec {
+  KeyCodec<Key> whole;
+  Key mask;  // The largest key.
+  int shift;
+
+  [[nodiscard]] TS_HOST_DEVICE Key encode(Key bits) const { return whole.encode(bits) >> shift & mask; }
+
+  template <class Narrow>
+  [[nodiscard]] TS_HOST_DEVICE FieldCodec<Narrow> as() const {
+    return {whole.template as<Narrow>(), Narrow(mask), shift};
+  }
+};
+
+inline FieldCodec<u64> field_of(const KeyCodec<u64>& whole, int begin_bit, int end_bit) {
+  if (begin_bit == end_bit) return {whole, 0, 0};
+  return {whole, ~u64{0} >> (64 - (end_bit - begin_bit)), begin_bit};
+}
 
 }  // namespace ts

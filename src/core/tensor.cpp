@@ -91,6 +91,15 @@ void Tensor::set_c_order() {
   }
 }
 
+bool Tensor::flatten() {
+  const Layout layout = walk();
+  if (layout.rank > 1) return false;
+  rank = 1;
+  shape[0] = count;
+  strides[0] = layout.fastest().stride.of[0];
+  return true;
+}
+
 void Tensor::require_aligned() const {
   if ((reinterpret_cast<std::uintptr_t>(data) & (item_bytes - 1)) != 0) {
     fail(TS_ERROR_VALUE, name, " starts at ", static_cast<void*>(data),
@@ -123,10 +132,10 @@ std::string shape_text(std::span<const i64> shape) {
   return text + "]";
 }
 
-int resolve_axis(int axis, const Tensor& tensor) {
+int resolve_axis(int axis, const Tensor& tensor, const char* argument) {
   const int rank = std::max(tensor.rank, 1);
   if (axis < -rank || axis >= rank) {
-    fail(TS_ERROR_INDEX, "axis is ", axis, " but ", tensor.name, " has shape ", shape_text(tensor.sizes()),
+    fail(TS_ERROR_INDEX, argument, " is ", axis, " but ", tensor.name, " has shape ", shape_text(tensor.sizes()),
          "; use ", -rank, " to ", rank - 1);
   }
   return axis < 0 ? axis + rank : axis;

@@ -30,9 +30,13 @@ struct Tensor {
   [[nodiscard]] bool fills_extent() const {
     return extent().bytes() == static_cast<size_t>(count * item_bytes);
   }
+  // The same, and its memory starts at `data`.
+  [[nodiscard]] bool is_gapless() const { return fills_extent() && extent().begin == 0; }
   // The elements in C order, as operand 0.
   [[nodiscard]] Layout walk() const;
   void set_c_order();
+  // Becomes one axis in C order, if a single stride walks it.
+  bool flatten();
   void require_aligned() const;
 
   const char* name;
@@ -52,7 +56,7 @@ std::string device_name(ts_device device);
 std::string shape_text(std::span<const i64> shape);
 
 // Counts a negative axis from the end. A 0-d tensor has the one axis 0.
-int resolve_axis(int axis, const Tensor& tensor);
+int resolve_axis(int axis, const Tensor& tensor, const char* argument = "axis");
 
 void require_shape(const Tensor& tensor, std::span<const i64> shape);
 void require_same_dtype(const Tensor& tensor, const Tensor& model);

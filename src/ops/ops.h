@@ -9,6 +9,19 @@ namespace ts {
 void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& options,
           const ts_context& context);
 
+// Both `values` and `values_out` are null for keys alone.
+void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out, const ts_key_options& options,
+                const ts_context& context);
+
+void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices, const ts_sort_options& options,
+                    const ts_context& context);
+
+void scan(Tensor& x, Tensor& out, const ts_scan_options& options, const ts_context& context);
+
+void diag(Tensor& x, Tensor& out, i64 k, const ts_context& context);
+void diag_embed(Tensor& x, Tensor& out, i64 k, const ts_context& context);
+void diagonal(Tensor& x, Tensor& out, i64 k, int axis1, int axis2, const ts_context& context);
+
 void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts_context& context);
 
 }  // namespace ts

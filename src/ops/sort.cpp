@@ -1,66 +1,17 @@
-#include <algorithm>
-
 #include "core/dtype.h"
-#include "core/error.h"
 #include "core/overlap.h"
 #include "ops/call.h"
 #include "ops/ops.h"
+#include "ops/rows.h"
 
 namespace ts {
 namespace {
-
-void check_index_type(const Tensor& indices, i64 length) {
-  const bool is_signed = indices.dtype.code == TS_CODE_INT;
-  if (is_signed && indices.item_bytes == 8) return;
-  if (!is_integer(indices.dtype) || indices.item_bytes != 4) {
-    fail(TS_ERROR_TYPE, indices.name, " has type ", dtype_name(indices.dtype),
-         "; it must be int64, int32 or uint32");
-  }
-  if (length > i64{1} << (is_signed ? 31 : 32)) {
-    fail(TS_ERROR_VALUE, indices.name, " has type ", dtype_name(indices.dtype),
-         ", too narrow for an axis of ", length, " elements; use int64");
-  }
-}
-
-// Returns whether the result is `x` itself.
-bool check_result(const Tensor& result, const Tensor& x, bool flatten) {
-  require_same_device(result, x);
-  // A 0-d tensor gives 0-d results on any axis; flattened, one element on one axis does as well.
-  if (x.rank > 0 || result.rank > 0) require_shape(result, flatten ? std::span(&x.count, 1) : x.sizes());
-  result.require_aligned();
-  require_no_self_overlap(result);
-  return is_in_place(result, x);
-}
-
-i64 stride_of(const Tensor* tensor, int axis) {
-  return tensor != nullptr && axis < tensor->rank ? tensor->strides[axis] : 0;
-}
 
 void lower_flattened(const Tensor& x, const Tensor* values, const Tensor* indices, SortRows& job) {
   job.layout = x.walk();
   job.step = {{job.layout.fastest().stride.of[0], stride_of(values, 0), stride_of(indices, 0)}};
   job.scattered = job.layout.rank > 1;
   if (!job.scattered) job.layout.rank = 0;
-}
-
-void lower_along(int sorted_axis, const Tensor& x, const Tensor* values, const Tensor* indices,
-                 SortRows& job) {
-  const auto strides = [&](int axis) {
-    return Offsets{{stride_of(&x, axis), stride_of(values, axis), stride_of(indices, axis)}};
-  };
-  Axis others[kMaxRank];
-  int count = 0;
-  for (int axis = 0; axis < x.rank; ++axis) {
-    if (axis != sorted_axis) others[count++] = {x.shape[axis], strides(axis)};
-  }
-  job.layout.append_in_memory_order(others, count,
-                                    values != nullptr ? SortRows::kValues : SortRows::kIndices);
-  job.step = strides(sorted_axis);
-  job.scattered = false;
-}
-
-bool is_gapless(const Tensor* result) {
-  return result != nullptr && result->fills_extent() && result->extent().begin == 0;
 }
 
 }  // namespace
@@ -90,18 +41,14 @@ void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& opt
   if (values != nullptr) call.bind_result(*values);
   if (indices != nullptr) call.bind_result(*indices);
 
-  job.key_bytes = x.item_bytes;
-  job.index_bytes = indices != nullptr ? indices->item_bytes : 0;
-  job.input = x.data;
-  job.values = values != nullptr ? values->data : nullptr;
-  job.indices = indices != nullptr ? indices->data : nullptr;
-  job.values_gapless = is_gapless(values);
-  job.indices_gapless = is_gapless(indices);
+  set_operands(job, x, values, indices);
   job.rows = x.count / job.length;
+  job.scattered = false;
   if (flatten) {
     lower_flattened(x, values, indices, job);
   } else {
-    lower_along(axis, x, values, indices, job);
+    job.step = lay_out_rows({&x, values, indices}, axis, values != nullptr ? SortRows::kValues : SortRows::kIndices,
+                            job.layout);
   }
   if (job.length == 1) job.step = {{1, 1, 1}};
 

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/overlap.h"
 #include "ops/call.h"
+#include "ops/copy.h"
 #include "ops/ops.h"
 
 namespace ts {
@@ -29,16 +30,6 @@ void check_shapes(const Tensor& x, const Tensor& indices, const Tensor& out, int
     shape[i] = x.shape[i];
   }
   require_shape(out, {shape, indices.sizes().size()});
-}
-
-// Lines a flattened tensor up as one axis, if a single stride walks it.
-bool collapse(Tensor& x) {
-  const Layout walk = x.walk();
-  if (walk.rank > 1) return false;
-  x.rank = 1;
-  x.shape[0] = x.count;
-  x.strides[0] = walk.fastest().stride.of[0];
-  return true;
 }
 
 // Axes of size 1 have stride 0, so they broadcast by themselves.
@@ -67,22 +58,6 @@ void require_indices_in_range(const Gather& job, Backend& backend, const Queue& 
   if (job.source_length == 0) fail(TS_ERROR_INDEX, "indices holds ", *bad, " but the axis of x is empty");
   fail(TS_ERROR_INDEX, "indices holds ", *bad, *bad == INT64_MAX ? " or more" : "", " but the axis has ",
        job.source_length, " elements; use ", -job.source_length, " to ", job.source_length - 1);
-}
-
-// Replaces `x` with a C-order copy in `memory`: a gather with no indices.
-void pack(Tensor& x, void* memory, Call& call) {
-  const Tensor original = x;
-  x.data = static_cast<char*>(memory);
-  x.set_c_order();
-  Gather job = {};
-  job.item_bytes = x.item_bytes;
-  job.source = original.data;
-  job.out = memory;
-  job.count = x.count;
-  job.source_length = 1;
-  for (int i = x.rank - 1; i >= 0; --i)
-    job.layout.append({x.shape[i], {{original.strides[i], 0, x.strides[i]}}});
-  call.backend().gather(job, call.queue());
 }
 
 }  // namespace
@@ -114,15 +89,18 @@ void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts
   call.bind_input(indices);
   call.bind_result(out);
 
-  const bool needs_copy = (overwrites_x && !call.travels()) || (axis == kFlattened && !collapse(x));
+  const bool needs_copy = (overwrites_x && !call.travels()) || (axis == kFlattened && !x.flatten());
   const size_t workspace_bytes = needs_copy ? x.count * x.item_bytes : 0;
   if (call.answer_query(workspace_bytes)) return;
   if (!x.on_host() && context.check != 0) {
     require_indices_in_range(lower(x, indices, out, axis), call.backend(), call.queue());
   }
   if (needs_copy) {
-    pack(x, call.workspace(workspace_bytes), call);
-    if (axis == kFlattened) collapse(x);
+    const Tensor original = x;
+    x.data = static_cast<char*>(call.workspace(workspace_bytes));
+    x.set_c_order();
+    copy(x, original, call);
+    if (axis == kFlattened) x.flatten();
   }
   call.backend().gather(lower(x, indices, out, axis), call.queue());
   call.finish();

@@ -33,19 +33,6 @@ std::string describe(const SortCase& c) {
       .GetString();
 }
 
-// Calls visit(number of the first element, step, length) for each row.
-template <class Visit>
-void for_each_row(const ts::Shape& shape, std::int32_t axis, Visit visit) {
-  const std::int64_t count = count_of(shape);
-  if (count == 0) return;
-  if (axis == ts::flatten || shape.empty()) return visit(0, 1, count);
-  const std::size_t index = axis < 0 ? axis + shape.size() : axis;
-  const std::int64_t step = c_strides(shape)[index];
-  for (std::int64_t outer = 0; outer < count; outer += step * shape[index]) {
-    for (std::int64_t inner = 0; inner < step; ++inner) visit(outer + inner, step, shape[index]);
-  }
-}
-
 }  // namespace
 
 void Conformance::SetUp() {
@@ -93,6 +80,24 @@ testing::AssertionResult same_memory(const char* name, const Array& actual, cons
   return testing::AssertionFailure() << "memory around " << name << " has changed";
 }
 
+testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected, ts::Device device,
+                                const std::function<void(const std::vector<ts::MutableView>&)>& call) {
+  std::vector<ts::MutableView> views;
+  views.reserve(arrays.size());
+  for (Array& array : arrays) views.push_back(array.place(device));
+  try {
+    call(views);
+  } catch (const ts::Error& error) {
+    return testing::AssertionFailure() << error.what();
+  }
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    arrays[i].fetch();
+    testing::AssertionResult same = same_memory(("array " + std::to_string(i)).c_str(), arrays[i], expected[i]);
+    if (!same) return same;
+  }
+  return testing::AssertionSuccess();
+}
+
 testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
   Array x(c.type.dtype, c.shape, c.input_strides);
   x.fill(c.elements);
@@ -123,28 +128,12 @@ testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
     }
   });
 
-  std::vector<ts::MutableView> views;
-  views.reserve(actual.size());
-  for (Array& array : actual) views.push_back(array.place(c.from_host ? ts::cpu : device()));
-  try {
-    if (!has_indices) {
-      ts::sort(views[0], views[values_at], c.options, context_);
-    } else if (!has_values) {
-      ts::argsort(views[0], views[indices_at], c.options, context_);
-    } else {
-      ts::sort_with_indices(views[0], views[values_at], views[indices_at], c.options, context_);
-    }
-  } catch (const ts::Error& error) {
-    return testing::AssertionFailure() << error.what() << " (" << describe(c) << ")";
-  }
-
-  constexpr const char* kNames[] = {"x", "values", "indices"};
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    actual[i].fetch();
-    testing::AssertionResult same = same_memory(kNames[i], actual[i], expected[i]);
-    if (!same) return same << " (" << describe(c) << ")";
-  }
-  return testing::AssertionSuccess();
+  const auto sort = [&](const std::vector<ts::MutableView>& views) {
+    if (!has_indices) return ts::sort(views[0], views[values_at], c.options, context_);
+    if (!has_values) return ts::argsort(views[0], views[indices_at], c.options, context_);
+    ts::sort_with_indices(views[0], views[values_at], views[indices_at], c.options, context_);
+  };
+  return writes(actual, expected, c.from_host ? ts::cpu : device(), sort) << " (" << describe(c) << ")";
 }
 
 SortCase Conformance::varied(SortCase sort_case) {

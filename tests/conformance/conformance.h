@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 #include <string>
 
 #include "emulator/settings.h"
@@ -52,5 +53,22 @@ class Conformance : public testing::TestWithParam<const char*> {
 };
 
 testing::AssertionResult same_memory(const char* name, const Array& actual, const Array& expected);
+
+// Places the arrays on `device` and hands them to `call`. Afterwards each must hold what is expected.
+testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected, ts::Device device,
+                                const std::function<void(const std::vector<ts::MutableView>&)>& call);
+
+// Calls visit(number of the first element, step, length) for each row.
+template <class Visit>
+void for_each_row(const ts::Shape& shape, std::int32_t axis, Visit visit) {
+  const std::int64_t count = count_of(shape);
+  if (count == 0) return;
+  if (axis == ts::flatten || shape.empty()) return visit(0, 1, count);
+  const std::size_t index = axis < 0 ? axis + shape.size() : axis;
+  const std::int64_t step = c_strides(shape)[index];
+  for (std::int64_t outer = 0; outer < count; outer += step * shape[index]) {
+    for (std::int64_t inner = 0; inner < step; ++inner) visit(outer + inner, step, shape[index]);
+  }
+}
 
 }  // namespace test

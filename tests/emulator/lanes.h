@@ -20,6 +20,7 @@ using Site = std::source_location;
 inline int thread_index() { return emulator::running.thread; }
 inline int block_threads() { return emulator::running.threads; }
 inline u32 block_index() { return emulator::running.block; }
+inline void follow_earlier_kernel() {}
 inline char* shared_memory() { return emulator::running.shared; }
 
 inline u32 shuffle(u32 value, int lane, Site site = Site::current()) {
@@ -38,7 +39,12 @@ inline void barrier(Site site = Site::current()) { barrier_any(false, site); }
 
 // One fiber runs at a time, so plain updates are atomic. Their order varies with the seed.
 inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - amount; }
+inline void atomic_add(u64* counter, u64 amount) { *counter += amount; }
+inline void atomic_max(u32* greatest, u32 value) { *greatest = greater(*greatest, value); }
 inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); }
+
+inline void fence() {}
+inline void pause(Site site = Site::current()) { emulator::wait_for_other_block(site); }
 
 inline void prefetch(const void* /*address*/) {}
 inline u32 hidden_one() { return 1; }
@@ -47,5 +53,6 @@ inline int popcount(Mask mask) { return std::popcount(mask); }
 inline int leading_zeros(u32 value) { return std::countl_zero(value); }
 inline int leading_zeros(u64 value) { return std::countl_zero(value); }
 inline int trailing_zeros(u32 value) { return std::countr_zero(value); }
+inline int trailing_zeros(u64 value) { return std::countr_zero(value); }
 
 }  // namespace ts::lanes

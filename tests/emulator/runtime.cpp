@@ -129,6 +129,13 @@ void copy(void* to, const void* from, size_t bytes, Direction direction, void* /
   std::memcpy(to, from, bytes);
 }
 
+void zero(void* memory, size_t bytes, void* /*stream*/) {
+  if (!can_reach(memory, 0) || !can_reach(static_cast<char*>(memory) + bytes - 1, 0)) {
+    fail(TS_ERROR_BACKEND, "clearing ", bytes, " bytes leaves the device's memory");
+  }
+  std::memset(memory, 0, bytes);
+}
+
 void launch(const Launch& launch) {
   const std::lock_guard lock(device().mutex);
   const emulator::Settings& settings = device().settings;
@@ -145,7 +152,7 @@ void launch(const Launch& launch) {
     shared.poison(device().random());
     emulator::running = {0, launch.threads, block, shared.data()};
     emulator::run_block([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, kLanes,
-                        device().random);
+                        settings.lanes_in_order, device().random);
   }
   shared.require_intact("shared memory");
   for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");

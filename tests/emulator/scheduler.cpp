@@ -30,7 +30,7 @@ struct ReusedStack {
   int thread;
 };
 
-enum class Stop { kAtWarpMeeting, kAtBarrier, kExited };
+enum class Stop { kAtWarpMeeting, kAtBarrier, kAtOtherBlock, kExited };
 
 struct Thread {
   fiber self;
@@ -52,8 +52,8 @@ struct Thread {
 
 class Block {
  public:
-  Block(const std::function<void()>& kernel, int lanes, std::mt19937_64& random)
-      : threads_(running.threads), lanes_(lanes), random_(random) {
+  Block(const std::function<void()>& kernel, int lanes, bool lanes_in_order, std::mt19937_64& random)
+      : threads_(running.threads), lanes_(lanes), lanes_in_order_(lanes_in_order), random_(random) {
     for (int index = 0; index < running.threads; ++index) {
       Thread& thread = threads_[index];
       thread.self = fiber(std::allocator_arg, ReusedStack{index}, [&kernel, &thread](fiber&& scheduler) {
@@ -91,11 +91,15 @@ class Block {
   void run_to_barrier(int first) {
     while (true) {
       // An odd step visits every lane once.
-      const u64 draw = random_();
+      const u64 draw = lanes_in_order_ ? 0 : random_();
       for (u64 i = 0, lane = draw >> 32; i < static_cast<u64>(lanes_); ++i, lane += draw | 1) {
         running.thread = first + static_cast<int>(lane & (lanes_ - 1));
         fiber& self = threads_[running.thread].self;
         self = std::move(self).resume();
+        if (const Thread& thread = threads_[running.thread]; thread.stop == Stop::kAtOtherBlock) {
+          fail(TS_ERROR_BACKEND, "block ", running.block, " waits for one that has not started, at ",
+               thread.site.file_name(), ":", thread.site.line());
+        }
       }
       require_agreement(first, lanes_);
       if (threads_[first].stop != Stop::kAtWarpMeeting) return;
@@ -117,6 +121,7 @@ class Block {
 
   std::vector<Thread> threads_;
   int lanes_;
+  bool lanes_in_order_;
   std::mt19937_64& random_;
 };
 
@@ -134,8 +139,12 @@ bool meet_block(bool vote, const std::source_location& site) {
   return current_block->any_vote;
 }
 
-void run_block(const std::function<void()>& kernel, int lanes, std::mt19937_64& random) {
-  Block block(kernel, lanes, random);
+void wait_for_other_block(const std::source_location& site) {
+  current_block->wait(Stop::kAtOtherBlock, 0, site);
+}
+
+void run_block(const std::function<void()>& kernel, int lanes, bool lanes_in_order, std::mt19937_64& random) {
+  Block block(kernel, lanes, lanes_in_order, random);
   current_block = &block;
   block.run();
   current_block = nullptr;

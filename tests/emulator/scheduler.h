@@ -31,7 +31,10 @@ struct WarpMeeting {
 const WarpMeeting& meet_warp(u32 value, const std::source_location& site);
 bool meet_block(bool vote, const std::source_location& site);
 
+// Earlier blocks have finished and later ones cannot start, so this wait would never end: the launch fails.
+void wait_for_other_block(const std::source_location& site);
+
 // Runs `kernel` on `running.threads` threads. Throws a Failure if they do not all reach the same meetings.
-void run_block(const std::function<void()>& kernel, int lanes, std::mt19937_64& random);
+void run_block(const std::function<void()>& kernel, int lanes, bool lanes_in_order, std::mt19937_64& random);
 
 }  // namespace ts::emulator

@@ -11,6 +11,7 @@ struct Settings {
   std::size_t shared_bytes = 227 << 10;
   std::int64_t grid_threads = std::int64_t{1} << 32;
   std::size_t memory_bytes = std::size_t{1} << 40;
+  bool lanes_in_order = false;  // As hardware tends to serve them; otherwise the seed decides.
   std::uint64_t seed = 1;
 };
 

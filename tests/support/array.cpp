@@ -71,14 +71,14 @@ std::size_t Array::address(std::int64_t number) const {
 }
 
 void Array::set(std::int64_t number, Bits bits) {
-  const Bits twice[] = {bits, bits};
-  std::memcpy(&storage_[address(number)], twice, dtype_.bits / 8);
+  const Bits halves[] = {bits, bits * 3};
+  std::memcpy(&storage_[address(number)], halves, dtype_.bits / 8);
 }
 
 Bits Array::get(std::int64_t number) const {
-  Bits twice[] = {0, 0};
-  std::memcpy(twice, &storage_[address(number)], dtype_.bits / 8);
-  return twice[0];
+  Bits halves[] = {0, 0};
+  std::memcpy(halves, &storage_[address(number)], dtype_.bits / 8);
+  return halves[0];
 }
 
 void Array::fill(const std::vector<Bits>& elements) {

@@ -39,7 +39,7 @@ class Array {
   [[nodiscard]] ts::DType dtype() const { return dtype_; }
   [[nodiscard]] std::int64_t count() const { return count_of(shape_); }
 
-  // Elements are numbered in C order. An element of 16 bytes holds its bits twice.
+  // Elements are numbered in C order. An element of 16 bytes holds its bits, then three times that.
   void set(std::int64_t number, Bits bits);
   [[nodiscard]] Bits get(std::int64_t number) const;
   void fill(const std::vector<Bits>& elements);

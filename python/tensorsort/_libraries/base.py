@@ -28,6 +28,10 @@ class Array(ABC):
     def empty(self, shape: Shape, dtype: str | None = None) -> "Array":
         """Allocate beside this array, from its library; of its own type by default."""
 
+    def transposed(self) -> "Array":
+        """Return a new matrix as column-major."""
+        return type(self)(self.value.T, "out")
+
     @abstractmethod
     def open_for_writing(self, argument: str) -> None:
         """Refuse this array as a result if it cannot be one."""

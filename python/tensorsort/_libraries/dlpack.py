@@ -76,6 +76,11 @@ class ForeignArray(Array):
         result._describe((address, code, tuple(shape), strides, *self.operand[4:]))
         return result
 
+    def transposed(self) -> Array:
+        address, code, shape, strides, *device = self.operand
+        self._describe((address, code, shape[::-1], strides[::-1], *device))
+        return self
+
     def open_for_writing(self, argument: str) -> None:
         if not self._writable:
             raise ValueError(f"{argument} is read-only; pass a writable array")

@@ -42,6 +42,10 @@ class JaxArray(ForeignArray):
         owner, _, operand = _native.import_dlpack(memory.__dlpack__(stream=self._stream))
         return (memory, owner), operand[0]
 
+    def transposed(self) -> Array:
+        """JAX arrays have no memory order that a caller can see."""
+        return self
+
     def open_for_writing(self, argument: str) -> None:
         raise TypeError(f"{argument} is a JAX array, which cannot be changed; use the returned result")
 

@@ -30,16 +30,31 @@ SECTIONS = {
     "cpu": Section("cpu", "rows", workloads.CPU_ROWS),
     "cpu-call": Section("cpu", "small_call", [workloads.Workload((16,))]),
     "cpu-threads": Section("cpu", "scaling", workloads.CPU_THREADED),
+    "cpu-arrays": Section("cpu", "whole_arrays", workloads.CPU_WHOLE_ARRAYS),
+    "cpu-scan": Section("cpu", "scan", workloads.CPU_SCANS),
     "cpu-types": Section("cpu", "other_types", workloads.CPU_OTHER_TYPES, by_default=False),
     "cpu-distributions": Section("cpu", "distributions", workloads.CPU_ROWS, by_default=False),
     "cpu-lengths": Section("cpu", "lengths", workloads.CPU_LENGTHS, by_default=False),
     "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
     "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
     "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
+    "cuda-arrays": Section("gpu_arrays", "whole_arrays", workloads.GPU_WHOLE_ARRAYS),
+    "cuda-segments": Section("gpu_arrays", "segments", [workloads.GPU_SEGMENTS]),
+    "cuda-scan": Section("gpu_arrays", "scan", workloads.GPU_SCANS),
+    "cuda-diag": Section("gpu_arrays", "diag", [workloads.GPU_DIAG]),
     "cuda-take": Section("gpu", "take", [workloads.GPU_TAKE]),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
     "cuda-distributions": Section(
         "gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False
+    ),
+    "cuda-long-distributions": Section(
+        "gpu", "distributions", [row for row in workloads.GPU_LONG_ROWS if row.min_speedup > 1], by_default=False
+    ),
+    "cuda-array-distributions": Section(
+        "gpu_arrays", "array_distributions", workloads.GPU_WHOLE_ARRAYS, by_default=False
+    ),
+    "cuda-segment-distributions": Section(
+        "gpu_arrays", "segment_distributions", [workloads.GPU_SEGMENTS], by_default=False
     ),
     "cuda-lengths": Section("gpu", "lengths", workloads.GPU_LENGTHS, by_default=False),
 }
@@ -84,7 +99,7 @@ def _describe_machine(with_cuda: bool) -> dict[str, str]:
     }
     if with_cuda:
         machine["cuda"] = _native.describe_backend("cuda")
-        machine["copy"] = f"{import_module(f'{__name__}.gpu').copy_bandwidth() / 1e3:,.0f} GB/s"
+        machine["copy"] = f"{import_module(f'{__name__}.device').copy_bandwidth() / 1e3:,.0f} GB/s"
     return machine | {
         name: import_module(name).__version__ for name in ("tensorsort", "numpy", "torch") if find_spec(name)
     }

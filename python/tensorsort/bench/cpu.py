@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 import tensorsort as ts
 from tensorsort.bench.results import OURS, Result, Target, against_usual, length_step, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, M, Workload, make_data
+from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, M, WholeArray, Workload, make_data
 
 REPEATS = 5
 UNIT = "ns per element"
@@ -162,6 +162,49 @@ def scaling(workload: Workload) -> Iterator[Result]:
         ]
         named = {f"{count} threads": elapsed for count, elapsed in times.items()}
         yield Result(f"CPU {operation.__name__} by threads", workload.name, UNIT, named, targets)
+
+
+def _against_numpy(section: str, workload: Workload, contenders: dict[str, Callable[[], Any]]) -> Result:
+    """On one thread; then on all, beside a copy that shows what memory allows."""
+    with threads(1):
+        times = _best_times(contenders, workload.count, {})
+    targets = [_speedup(times, workload.min_speedup)]
+    if (most := ts.get_num_threads()) > 1:
+        shared = _best_times({OURS: contenders[OURS]}, workload.count, {})[OURS]
+        targets.append(Target(f"on {most} threads", times[OURS] / shared))
+        times[f"{most} threads"] = shared
+        if find_spec("torch"):
+            copy = import_module("torch").from_numpy(make_data(workload)).clone
+            times[f"a copy on {most}"] = _best_times({OURS: copy}, workload.count, {})[OURS]
+    return Result(section, workload.name, UNIT, times, targets)
+
+
+def whole_arrays(workload: WholeArray) -> Iterator[Result]:
+    keys, values = make_data(workload), np.arange(workload.count, dtype=np.uint32)
+
+    def numpy_pairs() -> tuple[Any, Any]:
+        order = np.argsort(keys)
+        return keys[order], values[order]
+
+    contenders: dict[str, Callable[[], Any]]
+    if workload.payload:
+        contenders = {OURS: partial(ts.sort_pairs, keys, values), "NumPy": numpy_pairs}
+        ours = contenders[OURS]()
+        _require_stable_order(keys, ours.values.astype(np.int64), workload.name)
+    else:
+        contenders = {OURS: partial(ts.sort_keys, keys), "NumPy": partial(np.sort, keys)}
+        ours = ts.Pairs(contenders[OURS](), None)
+    require_equal(np.array_equal(ours.keys, np.sort(keys)), f"the keys of {workload.name}")
+    yield _against_numpy("CPU sort_keys and sort_pairs", workload, contenders)
+
+
+def scan(workload: Workload) -> Iterator[Result]:
+    x, axis = make_data(workload), workload.axis
+    sums = ts.scan(x, axis)
+    exact = np.cumsum(x, axis, np.float64 if x.dtype.kind == "f" else x.dtype)
+    require_equal(np.allclose(sums, exact, 0, 0.01) if x.dtype.kind == "f" else np.array_equal(sums, exact), f"scan of {workload.name}")
+    contenders = {OURS: partial(ts.scan, x, axis), "NumPy": partial(np.cumsum, x, axis, x.dtype)}
+    yield _against_numpy("CPU scan", workload, {**contenders})
 
 
 def small_call(workload: Workload) -> Iterator[Result]:

@@ -1,70 +1,25 @@
-"""The CUDA sections. Times are device events around a graph replay, with L2 flushed: the median of 11."""
+"""The CUDA sections for rows."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
 
 import tensorsort as ts
 from tensorsort.bench import peers
+from tensorsort.bench.device import REPEATS, UNIT, copy_bandwidth, device_data, device_time
 from tensorsort.bench.results import OURS, Result, Target, against_usual, length_step, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, M, Workload, make_data
+from tensorsort.bench.workloads import DISTRIBUTIONS, GPU_LONG_ROWS, USUAL, M, Workload
 
-REPEATS = 11
-UNIT = "µs"
 BLOCK_ROWS, LONG_ROWS = "CUDA sort_with_indices, rows that fit a block", "CUDA sort_with_indices, long rows"
 WIDE = f"{OURS} int64"
-# Larger inputs repeat this many elements, which is quicker than drawing them all.
-_DRAWN_ELEMENTS = 4 * M
-
-
-@cache
-def _cache_filler() -> Any:
-    return torch.empty(256 * M, dtype=torch.uint8, device="cuda")
-
-
-def _time(work: Callable[[], Any], capture: bool = True) -> float:
-    work()
-    if capture:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        torch.cuda.synchronize()
-        # torch.cuda.graph() would also empty the allocator's cache, which takes longer than most rows.
-        with torch.cuda.stream(stream):
-            graph.capture_begin()
-            work()
-            graph.capture_end()
-        work = graph.replay
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
-    for start, end in events:
-        _cache_filler().zero_()
-        start.record()
-        work()
-        end.record()
-    torch.cuda.synchronize()
-    return float(statistics.median(start.elapsed_time(end) for start, end in events)) * 1e3
-
-
-@cache
-def copy_bandwidth() -> float:
-    """Return the bytes read plus written per microsecond."""
-    source = torch.randint(255, (1024 * M,), dtype=torch.uint8, device="cuda")
-    return 2 * int(source.numel()) / _time(partial(torch.empty_like(source).copy_, source), capture=False)
-
-
-def _device_data(workload: Workload, distribution: str = USUAL) -> Any:
-    drawn = make_data(workload, distribution, _DRAWN_ELEMENTS)
-    part = torch.from_numpy(drawn.view(f"i{drawn.itemsize}")).view(getattr(torch, workload.dtype)).cuda()
-    across = 1 if workload.axis == 0 else 0
-    rows = torch.arange(workload.shape[across], device="cuda") % part.shape[across]
-    return part.index_select(across, rows)
 
 
 def _compare(workload: Workload, distribution: str = USUAL, with_peers: bool = True) -> dict[str, float]:
     """Check each contender against PyTorch's stable sort, then time it. Indices are int32 but for two."""
-    x, axis = _device_data(workload, distribution), workload.axis
+    x, axis = device_data(workload, distribution), workload.axis
     reference = partial(torch.sort, x, dim=axis, stable=True)
     expected = reference()
     values, indices = torch.empty_like(x), torch.empty_like(x, dtype=torch.int32)
@@ -75,31 +30,31 @@ def _compare(workload: Workload, distribution: str = USUAL, with_peers: bool = T
         work()
         equal = torch.equal(values, expected.values) and bool((written == expected.indices).all())
         require_equal(equal, f"{who} on {workload.name}")
-        return _time(work, capture)
+        return device_time(work, capture)
 
     times = {OURS: checked_time(OURS, partial(ts.sort_with_indices, x, axis, out=(values, indices)), indices)}
     if not with_peers:
         return times
     wide = torch.empty_like(expected.indices)
     times[WIDE] = checked_time(WIDE, partial(ts.sort_with_indices, x, axis, out=(values, wide)), wide)
-    times["PyTorch"] = _time(reference)
+    times["PyTorch"] = device_time(reference)
     # One segment is no case for CUB's segmented sort; PyTorch calls its whole-array sort there.
     if axis == -1 and workload.shape[0] > 1:
         # It waits for the device, so it cannot be captured.
-        times["CUB"] = checked_time("CUB", peers.cub(x, values, indices), indices, capture=False)
+        times["CUB"] = checked_time("CUB", peers.cub_rows(x, values, indices), indices, capture=False)
     if axis == -1 and workload.length <= peers.MAX_BITONIC_LENGTH:
         times["bitonic"] = checked_time("bitonic", peers.bitonic(x, values, indices), indices)
     return times
 
 
-def _speedup(times: dict[str, float]) -> Target:
+def _speedup(times: dict[str, float], at_least: float = 1) -> Target:
     """Compare like with like: PyTorch's indices are int64."""
     ratios = [
         times[who] / times[WIDE if who == "PyTorch" else OURS]
         for who in ("PyTorch", "CUB", "bitonic")
         if who in times
     ]
-    return Target("best peer", min(ratios), at_least=1)
+    return Target("best peer", min(ratios), at_least)
 
 
 def block_rows(workload: Workload) -> Iterator[Result]:
@@ -114,7 +69,7 @@ def block_rows(workload: Workload) -> Iterator[Result]:
 
 def small_rows(workload: Workload) -> Iterator[Result]:
     times = _compare(workload)
-    times["empty launch"] = _time(peers.empty_launch)
+    times["empty launch"] = device_time(peers.empty_launch)
     targets = [Target("an empty launch", times[OURS] / times["empty launch"], at_most=1.6), _speedup(times)]
     yield Result(BLOCK_ROWS, workload.name, UNIT, times, targets)
 
@@ -122,7 +77,7 @@ def small_rows(workload: Workload) -> Iterator[Result]:
 def long_rows(workload: Workload) -> Iterator[Result]:
     times = _compare(workload)
     yield Result(
-        LONG_ROWS, workload.name, UNIT, times, [Target("PyTorch", times["PyTorch"] / times[WIDE], at_least=1)]
+        LONG_ROWS, workload.name, UNIT, times, [_speedup(times, workload.min_speedup)]
     )
     torch.cuda.empty_cache()
 
@@ -130,7 +85,8 @@ def long_rows(workload: Workload) -> Iterator[Result]:
 def distributions(workload: Workload) -> Iterator[Result]:
     def measure(distribution: str) -> Result:
         times = _compare(workload, distribution)
-        return Result(BLOCK_ROWS, workload.name, UNIT, times, [_speedup(times)], distribution)
+        section = LONG_ROWS if workload in GPU_LONG_ROWS else BLOCK_ROWS
+        return Result(section, workload.name, UNIT, times, [_speedup(times)], distribution)
 
     yield from against_usual(map(measure, DISTRIBUTIONS))
     torch.cuda.empty_cache()
@@ -143,11 +99,11 @@ def lengths(length: int) -> Iterator[Result]:
 
 
 def take(workload: Workload) -> Iterator[Result]:
-    x = _device_data(workload)
+    x = device_data(workload)
     order = ts.argsort(x)
     ours, theirs = partial(ts.take_along_axis, x, order), partial(torch.gather, x, -1, order)
     require_equal(torch.equal(ours(), theirs()), f"take_along_axis of {workload.name}")
-    times = {OURS: _time(ours), "PyTorch": _time(theirs)}
+    times = {OURS: device_time(ours), "PyTorch": device_time(theirs)}
     yield Result(
         "CUDA take_along_axis",
         workload.name,
@@ -159,7 +115,7 @@ def take(workload: Workload) -> Iterator[Result]:
 
 def eager_call(workload: Workload) -> Iterator[Result]:
     """Time the host alone: the batches are too short to fill the device's queue."""
-    x, calls = _device_data(workload), 200
+    x, calls = device_data(workload), 200
 
     def host_time(work: Callable[[], Any]) -> float:
         torch.cuda.synchronize()

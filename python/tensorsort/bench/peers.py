@@ -1,4 +1,4 @@
-"""CUB's segmented sort and a plain bitonic kernel, from the library built beside the CUDA back end."""
+"""CUB and a plain bitonic kernel, from the library built beside the CUDA back end."""
 
 import ctypes
 from collections.abc import Callable
@@ -37,13 +37,30 @@ def bitonic(x: Any, values: Any, indices: Any) -> Callable[[], None]:
     return lambda: _call("bitonic_sort", _TYPES.index(x.dtype), x, values, indices, *x.shape)
 
 
-def cub(x: Any, values: Any, indices: Any) -> Callable[[], None]:
-    """Its input indices, offsets and workspace are made here, outside the timed call."""
+def _with_workspace(name: str, *arguments: Any) -> Callable[[], None]:
+    """The workspace is made here, outside the timed call."""
+    size = ctypes.c_size_t()
+    _call(name, *arguments, None, ctypes.byref(size))
+    workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda")
+    return lambda: _call(name, *arguments, workspace, ctypes.byref(size))
+
+
+def cub_segments(x: Any, offsets: Any, positions: Any, values: Any, indices: Any) -> Callable[[], None]:
+    """Sort `positions` along with `x`. This waits for the device, so it cannot be captured."""
+    arguments = (x, values, positions, indices, x.numel(), len(offsets) - 1, offsets)
+    return _with_workspace("cub_sort", _TYPES.index(x.dtype), *arguments)
+
+
+def cub_rows(x: Any, values: Any, indices: Any) -> Callable[[], None]:
     rows, length = x.shape
     columns = torch.arange(length, dtype=torch.int32, device=x.device).repeat(rows)
     offsets = torch.arange(rows + 1, dtype=torch.int32, device=x.device) * length
-    arguments = (_TYPES.index(x.dtype), x, values, columns, indices, rows, length, offsets)
-    size = ctypes.c_size_t()
-    _call("cub_sort", *arguments, None, ctypes.byref(size))
-    workspace = torch.empty(size.value, dtype=torch.uint8, device=x.device)
-    return lambda: _call("cub_sort", *arguments, workspace, ctypes.byref(size))
+    return cub_segments(x, offsets, columns, values, indices)
+
+
+def cub_radix(keys: Any, values: Any, out: tuple[Any, Any], end_bit: int) -> Callable[[], None]:
+    return _with_workspace("cub_radix_sort", keys.itemsize, keys, out[0], values, out[1], len(keys), end_bit)
+
+
+def cub_scan(x: Any, sums: Any) -> Callable[[], None]:
+    return _with_workspace("cub_scan", x, sums, len(x))

@@ -32,6 +32,7 @@ class Workload:
     dtype: str = "float32"
     axis: int = -1
     max_over_floor: float | None = None
+    min_speedup: float = 1
 
     @property
     def count(self) -> int:
@@ -60,6 +61,27 @@ class Workload:
         return replace(self, shape=(max(self.count // length, 1), length), max_over_floor=None)
 
 
+@dataclass(frozen=True)
+class WholeArray(Workload):
+    """For sort_keys, or with a uint32 payload for sort_pairs."""
+
+    payload: bool = False
+    end_bit: int | None = None
+
+    @property
+    def name(self) -> str:
+        return super().name + " + u32" * self.payload + (f", {self.end_bit} bits" if self.end_bit else "")
+
+
+def _whole_arrays(count: int, speedups: tuple[float, ...]) -> list[WholeArray]:
+    kinds = [("uint32", False, None), ("uint32", True, None), ("uint64", False, None)]
+    kinds += [("uint64", True, None), ("uint64", True, 46)]
+    return [
+        WholeArray((count,), dtype, min_speedup=speedup, payload=payload, end_bit=end_bit)
+        for (dtype, payload, end_bit), speedup in zip(kinds, speedups, strict=True)
+    ]
+
+
 GPU_BLOCK_ROWS = [
     Workload((8 * M, 8), max_over_floor=1.1),
     Workload((M, 64), max_over_floor=1.1),
@@ -74,18 +96,35 @@ GPU_BLOCK_ROWS = [
 ]
 GPU_SMALL_CALL = Workload((32, 128))
 GPU_LONG_ROWS = [
-    Workload((2048, 32000)),
+    Workload((2048, 32000), min_speedup=4),
     Workload((256, 50257)),
-    Workload((256, 151936)),
-    Workload((256, 151936), "bfloat16"),
-    Workload((16, 151936)),
-    Workload((1, 151936)),
+    Workload((256, 151936), min_speedup=3),
+    Workload((256, 151936), "bfloat16", min_speedup=3),
+    Workload((16, 151936), min_speedup=3),
+    Workload((1, 151936), min_speedup=2),
     Workload((1, M)),
     Workload((1, 4 * M), "float64"),
     Workload((1, 16 * M)),
     Workload((1, 16 * M), "int64"),
     Workload((1, 256 * M)),
 ]
+GPU_WHOLE_ARRAYS = [
+    *_whole_arrays(256 * M, (1.4, 1.2, 2, 1.8, 1.5)),
+    *_whole_arrays(16 * M, (1.2,) * 5),
+    *_whole_arrays(M, (1.5,) * 5),
+    *_whole_arrays(64 * K, (1.5,) * 5),
+]
+GPU_SEGMENTS = Workload((M,), min_speedup=5)  # The number of segments.
+GPU_SCANS = [
+    Workload((256 * M,), "int32"),
+    Workload((256 * M,)),
+    Workload((128 * M,), "int64"),
+    Workload((256, 151936), "bfloat16"),
+    Workload((64 * K, 1000)),
+    Workload((M, 64)),
+    Workload((4096, 16 * K), axis=0),
+]
+GPU_DIAG = Workload((16 * K,), max_over_floor=1.1)
 GPU_TAKE = Workload((64 * K, 1000))
 
 CPU_ROWS = [
@@ -106,23 +145,26 @@ CPU_OTHER_TYPES = [
     for dtype in ("uint8", "int16", "float16", "int32", "float64")
     for shape in ((64 * K, 64), (4096, 1000), (32, 151936))
 ]
+CPU_WHOLE_ARRAYS = [
+    WholeArray((16 * M,), dtype, min_speedup=5 if payload else 1, payload=payload)
+    for payload in (False, True)
+    for dtype in ("uint32", "uint64")
+]
+CPU_SCANS = [Workload((16 * M,), dtype, min_speedup=2) for dtype in ("int32", "float32", "int64", "float64")]
+CPU_SCANS += [Workload((16 * K, 1000), min_speedup=2), Workload((4096, 4096), axis=0, min_speedup=2)]
 CPU_THREADED = [Workload((64 * K, 1000)), Workload((64 * M,))]
 
 # Each power of two is compared with the length after it.
-GPU_LENGTHS = [2**power for power in range(3, 14)]
+GPU_LENGTHS = [2**power for power in range(3, 23)]
 CPU_LENGTHS = [2**power for power in range(3, 21)]
 
 
-def make_data(workload: Workload, distribution: str = USUAL, limit: int | None = None) -> NDArray[Any]:
-    """Return seeded data: normal floats or uniform bits, unless `distribution` says otherwise.
-
-    With `limit`, only as many rows as fit in that many elements, for the caller to repeat.
-    """
+def make_data(workload: Workload, distribution: str = USUAL) -> NDArray[Any]:
+    """Return seeded data: normal floats or uniform bits, unless `distribution` says otherwise."""
     random = np.random.default_rng(0)
     dtype = np.dtype(workload.dtype)
     integers = dtype.kind in "iu"
-    rows = workload.count // workload.length
-    shape = (rows if limit is None else min(rows, max(limit // workload.length, 1)), workload.length)
+    shape = (workload.count // workload.length, workload.length)
 
     def usual(size: tuple[int, ...]) -> NDArray[Any]:
         if integers:
@@ -151,3 +193,9 @@ def make_data(workload: Workload, distribution: str = USUAL, limit: int | None =
         x = np.sort(x)[:, :: 1 if distribution == "sorted" else -1]
     x = x.astype(dtype, copy=False)
     return np.ascontiguousarray(x.T if workload.axis == 0 else x if len(workload.shape) > 1 else x[0])
+
+
+def pareto_offsets(segments: int) -> NDArray[np.int32]:
+    """Return offsets whose lengths are the quantiles of a Pareto law (shape 1.1, from 4), shuffled."""
+    lengths = (4 / ((np.arange(segments) + 0.5) / segments) ** (1 / 1.1)).astype(np.int32)
+    return np.cumsum([0, *np.random.default_rng(0).permutation(lengths)], dtype=np.int32)

@@ -52,6 +52,35 @@ class CpuBackend final : public Backend {
     cpu::sort_rows(kernels_, job, threads_of(queue));
   }
 
+  [[nodiscard]] size_t sort_pairs_workspace(const SortPairs& /*job*/, const Queue& /*queue*/) const override {
+    return 0;
+  }
+  void sort_pairs(const SortPairs& job, void* /*workspace*/, const Queue& queue) override {
+    cpu::sort_pairs(kernels_, job, threads_of(queue));
+  }
+
+  [[nodiscard]] size_t sort_segments_workspace(const SortSegments& /*job*/, const Queue& /*queue*/) const override {
+    return 0;
+  }
+  void sort_segments(const SortSegments& job, void* /*workspace*/, const Queue& queue) override {
+    cpu::sort_segments(kernels_, job, threads_of(queue));
+  }
+  std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& /*queue*/) override {
+    return cpu::find_bad_offset(job);
+  }
+
+  [[nodiscard]] size_t scan_workspace(const Scan& /*job*/, const Queue& /*queue*/) const override { return 0; }
+  void scan(const Scan& job, void* /*workspace*/, const Queue& queue) override {
+    cpu::scan(job, threads_of(queue));
+  }
+
+  void zero(void* memory, size_t bytes, const Queue& queue) override {
+    constexpr size_t kTask = tuning::kZeroedBytesPerTask;
+    parallel_for(threads_of(queue), static_cast<i64>(ceil_div(bytes, kTask)), [&](i64 task) {
+      std::memset(static_cast<char*>(memory) + task * kTask, 0, lesser(kTask, bytes - task * kTask));
+    });
+  }
+
   void gather(const Gather& job, const Queue& queue) override { cpu::gather(job, threads_of(queue)); }
   std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
     return cpu::find_bad_index(job, threads_of(queue));

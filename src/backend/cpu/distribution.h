@@ -34,6 +34,13 @@ void for_each_block(Span span, Body&& body) {
   }
 }
 
+// Calls body(share, its number) for one share of `span` per thread.
+template <class Body>
+void for_each_share(Span span, int threads, Body body) {
+  parallel_for(threads, threads,
+               [&](i64 number) { body(part_of(span, ceil_div(span.size(), threads), number), number); });
+}
+
 template <class Visit>
 TS_HOST_DEVICE void for_each_with_lookahead(size_t count, Lookahead lookahead, Visit visit) {
   constexpr size_t kStep = 16;

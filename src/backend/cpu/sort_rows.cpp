@@ -9,9 +9,15 @@ namespace {
 template <class Raw>
 void sort_long_row(const LongRow& row) {
   if (copy_if_monotone<Raw>(row)) return;
-  if (row.job.indices == nullptr) return LongRowSorter<Raw, void>(row).sort();
-  if (row.job.length <= i64{1} << 32) return LongRowSorter<Raw, u32>(row).sort();
-  LongRowSorter<Raw, u64>(row).sort();
+  const auto sample =
+      sorted_sample<KeyOf<Raw>>(row.kernels, row.job.length, [&](i64 column) { return row.key_at<Raw>(column); });
+  if (row.job.indices == nullptr) {
+    if (!sort_by_tally<Raw>(row, sample)) LongRowSorter<Raw, void>(row).sort(sample);
+  } else if (row.job.length <= i64{1} << 32) {
+    LongRowSorter<Raw, u32>(row).sort(sample);
+  } else {
+    LongRowSorter<Raw, u64>(row).sort(sample);
+  }
 }
 
 i64 rows_per_task(const SortRows& job, int threads) {

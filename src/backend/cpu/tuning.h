@@ -46,6 +46,19 @@ inline constexpr int kTallySlotBits = 14;
 // The distribution streams through the row in blocks of this size.
 inline constexpr i64 kStreamElements = 2048;
 
+// Segments up to this long are ranked by counting.
+inline constexpr i64 kMaxRankedLength = 20;
+
+// A scan adds up this many elements in turn, and the totals of such groups pairwise. Threads take whole chunks.
+inline constexpr i64 kScanGroup = 256;
+inline constexpr i64 kScanChunk = 1 << 16;
+// On a strided axis, between this many and that many rows advance together.
+inline constexpr i64 kMinScanRowsAcross = 16;
+inline constexpr i64 kMaxScanRowsAcross = 4096;
+inline constexpr i64 kScanGroupAcross = 32;
+
+inline constexpr i64 kZeroedBytesPerTask = 2 << 20;
+
 // The work that one thread takes at a time, and the least that is worth waking one for.
 inline constexpr i64 kTaskElements = 1 << 14;
 // On a strided axis a task takes this many rows together, so that it uses whole cache lines.

@@ -1,4 +1,5 @@
-set(kernels device/block_rows_32.cu device/block_rows_64.cu device/gather.cu device/long_rows.cu)
+set(kernels device/block_rows_32.cu device/block_rows_64.cu device/gather.cu device/scan.cu
+            device/segments.cu split/kernels_32.cu split/kernels_64.cu split/plan.cu)
 list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(TENSORSORT_GPU_KERNELS ${kernels} CACHE INTERNAL "Compiled for each GPU back end")
 

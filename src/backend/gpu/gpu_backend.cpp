@@ -90,14 +90,50 @@ class GpuBackend final : public Backend {
 
   [[nodiscard]] size_t sort_rows_workspace(const SortRows& job, const Queue& queue) const override {
     const DeviceLimits limits = runtime::limits(queue.device);
-    return fits_a_block(job, limits) ? 0 : long_rows_workspace(job, limits);
+    return fits_a_block(job, limits) ? 0 : split_sort_workspace(with_positions(job), limits);
   }
 
   void sort_rows(const SortRows& job, void* workspace, const Queue& queue) override {
     const OnDevice on_device(queue.device);
     const Target target = target_of(queue);
-    if (!fits_a_block(job, target.limits)) return sort_long_rows(job, workspace, target);
+    if (!fits_a_block(job, target.limits)) return split_sort(with_positions(job), workspace, target);
     return job.key_bytes == 8 ? BlockRowSort<u64>::run(job, target) : BlockRowSort<u32>::run(job, target);
+  }
+
+  [[nodiscard]] size_t sort_pairs_workspace(const SortPairs& job, const Queue& queue) const override {
+    return split_sort_workspace(job, runtime::limits(queue.device));
+  }
+
+  void sort_pairs(const SortPairs& job, void* workspace, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    split_sort(job, workspace, target_of(queue));
+  }
+
+  [[nodiscard]] size_t sort_segments_workspace(const SortSegments& job, const Queue& queue) const override {
+    return segments_workspace(job, runtime::limits(queue.device));
+  }
+
+  void sort_segments(const SortSegments& job, void* workspace, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    gpu::sort_segments(job, workspace, target_of(queue));
+  }
+
+  std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& queue) override {
+    return first_marked(mark_bad_offsets, job, queue);
+  }
+
+  [[nodiscard]] size_t scan_workspace(const Scan& job, const Queue& queue) const override {
+    return gpu::scan_workspace(job, runtime::limits(queue.device));
+  }
+
+  void scan(const Scan& job, void* workspace, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    gpu::scan(job, workspace, target_of(queue));
+  }
+
+  void zero(void* memory, size_t bytes, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    runtime::zero(memory, bytes, queue.stream);
   }
 
   void gather(const Gather& job, const Queue& queue) override {
@@ -106,25 +142,32 @@ class GpuBackend final : public Backend {
   }
 
   std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
-    const OnDevice on_device(queue.device);
-    const auto give_back = [&](u64* memory) { release(memory, queue); };
-    const std::unique_ptr<u64, decltype(give_back)> mark(static_cast<u64*>(acquire(sizeof(u64), queue)),
-                                                         give_back);
-    constexpr u64 kNone = ~u64{0};
-    u64 first = kNone;
-    runtime::copy(mark.get(), &first, sizeof first, Direction::kToDevice, queue.stream);
-    mark_bad_indices(job, mark.get(), target_of(queue));
-    runtime::copy(&first, mark.get(), sizeof first, Direction::kToHost, queue.stream);
-    if (first == kNone) return std::nullopt;
-
-    alignas(i64) char index[sizeof(i64)];
-    const i64 at = job.layout.offsets(static_cast<i64>(first)).of[Gather::kIndices] * job.index_type.bytes;
-    runtime::copy(index, static_cast<const char*>(job.indices) + at, job.index_type.bytes, Direction::kToHost,
-                  queue.stream);
-    return job.index_type.read(index, 0);
+    const std::optional<i64> first = first_marked(mark_bad_indices, job, queue);
+    if (!first) return std::nullopt;
+    return fetch(job.index_type, job.indices, job.layout.offsets(*first).of[Gather::kIndices], queue);
   }
 
  private:
+  // Waits for `mark`, which lowers a word to the number of each thing that it finds.
+  template <class Job>
+  std::optional<i64> first_marked(void (*mark)(const Job&, u64*, const Target&), const Job& job,
+                                  const Queue& queue) {
+    const OnDevice on_device(queue.device);
+    const auto give_back = [&](u64* memory) { release(memory, queue); };
+    const std::unique_ptr<u64, decltype(give_back)> word(static_cast<u64*>(acquire(sizeof(u64), queue)),
+                                                         give_back);
+    constexpr u64 kNone = ~u64{0};
+    u64 first = kNone;
+    runtime::copy(word.get(), &first, sizeof first, Direction::kToDevice, queue.stream);
+    mark(job, word.get(), target_of(queue));
+    runtime::copy(&first, word.get(), sizeof first, Direction::kToHost, queue.stream);
+    return first == kNone ? std::nullopt : std::optional(static_cast<i64>(first));
+  }
+
+  static SortPairs with_positions(const SortRows& job) {
+    return {field_of(job.codec, 0, 8 * job.key_bytes), nullptr, 0, job};
+  }
+
   static Target target_of(const Queue& queue) { return {runtime::limits(queue.device), queue.stream}; }
 
   static bool fits_a_block(const SortRows& job, const DeviceLimits& limits) {

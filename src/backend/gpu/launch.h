@@ -20,7 +20,7 @@ struct Grid {
 // A grid past the device's limit becomes several launches, so a kernel adds `first_block` to its block index.
 template <class Arguments>
 void launch(void (*kernel)(Arguments, i64 first_block), const Arguments& arguments, Grid grid,
-            const Target& target) {
+            const Target& target, bool chained = false) {
   const auto call = [](const void* entry, const void* packed, i64 first_block) {
     reinterpret_cast<void (*)(Arguments, i64)>(const_cast<void*>(entry))(
         *static_cast<const Arguments*>(packed), first_block);
@@ -29,8 +29,15 @@ void launch(void (*kernel)(Arguments, i64 first_block), const Arguments& argumen
   for (i64 first = 0; first < grid.blocks; first += most) {
     runtime::launch({reinterpret_cast<const void*>(kernel), call, &arguments, first,
                      lesser(most, grid.blocks - first), grid.threads, grid.shared_bytes,
-                     target.limits.shared_bytes, target.stream});
+                     target.limits.shared_bytes, target.stream, chained});
   }
+}
+
+// For a kernel that begins with lanes::follow_earlier_kernel(). Its launch overlaps the kernel before.
+template <class Arguments>
+void launch_chained(void (*kernel)(Arguments, i64 first_block), const Arguments& arguments, Grid grid,
+                    const Target& target) {
+  launch(kernel, arguments, grid, target, true);
 }
 
 }  // namespace ts::gpu

@@ -1,6 +1,7 @@
 // The runtime on CUDA and on HIP, whose calls differ by little more than a prefix.
 #include "backend/gpu/runtime.h"
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -77,6 +78,25 @@ int attribute(Attribute which, int device) {
   check(TS_GPU(DeviceGetAttribute)(&value, which, device), "read the limits of device ", device);
   return value;
 }
+
+#if !defined(__HIP__) && CUDART_VERSION >= 12030  // Earlier releases cannot capture a chained launch.
+#define TS_HAS_CHAINED_LAUNCH
+__global__ void compiled_like_all_others() {}
+
+// Code built for an older GPU does not wait for the kernel ahead, even on a device that could.
+bool kernels_can_follow() {
+  constexpr int kDevices = 64;
+  static std::atomic<int> versions[kDevices];
+  const int device = current_device();
+  if (device >= kDevices) return false;
+  if (versions[device] == 0) {
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, compiled_like_all_others), "find code for this GPU");
+    versions[device] = attributes.ptxVersion;
+  }
+  return versions[device] >= 90;
+}
+#endif
 
 }  // namespace
 
@@ -168,6 +188,10 @@ void copy(void* to, const void* from, size_t bytes, Direction direction, void* s
   check(TS_GPU(StreamSynchronize)(static_cast<Stream>(stream)), "finish the stream's work");
 }
 
+void zero(void* memory, size_t bytes, void* stream) {
+  check(TS_GPU(MemsetAsync)(memory, 0, bytes, static_cast<Stream>(stream)), "clear ", bytes, " bytes");
+}
+
 void order_streams(void* earlier, void* later) {
   TS_GPU(Event_t) event;
   check(TS_GPU(EventCreateWithFlags)(&event, TS_GPU(EventDisableTiming)), "create an event");
@@ -189,6 +213,16 @@ void launch(const Launch& launch) {
 #endif
   i64 first_block = launch.first_block;
   void* arguments[] = {const_cast<void*>(launch.arguments), &first_block};
+#ifdef TS_HAS_CHAINED_LAUNCH
+  if (launch.chained && kernels_can_follow()) {
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config = {dim3(static_cast<u32>(launch.blocks)), dim3(launch.threads),
+                                       launch.shared_bytes, static_cast<Stream>(launch.stream), &early, 1};
+    return check(cudaLaunchKernelExC(&config, launch.kernel, arguments), "launch a kernel");
+  }
+#endif
   check(TS_GPU(LaunchKernel)(launch.kernel, dim3(static_cast<u32>(launch.blocks)), dim3(launch.threads),
                              arguments, launch.shared_bytes, static_cast<Stream>(launch.stream)),
         "launch a kernel");

@@ -29,6 +29,7 @@ void release(void* memory, void* stream);
 void* allocate(size_t bytes);
 void free(void* memory);
 void copy(void* to, const void* from, size_t bytes, Direction direction, void* stream);
+void zero(void* memory, size_t bytes, void* stream);
 void order_streams(void* earlier, void* later);
 
 // A kernel takes two arguments: a struct, and the number of its launch's first block.
@@ -43,6 +44,7 @@ struct Launch {
   size_t shared_bytes;
   size_t shared_limit;
   void* stream;
+  bool chained;  // It may start before the kernel ahead of it ends.
 };
 void launch(const Launch& launch);
 

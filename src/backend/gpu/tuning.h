@@ -75,26 +75,74 @@ inline constexpr int kMaxBucketLoad = 48;
 // It is not tried if more than one thread in this many holds a repeated key.
 inline constexpr int kCrowdedThreadRatio = 8;
 
-// Long rows.
-struct RadixShape {
-  int threads;  // At least one per digit.
-  int items;
-  int resident_blocks;
+// Long rows are split into pieces, which are sorted in tiles of these shapes. So are samples.
+inline constexpr RowShape kPieceShapes[] = {
+    {128, 8, 128, 8},   // 1,024
+    {256, 8, 256, 4},   // 2,048
+    {256, 16, 256, 4},  // 4,096
+    {512, 16, 512, 2},  // 8,192
 };
-inline constexpr RadixShape kLargeRadixTile = {512, 16, 2};
-inline constexpr RadixShape kLargeRadixTile64 = {512, 16, 1};
-inline constexpr RadixShape kQuickRadixTile = {512, 8,
-                                               2};  // When large tiles would leave multiprocessors idle.
-inline constexpr RadixShape kSmallRadixTile = {256, 2, 4};  // For devices with little shared memory.
-// Tiles are counted in groups, enough to give each multiprocessor this many.
-inline constexpr int kRadixGroupsPerMultiprocessor = 2;
-// With more groups to a row than this, a kernel of its own sums their counts.
-inline constexpr int kMaxRadixGroupsSummedInPlace = 20;
+inline constexpr int kPieceShapeCount = sizeof(kPieceShapes) / sizeof(RowShape);
+
+struct SplitShape {
+  int threads;
+  int items;  // A multiple of 4, at most 32.
+  int resident_blocks;
+  int max_depth;  // A level makes up to 2^this buckets.
+  int piece_shape;
+};
+// The first entry that fits shared memory is used.
+inline constexpr SplitShape kSplitShapes[] = {
+    {512, 16, 2, 10, 2},
+    {256, 16, 4, 9, 2},
+    {128, 8, 8, 5, 0},
+    {512, 8, 2, 10, 1},
+};
+inline constexpr int kSplitShapeCount = sizeof(kSplitShapes) / sizeof(SplitShape);
+inline constexpr int kMaxSplitDepth = 10;
+
+// The last level's buckets average at most this many sixteenths of a piece. Smaller ones pack better, but
+// cost more to keep apart.
+inline constexpr int kBucketSixteenths = 5;
+// Samples for each piece's worth of elements on the last level, and for each bucket on the others.
+inline constexpr int kSamplesPerPiece = 30;
+inline constexpr int kSamplesPerBucket = 32;
+// Buckets of equal width serve if none has more than this many quarters of a piece's samples, or on the other
+// levels, of an even share.
+inline constexpr int kMaxPieceQuarters = 3;
+inline constexpr int kMaxShareQuarters = 9;
+// A warp ranks by matching if this many lanes of its first item share a bucket.
+inline constexpr int kCrowdedLanes = 10;
+// A block is started for this many quarters of the fewest pieces that could do.
+inline constexpr int kUsualPieceQuarters = 5;
+inline constexpr int kMergeThreads = 512;
+
+// Segments up to each shape's capacity are sorted by part of a warp.
+inline constexpr RowShape kSegmentShapes[] = {
+    {2, 4, 256, 6},    // 8
+    {4, 8, 256, 6},    // 32
+    {16, 8, 256, 6},   // 128
+    {32, 16, 128, 8},  // 512
+};
+inline constexpr int kSegmentShapeCount = sizeof(kSegmentShapes) / sizeof(RowShape);
+inline constexpr int kSegmentThreads = 256;
+// Kernels that learn their amount of work on the device start this many blocks for each multiprocessor.
+inline constexpr int kLoopingBlocks = 16;
+
 #ifdef TS_EMULATED_LANES
 inline constexpr i64 kMaxLengthFor32BitPositions = 90'000;  // Within reach of a test.
 #else
-inline constexpr i64 kMaxLengthFor32BitPositions = (i64{1} << 32) - (1 << 16);  // A tile's padding fits too.
+inline constexpr i64 kMaxLengthFor32BitPositions = i64{1} << 32;
 #endif
+
+inline constexpr int kScanThreads = 256;
+inline constexpr int kScanResidentBlocks = 5;
+inline constexpr int kScanBytesPerThread = 128;
+// For rows shorter than kMinLongScan, and for devices with little shared memory.
+inline constexpr int kShortScanBytesPerThread = 32;
+inline constexpr int kMinLongScan = 512;
+// On a strided axis a tile takes this many rows, so that it uses whole cache lines.
+inline constexpr int kScanRowsAcross = 32;
 
 inline constexpr int kGatherThreads = 256;
 inline constexpr int kGatherItems = 8;

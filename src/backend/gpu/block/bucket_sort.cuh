@@ -23,7 +23,7 @@ class BucketSort {
   static constexpr int kCellsPerThread = (1 << kModelBits) / kThreads;
   static constexpr int kBucketsPerThread = kItems / 2;
   static constexpr int kRepeatProbes = 6;
-  static_assert(kRepeatProbes * kThreads <= Tile::kShortest);
+  static_assert(kRepeatProbes <= kItems);
   static_assert(kCellsPerThread >= 1 && kCellsPerThread <= kBucketsPerThread);
 
   TS_DEVICE static u32* buckets() { return Tile::words(); }
@@ -67,12 +67,12 @@ class BucketSort {
 
  public:
   // A barrier must come between this and all below.
-  TS_DEVICE static void prepare(const typename Tile::Key (&keys)[kItems]) {
+  TS_DEVICE static void prepare(const typename Tile::Key (&keys)[kItems], int length) {
     bool repeats = false;
     TS_UNROLL
     for (int item = 0; item < kRepeatProbes; ++item)
       repeats |= keys[item] == keys[(item + 1) % kRepeatProbes];
-    const int in_warp = lanes::popcount(lanes::ballot(repeats));
+    const int in_warp = lanes::popcount(lanes::ballot(repeats && Tile::holds(kRepeatProbes - 1, length)));
     if (lanes::lane_index() == 0) Tile::scratch().repeats[lanes::warp_index()] = in_warp;
     own<kCellsPerThread>(model()) = {};
     own<kBucketsPerThread>(buckets()) = {};

@@ -18,7 +18,7 @@ struct KeyRange {
   int spare_bits;  // Leading zeros of `high - low`.
 };
 
-template <class Tile>
+template <class Tile, class Codec = KeyCodec<typename Tile::Key>>
 class TileSort {
   using Key = typename Tile::Key;
   static constexpr int kItems = Tile::kItems;
@@ -32,12 +32,13 @@ class TileSort {
 
  public:
   // Ends with a sync().
-  TS_DEVICE static void run(KeyCodec<Key> codec, int length) {
+  TS_DEVICE static void run(Codec codec, int length) {
     Key keys[kItems];
     const Key* elements = Tile::elements(Tile::own_row());
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) keys[item] = codec.encode(elements[Tile::input_column(item)]);
-    if constexpr (Tile::kBuckets) BucketSort<Tile>::prepare(keys);
+    for (int item = 0; item < kItems; ++item) keys[item] = elements[Tile::input_column(item)];
+    encode_all(codec, keys);
+    if constexpr (Tile::kBuckets) BucketSort<Tile>::prepare(keys, length);
     const Extremes own = own_extremes(keys, length);
     const KeyRange<Key> range = team_range(own);
     const bool keys_fit = kKeyBits - range.spare_bits <= kDigitBits;
@@ -88,7 +89,6 @@ class TileSort {
   }
 
   TS_DEVICE static Extremes own_extremes(const Key (&keys)[kItems], int length) {
-    static_assert(Tile::kShortest >= Tile::kThreads, "every thread's first item is in the row");
     Key low = keys[0];
     Key high = keys[0];
     TS_UNROLL
@@ -97,7 +97,7 @@ class TileSort {
       low = lesser(low, key);
       high = greater(high, key);
     }
-    return {low, high};
+    return Tile::holds(0, length) ? Extremes{low, high} : Extremes{~Key{0}, 0};
   }
 
   TS_DEVICE static KeyRange<Key> team_range(Extremes own) {
@@ -144,7 +144,7 @@ class TileSort {
   }
 
   // Odd-even transposition over the tied pairs. It swaps only strictly greater keys, so it is stable.
-  TS_DEVICE static bool repair(const KeyCodec<Key>& codec, u32 ties) {
+  TS_DEVICE static bool repair(const Codec& codec, u32 ties) {
     if (!Tile::any(ties != 0)) return true;
     const Key* elements = Tile::elements(Tile::own_row());
     // A pair that touches no other is settled by one look.
@@ -179,7 +179,7 @@ class TileSort {
   }
 
   // Least significant digit first. A word holds a digit and the element's place after the pass before.
-  TS_DEVICE_COLD static void sort_by_digits(KeyCodec<Key> codec, KeyRange<Key> range, int length) {
+  TS_DEVICE_COLD static void sort_by_digits(Codec codec, KeyRange<Key> range, int length) {
     const Key* elements = Tile::elements(Tile::own_row());
     const int first_slot = Tile::own_row() * Tile::kCapacity;
     u32 columns[kItems];

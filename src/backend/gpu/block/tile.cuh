@@ -17,23 +17,23 @@ inline constexpr u32 kPaddingWord = ~0U;
 // Four spare words after every 32 keep a thread's consecutive words off its neighbours' banks.
 TS_HOST_DEVICE constexpr int skewed(int slot) { return slot + (slot >> 5) * 4; }
 
-template <class KeyType, int kShape>
+// The numbers are a tuning::RowShape's. Rows are at least kShortestRow long.
+template <class KeyType, int kRowThreads, int kRowItems, int kThreadsInBlock, int kResident,
+          int kShortestRow = 0, bool kAcrossRows = false>
 struct Tile {
   using Key = KeyType;
-  static constexpr int kThreads = tuning::kRowShapes[kShape].threads;
-  static constexpr int kItems = tuning::kRowShapes[kShape].items;
-  static constexpr int kBlockThreads = tuning::kRowShapes[kShape].block_threads;
-  static constexpr int kResidentBlocks = sizeof(Key) == 4
-                                             ? tuning::kRowShapes[kShape].resident_blocks
-                                             : ceil_div(tuning::kRowShapes[kShape].resident_blocks * 3, 5);
+  static constexpr int kThreads = kRowThreads;
+  static constexpr int kItems = kRowItems;
+  static constexpr int kBlockThreads = kThreadsInBlock;
+  static constexpr int kResidentBlocks = sizeof(Key) == 4 ? kResident : ceil_div(kResident * 3, 5);
   static constexpr bool kBuckets = kThreads > lanes::kMinLanes;
 
   static constexpr int kCapacity = kThreads * kItems;
-  static constexpr int kShortest = tuning::shortest_row(kShape, tuning::kRowShapes);
+  static constexpr int kShortest = kShortestRow;
   static constexpr int kColumnBits = index_bits(kCapacity);
   static constexpr u32 kColumnMask = (1U << kColumnBits) - 1;
   // Rows that a warp touches together are staggered across the banks.
-  static constexpr bool kAcross = tuning::kRowShapes[kShape].use == tuning::Use::kAcrossRows;
+  static constexpr bool kAcross = kAcrossRows;
   static constexpr int kPitch = kCapacity + (kAcross ? 2 : kThreads < lanes::kMinLanes ? kThreads : 4);
   static constexpr int kWordsStagger = kAcross ? 4 : 0;
   static constexpr int kTeam = kThreads > lanes::kLanes ? kThreads : lanes::kLanes;

@@ -10,6 +10,12 @@
 
 namespace ts::gpu {
 
+template <class Key, int kShape>
+using RowTile = Tile<Key, tuning::kRowShapes[kShape].threads, tuning::kRowShapes[kShape].items,
+                     tuning::kRowShapes[kShape].block_threads, tuning::kRowShapes[kShape].resident_blocks,
+                     tuning::shortest_row(kShape, tuning::kRowShapes),
+                     tuning::kRowShapes[kShape].use == tuning::Use::kAcrossRows>;
+
 template <class Tile>
 TS_KERNEL(Tile::kBlockThreads, Tile::kResidentBlocks)
 sort_tiles(TS_ARGUMENT TileJob<typename Tile::Key> job, i64 first_block) {
@@ -28,7 +34,7 @@ struct TileKernel {
 template <class Key, int... kShapes>
 std::array<TileKernel<Key>, sizeof...(kShapes)> tile_kernels(
     std::integer_sequence<int, kShapes...> /*shapes*/) {
-  return {{{sort_tiles<Tile<Key, kShapes>>, Tile<Key, kShapes>::shared_bytes}...}};
+  return {{{sort_tiles<RowTile<Key, kShapes>>, RowTile<Key, kShapes>::shared_bytes}...}};
 }
 
 inline Access choose_access(const SortRows& job) {

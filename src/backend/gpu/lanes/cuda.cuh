@@ -30,6 +30,13 @@ TS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 TS_DEVICE int block_threads() { return static_cast<int>(blockDim.x); }
 TS_DEVICE u32 block_index() { return blockIdx.x; }
 
+// Lets the next kernel be set up meanwhile, and waits for the results of the one before.
+TS_DEVICE void follow_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
 TS_DEVICE u32 shuffle(u32 value, int lane) { return __shfl_sync(kWholeWarp, value, lane); }
 TS_DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(kWholeWarp, value, mask); }
 TS_DEVICE Mask ballot(bool vote) { return __ballot_sync(kWholeWarp, vote); }
@@ -46,9 +53,16 @@ TS_DEVICE char* shared_memory() {
 TS_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
 
 TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
+TS_DEVICE void atomic_add(u64* counter, u64 amount) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount);
+}
+TS_DEVICE void atomic_max(u32* greatest, u32 value) { atomicMax(greatest, value); }
 TS_DEVICE void atomic_min(u64* least, u64 value) {
   atomicMin(reinterpret_cast<unsigned long long*>(least), value);
 }
+
+TS_DEVICE void fence() { __threadfence(); }
+TS_DEVICE void pause() { __nanosleep(20); }
 
 // A 1 that the compiler cannot see. Integer comparisons and logic run at half rate on one unit; multiplying
 // by this moves an addition or a copy to the multiplier, which is otherwise idle.
@@ -66,20 +80,15 @@ TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
   return own;
 }
 
-// One predicate serves the vote and the complement, where the compiler would derive it twice. The bit is
-// moved to the sign first: given masks, ptxas 13.0 derives all of a value's predicates at once, runs out of
-// them, and fails.
-#define TS_HAS_AGREEING_LANES
-TS_DEVICE Mask agreeing_lanes(u32 value, u32 bit) {
-  Mask lanes;
-  asm volatile(
-      "{ .reg .pred set;"
-      "  setp.lt.s32 set, %1, 0;"
-      "  vote.sync.ballot.b32 %0, set, 0xffffffff;"
-      "  @!set not.b32 %0, %0; }"
-      : "=r"(lanes)
-      : "r"(value * hidden_one() * (0x80000000U / bit)));
-  return lanes;
+#define TS_HAS_JOIN_HALVES
+TS_DEVICE u32 join_halves(u32 high, u32 low, int low_shift) {
+  return __byte_perm(low, high, low_shift == 0 ? 0x5410 : 0x5432);
+}
+
+#define TS_HAS_MATCH
+template <int kBits>
+TS_DEVICE Mask match(u32 value) {
+  return __match_any_sync(kWholeWarp, value);
 }
 
 TS_DEVICE int popcount(Mask mask) { return __popc(mask); }

@@ -26,6 +26,7 @@ using Mask = std::conditional_t<kLanes == 64, u64, u32>;
 TS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 TS_DEVICE int block_threads() { return static_cast<int>(blockDim.x); }
 TS_DEVICE u32 block_index() { return blockIdx.x; }
+TS_DEVICE void follow_earlier_kernel() {}
 
 TS_DEVICE u32 shuffle(u32 value, int lane) { return __shfl(value, lane, kLanes); }
 TS_DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor(value, mask, kLanes); }
@@ -56,13 +57,21 @@ TS_DEVICE void prefetch(const void* /*address*/) {}
 TS_DEVICE u32 hidden_one() { return 1; }
 
 TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
+TS_DEVICE void atomic_add(u64* counter, u64 amount) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(counter), static_cast<unsigned long long>(amount));
+}
+TS_DEVICE void atomic_max(u32* greatest, u32 value) { atomicMax(greatest, value); }
 TS_DEVICE void atomic_min(u64* least, u64 value) {
   atomicMin(reinterpret_cast<unsigned long long*>(least), static_cast<unsigned long long>(value));
 }
+
+TS_DEVICE void fence() { __threadfence(); }
+TS_DEVICE void pause() { __builtin_amdgcn_s_sleep(1); }
 
 TS_DEVICE int popcount(Mask mask) { return __builtin_popcountll(mask); }
 TS_DEVICE int leading_zeros(u32 value) { return __builtin_clz(value); }
 TS_DEVICE int leading_zeros(u64 value) { return __builtin_clzll(value); }
 TS_DEVICE int trailing_zeros(u32 value) { return __builtin_ctz(value); }
+TS_DEVICE int trailing_zeros(u64 value) { return __builtin_ctzll(value); }
 
 }  // namespace ts::lanes

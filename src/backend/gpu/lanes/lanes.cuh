@@ -4,7 +4,10 @@
 //   thread_index, block_threads, block_index      one-dimensional grids only
 //   shuffle, shuffle_xor, ballot                  every lane of the warp must take part
 //   warp_sync, barrier, barrier_any               these order shared memory too
-//   shared_memory, atomic_add, atomic_min         the block's dynamic shared memory, 16-byte aligned
+//   shared_memory                                 the block's dynamic shared memory, 16-byte aligned
+//   atomic_add, atomic_min, atomic_max
+//   fence, pause                                  for waiting on a block that is known to have started
+//   follow_earlier_kernel                         comes first in a kernel that launch_chained() starts
 //   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //
 // A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
@@ -58,11 +61,23 @@ TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
 }
 #endif
 
-#ifndef TS_HAS_AGREEING_LANES
-// The lanes whose `value` agrees with this lane's in `bit`.
-TS_DEVICE Mask agreeing_lanes(u32 value, u32 bit) {
-  const Mask with_bit = ballot((value & bit) != 0);
-  return (value & bit) != 0 ? with_bit : ~with_bit;
+#ifndef TS_HAS_JOIN_HALVES
+// The low half of `high`, above the half of `low` that starts at bit 0 or 16.
+TS_DEVICE u32 join_halves(u32 high, u32 low, int low_shift) { return high << 16 | (low >> low_shift & 0xffff); }
+#endif
+
+#ifndef TS_HAS_MATCH
+// The lanes that have this lane's `value`, which fits kBits bits.
+template <int kBits>
+TS_DEVICE Mask match(u32 value) {
+  Mask peers = ~Mask{0};
+  TS_UNROLL
+  for (int bit = 0; bit < kBits; ++bit) {
+    const bool set = (value >> bit & 1) != 0;
+    const Mask with_bit = ballot(set);
+    peers &= set ? with_bit : ~with_bit;
+  }
+  return peers;
 }
 #endif
 
@@ -73,14 +88,13 @@ TS_DEVICE u64 warp_min(u64 value) {
 
 TS_DEVICE u64 warp_max(u64 value) { return ~warp_min(~value); }
 
-// The lanes whose `value` agrees with this lane's in its low kBits bits.
-template <int kBits>
-TS_DEVICE Mask match(u32 value) {
-  Mask peers = ~Mask{0};
-  TS_UNROLL
-  for (int bit = 0; bit < kBits; ++bit) peers &= agreeing_lanes(value, 1U << bit);
-  return peers;
+// A word that another block of the same kernel writes.
+template <class Word>
+TS_DEVICE Word load_published(const Word* word) {
+  return *static_cast<const volatile Word*>(word);
 }
+
+TS_DEVICE void publish(u64* word, u64 value) { *static_cast<volatile u64*>(word) = value; }
 
 // Moves four words with one instruction.
 struct alignas(16) Quad {

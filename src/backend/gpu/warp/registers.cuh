@@ -1,10 +1,31 @@
-// Sorting networks on one thread's words.
+// Work on one thread's registers: encoding keys, and sorting networks.
 #pragma once
 
 #include "backend/gpu/lanes/lanes.cuh"
+#include "core/ordered_key.h"
 #include "core/sorting_network.h"
 
 namespace ts::gpu {
+
+template <class Key, int kCount>
+TS_DEVICE void encode_all(const KeyCodec<Key>& codec, Key (&keys)[kCount]) {
+  TS_UNROLL
+  for (int i = 0; i < kCount; ++i) keys[i] = codec.encode(keys[i]);
+}
+
+// Skips the steps that do nothing to integers, or to whole keys.
+template <class Key, int kCount>
+TS_DEVICE void encode_all(const FieldCodec<Key>& codec, Key (&keys)[kCount]) {
+  if (codec.whole.only_flips()) {
+    TS_UNROLL
+    for (int i = 0; i < kCount; ++i) keys[i] ^= codec.whole.positive_flip;
+  } else {
+    encode_all(codec.whole, keys);
+  }
+  if (codec.mask == ~Key{0}) return;
+  TS_UNROLL
+  for (int i = 0; i < kCount; ++i) keys[i] = keys[i] >> codec.shift & codec.mask;
+}
 
 TS_DEVICE void order(u32& low, u32& high) {
   const u32 least = lesser(low, high);

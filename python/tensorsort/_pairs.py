@@ -1,0 +1,82 @@
+"""sort_keys and sort_pairs."""
+
+from typing import Any, NamedTuple, SupportsIndex
+
+from tensorsort import _arguments, _dtypes, _native
+from tensorsort._arguments import Nan
+from tensorsort._call import Call
+
+
+class Pairs(NamedTuple):
+    """Sorted keys, and the value that came with each."""
+
+    keys: Any
+    values: Any
+
+
+def _options(
+    begin_bit: Any, end_bit: Any, descending: Any, nan: Any, backend: Any
+) -> tuple[int, int, bool, int, str | None]:
+    return (
+        _arguments.integer("begin_bit", begin_bit, ValueError),
+        _native.ALL_BITS if end_bit is None else _arguments.integer("end_bit", end_bit, ValueError),
+        _arguments.flag("descending", descending),
+        _arguments.nan_rule(nan),
+        _arguments.backend_name(backend),
+    )
+
+
+def sort_keys(
+    keys: Any,
+    *,
+    begin_bit: SupportsIndex = 0,
+    end_bit: SupportsIndex | None = None,
+    descending: bool = False,
+    nan: Nan = "largest",
+    out: Any = None,
+    backend: str | None = None,
+) -> Any:
+    """Return all of `keys`, taken in C order, as one sorted sequence. Ties keep their input order.
+
+    Args:
+        keys: An array of any shape. The result has one axis.
+        begin_bit: The lowest bit of the ordered key that takes part.
+        end_bit: One past the highest; by default, the width of the type.
+        descending: As for `sort`.
+        nan: As for `sort`.
+        out: Where to write the result, in C order: any shape with as many elements. It may be `keys` itself.
+        backend: As for `sort`.
+    """
+    options = _options(begin_bit, end_bit, descending, nan, backend)
+    call = Call(keys, "keys")
+    _dtypes.require_key(call.x.dtype, "keys")
+    result = call.result(out, "out", _arguments.flattened(call.x.shape))
+    _native.sort_pairs(call, call.x.operand, None, result.operand, None, *options)
+    return call.finish(result)
+
+
+def sort_pairs(
+    keys: Any,
+    values: Any,
+    *,
+    begin_bit: SupportsIndex = 0,
+    end_bit: SupportsIndex | None = None,
+    descending: bool = False,
+    nan: Nan = "largest",
+    out: tuple[Any, Any] | None = None,
+    backend: str | None = None,
+) -> Pairs:
+    """Return `(keys, values)`, both in the order that sorts the keys.
+
+    `values` has as many elements as `keys`, of 1, 2, 4, 8 or 16 bytes each, on the same device. `out` is a
+    pair too. The other arguments are those of `sort_keys`.
+    """
+    options = _options(begin_bit, end_bit, descending, nan, backend)
+    out = _arguments.pair(out, "keys, values")
+    call = Call(keys, "keys")
+    _dtypes.require_key(call.x.dtype, "keys")
+    payload = call.input(values, "values")
+    keys_out = call.result(out[0], "out.keys", _arguments.flattened(call.x.shape))
+    values_out = call.result(out[1], "out.values", _arguments.flattened(payload.shape), like=payload)
+    _native.sort_pairs(call, call.x.operand, payload.operand, keys_out.operand, values_out.operand, *options)
+    return Pairs(call.finish(keys_out), call.finish(values_out))

@@ -1,0 +1,89 @@
+"""Data and timing on the GPU. Times are device events around a graph replay, with L2 flushed: the median of 11."""
+
+import statistics
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+
+from tensorsort.bench.workloads import USUAL, M, Workload
+
+REPEATS = 11
+UNIT = "µs"
+
+
+@cache
+def _cache_filler() -> Any:
+    return torch.empty(256 * M, dtype=torch.uint8, device="cuda")
+
+
+def device_time(work: Callable[[], Any], capture: bool = True) -> float:
+    work()
+    if capture:
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        torch.cuda.synchronize()
+        # torch.cuda.graph() would also empty the allocator's cache, which takes longer than most rows.
+        with torch.cuda.stream(stream):
+            graph.capture_begin()
+            work()
+            graph.capture_end()
+        work = graph.replay
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
+    for start, end in events:
+        _cache_filler().zero_()
+        start.record()
+        work()
+        end.record()
+    torch.cuda.synchronize()
+    return float(statistics.median(start.elapsed_time(end) for start, end in events)) * 1e3
+
+
+@cache
+def copy_bandwidth() -> float:
+    """Return the bytes read plus written per microsecond."""
+    source = torch.randint(255, (1024 * M,), dtype=torch.uint8, device="cuda")
+    return 2 * int(source.numel()) / device_time(partial(torch.empty_like(source).copy_, source), capture=False)
+
+
+def device_data(workload: Workload, distribution: str = USUAL) -> Any:
+    """Draw what `make_data` does, on the device: the largest inputs would take the host minutes.
+
+    Unsigned keys are drawn as signed ones, for which PyTorch has more operations.
+    """
+    torch.manual_seed(0)
+    dtype = getattr(torch, workload.dtype.removeprefix("u"))
+    shape = (workload.count // workload.length, workload.length)
+    scale = 1 if dtype.is_floating_point else 1e6
+    limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+
+    def normal(size: tuple[int, ...] = shape) -> Any:
+        return torch.randn(size, dtype=torch.float64 if dtype.itemsize == 8 else torch.float32, device="cuda")
+
+    def usual(size: tuple[int, ...] = shape) -> Any:
+        if dtype.is_floating_point:
+            return normal(size).to(dtype)
+        return torch.empty(size, dtype=dtype, device="cuda").random_(limits.min, None)
+
+    if distribution == "heavy tails":
+        x = (normal().cauchy_() * scale).clamp_(limits.min, limits.max)
+    elif distribution in ("16 values", "all equal"):
+        x = usual((16,))[torch.randint(16 if distribution == "16 values" else 1, shape, device="cuda")]
+    elif distribution == "narrow":
+        x = (1 + 1e-6 * normal()) * scale
+    elif distribution == "widened bf16":
+        x = (normal() * scale).bfloat16()
+    elif distribution == "outlier":
+        x = (normal() * scale).to(dtype)
+        x[range(shape[0]), torch.randint(shape[1], shape[:1])] = min(1e30, limits.max // 2)
+    else:
+        x = usual()
+    unsigned = workload.dtype.startswith("u")
+    if distribution == "90% lowest":
+        lowest = -torch.inf if dtype.is_floating_point else 0 if unsigned else limits.min
+        x.masked_fill_(torch.rand(shape, device="cuda") < 0.9, lowest)
+    if distribution in ("sorted", "reversed"):
+        x = x.sort(descending=distribution == "reversed").values
+        x = x ^ limits.min if unsigned else x
+    x = x.to(dtype).view(getattr(torch, workload.dtype))
+    return x.T.contiguous() if workload.axis == 0 else x.view(workload.shape)

@@ -1,0 +1,96 @@
+// Scans one short stretch of a row. Sums use 16-byte vectors on every instruction set, so that floats round
+// alike everywhere; memory, not arithmetic, bounds them.
+#pragma once
+
+#include <cstring>
+#include <utility>
+
+#include "backend/backend.h"
+#include "backend/cpu/tuning.h"
+
+namespace ts::cpu {
+
+template <class Lane>
+class VectorScan {
+  using Vector [[gnu::vector_size(16)]] = Lane;
+  static constexpr int kLanes = 16 / sizeof(Lane);
+  using Lanes = std::make_integer_sequence<int, kLanes>;
+
+ public:
+  // Returns the total. Writes nothing if `out` is null.
+  static Lane run(const void* input, void* out, i64 count, Lane before, bool exclusive) {
+    const Vector base = all(before);
+    Vector running = all(kIdentity);
+    i64 i = 0;
+    for (; i + kLanes <= count; i += kLanes) {
+      Vector local;
+      std::memcpy(&local, static_cast<const Lane*>(input) + i, sizeof local);
+      local = prefix<1>(local);
+      if (out != nullptr) {
+        const Vector result = base + (running + (exclusive ? shifted<1>(local, Lanes{}) : local));
+        std::memcpy(static_cast<Lane*>(out) + i, &result, sizeof result);
+      }
+      running += all(local[kLanes - 1]);
+    }
+    Lane total = running[0];
+    for (; i < count; ++i) {
+      Lane value;
+      std::memcpy(&value, static_cast<const Lane*>(input) + i, sizeof value);
+      const Lane earlier = std::exchange(total, static_cast<Lane>(total + value));
+      value = static_cast<Lane>(before + (exclusive ? earlier : total));
+      if (out != nullptr) std::memcpy(static_cast<Lane*>(out) + i, &value, sizeof value);
+    }
+    return total;
+  }
+
+ private:
+  static constexpr Lane kIdentity = -Lane{0};
+
+  template <int... kIndices>
+  static Vector filled(Lane value, std::integer_sequence<int, kIndices...> /*lanes*/) {
+    return Vector{(static_cast<void>(kIndices), value)...};
+  }
+  static Vector all(Lane value) { return filled(value, Lanes{}); }
+
+  template <int kBy, int... kIndices>
+  static Vector shifted(Vector vector, std::integer_sequence<int, kIndices...> /*lanes*/) {
+    return __builtin_shufflevector(all(kIdentity), vector, (kLanes + kIndices - kBy)...);
+  }
+
+  template <int kBy>
+  static Vector prefix(Vector vector) {
+    if constexpr (kBy < kLanes) return prefix<2 * kBy>(shifted<kBy>(vector, Lanes{}) + vector);
+    return vector;
+  }
+};
+
+// For up to kScanGroup elements. Returns their total, and writes nothing if `out` is null.
+template <class Raw, class Arithmetic, class Value = typename Arithmetic::Value>
+Value scan_group(const Scan& job, const Arithmetic& arithmetic, const Raw* input, Raw* out, i64 count,
+                 Value before) {
+  const i64 input_step = job.step.of[Scan::kInput];
+  const i64 out_step = job.step.of[Scan::kOut];
+  const bool exclusive = job.exclusive;
+  if constexpr (std::is_arithmetic_v<Value>) {
+    using Lane = std::conditional_t<std::is_integral_v<Value>, Raw, Value>;
+    if (sizeof(Lane) == sizeof(Raw) && input_step == 1 && out_step == 1)
+      return VectorScan<Lane>::run(input, out, count, static_cast<Lane>(before), exclusive);
+    Value values[tuning::kScanGroup];
+    for (i64 i = 0; i < count; ++i) values[i] = arithmetic.read(input[i * input_step]);
+    const Value total = VectorScan<Value>::run(values, values, count, before, exclusive);
+    for (i64 i = 0; out != nullptr && i < count; ++i)
+      out[i * out_step] = static_cast<Raw>(arithmetic.written(values[i]));
+    return total;
+  } else {
+    // Taking the least of anything twice changes nothing, so the total may include `before`.
+    for (i64 i = 0; i < count; ++i) {
+      const Value earlier = before;
+      const Value value = arithmetic.read(input[i * input_step]);
+      if (value.key < before.key) [[unlikely]] before = value;
+      if (out != nullptr) out[i * out_step] = static_cast<Raw>(exclusive ? earlier.bits : before.bits);
+    }
+    return before;
+  }
+}
+
+}  // namespace ts::cpu

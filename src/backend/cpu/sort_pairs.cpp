@@ -1,0 +1,144 @@
+// Sorts keys by a field, with a payload. Both travel together as records, so neither is gathered from afar.
+#include <array>
+#include <cstring>
+
+#include "backend/cpu/primitives.h"
+#include "backend/cpu/record_buckets.h"
+#include "backend/cpu/staging.h"
+
+namespace ts::cpu {
+namespace {
+
+// As bytes: a complex or structured payload may be aligned to less than its size.
+template <size_t kBytes>
+struct Bytes {
+  std::array<char, kBytes> bytes;
+};
+
+// RecordBuckets' format. A record keeps the key's own bits, since a field does not determine them.
+template <class Raw, size_t kPayloadBytes>
+class PairSorter {
+ public:
+  using Key = KeyOf<Raw>;
+  using Record = Bytes<sizeof(Raw) + kPayloadBytes>;
+
+  PairSorter(const Kernels& kernels, const SortPairs& job)
+      : kernels_(kernels), job_(job), row_(job.row), field_(job.field.as<Key>()) {}
+
+  void sort(int threads) const {
+    if (row_.length <= (threads == 1 ? tuning::kMaxInCacheLength : tuning::kMinSharedLength))
+      return sort_in_cache();
+    const auto sample = sorted_sample<Key>(kernels_, row_.length, [&](i64 at) {
+      return field_.encode(static_cast<const Raw*>(row_.input)[row_.input_offset(at)]);
+    });
+    threads = static_cast<int>(lesser<i64>(threads, row_.length / tuning::kTaskElements));
+    RecordBuckets<PairSorter>(kernels_, *this, row_.length, threads, nullptr)
+        .sort(sample, [&] { return InputReader(*this); }, [] {});
+  }
+
+  void read_keys(const Record* records, i64 count, Key* keys) const {
+    if (count <= 0) return;
+    Raw bits[tuning::kStreamElements];
+    for (i64 i = 0; i < count; ++i) std::memcpy(&bits[i], &records[i], sizeof(Raw));
+    encode(bits, count, keys);
+  }
+
+  [[nodiscard]] KeySorter<Key> make_worker(i64 capacity) const {
+    return {kernels_, static_cast<size_t>(capacity), {.keys = false, .order = true}};
+  }
+
+  void finish(KeySorter<Key>& sorter, Span bucket, const Record* records) const {
+    const i64 count = bucket.size();
+    for_each_block({0, count},
+                   [&](Span block) { read_keys(records + block.begin, block.size(), sorter.keys() + block.begin); });
+    const i64 key_step = row_.step.of[SortRows::kValues];
+    const i64 payload_step = row_.step.of[SortRows::kIndices] * i64{kPayloadBytes};
+    Raw* const keys = static_cast<Raw*>(row_.values) + bucket.begin * key_step;
+    char* const payload = static_cast<char*>(row_.indices) + bucket.begin * payload_step;
+    sorter.lookahead().aim(records + count, count * sizeof(Record));
+    const SortedKeys<Key> sorted = sorter.sort(1, count);
+    for (i64 i = 0; i < count; ++i) {
+      const char* record = records[sorted.order[i] & sorted.mask].bytes.data();
+      std::memcpy(keys + i * key_step, record, sizeof(Raw));
+      if constexpr (kPayloadBytes > 0) std::memcpy(payload + i * payload_step, record + sizeof(Raw), kPayloadBytes);
+    }
+  }
+
+ private:
+  class InputReader {
+   public:
+    explicit InputReader(const PairSorter& sorter)
+        : sorter_(sorter),
+          input_(sorter.row_, SortRows::kInput, 1, tuning::kStreamElements),
+          payload_(static_cast<const char*>(sorter.job_.payload)),
+          payload_step_(sorter.job_.payload_step * i64{kPayloadBytes}) {}
+
+    const Key* keys(Span block) {
+      read(block);
+      sorter_.encode(bits_, block.size(), keys_.data());
+      return keys_.data();
+    }
+
+    void read(Span block) {
+      first_ = block.begin;
+      bits_ = static_cast<const Raw*>(input_.read({0, 1, block.begin, block.size()}));
+      lookahead_.aim(bits_ + block.size(), block.size() * sizeof(Raw));
+    }
+
+    Lookahead& lookahead() { return lookahead_; }
+
+    [[nodiscard]] Record record(Key /*key*/, i64 at) const {
+      Record record;
+      std::memcpy(record.bytes.data(), bits_ + (at - first_), sizeof(Raw));
+      if constexpr (kPayloadBytes > 0)
+        std::memcpy(record.bytes.data() + sizeof(Raw), payload_ + at * payload_step_, kPayloadBytes);
+      return record;
+    }
+
+   private:
+    const PairSorter& sorter_;
+    Staging input_;
+    const char* payload_;
+    i64 payload_step_;
+    const Raw* bits_ = nullptr;
+    i64 first_ = 0;
+    Buffer<Key> keys_{tuning::kStreamElements};
+    Lookahead lookahead_;
+  };
+
+  void encode(const Raw* bits, i64 count, Key* keys) const {
+    kernels_.elements<Raw>().encode(bits, count, field_.whole, keys);
+    const FieldCodec<Key> field = field_;
+    if (field.mask == static_cast<Raw>(~Raw{0})) return;
+    for (i64 i = 0; i < count; ++i) keys[i] = keys[i] >> field.shift & field.mask;
+  }
+
+  void sort_in_cache() const {
+    const Buffer<Record> records(row_.length);
+    KeySorter<Key> sorter = make_worker(row_.length);
+    InputReader reader(*this);
+    for_each_block({0, row_.length}, [&](Span block) {
+      reader.read(block);
+      for (i64 at = block.begin; at < block.end; ++at) records[at] = reader.record(0, at);
+    });
+    finish(sorter, {0, row_.length}, records.data());
+  }
+
+  const Kernels& kernels_;
+  const SortPairs& job_;
+  const SortRows& row_;
+  FieldCodec<Key> field_;
+};
+
+}  // namespace
+
+void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads) {
+  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    if (job.row.index_bytes == 0) return PairSorter<Raw, 0>(kernels, job).sort(threads);
+    if (job.row.index_bytes == 16) return PairSorter<Raw, 16>(kernels, job).sort(threads);
+    with_unsigned(job.row.index_bytes,
+                  [&](auto payload) { PairSorter<Raw, sizeof payload>(kernels, job).sort(threads); });
+  });
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,133 @@
+// Sorts segments. Threads share the shorter ones by where they start, then sort each long one together.
+#include <algorithm>
+
+#include "backend/cpu/distribution.h"
+#include "backend/cpu/key_sorter.h"
+#include "backend/cpu/primitives.h"
+
+namespace ts::cpu {
+namespace {
+
+template <class Raw, class Index>
+class SegmentSorter {
+  using Key = KeyOf<Raw>;
+
+ public:
+  SegmentSorter(const Kernels& kernels, const SortRows& row, i64 capacity)
+      : kernels_(kernels),
+        row_(row),
+        codec_(row.codec.as<Key>()),
+        bits_(capacity),
+        sorter_(kernels, capacity, {.keys = false, .order = true}) {}
+
+  void sort(Span segment) {
+    const i64 count = segment.size();
+    for (i64 i = 0; i < count; ++i) bits_[i] = input(row_, segment.begin + i);
+    if (count <= tuning::kMaxRankedLength) return sort_by_ranking(segment);
+    kernels_.elements<Raw>().encode(bits_.data(), count, codec_, sorter_.keys());
+    const SortedKeys<Key> sorted = sorter_.sort(1, count);
+    for (i64 i = 0; i < count; ++i) {
+      const u32 column = sorted.order[i] & sorted.mask;
+      write(row_, segment.begin + i, bits_[column], segment.begin + column);
+    }
+  }
+
+  static void copy(const SortRows& row, Span span, int threads) {
+    parallel_for(threads, ceil_div(span.size(), tuning::kTaskElements), [&](i64 task) {
+      const Span part = part_of(span, tuning::kTaskElements, task);
+      for (i64 at = part.begin; at < part.end; ++at) write(row, at, input(row, at), at);
+    });
+  }
+
+  static void sort_together(const Kernels& kernels, const SortRows& row, Span segment, int threads) {
+    SortRows part = row;
+    part.input = static_cast<const Raw*>(row.input) + segment.begin * row.step.of[SortRows::kInput];
+    part.values = static_cast<Raw*>(row.values) + segment.begin * row.step.of[SortRows::kValues];
+    part.indices = &index(row, segment.begin);
+    part.length = segment.size();
+    sort_rows(kernels, part, threads);
+    for_each_share(segment, threads, [&](Span share, i64 /*number*/) {
+      for (i64 at = share.begin; at < share.end; ++at) index(row, at) += static_cast<Index>(segment.begin);
+    });
+  }
+
+ private:
+  static Raw input(const SortRows& row, i64 at) {
+    return static_cast<const Raw*>(row.input)[at * row.step.of[SortRows::kInput]];
+  }
+  static Index& index(const SortRows& row, i64 at) {
+    return static_cast<Index*>(row.indices)[at * row.step.of[SortRows::kIndices]];
+  }
+  static void write(const SortRows& row, i64 at, Raw bits, i64 origin) {
+    static_cast<Raw*>(row.values)[at * row.step.of[SortRows::kValues]] = bits;
+    index(row, at) = static_cast<Index>(origin);
+  }
+
+  // Counts what comes before each element, with no branch on the data.
+  void sort_by_ranking(Span segment) const {
+    const int count = static_cast<int>(segment.size());
+    Key keys[tuning::kMaxRankedLength];
+    for (int i = 0; i < count; ++i) keys[i] = codec_.encode(bits_[i]);
+    for (int i = 0; i < count; ++i) {
+      int rank = 0;
+      for (int other = 0; other < count; ++other)
+        rank += static_cast<int>(keys[other] < keys[i]) | (static_cast<int>(keys[other] == keys[i]) & (other < i));
+      write(row_, segment.begin + rank, bits_[i], segment.begin + i);
+    }
+  }
+
+  const Kernels& kernels_;
+  const SortRows& row_;
+  KeyCodec<Key> codec_;
+  Buffer<Raw> bits_;
+  KeySorter<Key> sorter_;
+};
+
+template <class Sorter>
+void sort_segments_with(const Kernels& kernels, const SortSegments& job, int threads) {
+  const SortRows& row = job.row;
+  // Held within bounds, in case another thread has changed the offsets since they were checked.
+  std::vector<i64> offsets(job.segments + 1);
+  std::vector<Span> long_ones;
+  i64 capacity = 1;
+  for (i64 i = 0, previous = 0; i <= job.segments; previous = offsets[i++]) {
+    offsets[i] = std::clamp(job.offset(i), previous, row.length);
+    if (i == 0) continue;
+    if (offsets[i] - previous >= tuning::kMinSharedLength) {
+      long_ones.push_back({previous, offsets[i]});
+    } else {
+      capacity = greater(capacity, offsets[i] - previous);
+    }
+  }
+
+  parallel_for(
+      threads, ceil_div(row.length, tuning::kTaskElements), [&] { return Sorter(kernels, row, capacity); },
+      [&](Sorter& sorter, i64 task) {
+        const Span starts = part_of({0, row.length}, tuning::kTaskElements, task);
+        for (auto at = std::ranges::lower_bound(offsets, starts.begin);
+             offsets.end() - at > 1 && *at < starts.end; ++at) {
+          if (at[1] - at[0] <= capacity) sorter.sort({at[0], at[1]});
+        }
+      });
+  for (const Span segment : long_ones) Sorter::sort_together(kernels, row, segment, threads);
+  Sorter::copy(row, {0, offsets.front()}, threads);
+  Sorter::copy(row, {offsets.back(), row.length}, threads);
+}
+
+}  // namespace
+
+void sort_segments(const Kernels& kernels, const SortSegments& job, int threads) {
+  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    job.row.index_bytes == 8 ? sort_segments_with<SegmentSorter<Raw, u64>>(kernels, job, threads)
+                             : sort_segments_with<SegmentSorter<Raw, u32>>(kernels, job, threads);
+  });
+}
+
+std::optional<i64> find_bad_offset(const SortSegments& job) {
+  for (i64 number = 0; number <= job.segments; ++number) {
+    if (job.is_bad(number)) return number;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,301 @@
+// Scans in one pass over memory, with the same bits on every run.
+//
+// A tile is a stretch of one or more rows, each shared among `width` threads. Along a row, tiles form groups of
+// `width`, those form groups of `width`, and so on. Each tile publishes its total, and so does each group,
+// through its last tile. What comes before a tile is then the earlier members of each group that it is in: a
+// fixed tree, so sums are pairwise and no chain of waits runs down the row. Blocks draw their tiles in order, so
+// they wait only for blocks that are running. Bound by memory.
+#include "backend/gpu/elements.cuh"
+#include "backend/gpu/primitives.h"
+#include "backend/gpu/tuning.h"
+
+namespace ts::gpu {
+namespace {
+
+constexpr int kThreads = tuning::kScanThreads;
+
+struct ScanPlan {
+  int items;  // For each thread.
+  int width_bits;
+  bool across;  // Neighbouring threads take neighbouring rows.
+  i64 row_groups;
+  i64 tiles;           // To a row.
+  i64 totals_per_row;  // Of tiles, then of groups of each size.
+  u32* tickets;
+  u64* totals;  // Each word holds 32 bits of a total, below a flag that says it is there.
+  Scan job;
+};
+
+template <class Arithmetic, int kItems>
+class ScanTile {
+  using Value = typename Arithmetic::Value;
+  using Bits = typename Arithmetic::Bits;
+  static constexpr int kWords = sizeof(Value) / 4;
+  struct Words {
+    u32 of[kWords];
+  };
+
+ public:
+  struct Shared {
+    Bits staged[kThreads * (kItems + 1)];  // The spare word keeps threads off each other's banks.
+    Value partial[kThreads];
+    i64 tile;
+  };
+
+  TS_DEVICE ScanTile(const ScanPlan& plan, i64 number)
+      : plan_(plan), job_(plan.job), arithmetic_(job_.rule), width_(1 << plan.width_bits) {
+    const int thread = lanes::thread_index();
+    const int rows = kThreads >> plan.width_bits;
+    tile_ = plan.row_groups == 1 ? number : plan.across ? quotient(number, plan.row_groups)
+                                                        : number - quotient(number, plan.tiles) * plan.tiles;
+    const i64 row_group = plan.row_groups == 1 ? 0
+                          : plan.across        ? number - tile_ * plan.row_groups
+                                               : quotient(number, plan.tiles);
+    pace_ = plan.across ? rows : 1;
+    rank_ = plan.across ? thread >> (kThreadBits - plan.width_bits) : thread & (width_ - 1);
+    row_ = row_group * rows + (plan.across ? thread & (rows - 1) : thread >> plan.width_bits);
+  }
+
+  TS_DEVICE void run() const {
+    const i64 first = (tile_ << plan_.width_bits) * kItems;
+    Offsets start = job_.layout.offsets(lesser(row_, job_.rows - 1));
+    for (int i = 0; i < kOperands; ++i) start.of[i] += first * job_.step.of[i];
+    const int length = row_ < job_.rows ? static_cast<int>(lesser<i64>(job_.length - first, width_ * kItems)) : 0;
+
+    Bits bits[kItems];
+    load(bits, start.of[Scan::kInput], length);
+    Value own = arithmetic_.identity();
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      own = Arithmetic::combine(own, arithmetic_.read(bits[item]));
+      staged(item) = bits[item];
+    }
+    const Sums sums = scan_row(own);
+    const Value before = plan_.tiles == 1 ? sums.before : Arithmetic::combine(look_back(sums.total), sums.before);
+
+    own = arithmetic_.identity();
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      const Value next = Arithmetic::combine(own, arithmetic_.read(staged(item)));
+      bits[item] = arithmetic_.written(Arithmetic::combine(before, job_.exclusive ? own : next));
+      own = next;
+    }
+    if (job_.exclusive && tile_ == 0 && rank_ == 0) bits[0] = static_cast<Bits>(job_.rule.empty);
+    store(bits, start.of[Scan::kOut], length);
+  }
+
+ private:
+  static constexpr int kThreadBits = index_bits(kThreads);
+  struct Sums {
+    Value before;
+    Value total;
+  };
+
+  TS_DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(lanes::shared_memory()); }
+  TS_DEVICE static Bits& staged(int item) { return shared().staged[lanes::thread_index() * (kItems + 1) + item]; }
+
+  // A thread scans consecutive elements. Along a row, the threads that share it within a warp move them in
+  // turns instead, and trade through shared memory.
+  [[nodiscard]] TS_DEVICE int sharers() const { return plan_.across ? 1 : lesser(width_, lanes::kLanes); }
+
+  template <class Visit>
+  TS_DEVICE void for_each_moved(int length, i64 step, Visit visit) const {
+    const int lane = rank_ & (sharers() - 1);
+    const int first = (rank_ - lane) * kItems + lane;
+    const auto visit_all = [&](int sharers, i64 stride) {
+      const int slot = (lanes::thread_index() - lane) * (kItems + 1);
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        const u32 within = item * sharers + lane;
+        visit(item, item * sharers < length - first, (first + item * sharers) * stride,
+              slot + within + within / kItems);
+      }
+    };
+    step == 1 && sharers() == lanes::kLanes ? visit_all(lanes::kLanes, 1) : visit_all(sharers(), step);
+  }
+
+  // What lies past a row's end comes after all of it, so it may be anything.
+  TS_DEVICE void load(Bits (&bits)[kItems], i64 start, int length) const {
+    with_element_type<Bits>(job_.item_bytes, [&](auto element) {
+      const auto* input = static_cast<const decltype(element)*>(job_.input) + start;
+      for_each_moved(length, job_.step.of[Scan::kInput],
+                     [&](int item, bool exists, i64 at, int /*slot*/) { bits[item] = exists ? input[at] : 0; });
+    });
+    if (sharers() == 1) return;
+    for_each_moved(length, 1,
+                   [&](int item, bool /*exists*/, i64 /*at*/, int slot) { shared().staged[slot] = bits[item]; });
+    lanes::warp_sync();
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) bits[item] = staged(item);
+  }
+
+  TS_DEVICE void store(Bits (&bits)[kItems], i64 start, int length) const {
+    if (sharers() > 1) {
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) staged(item) = bits[item];
+      lanes::warp_sync();
+      for_each_moved(length, 1,
+                     [&](int item, bool /*exists*/, i64 /*at*/, int slot) { bits[item] = shared().staged[slot]; });
+    }
+    with_element_type<Bits>(job_.item_bytes, [&](auto element) {
+      auto* out = static_cast<decltype(element)*>(job_.out) + start;
+      for_each_moved(length, job_.step.of[Scan::kOut], [&](int item, bool exists, i64 at, int /*slot*/) {
+        if (exists) out[at] = static_cast<decltype(element)>(bits[item]);
+      });
+    });
+  }
+
+  TS_DEVICE static Value from_lane(Value value, int lane) {
+    auto words = same_bits<Words>(value);
+    TS_UNROLL
+    for (u32& word : words.of) word = lanes::shuffle(word, lane & (lanes::kLanes - 1));
+    return same_bits<Value>(words);
+  }
+
+  // Over the threads of this thread's row, which lie `pace_` apart.
+  [[nodiscard]] TS_DEVICE Sums scan_row(Value value) const {
+    const int in_warp = lesser(greater(lanes::kLanes / pace_, 1), width_);
+    const int rank = rank_ & (in_warp - 1);
+    for (int distance = 1; distance < in_warp; distance *= 2) {
+      const Value earlier = from_lane(value, lanes::lane_index() - distance * pace_);
+      if (rank >= distance) value = Arithmetic::combine(earlier, value);
+    }
+    const Value previous = from_lane(value, lanes::lane_index() - pace_);
+    const Value before_in_warp = rank > 0 ? previous : arithmetic_.identity();
+    lanes::barrier();
+    shared().partial[lanes::thread_index()] = value;
+    lanes::barrier();
+    const Value* row = shared().partial + lanes::thread_index() - rank_ * pace_;
+    Sums sums = {before_in_warp, row[(in_warp - 1) * pace_]};
+    for (int next = in_warp; next < width_; next += in_warp) {
+      if (next == rank_ - rank) sums.before = Arithmetic::combine(sums.total, before_in_warp);
+      sums.total = Arithmetic::combine(sums.total, row[(next + in_warp - 1) * pace_]);
+    }
+    return sums;
+  }
+
+  [[nodiscard]] TS_DEVICE Value look_back(Value total) const {
+    u64* totals = plan_.totals + lesser(row_, job_.rows - 1) * plan_.totals_per_row * kWords;
+    const bool exists = row_ < job_.rows;
+    Value before = arithmetic_.identity();
+    bool completes = true;  // Whether this tile is the last of the member that it is in.
+    TS_NO_UNROLL
+    for (i64 member = tile_, members = plan_.tiles; members > 1;) {
+      if (completes && exists && rank_ == 0) publish(totals + member * kWords, total);
+      const int earlier = static_cast<int>(member) & (width_ - 1);
+      if (earlier > 0) {
+        const bool reads = exists && rank_ < earlier;
+        const Value in_group =
+            scan_row(reads ? await(totals + (member - earlier + rank_) * kWords) : arithmetic_.identity()).total;
+        before = Arithmetic::combine(in_group, before);
+        total = Arithmetic::combine(in_group, total);
+      }
+      completes &= earlier == width_ - 1;
+      totals += members * kWords;
+      member >>= plan_.width_bits;
+      members = (members + width_ - 1) >> plan_.width_bits;
+    }
+    return before;
+  }
+
+  TS_DEVICE static void publish(u64* to, Value value) {
+    const auto words = same_bits<Words>(value);
+    TS_UNROLL
+    for (int i = 0; i < kWords; ++i) lanes::publish(to + i, u64{1} << 32 | words.of[i]);
+  }
+
+  TS_DEVICE static Value await(const u64* from) {
+    while (true) {
+      Words words;
+      u64 present = 1;
+      TS_UNROLL
+      for (int i = 0; i < kWords; ++i) {
+        const u64 word = lanes::load_published(from + i);
+        words.of[i] = static_cast<u32>(word);
+        present &= word >> 32;
+      }
+      if (present != 0) return same_bits<Value>(words);
+      lanes::pause();
+    }
+  }
+
+  const ScanPlan& plan_;
+  const Scan& job_;
+  Arithmetic arithmetic_;
+  int width_;
+  int pace_;
+  int rank_;
+  i64 row_;
+  i64 tile_;
+};
+
+template <class Tile>
+TS_KERNEL(kThreads, tuning::kScanResidentBlocks) scan_tiles(TS_ARGUMENT ScanPlan plan, i64 first_block) {
+  i64 number = first_block + lanes::block_index();
+  if (plan.tiles > 1) {
+    i64& drawn = reinterpret_cast<typename Tile::Shared*>(lanes::shared_memory())->tile;
+    if (lanes::thread_index() == 0) drawn = lanes::atomic_add(plan.tickets, 1);
+    lanes::barrier();
+    number = drawn;
+  }
+  Tile(plan, number).run();
+}
+
+template <class Arithmetic, int kBytesPerThread>
+using TileOf = ScanTile<Arithmetic, kBytesPerThread / sizeof(typename Arithmetic::Bits)>;
+
+struct Launch {
+  void (*kernel)(ScanPlan, i64);
+  size_t shared_bytes;
+  size_t workspace_bytes;
+  ScanPlan plan;
+};
+
+template <class Arithmetic, int kBytesPerThread>
+Launch plan_launch(const Scan& job) {
+  using Tile = TileOf<Arithmetic, kBytesPerThread>;
+  ScanPlan plan = {};
+  plan.job = job;
+  plan.items = kBytesPerThread / sizeof(typename Arithmetic::Bits);
+  plan.across = job.is_across();
+  const int rows_bits = plan.across ? index_bits(lesser<i64>(job.rows, tuning::kScanRowsAcross)) : 0;
+  plan.width_bits = lesser(index_bits(ceil_div(job.length, plan.items)), index_bits(kThreads) - rows_bits);
+  plan.row_groups = ceil_div(job.rows, kThreads >> plan.width_bits);
+  plan.tiles = ceil_div(job.length, i64{plan.items} << plan.width_bits);
+  for (i64 members = plan.tiles; members > 1; members = ceil_div(members, 1 << plan.width_bits))
+    plan.totals_per_row += members;
+  const size_t words = job.rows * plan.totals_per_row * (sizeof(typename Arithmetic::Value) / 4);
+  return {scan_tiles<Tile>, sizeof(typename Tile::Shared), words == 0 ? 0 : (words + 1) * sizeof(u64), plan};
+}
+
+Launch plan_launch(const Scan& job, const DeviceLimits& limits) {
+  Launch chosen;
+  with_unsigned(job.item_bytes, [&](auto raw) {
+    with_arithmetic<decltype(raw)>(job.rule, [&](auto arithmetic) {
+      using Arithmetic = decltype(arithmetic);
+      chosen = plan_launch<Arithmetic, tuning::kScanBytesPerThread>(job);
+      if (chosen.shared_bytes > limits.shared_bytes || job.length < tuning::kMinLongScan)
+        chosen = plan_launch<Arithmetic, tuning::kShortScanBytesPerThread>(job);
+    });
+  });
+  return chosen;
+}
+
+}  // namespace
+
+size_t scan_workspace(const Scan& job, const DeviceLimits& limits) {
+  return plan_launch(job, limits).workspace_bytes;
+}
+
+void scan(const Scan& job, void* workspace, const Target& target) {
+  Launch chosen = plan_launch(job, target.limits);
+  if (chosen.workspace_bytes > 0) {
+    runtime::zero(workspace, chosen.workspace_bytes, target.stream);
+    chosen.plan.tickets = static_cast<u32*>(workspace);
+    chosen.plan.totals = static_cast<u64*>(workspace) + 1;
+  }
+  launch(chosen.kernel, chosen.plan, {chosen.plan.row_groups * chosen.plan.tiles, kThreads, chosen.shared_bytes},
+         target);
+}
+
+}  // namespace ts::gpu

@@ -1,0 +1,251 @@
+// Sorts segments of any mix of lengths, with a number of launches that depends only on the row's length.
+//
+// One kernel checks the offsets and another lists each segment by its length. Part of a warp sorts a short one,
+// a block sorts one that fits a piece, and the rest join the split sort at the level that they need.
+#include "backend/gpu/block/sort_tile.cuh"
+#include "backend/gpu/elements.cuh"
+#include "backend/gpu/primitives.h"
+#include "backend/gpu/split/plan.h"
+
+namespace ts::gpu {
+namespace {
+
+using tuning::kSegmentShapeCount;
+using tuning::kSegmentShapes;
+using tuning::kSegmentThreads;
+
+template <class Key, int kShape>
+using ShortTile = Tile<Key, kSegmentShapes[kShape].threads, kSegmentShapes[kShape].items,
+                       kSegmentShapes[kShape].block_threads, kSegmentShapes[kShape].resident_blocks>;
+
+// A listed short segment has its place above its length.
+constexpr int kLengthBits = 16;
+
+struct SegmentJob {
+  i64 blocks;
+  split::Counters* counters;
+  split::Slice* pieces;
+  split::Lists lists[split::kMaxLevels];  // By remaining levels, less one.
+  split::Sizes sizes;
+  int capacities[kSegmentShapeCount];
+  u64* short_segments[kSegmentShapeCount];  // The first shape has no list: it looks at every segment.
+  SortSegments sort;
+};
+
+TS_DEVICE i64 thread_number(i64 first_block) {
+  return (first_block + lanes::block_index()) * kSegmentThreads + lanes::thread_index();
+}
+
+TS_KERNEL(kSegmentThreads, 4) check_offsets(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  const i64 number = thread_number(first_block);
+  if (number <= job.sort.segments && job.sort.is_bad(number)) lanes::atomic_max(&job.counters->bad_offsets, 1);
+}
+
+TS_DEVICE void list_long_segment(const SegmentJob& job, i64 place, i64 length) {
+  const split::Lists& lists = job.lists[job.sizes.levels_for(length) - 1];
+  const u32 first_tile = lanes::atomic_add(&lists.sizes->tiles, split::tiles_in(length, lists.tile_size));
+  lists.segments[lanes::atomic_add(&lists.sizes->segments, 1)] = {{}, place, length, 0, job.sizes.largest_key,
+                                                                  {}, first_tile, 0};
+}
+
+// A block reserves its entries in each list at once.
+TS_KERNEL(kSegmentThreads, 4) list_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  if (job.counters->bad_offsets != 0) return;
+  constexpr int kPieces = kSegmentShapeCount;
+  u32* const entries = reinterpret_cast<u32*>(lanes::shared_memory());
+  const int thread = lanes::thread_index();
+  if (thread <= kPieces) entries[thread] = 0;
+  const i64 number = thread_number(first_block);
+  const i64 place = number < job.sort.segments ? job.sort.offset(number) : 0;
+  const i64 length = number < job.sort.segments ? job.sort.offset(number + 1) - place : 0;
+  int list = 0;
+  while (list < kPieces && length > job.capacities[list]) ++list;
+  if (length > job.sizes.piece_size) {
+    list_long_segment(job, place, length);
+    list = 0;
+  }
+  lanes::barrier();
+  const u32 rank = list > 0 ? lanes::atomic_add(&entries[list], 1) : 0;
+  lanes::barrier();
+  if (thread <= kPieces && entries[thread] > 0) {
+    u32* size = thread == kPieces ? &job.counters->pieces : &job.counters->short_segments[thread];
+    entries[thread] = lanes::atomic_add(size, entries[thread]);
+  }
+  lanes::barrier();
+  if (list == kPieces) {
+    job.pieces[entries[list] + rank] = {{}, place, 0, static_cast<int>(length), 0, false};
+  } else if (list > 0) {
+    job.short_segments[list][entries[list] + rank] = place << kLengthBits | length;
+  }
+}
+
+template <class Tile>
+TS_DEVICE void sort_short_segment(const SortRows& row, i64 place, int length) {
+  using Key = typename Tile::Key;
+  Key* const elements = Tile::elements(Tile::own_row());
+  const auto offset = [&](int item, int operand) {
+    return (place + Tile::rank()) * row.step.of[operand] + item * Tile::kThreads * row.step.of[operand];
+  };
+  Key bits[Tile::kItems];
+  with_element_type<Key>(row.key_bytes, [&](auto element) {
+    const auto* input = static_cast<const decltype(element)*>(row.input);
+    TS_UNROLL
+    for (int item = 0; item < Tile::kItems; ++item)
+      bits[item] = Tile::holds(item, length) ? input[offset(item, SortRows::kInput)] : 0;
+  });
+  TS_UNROLL
+  for (int item = 0; item < Tile::kItems; ++item) elements[Tile::input_column(item)] = bits[item];
+  TileSort<Tile>::run(row.codec.as<Key>(), length);
+
+  u32 columns[Tile::kItems];
+  TS_UNROLL
+  for (int item = 0; item < Tile::kItems; ++item) {
+    const int slot = Tile::own_row() * Tile::kCapacity + Tile::input_column(item);
+    columns[item] = Tile::words()[Tile::word_at(slot)] & Tile::kColumnMask;
+  }
+  const auto write = [&](auto* data, int operand, auto value_of) {
+    TS_UNROLL
+    for (int item = 0; item < Tile::kItems; ++item) {
+      if (Tile::holds(item, length)) data[offset(item, operand)] = value_of(columns[item]);
+    }
+  };
+  with_index_type(row.index_bytes, [&](auto index) {
+    using Index = decltype(index);
+    write(static_cast<Index*>(row.indices), SortRows::kIndices,
+          [&](u32 column) { return static_cast<Index>(place) + column; });
+  });
+  with_element_type<Key>(row.key_bytes, [&](auto element) {
+    using Element = decltype(element);
+    write(static_cast<Element*>(row.values), SortRows::kValues,
+          [&](u32 column) { return static_cast<Element>(elements[column]); });
+  });
+  Tile::sync();
+}
+
+template <class Tile, int kShape>
+TS_KERNEL(Tile::kBlockThreads, Tile::kResidentBlocks)
+sort_short_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  if (job.counters->bad_offsets != 0) return;
+  const i64 count = kShape == 0 ? job.sort.segments : job.counters->short_segments[kShape];
+  const int at_once = Tile::threads() / Tile::kThreads;
+  TS_NO_UNROLL
+  for (i64 first = (first_block + lanes::block_index()) * at_once; first < count; first += job.blocks * at_once) {
+    const i64 number = first + Tile::own_row();
+    i64 place = 0;
+    i64 length = 0;
+    if (number < count && kShape == 0) {
+      place = job.sort.offset(number);
+      length = job.sort.offset(number + 1) - place;
+    } else if (number < count) {
+      place = static_cast<i64>(job.short_segments[kShape][number] >> kLengthBits);
+      length = static_cast<i64>(job.short_segments[kShape][number] % (1 << kLengthBits));
+    }
+    sort_short_segment<Tile>(job.sort.row, place, length > Tile::kCapacity ? 0 : static_cast<int>(length));
+  }
+}
+
+TS_KERNEL(kSegmentThreads, 4) copy_outside_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  const SortRows& row = job.sort.row;
+  const bool bad = job.counters->bad_offsets != 0;
+  const i64 begin = bad ? 0 : job.sort.offset(0);
+  const i64 inside = bad ? 0 : job.sort.offset(job.sort.segments) - begin;
+  for (i64 number = thread_number(first_block); number < row.length - inside; number += job.blocks * kSegmentThreads) {
+    const i64 place = number < begin ? number : number + inside;
+    const u64 bits = read_element(row.input, place * row.step.of[SortRows::kInput], row.key_bytes);
+    write_element(row.values, place * row.step.of[SortRows::kValues], row.key_bytes, bits);
+    write_element(row.indices, place * row.step.of[SortRows::kIndices], row.index_bytes, place);
+  }
+}
+
+struct OffsetCheck {
+  u64* first_bad;
+  SortSegments sort;
+};
+
+TS_KERNEL(kSegmentThreads, 4) find_first_bad_offset(TS_ARGUMENT OffsetCheck check, i64 first_block) {
+  const i64 number = thread_number(first_block);
+  if (number <= check.sort.segments && check.sort.is_bad(number)) lanes::atomic_min(check.first_bad, number);
+}
+
+class SegmentPlan {
+ public:
+  SegmentPlan(const SortSegments& sort, const DeviceLimits& limits, split::Arena& arena)
+      : whole_{field_of(sort.row.codec, 0, 8 * sort.row.key_bytes), nullptr, 0, sort.row},
+        split_(whole_, greater<i64>(sort.segments, 1), limits, arena) {
+    job_.counters = split_.job().counters;
+    job_.pieces = split_.job().pieces;
+    job_.sizes = split_.job();
+    job_.sort = sort;
+    for (int level = 0; level < split_.levels(); ++level) job_.lists[split_.levels() - 1 - level] = split_.lists(level);
+    for (int shape = 0; shape < kSegmentShapeCount; ++shape) {
+      job_.capacities[shape] = kSegmentShapes[shape].threads * kSegmentShapes[shape].items;
+      if (shape > 0) job_.short_segments[shape] = arena.take<u64>(most_of(shape));
+    }
+  }
+
+  void run(const Target& target) {
+    const Grid per_offset = {ceil_div(job_.sort.segments + 1, kSegmentThreads), kSegmentThreads,
+                             (kSegmentShapeCount + 1) * sizeof(u32)};
+    runtime::zero(job_.counters, sizeof(split::Counters), target.stream);
+    launch(check_offsets, job_, per_offset, target);
+    launch_chained(list_segments, job_, per_offset, target);
+    // First, since its levels may borrow any part of the results' memory.
+    split_.run(target);
+    const auto shapes = std::make_integer_sequence<int, kSegmentShapeCount>{};
+    job_.sort.row.key_bytes == 8 ? sort_short<u64>(shapes, target) : sort_short<u32>(shapes, target);
+    launch_looping(copy_outside_segments, {ceil_div(job_.sort.row.length, kSegmentThreads), kSegmentThreads, 0},
+                   target);
+  }
+
+ private:
+  [[nodiscard]] i64 most_of(int shape) const {
+    if (shape == 0) return job_.sort.segments;
+    return lesser(job_.sort.segments, job_.sort.row.length / (job_.capacities[shape - 1] + 1));
+  }
+
+  void launch_looping(void (*kernel)(SegmentJob, i64), Grid grid, const Target& target) {
+    job_.blocks = grid.blocks = lesser(grid.blocks, i64{tuning::kLoopingBlocks} * target.limits.multiprocessors);
+    launch_chained(kernel, job_, grid, target);
+  }
+
+  template <class Tile, int kShape>
+  void sort_short(const Target& target) {
+    int threads = Tile::kBlockThreads;
+    while (threads > lanes::kMaxLanes && Tile::shared_bytes(threads) > target.limits.shared_bytes) threads /= 2;
+    launch_looping(sort_short_segments<Tile, kShape>,
+                   {ceil_div(most_of(kShape), threads / Tile::kThreads), threads, Tile::shared_bytes(threads)},
+                   target);
+  }
+
+  template <class Key, int... kShapes>
+  void sort_short(std::integer_sequence<int, kShapes...> /*shapes*/, const Target& target) {
+    (sort_short<ShortTile<Key, kShapes>, kShapes>(target), ...);
+  }
+
+  SortPairs whole_;
+  split::Plan split_;
+  SegmentJob job_{};
+};
+
+}  // namespace
+
+size_t segments_workspace(const SortSegments& job, const DeviceLimits& limits) {
+  split::Arena arena(nullptr);
+  const SegmentPlan plan(job, limits, arena);
+  return arena.bytes();
+}
+
+void sort_segments(const SortSegments& job, void* workspace, const Target& target) {
+  split::Arena arena(workspace);
+  SegmentPlan(job, target.limits, arena).run(target);
+}
+
+void mark_bad_offsets(const SortSegments& job, u64* first, const Target& target) {
+  launch(find_first_bad_offset, OffsetCheck{first, job},
+         {ceil_div(job.segments + 1, kSegmentThreads), kSegmentThreads, 0}, target);
+}
+
+}  // namespace ts::gpu

@@ -1,0 +1,45 @@
+// The table of a key width's kernels.
+#pragma once
+
+#include "backend/gpu/split/partition.cuh"
+#include "backend/gpu/split/pieces.cuh"
+#include "backend/gpu/split/plan.h"
+#include "backend/gpu/split/splitters.cuh"
+
+namespace ts::gpu::split {
+
+template <class Key, int kShape>
+using PieceTile = Tile<Key, tuning::kPieceShapes[kShape].threads, tuning::kPieceShapes[kShape].items,
+                       tuning::kPieceShapes[kShape].block_threads, tuning::kPieceShapes[kShape].resident_blocks>;
+
+template <class Tile>
+Kernel partition_kernel() {
+  return {partition_tiles<Tile>, Tile::kThreads, sizeof(typename Tile::Shared)};
+}
+
+template <class Tile>
+Kernel splitters_kernel() {
+  return {choose_splitters<Tile>, Tile::kThreads, Tile::shared_bytes(Tile::kThreads)};
+}
+
+template <class Tile>
+Kernel pieces_kernel() {
+  return {sort_pieces<Tile>, Tile::kThreads, PieceSort<Tile>::kSharedBytes};
+}
+
+template <class Key, int... kSplits, int... kPieces>
+Kernels list_kernels(std::integer_sequence<int, kSplits...> /*splits*/,
+                     std::integer_sequence<int, kPieces...> /*pieces*/) {
+  return {{partition_kernel<Partition<Key, kSplits>>()...},
+          {splitters_kernel<PieceTile<Key, kPieces>>()...},
+          {pieces_kernel<PieceTile<Key, kPieces>>()...}};
+}
+
+template <class Key>
+const Kernels& kernels_for() {
+  static const Kernels kernels = list_kernels<Key>(std::make_integer_sequence<int, tuning::kSplitShapeCount>{},
+                                                   std::make_integer_sequence<int, tuning::kPieceShapeCount>{});
+  return kernels;
+}
+
+}  // namespace ts::gpu::split

@@ -1,0 +1,210 @@
+#include "backend/gpu/split/plan.h"
+
+#include "backend/gpu/primitives.h"
+#include "backend/gpu/split/merge.cuh"
+#include "core/error.h"
+
+namespace ts::gpu::split {
+namespace {
+int knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }
+
+TS_KERNEL(1 << tuning::kMaxSplitDepth, 1) pack_buckets(TS_ARGUMENT Job job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  const i64 segments = job.level.rows == 0 ? job.level.lists.sizes->segments : job.level.rows;
+  for (i64 number = first_block + lanes::block_index(); number < segments; number += job.blocks) {
+    Packing(job, static_cast<u32>(number)).run();
+    lanes::barrier();
+  }
+}
+
+TS_KERNEL(tuning::kMergeThreads, 1) merge_tiles(TS_ARGUMENT Job job, i64 /*first_block*/) {
+  lanes::follow_earlier_kernel();
+  Merge::run(job);
+}
+
+int capacity_of(int piece_shape) {
+  return tuning::kPieceShapes[piece_shape].threads * tuning::kPieceShapes[piece_shape].items;
+}
+
+bool lies_by_place(const SortRows& sort, int operand) {
+  return sort.step.of[operand] == 1 &&
+         (sort.rows == 1 || (sort.layout.rank == 1 && sort.layout.axes[0].stride.of[operand] == sort.length));
+}
+
+}  // namespace
+
+Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena& arena)
+    : given_(job.row),
+      kernels_(given_.key_bytes == 8 ? kernels_for<u64>() : kernels_for<u32>()),
+      segments_(segments),
+      elements_(given_.rows * given_.length) {
+  job_.flags = knob("TS_FLAGS", 1);
+  job_.codec = job.field;
+  job_.largest_key = job.field.mask;
+  job_.payload = job.payload;
+  job_.payload_step = job.payload_step;
+  const bool narrow_positions = job.payload == nullptr && given_.length <= tuning::kMaxLengthFor32BitPositions;
+  job_.payload_bytes = narrow_positions ? lesser(given_.index_bytes, 4) : given_.index_bytes;
+  job_.sort = given_;
+  choose_shapes(limits);
+  place_records(arena);
+  if (levels_ > 0 || segments_ > 0) place_lists(arena);
+}
+
+void Plan::choose_shapes(const DeviceLimits& limits) {
+  const auto fits = [&](const Kernel& kernel) { return kernel.shared_bytes <= limits.shared_bytes; };
+  shape_ = knob("TS_SHAPE", 0);
+  while (!fits(kernels_.partition[shape_]) || !fits(kernels_.pieces[tuning::kSplitShapes[shape_].piece_shape])) {
+    if (++shape_ == tuning::kSplitShapeCount) {
+      fail(TS_ERROR_BACKEND, "this GPU gives a block ", limits.shared_bytes,
+           " bytes of shared memory; long rows need 16384");
+    }
+  }
+  const tuning::SplitShape& shape = tuning::kSplitShapes[shape_];
+  piece_shape_ = knob("TS_PIECE", shape.piece_shape);
+  for (int alone = tuning::kPieceShapeCount - 1; alone >= 0 && given_.rows == 1 && segments_ == 0; --alone) {
+    if (given_.length <= capacity_of(alone) && fits(kernels_.pieces[alone])) piece_shape_ = alone;
+  }
+  job_.tile_size = shape.threads * shape.items;
+  job_.piece_size = capacity_of(piece_shape_);
+  job_.max_depth = shape.max_depth;
+  job_.buckets_per_tile = 2 * ceil_div(job_.tile_size, bucket_size(job_.piece_size));
+  levels_ = job_.levels_for(given_.length);
+  if (levels_ == 0 && given_.rows > 1) levels_ = 1;
+}
+
+void Plan::place_records(Arena& arena) {
+  SortRows& sort = job_.sort;
+  const auto new_keys = [&] { return arena.take<char>(elements_ * sort.key_bytes); };
+  const auto new_payload = [&] { return arena.take<char>(elements_ * job_.payload_bytes); };
+  if (levels_ > 0) last_ = {new_keys(), new_payload()};
+  if (sort.values == nullptr && (levels_ > 0 || sort.scattered)) spare_.keys = new_keys();
+  if (sort.scattered) {
+    sort.input = sort.values == nullptr ? spare_.keys : sort.values;
+    sort.step.of[SortRows::kInput] = sort.values == nullptr ? 1 : sort.step.of[SortRows::kValues];
+    sort.in_place = true;
+    sort.scattered = false;
+    sort.layout.rank = 0;
+  }
+  job_.dense = lies_by_place(sort, SortRows::kInput) && (job_.payload == nullptr || job_.payload_step == 1) &&
+               (sort.values == nullptr || lies_by_place(sort, SortRows::kValues)) &&
+               (sort.indices == nullptr || lies_by_place(sort, SortRows::kIndices));
+  if (levels_ < 2) return;
+  // The results' own memory serves, unless one tile would overwrite another's input.
+  const bool harmless = !sort.in_place || job_.dense;
+  if (sort.values != nullptr) spare_.keys = harmless && sort.values_gapless ? sort.values : new_keys();
+  const bool narrows_input = sort.indices == sort.input && job_.payload_bytes != sort.index_bytes;
+  spare_.payload = harmless && sort.indices_gapless && !narrows_input ? sort.indices : new_payload();
+}
+
+void Plan::place_lists(Arena& arena) {
+  job_.counters = arena.take<Counters>(1);
+  const i64 most_too_long = elements_ / (job_.piece_size + 1);
+  // Any two neighbouring packs together are longer than a piece.
+  const auto most_packs = [&](i64 segments) { return 2 * elements_ / job_.piece_size + segments; };
+  i64 inherited = segments_ == 0 ? given_.rows : 0;
+  i64 usual_length = given_.length;
+  for (int number = 0; number <= levels_; ++number) {
+    const int remaining = levels_ - number;
+    Stage& stage = stages_[number];
+    Level& level = stage.level;
+    level.remaining = remaining;
+    level.rows = number == 0 && segments_ == 0 ? given_.rows : 0;
+    level.from = remaining % 2 == 0 ? last_ : spare_;
+    level.to = remaining % 2 == 0 ? spare_ : last_;
+    level.lists.tile_size = remaining == 0 ? job_.piece_size : job_.tile_size;
+
+    const i64 listed = remaining == 0 ? 0 : lesser(segments_, elements_ / job_.longest_for(remaining - 1));
+    stage.most_segments = remaining == 0 ? lesser(inherited, most_too_long) : inherited + listed;
+    stage.most_tiles = level.rows > 0 ? level.rows * tiles_in(given_.length, job_.tile_size)
+                                      : elements_ / level.lists.tile_size + stage.most_segments;
+    stage.usual_length = segments_ == 0 ? usual_length : lesser(given_.length, job_.longest_for(remaining));
+    level.lists.sizes = job_.counters == nullptr ? nullptr : &job_.counters->levels[number];
+    level.lists.segments = arena.take<Segment>(stage.most_segments);
+    level.lists.tiles = arena.take<Slice>(level.rows > 0 ? 0 : stage.most_tiles);
+    if (remaining == 0) break;
+
+    stage.bucket_starts = arena.take<u16>(stage.most_tiles * ((1 << job_.max_depth) + 1));
+    stage.bucket_places = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
+    stage.splitters = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
+    inherited =
+        lesser(stage.most_segments << job_.depth_for(given_.length, remaining), most_packs(stage.most_segments));
+    usual_length >>= job_.depth_for(usual_length, remaining);
+  }
+  constexpr tuning::RowShape kLongestShort = tuning::kSegmentShapes[tuning::kSegmentShapeCount - 1];
+  most_pieces_ = inherited + lesser(segments_, elements_ / (kLongestShort.threads * kLongestShort.items));
+  job_.pieces = arena.take<Slice>(most_pieces_);
+}
+
+void Plan::copy_scattered_input(const Target& target) const {
+  Gather copy = {};
+  copy.item_bytes = given_.key_bytes;
+  copy.source = given_.input;
+  copy.out = const_cast<void*>(job_.sort.input);
+  copy.count = elements_;
+  copy.source_length = 1;
+  i64 stride = job_.sort.step.of[SortRows::kInput];
+  for (int i = 0; i < given_.layout.rank; stride *= given_.layout.axes[i++].size)
+    copy.layout.append({given_.layout.axes[i].size, {{given_.layout.axes[i].stride.of[0], 0, stride}}});
+  gather(copy, target);
+}
+
+void Plan::launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target) const {
+  Job job = job_;
+  job.level = stage.level;
+  if (stage.level.remaining > 0) job.next = (&stage + 1)->level.lists;
+  job.bucket_starts = stage.bucket_starts;
+  job.bucket_places = stage.bucket_places;
+  job.splitters = stage.splitters;
+  // Bounds on segments are far above the usual.
+  job.blocks = segments_ > 0 ? lesser(blocks, i64{tuning::kLoopingBlocks} * target.limits.multiprocessors) : blocks;
+  if (job.blocks == 0) return;
+  launch(kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, !(job.flags & 2));
+}
+
+Kernel Plan::splitters_for(const Stage& stage, const DeviceLimits& limits) const {
+  const int bits = job_.sample_bits_for(stage.usual_length, stage.level.remaining);
+  int shape = 0;
+  while (shape + 1 < tuning::kPieceShapeCount && capacity_of(shape) < i64{1} << bits &&
+         kernels_.splitters[shape + 1].shared_bytes <= limits.shared_bytes) {
+    ++shape;
+  }
+  return kernels_.splitters[shape];
+}
+
+void Plan::run(const Target& target) const {
+  if (given_.scattered) copy_scattered_input(target);
+  const i64 multiprocessors = target.limits.multiprocessors;
+  for (int number = 0; number < levels_; ++number) {
+    const Stage& stage = stages_[number];
+    const i64 segments = lesser(stage.most_segments, tuning::kLoopingBlocks * multiprocessors);
+    const int threads = greater(1 << job_.depth_for(given_.length, stage.level.remaining), lanes::kMaxLanes);
+    launch_on(stage, splitters_for(stage, target.limits), segments, target);
+    launch_on(stage, kernels_.partition[shape_], stage.most_tiles, target);
+    launch_on(stage, {pack_buckets, threads, Packing::shared_bytes(threads)}, segments, target);
+  }
+  const Stage& outgrown = stages_[levels_];
+  launch_on(outgrown, kernels_.splitters[0], lesser(outgrown.most_segments, 4 * multiprocessors), target);
+  const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
+  launch_on(outgrown, kernels_.pieces[piece_shape_], levels_ == 0 ? most_pieces_ : job_.flags & 4 ? multiprocessors * 4 : usual_pieces, target);
+  if (levels_ == 0) return;
+  launch_on(outgrown, {merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes},
+            lesser(outgrown.most_tiles, multiprocessors), target);
+}
+
+}  // namespace ts::gpu::split
+
+namespace ts::gpu {
+
+size_t split_sort_workspace(const SortPairs& job, const DeviceLimits& limits) {
+  split::Arena arena(nullptr);
+  const split::Plan plan(job, 0, limits, arena);
+  return arena.bytes();
+}
+
+void split_sort(const SortPairs& job, void* workspace, const Target& target) {
+  split::Arena arena(workspace);
+  split::Plan(job, 0, target.limits, arena).run(target);
+}
+
+}  // namespace ts::gpu

@@ -1,0 +1,88 @@
+// The host's part of a split sort: how many levels, and where in the workspace each list lies.
+#pragma once
+
+#include "backend/gpu/launch.h"
+#include "backend/gpu/split/work.h"
+
+namespace ts::gpu::split {
+
+struct Kernel {
+  void (*entry)(Job, i64 first_block);
+  int threads;
+  size_t shared_bytes;
+};
+
+// Those that depend on the key's width.
+struct Kernels {
+  Kernel partition[tuning::kSplitShapeCount];
+  Kernel splitters[tuning::kPieceShapeCount];
+  Kernel pieces[tuning::kPieceShapeCount];
+};
+
+template <class Key>
+const Kernels& kernels_for();
+
+// Hands out parts of a workspace. Without one it only adds up their sizes.
+class Arena {
+ public:
+  explicit Arena(void* memory) : memory_(static_cast<char*>(memory)) {}
+
+  template <class T>
+  T* take(i64 count) {
+    constexpr size_t kAlignment = 128;
+    const size_t start = bytes_;
+    bytes_ += round_up(count * sizeof(T), kAlignment);
+    return memory_ == nullptr || count == 0 ? nullptr : reinterpret_cast<T*>(memory_ + start);
+  }
+  [[nodiscard]] size_t bytes() const { return bytes_; }
+
+ private:
+  char* memory_;
+  size_t bytes_ = 0;
+};
+
+class Plan {
+ public:
+  // Sorts whole rows if `segments` is 0. Otherwise the caller clears the counters, and lists up to that many
+  // segments of the one row as pieces or on the levels.
+  Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena& arena);
+
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] int levels() const { return levels_; }
+  [[nodiscard]] const Lists& lists(int level) const { return stages_[level].level.lists; }
+
+  void run(const Target& target) const;
+
+ private:
+  struct Stage {
+    Level level;
+    i64 most_segments;
+    i64 most_tiles;
+    i64 usual_length;  // Of its segments.
+    u16* bucket_starts;
+    u64* bucket_places;
+    u64* splitters;
+  };
+
+  void choose_shapes(const DeviceLimits& limits);
+  void place_records(Arena& arena);
+  void place_lists(Arena& arena);
+  void copy_scattered_input(const Target& target) const;
+  void launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target) const;
+  [[nodiscard]] Kernel splitters_for(const Stage& stage, const DeviceLimits& limits) const;
+
+  const SortRows& given_;
+  const Kernels& kernels_;
+  i64 segments_;
+  i64 elements_;
+  Job job_{};
+  int shape_ = 0;
+  int piece_shape_ = 0;
+  int levels_ = 0;
+  i64 most_pieces_ = 1;
+  Records last_{};   // What the last level writes.
+  Records spare_{};  // The levels alternate between the two.
+  Stage stages_[kMaxLevels + 1] = {};
+};
+
+}  // namespace ts::gpu::split

@@ -1,0 +1,177 @@
+// The split sort orders rows and segments that are too long for a block, with no help from the host.
+//
+// A level cuts each segment into tiles, and orders each tile by bucket where it lies, noting where its buckets
+// start. A bucket is then one run in every tile, and whoever reads it next gathers those runs: no pass counts,
+// and every write is contiguous. Buckets become the next level's segments; after the last level they are
+// packed into pieces, which a block sorts. Every step is stable.
+//
+//   splitters.cuh   chooses a segment's buckets from a sample, and finds the runs of each of its tiles
+//   partition.cuh   orders a tile by bucket
+//   packing.cuh     turns buckets into segments or pieces
+//   pieces.cuh      sorts a piece into the results
+//   merge.cuh       finishes a bucket that outgrew its piece, which takes a very unlucky sample
+//
+// This file has the lists that those kernels hand on. Places count through all rows, back to back.
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/gpu/tuning.h"
+
+namespace ts::gpu::split {
+
+// Elements and their payloads, by place.
+struct Records {
+  void* keys;
+  void* payload;
+};
+
+// One run in each of `count` tiles of the level before.
+struct Runs {
+  const u16* starts;  // Within each tile. Null for elements that still lie in the input, at their place.
+  i64 first_tile_place;
+  u32 count;
+  u32 ends_offset;  // From `starts` to where the runs end.
+};
+
+// What one block works on: a tile or a piece.
+struct alignas(16) Slice {
+  Runs runs;
+  i64 place;
+  u32 skipped;  // Elements at the front of the first run that belong to the slice before.
+  int length;
+  u32 segment;
+  bool in_order;
+};
+
+// How keys map to 2^depth buckets: by splitters, or in buckets of equal width from `origin` on.
+struct Buckets {
+  static constexpr int kBySplitters = -1;
+  u64 origin;
+  int width_bits;
+  int depth;
+};
+
+struct Segment {
+  Runs runs;
+  i64 place;
+  i64 length;
+  u64 low;  // Bounds on its keys.
+  u64 high;
+  Buckets buckets;
+  u32 first_tile;
+  u32 merged_tiles;
+};
+
+struct ListSizes {
+  u32 segments;
+  u32 tiles;
+};
+
+inline constexpr int kMaxLevels = 12;
+
+struct Counters {
+  ListSizes levels[kMaxLevels + 1];
+  u32 pieces;
+  u32 merge_rounds;
+  u32 merge_tickets;
+  u32 short_segments[tuning::kSegmentShapeCount];
+  u32 bad_offsets;
+};
+
+struct Lists {
+  ListSizes* sizes;
+  Segment* segments;
+  Slice* tiles;
+  int tile_size;
+};
+
+// After the last level comes one more, whose segments are the buckets too large for a piece.
+struct Level {
+  Lists lists;
+  int remaining;  // Levels from this one on; 0 for that extra one.
+  i64 rows;  // If not 0, the segments are the rows, and no list is filled.
+  Records from;
+  Records to;
+};
+
+TS_HOST_DEVICE u32 tiles_in(i64 length, int tile_size) {
+  return static_cast<u32>(quotient(length + tile_size - 1, tile_size));
+}
+
+TS_HOST_DEVICE int bucket_size(int piece_size) { return piece_size / 16 * tuning::kBucketSixteenths; }
+
+// How a segment of a given length is split.
+struct Sizes {
+  int tile_size;
+  int piece_size;
+  int max_depth;
+  u64 largest_key;
+
+  // Several levels leave one bit unused, for buckets that turn out uneven.
+  [[nodiscard]] TS_HOST_DEVICE i64 longest_for(int levels) const {
+    if (levels == 0) return piece_size;
+    // A bucket for each key is enough for any length.
+    if (largest_key >> max_depth == 0) return INT64_MAX;
+    return i64{bucket_size(piece_size)} << (levels * max_depth - (levels > 1 ? 1 : 0));
+  }
+
+  [[nodiscard]] TS_HOST_DEVICE int levels_for(i64 length) const {
+    int levels = 0;
+    while (length > longest_for(levels)) ++levels;
+    return levels;
+  }
+
+  // The last level takes two bits more than the others, since its buckets are packed in fours or so.
+  [[nodiscard]] TS_HOST_DEVICE int depth_for(i64 length, int remaining_levels) const {
+    const int whole = length <= piece_size ? 0 : index_bits(tiles_in(length, bucket_size(piece_size)));
+    if (remaining_levels == 1) return lesser(whole, max_depth);
+    const int share = (whole + remaining_levels - 3) / remaining_levels;
+    return lesser(greater(greater(share, 0), whole - (remaining_levels - 1) * max_depth), max_depth);
+  }
+
+  [[nodiscard]] TS_HOST_DEVICE int sample_bits_for(i64 length, int remaining_levels) const {
+    return index_bits(remaining_levels == 1 ? tiles_in(length * tuning::kSamplesPerPiece, piece_size)
+                                            : tuning::kSamplesPerBucket << depth_for(length, remaining_levels));
+  }
+};
+
+// What every kernel is told.
+struct Job : Sizes {
+  FieldCodec<u64> codec;
+  const void* payload;  // Null if the payload is each element's position in its row.
+  i64 payload_step;
+  int payload_bytes;  // In Records.
+  int buckets_per_tile;
+  bool dense;  // The input and the results all lie by place.
+  i64 blocks;  // Of this kernel.
+  int flags;
+  Counters* counters;
+  Slice* pieces;
+  // Each segment has its part of these, found from its first tile.
+  u16* bucket_starts;  // [bucket][tile]; the last row holds each tile's length.
+  u64* bucket_places;  // In the segment.
+  u64* splitters;      // The largest key of each bucket.
+  Level level;
+  Lists next;
+  SortRows sort;
+
+  [[nodiscard]] TS_HOST_DEVICE u16* bucket_starts_of(const Segment& segment) const {
+    return bucket_starts + i64{segment.first_tile} * ((1 << max_depth) + 1);
+  }
+  [[nodiscard]] TS_HOST_DEVICE i64 first_bucket_of(const Segment& segment) const {
+    return i64{segment.first_tile} * buckets_per_tile;
+  }
+  [[nodiscard]] TS_HOST_DEVICE i64 column_of(i64 place) const {
+    return sort.rows == 1 ? place : place - quotient(place, sort.length) * sort.length;
+  }
+  // Where a place lies in the input and the results, for a row that is not scattered.
+  [[nodiscard]] TS_HOST_DEVICE Offsets offsets_of(i64 place) const {
+    if (dense) return {{place, place, place}};
+    const i64 row = quotient(place, sort.length);
+    Offsets at = sort.layout.offsets(row);
+    for (int i = 0; i < kOperands; ++i) at.of[i] += (place - row * sort.length) * sort.step.of[i];
+    return at;
+  }
+};
+
+}  // namespace ts::gpu::split

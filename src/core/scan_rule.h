@@ -1,0 +1,119 @@
+// The arithmetic of scans, for every back end. Each kind turns an element's bits into a value, combines an
+// earlier value with a later one, and turns a value back into bits.
+#pragma once
+
+#include "core/ordered_key.h"
+
+namespace ts {
+
+template <class To, class From>
+TS_HOST_DEVICE To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  __builtin_memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// A float of 8 or 16 bits. Its conversions use integers only, so flushing subnormals does not touch them.
+struct NarrowFloat {
+  int bits;
+  int fraction_bits;
+  u32 largest;  // Infinity, or the greatest number where there is none.
+  bool has_infinity;
+
+  [[nodiscard]] TS_HOST_DEVICE float widen(u32 narrow) const {
+    if (is_cut_float()) return same_bits<float>(narrow << 16);
+    const u32 sign = narrow >> (bits - 1) << 31;
+    const u32 magnitude = narrow & nan();
+    u32 wide = (magnitude << dropped_bits()) + (exponent_gap() << 23);
+    if (magnitude >> fraction_bits == 0) {
+      const auto unit = same_bits<float>((exponent_gap() + 1 - fraction_bits) << 23);
+      wide = same_bits<u32>(static_cast<float>(static_cast<int>(magnitude)) * unit);
+    }
+    if (magnitude > largest - (has_infinity ? 1 : 0)) wide = magnitude > largest ? 0x7fc00000 : kInfinity;
+    return same_bits<float>(sign | wide);
+  }
+
+  // To the nearest, ties to even. What overflows becomes infinity, or NaN where there is none.
+  [[nodiscard]] TS_HOST_DEVICE u32 narrow(float value) const {
+    const u32 wide = same_bits<u32>(value) & 0x7fffffff;
+    // A subnormal result drops more bits, and its leading one is among those kept.
+    const int deficit = is_cut_float() ? 0 : greater(static_cast<int>(exponent_gap() + 1 - (wide >> 23)), 0);
+    const u32 exact = deficit > 0 ? (wide & 0x7fffff) | 0x800000 : wide - (exponent_gap() << 23);
+    const int dropped = lesser(dropped_bits() + deficit, 31);
+    const u32 rounded = (exact + (1U << (dropped - 1)) - 1 + (exact >> dropped & 1)) >> dropped;
+    const u32 magnitude = wide > kInfinity ? nan() : lesser(rounded, has_infinity ? largest : nan());
+    return same_bits<u32>(value) >> 31 << (bits - 1) | magnitude;
+  }
+
+ private:
+  static constexpr u32 kInfinity = 0x7f800000;
+  [[nodiscard]] TS_HOST_DEVICE u32 nan() const { return (1U << (bits - 1)) - 1; }
+  [[nodiscard]] TS_HOST_DEVICE int dropped_bits() const { return 23 - fraction_bits; }
+  [[nodiscard]] TS_HOST_DEVICE u32 exponent_gap() const { return 127 - (nan() >> (fraction_bits + 1)); }
+  [[nodiscard]] TS_HOST_DEVICE bool is_cut_float() const { return fraction_bits == 7; }
+};
+
+struct ScanRule {
+  enum Kind { kIntegerSum, kFloatSum, kLeast };
+  Kind kind;
+  NarrowFloat narrow;   // For sums of 8- and 16-bit floats.
+  KeyCodec<u64> codec;  // For minima and maxima alike: the least key wins, and NaN has key 0.
+  u64 empty;            // The result for no elements.
+};
+
+// For integers, and for floats that are summed in their own type.
+template <class Number, class BitsType>
+struct Sum {
+  using Value = Number;
+  using Bits = BitsType;
+  TS_HOST_DEVICE explicit Sum(const ScanRule& /*rule*/) {}
+  // For floats this is -0.0, the one number that changes no other.
+  TS_HOST_DEVICE static Value identity() { return -Value{0}; }
+  TS_HOST_DEVICE static Value read(Bits bits) { return same_bits<Value>(bits); }
+  TS_HOST_DEVICE static Bits written(Value value) { return same_bits<Bits>(value); }
+  TS_HOST_DEVICE static Value combine(Value earlier, Value later) { return earlier + later; }
+};
+
+struct NarrowSum : Sum<float, u32> {
+  TS_HOST_DEVICE explicit NarrowSum(const ScanRule& rule) : Sum(rule), format(rule.narrow) {}
+  [[nodiscard]] TS_HOST_DEVICE float read(u32 bits) const { return format.widen(bits); }
+  [[nodiscard]] TS_HOST_DEVICE u32 written(float value) const { return format.narrow(value); }
+  NarrowFloat format;
+};
+
+// Of equal elements the earlier wins, so the result is the same however the work is grouped.
+template <class BitsType>
+struct Least {
+  using Bits = BitsType;
+  struct Value {
+    Bits key;
+    Bits bits;
+  };
+  TS_HOST_DEVICE explicit Least(const ScanRule& rule)
+      : codec(rule.codec.as<Bits>()), empty(static_cast<Bits>(rule.empty)) {}
+  [[nodiscard]] TS_HOST_DEVICE Value identity() const { return read(empty); }
+  [[nodiscard]] TS_HOST_DEVICE Value read(Bits bits) const { return {codec.encode(bits), bits}; }
+  TS_HOST_DEVICE static Bits written(Value value) { return value.bits; }
+  TS_HOST_DEVICE static Value combine(Value earlier, Value later) {
+    const bool wins = later.key < earlier.key;
+    return {wins ? later.key : earlier.key, wins ? later.bits : earlier.bits};
+  }
+  KeyCodec<Bits> codec;
+  Bits empty;
+};
+
+// Calls `body` with the arithmetic for elements of type Raw.
+template <class Raw, class Body>
+void with_arithmetic(const ScanRule& rule, Body&& body) {
+  using Bits = KeyOf<Raw>;
+  if (rule.kind == ScanRule::kLeast) return body(Least<Bits>(rule));
+  if (rule.kind == ScanRule::kIntegerSum) return body(Sum<Bits, Bits>(rule));
+  if constexpr (sizeof(Raw) < 4) {
+    body(NarrowSum(rule));
+  } else {
+    body(Sum<std::conditional_t<sizeof(Raw) == 8, double, float>, Bits>(rule));
+  }
+}
+
+}  // namespace ts

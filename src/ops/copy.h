@@ -1,0 +1,16 @@
+// Copies between layouts, on a call's back end.
+#pragma once
+
+#include "ops/call.h"
+
+namespace ts {
+
+// Both have the same shape.
+void copy(const Tensor& to, const Tensor& from, const Call& call);
+
+void fill_with_zeros(const Tensor& tensor, const Call& call);
+
+// A tensor of one axis, seen in the shape of `model`.
+Tensor reshaped(const Tensor& line, const Tensor& model);
+
+}  // namespace ts

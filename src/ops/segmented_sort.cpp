@@ -1,0 +1,83 @@
+#include "backend/registry.h"
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/overlap.h"
+#include "ops/call.h"
+#include "ops/ops.h"
+#include "ops/rows.h"
+
+namespace ts {
+namespace {
+
+void require_one_axis(const Tensor& tensor) {
+  if (tensor.rank != 1) fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must have 1 axis");
+}
+
+void require_good_offsets(const SortSegments& job, Backend& backend, const Queue& queue) {
+  const std::optional<i64> bad = backend.find_bad_offset(job, queue);
+  if (!bad) return;
+  const auto fetch = [&](i64 number) {
+    return backend.fetch(job.offset_type, job.offsets, number * job.offsets_step, queue);
+  };
+  const i64 offset = fetch(*bad);
+  if (offset < 0 || offset > job.row.length) {
+    fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, offset == INT64_MAX ? " or more" : "", " but x has ",
+         job.row.length, " elements; use 0 to ", job.row.length);
+  }
+  fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, ", after ", fetch(greater<i64>(*bad - 1, 0)),
+       "; offsets must not decrease");
+}
+
+}  // namespace
+
+void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices, const ts_sort_options& options,
+                    const ts_context& context) {
+  const KeyCodec<u64> codec = make_codec(x.name, x.dtype, options.descending != 0, options.nan);
+  require_one_axis(x);
+  if (options.axis != TS_AXIS_NONE) resolve_axis(options.axis, x);
+  x.require_aligned();
+  require_one_axis(offsets);
+  if (offsets.count == 0) {
+    fail(TS_ERROR_VALUE, "offsets is empty; it must have one element more than there are segments");
+  }
+  if (!is_integer(offsets.dtype) || offsets.item_bytes > 8) {
+    fail(TS_ERROR_TYPE, "offsets has type ", dtype_name(offsets.dtype), "; it must be an integer type");
+  }
+  require_same_device(offsets, x);
+  offsets.require_aligned();
+  require_same_dtype(values, x);
+  check_index_type(indices, x.count);
+  const bool in_place = check_result(values, x, false);
+  check_result(indices, x, false);
+  require_disjoint(indices, x);
+  require_disjoint(indices, values);
+  require_disjoint(values, offsets);
+  require_disjoint(indices, offsets);
+
+  const auto lower = [&] {
+    return SortSegments{{offsets.item_bytes, offsets.dtype.code == TS_CODE_INT},
+                        offsets.data,
+                        offsets.strides[0],
+                        offsets.count - 1,
+                        one_row(codec, x, values, &indices, in_place)};
+  };
+  Call call(context, x);
+  if (!call.is_query() && (x.on_host() || context.check != 0)) {
+    Backend& home = open_backend(backend_of(x.device));
+    home.require_reachable(offsets.name, offsets.data, x.device.device_id);
+    require_good_offsets(lower(), home, call.queue());
+  }
+  if (x.count == 0) return static_cast<void>(call.answer_query(0));
+  call.bind_input(x);
+  call.bind_input(offsets);
+  call.bind_result(values);
+  call.bind_result(indices);
+
+  const SortSegments job = lower();
+  const size_t workspace_bytes = call.backend().sort_segments_workspace(job, call.queue());
+  if (call.answer_query(workspace_bytes)) return;
+  call.backend().sort_segments(job, call.workspace(workspace_bytes), call.queue());
+  call.finish();
+}
+
+}  // namespace ts

@@ -1,0 +1,207 @@
+#include <bit>
+
+#include "conformance/conformance.h"
+
+namespace test {
+namespace {
+
+using Row = std::vector<Bits>;
+
+// To the nearest, ties to even.
+Bits rounded(const KeyType& type, long double number) {
+  const Bits down = type.from(static_cast<double>(std::abs(number)));
+  const long double gap = down < type.highest() - 1 ? type.value(down + 1) - type.value(down)
+                                                    : type.value(down) - type.value(down - 1);
+  const long double excess = 2 * (std::abs(number) - type.value(down));
+  const bool up = excess > gap || (excess == gap && down % 2 == 1);
+  const Bits limit = type.has_infinity ? type.highest() : type.nan();
+  return std::min(down + (up ? 1 : 0), limit) | (std::signbit(number) ? type.sign() : 0);
+}
+
+// Float sums must be of numbers that add up exactly in 32 bits.
+Row reference_scan(const KeyType& type, const Row& row, const ts::ScanOptions& options) {
+  const bool is_min = options.op == ts::ScanOp::min;
+  Bits running = options.op == ts::ScanOp::sum ? 0 : is_min ? type.highest() : type.lowest();
+  long double sum = -0.0L;
+  Row results;
+  for (const Bits bits : row) {
+    const Bits earlier = running;
+    const long double value = type.value(bits);
+    if (options.op == ts::ScanOp::sum) {
+      running = type.is_float() ? rounded(type, sum += value) : (running + bits) & type.ones();
+    } else if (const long double best = type.value(running);
+               !std::isnan(best) && (std::isnan(value) || (is_min ? value < best : value > best))) {
+      running = bits;
+    }
+    results.push_back(options.exclusive ? earlier : running);
+  }
+  return results;
+}
+
+Row draw_row(const KeyType& type, std::int64_t length, ts::ScanOp op, Random& random) {
+  if (type.dtype == ts::boolean) return distribution("usual").draw(type, length, random);
+  if (op != ts::ScanOp::sum) {
+    const char* names[] = {"usual", "sorted", "reversed", "special", "any bits"};
+    return distribution(names[random() % std::size(names)]).draw(type, length, random);
+  }
+  Row row = distribution("any bits").draw(type, length, random);
+  for (Bits& bits : row) bits = type.is_float() ? type.from(static_cast<double>(bits % 15) / 2 - 3.5) : bits;
+  return row;
+}
+
+struct ScanCase {
+  KeyType type;
+  ts::Shape shape;
+  ts::ScanOptions options = {};
+  bool strided = false;
+  bool from_host = false;
+};
+
+ts::ScanOptions any_options(const KeyType& type, std::int32_t axis, Random& random) {
+  const int op = type.dtype == ts::boolean ? 1 + static_cast<int>(random() % 2) : static_cast<int>(random() % 4 % 3);
+  return {axis, static_cast<ts::ScanOp>(op), random() % 2 == 0};
+}
+
+testing::AssertionResult scans_right(const ScanCase& c, ts::Device device, const ts::Context& context,
+                                     Random& random) {
+  const bool flatten = c.options.axis == ts::flatten && !c.shape.empty();
+  const int out = !flatten && random() % 3 == 0 ? 0 : 1;
+  const auto make = [&](const ts::Shape& shape, bool may_broadcast) {
+    return Array(c.type.dtype, shape, c.strided ? random_strides(shape, random, may_broadcast) : ts::Shape{});
+  };
+  std::vector<Array> arrays = {make(c.shape, out == 1), make(flatten ? ts::Shape{count_of(c.shape)} : c.shape, false)};
+  for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
+    const Row row = draw_row(c.type, length, c.options.op, random);
+    for (std::int64_t i = 0; i < length; ++i) arrays[0].set(first + i * step, row[i]);
+  });
+  std::vector<Array> expected = arrays;
+  for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
+    Row row(length);
+    for (std::int64_t i = 0; i < length; ++i) row[i] = arrays[0].get(first + i * step);
+    row = reference_scan(c.type, row, c.options);
+    for (std::int64_t i = 0; i < length; ++i) expected[out].set(first + i * step, row[i]);
+  });
+  return writes(arrays, expected, c.from_host ? ts::cpu : device,
+                [&](const std::vector<ts::MutableView>& views) { ts::scan(views[0], views[out], c.options, context); })
+         << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", axis " << c.options.axis << ", op "
+         << static_cast<int>(c.options.op) << ", exclusive " << c.options.exclusive << ", strided " << c.strided << ")";
+}
+
+Row sums_of(const KeyType& type, const Row& row, const ts::Shape& shape, ts::Device device, const ts::Context& context) {
+  Array x(type.dtype, shape);
+  x.fill(row);
+  const ts::MutableView view = x.place(device);
+  ts::scan(view, view, {.axis = 0}, context);
+  x.fetch();
+  return x.elements();
+}
+
+TEST_P(Conformance, ScanOfEveryTypeAndLength) {
+  for (const KeyType& type : kKeyTypes) {
+    for (const std::int64_t length : {1, 2, 7, 8, 9, 33, 255, 257, 511, 512, 1025, 4096, 4097, 8193, 17'000}) {
+      const ts::Shape shape = {length < 1000 ? 1 + 3000 / length : 2, length};
+      ASSERT_TRUE(scans_right({type, shape, any_options(type, -1, random_)}, device(), context_, random_));
+    }
+  }
+  for (const ts::Shape& shape : {ts::Shape{}, {0}, {3, 0}, {0, 3}})
+    EXPECT_TRUE(scans_right({kF32, shape}, device(), context_, random_));
+}
+
+// Deep enough for groups of groups of tiles, and for threads to share a row.
+TEST_P(Conformance, ScanOfLongRows) {
+  if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10});
+  const std::int64_t length = is_slow() || device().type == TS_DEVICE_CPU ? 540'000 : 4'300'000;
+  for (const KeyType& type : {kU8, kF32, kI64}) {
+    context_.threads = 1 + static_cast<int>(random_() % 4);
+    ASSERT_TRUE(scans_right({type, {length}, any_options(type, 0, random_)}, device(), context_, random_));
+  }
+  for (const KeyType& type : kOnePerWidth) {
+    for (const ts::Shape& shape : {ts::Shape{length / 100, 37}, {length / 10, 3}, {40, 5000}})
+      ASSERT_TRUE(scans_right({type, shape, any_options(type, 0, random_)}, device(), context_, random_));
+  }
+}
+
+TEST_P(Conformance, ScanAlongAnyAxis) {
+  for (int trial = 0; trial < 300; ++trial) {
+    ScanCase c = {kKeyTypes[trial % std::size(kKeyTypes)], ts::Shape(1 + random_() % 3), {}, true, trial % 7 == 0};
+    for (std::int64_t& size : c.shape) size = 1 + static_cast<std::int64_t>(random_() % (c.shape.size() == 3 ? 20 : 50));
+    const auto axis = static_cast<std::int32_t>(random_() % c.shape.size());
+    if (trial % 10 == 0) c.shape[axis] = 1 + 30'000 / count_of(c.shape) * c.shape[axis];
+    c.options = any_options(c.type, trial % 8 == 0 ? ts::flatten : axis, random_);
+    context_.threads = 1 + trial % 3;
+    ASSERT_TRUE(scans_right(c, device(), context_, random_));
+  }
+}
+
+// Every number of each narrow type, plus a second one within reach of 32 bits.
+TEST_P(Conformance, NarrowSumsRoundToNearestEven) {
+  for (const KeyType& type : {kF8e4m3fn, kF8e5m2, kF16, kBf16}) {
+    const auto count = static_cast<std::int64_t>(type.ones()) + 1;
+    Row pairs(2 * count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      pairs[i] = i;
+      pairs[count + i] = (i - random_() % (Bits{6} << type.fraction_bits) + random_() % 2 * type.sign()) & type.ones();
+    }
+    const Row sums = sums_of(type, pairs, {2, count}, device(), context_);
+    for (std::int64_t i = 0; i < 2 * count; ++i) {
+      const float sum = static_cast<float>(type.value(pairs[i % count])) +
+                        (i < count ? -0.0F : static_cast<float>(type.value(pairs[i])));
+      const Bits wanted = std::isnan(sum) ? type.nan() : std::isinf(sum) ? type.from(sum) : rounded(type, sum);
+      if (std::isnan(type.value(wanted))) {
+        ASSERT_TRUE(std::isnan(type.value(sums[i]))) << type.name << " " << i;
+      } else {
+        ASSERT_EQ(sums[i], wanted) << type.name << " " << i;
+      }
+    }
+  }
+}
+
+// Summed one by one, 0.1 would be off by a thousandth after 300,000 steps.
+TEST_P(Conformance, FloatSumsArePairwiseAndRepeatable) {
+  for (const ts::Shape& shape : {ts::Shape{is_slow() ? 300'000 : 5'000'000, 1}, {is_slow() ? 10'000 : 100'000, 32}}) {
+    Row row(count_of(shape));
+    for (Bits& bits : row) bits = kF32.from(0.1) + random_() % 4;
+    context_.threads = 1;
+    const Row sums = sums_of(kF32, row, shape, device(), context_);
+    double exact = 0;
+    for (std::size_t i = 0; i < row.size(); i += shape[1]) {
+      exact += std::bit_cast<float>(static_cast<std::uint32_t>(row[i]));
+      ASSERT_NEAR(std::bit_cast<float>(static_cast<std::uint32_t>(sums[i])) / exact, 1, 1e-6) << i;
+    }
+    context_.threads = 3;
+    EXPECT_TRUE(sums_of(kF32, row, shape, device(), context_) == sums);
+  }
+}
+
+TEST_P(Conformance, ScanOfMoreElementsThanThirtyTwoBits) {
+  if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr) GTEST_SKIP() << "this takes 9 GB; set TENSORSORT_TEST_HUGE";
+  constexpr std::int64_t kCount = (std::int64_t{1} << 32) + 100'003;
+  Array three(ts::u16, {1});
+  three.fill({3});
+  const DeviceMemory sums(device(), kCount * 2);
+  context_.threads = 0;
+  ts::scan(ts::View(three.place(device()).data(), ts::u16, {kCount}, device()).strided({0}),
+           ts::MutableView(static_cast<void*>(sums.data()), ts::u16, {kCount}, device()), {}, context_);
+  for (std::int64_t at = kCount - 1; at >= 0; at -= 10'000'019) {
+    std::uint16_t sum = 0;
+    sums.download(at * 2, &sum, 2);
+    ASSERT_EQ(sum, static_cast<std::uint16_t>(3 * (at + 1))) << at;
+  }
+}
+
+TEST_P(Conformance, BadScansAreRefusedWithNothingWritten) {
+  std::vector<Array> arrays = {{ts::boolean, {4}}, {ts::i32, {4}}, {ts::i64, {4}}, {ts::i32, {5}}};
+  EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const std::vector<ts::MutableView>& v) {
+    const auto scan = [&](int x, int out, ts::ScanOptions options = {}) {
+      return [=, this] { ts::scan(v[x], v[out], options, context_); };
+    };
+    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "bool, which cannot hold a sum", scan(0, 0)));
+    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "out has type int64", scan(1, 2)));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "out has shape", scan(1, 3)));
+    EXPECT_TRUE(refuses(TS_ERROR_INDEX, "axis is 1", scan(1, 1, {.axis = 1})));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "op is 3", scan(1, 1, {.op = static_cast<ts::ScanOp>(3)})));
+  }));
+}
+
+}  // namespace
+}  // namespace test

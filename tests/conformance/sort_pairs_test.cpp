@@ -1,0 +1,265 @@
+// sort_keys and sort_pairs, and with them the GPU's path for long rows.
+#include <numeric>
+
+#include "backend/gpu/split/sampling.h"
+#include "conformance/conformance.h"
+
+namespace test {
+namespace {
+
+constexpr int kPayloadBytes[] = {0, 1, 2, 4, 8, 16};
+
+struct PairsCase {
+  KeyType type = kU32;
+  ts::Shape shape;
+  int payload_bytes = 4;  // 0 for sort_keys.
+  const Distribution* distribution = &test::distribution("usual");
+  std::vector<Bits> elements = {};
+  ts::KeyOptions options = {};
+  bool strided = false;
+  bool in_place = false;
+  bool from_host = false;
+};
+
+// As the documentation defines it.
+Bits ordered_key(const KeyType& type, Bits bits, const ts::KeyOptions& options) {
+  const auto directed = [&](Bits key) { return options.descending ? key ^ type.ones() : key; };
+  if (type.dtype == ts::boolean) return directed(bits != 0 ? 1 : 0);
+  if (!type.is_float()) return directed(type.dtype.code == TS_CODE_INT ? bits ^ type.sign() : bits);
+  if (options.nan != ts::Nan::total) {
+    if (std::isnan(type.value(bits))) return options.nan == ts::Nan::last ? type.ones() : directed(type.ones());
+    if (bits == type.sign()) bits = 0;
+  }
+  return directed(bits ^ ((bits & type.sign()) != 0 ? type.ones() : type.sign()));
+}
+
+std::vector<std::int64_t> expected_order(const PairsCase& c, const std::vector<Bits>& keys) {
+  const int end_bit = c.options.end_bit == ts::all_bits ? c.type.dtype.bits : c.options.end_bit;
+  Bits mask = 0;
+  for (int bit = c.options.begin_bit; bit < end_bit; ++bit) mask |= Bits{1} << bit;
+  std::vector<std::pair<Bits, std::int64_t>> ranked(keys.size());
+  for (std::int64_t i = 0; i < std::ssize(keys); ++i) ranked[i] = {ordered_key(c.type, keys[i], c.options) & mask, i};
+  std::ranges::sort(ranked);
+  std::vector<std::int64_t> order(keys.size());
+  std::ranges::transform(ranked, order.begin(), [](const auto& entry) { return entry.second; });
+  return order;
+}
+
+class PairsChecker {
+ public:
+  PairsChecker(ts::Device device, const ts::Context& context, Random& random)
+      : device_(device), context_(context), random_(random) {}
+
+  PairsCase varied(PairsCase c) {
+    c.payload_bytes = kPayloadBytes[random_() % std::size(kPayloadBytes)];
+    c.options.descending = random_() % 2 == 0;
+    c.options.nan = static_cast<ts::Nan>(random_() % 3);
+    c.in_place = random_() % 3 == 0;
+    return c;
+  }
+
+  testing::AssertionResult operator()(const PairsCase& c) {
+    const std::int64_t count = count_of(c.shape);
+    const ts::DType payload_type{TS_CODE_OPAQUE, static_cast<std::uint8_t>(8 * std::max(c.payload_bytes, 1))};
+    const auto make = [&](ts::DType dtype, bool is_input) {
+      ts::Shape shape = c.shape;
+      if (!is_input && (!c.strided || random_() % 2 == 0)) shape = {count};
+      if (c.strided) std::ranges::shuffle(shape, random_);
+      return Array(dtype, shape, c.strided ? random_strides(shape, random_, is_input && !c.in_place) : ts::Shape{});
+    };
+    std::vector<Array> arrays = {make(c.type.dtype, true), make(payload_type, true), make(c.type.dtype, false),
+                                 make(payload_type, false)};
+    if (count > 0) arrays[0].fill(c.elements.empty() ? c.distribution->draw(c.type, count, random_) : c.elements);
+    const Bits payload_mask = ~Bits{0} >> (64 - std::min<int>(payload_type.bits, 64));
+    for (std::int64_t i = 0; i < count; ++i) arrays[1].set(i, random_() & payload_mask);
+
+    const int out = c.in_place ? 0 : 2;
+    std::vector<Array> expected = arrays;
+    const std::vector<std::int64_t> order = expected_order(c, arrays[0].elements());
+    for (int operand = 0; operand < (c.payload_bytes > 0 ? 2 : 1); ++operand) {
+      for (std::int64_t i = 0; i < count; ++i) expected[out + operand].set(i, arrays[operand].get(order[i]));
+    }
+    return writes(arrays, expected, c.from_host ? ts::cpu : device_,
+                  [&](const std::vector<ts::MutableView>& views) {
+                    c.payload_bytes == 0
+                        ? ts::sort_keys(views[0], views[out], c.options, context_)
+                        : ts::sort_pairs(views[0], views[1], views[out], views[out + 1], c.options, context_);
+                  })
+           << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", " << c.distribution->name
+           << ", payload " << c.payload_bytes << ", bits " << c.options.begin_bit << " to " << c.options.end_bit
+           << ", descending " << c.options.descending << ", strided " << c.strided << ", in place " << c.in_place
+           << ")";
+  }
+
+ private:
+  ts::Device device_;
+  const ts::Context& context_;
+  Random& random_;
+};
+
+TEST_P(Conformance, PairsOfEveryKeyTypeAndPayload) {
+  PairsChecker check(device(), context_, random_);
+  for (const KeyType& type : kKeyTypes) {
+    for (const int payload_bytes : kPayloadBytes) {
+      for (const std::int64_t count : {0, 1, 77, 8193}) {
+        PairsCase c = check.varied({.type = type, .shape = {count}, .distribution = &distribution("any bits")});
+        c.payload_bytes = payload_bytes;
+        ASSERT_TRUE(check(c));
+      }
+    }
+  }
+  EXPECT_TRUE(check({.shape = {}}));
+}
+
+TEST_P(Conformance, PairsAroundEveryTileSize) {
+  PairsChecker check(device(), context_, random_);
+  for (const std::int64_t size : {32, 128, 1024, 2048, 4096, 8192, 12'288, 16'384}) {
+    for (const std::int64_t count : {size - 1, size, size + 1}) {
+      for (const KeyType& type : {kF32, kU64}) {
+        for (const char* name : {"usual", "clustered", "16 values"})
+          ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .distribution = &distribution(name)})));
+      }
+    }
+  }
+}
+
+TEST_P(Conformance, BitRanges) {
+  PairsChecker check(device(), context_, random_);
+  for (int trial = 0; trial < 150; ++trial) {
+    const KeyType& type = kKeyTypes[trial % std::size(kKeyTypes)];
+    const std::int64_t count = trial % 7 != 0 ? 300 : is_slow() ? 20'000 : 600'000;
+    PairsCase c = check.varied(
+        {.type = type, .shape = {count}, .distribution = &distribution(trial % 4 == 0 ? "special" : "any bits")});
+    c.options.end_bit = static_cast<int>(random_() % (type.dtype.bits + 1));
+    c.options.begin_bit = static_cast<int>(random_() % (c.options.end_bit + 1));
+    context_.threads = 1 + trial % 3;
+    ASSERT_TRUE(check(c));
+  }
+  for (const int bit : {0, 13, 64})
+    ASSERT_TRUE(check({.type = kU64, .shape = {20'000}, .options = {.begin_bit = bit, .end_bit = bit}}));
+}
+
+TEST_P(Conformance, PairsOfAnyLayout) {
+  PairsChecker check(device(), context_, random_);
+  for (int trial = 0; trial < 120; ++trial) {
+    const ts::Shape shapes[] = {{500}, {7, 3, 11}, {9000}, {3, 3001}, {2, 70'001}};
+    PairsCase c = check.varied({.type = kOnePerWidth[trial % 4],
+                                .shape = shapes[random_() % (trial < 110 || is_slow() ? 4 : 5)],
+                                .strided = true,
+                                .from_host = trial % 5 == 0});
+    if (trial % 3 == 0) c.options.begin_bit = 2;
+    context_.threads = 1 + trial % 3;
+    ASSERT_TRUE(check(c));
+  }
+}
+
+// With little shared memory, short inputs take as many levels as huge ones do elsewhere.
+TEST_P(Conformance, PairsOverSeveralLevels) {
+  if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10, .lanes_in_order = true});
+  PairsChecker check(device(), context_, random_);
+  context_.threads = 3;
+  const bool on_host = device().type == TS_DEVICE_CPU;
+  const std::int64_t count = is_emulated() ? 14'000 : is_slow() || on_host ? 140'000 : 1'400'000;
+  for (const Distribution& distribution : distributions()) {
+    for (const KeyType& type : {kF32, kI64})
+      ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .distribution = &distribution})));
+  }
+  for (const KeyType& type : kOnePerWidth) {
+    ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .strided = true})));
+    ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .options = {.begin_bit = 1, .end_bit = 5}})));
+    ASSERT_TRUE(check(check.varied({.type = type, .shape = {is_emulated() ? 170'000 : 2 * count}})));
+  }
+}
+
+TEST_P(Conformance, RowsOverSeveralLevels) {
+  if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10});
+  const std::int64_t length = is_slow() || device().type == TS_DEVICE_CPU ? 14'000 : 1'400'000;
+  for (int trial = 0; trial < 8; ++trial) {
+    SortCase c = varied({.type = kOnePerWidth[trial % 4], .shape = {2, length}});
+    c.in_place = c.results != Results::kIndices && trial % 3 == 0;
+    c.input_strides = random_strides(c.shape, random_, false);
+    c.values_strides = random_strides(c.shape, random_, false);
+    c.indices_strides = random_strides(c.shape, random_, false);
+    ASSERT_TRUE(sorts_right(c));
+  }
+  ASSERT_TRUE(sorts_right({.type = kI64, .shape = {length}, .results = Results::kIndices, .in_place = true}));
+  ASSERT_TRUE(sorts_right({.shape = {length, 2}, .options = {.axis = 0}, .in_place = true}));
+}
+
+// Whatever the size of its sample, the GPU sees only zeros; all other keys then share one bucket.
+TEST_P(Conformance, InputBuiltAgainstTheSample) {
+  PairsChecker check(device(), context_, random_);
+  for (const std::int64_t count : {25'000, 40'000, is_slow() ? 60'000 : 1'000'000}) {
+    for (const KeyType& type : {kU16, kU32, kU64}) {
+      std::vector<Bits> keys = distribution("small clusters").draw(type, count, random_);
+      for (int bits = 0; bits <= 13; ++bits) {
+        for (std::uint32_t number = 0; number < 1U << bits; ++number)
+          keys[::ts::gpu::split::sampled_rank(number, bits, count)] = 0;
+      }
+      ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .elements = keys})));
+      ASSERT_TRUE(sorts_right({.type = type,
+                               .shape = {count},
+                               .elements = keys,
+                               .results = type.bytes() == 4 ? Results::kIndices : Results::kBoth,
+                               .values_strides = {-2}}));
+    }
+  }
+}
+
+// Many copies of one row of distinct keys, each with its copy's number as its value.
+TEST_P(Conformance, MorePairsThanThirtyTwoBits) {
+  if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr) GTEST_SKIP() << "this takes 55 GB; set TENSORSORT_TEST_HUGE";
+  constexpr std::int64_t kCopies = 65'000;
+  constexpr std::int64_t kDistinct = 67'001;
+  std::vector<Bits> row(kDistinct);
+  for (std::int64_t i = 0; i < kDistinct; ++i) row[i] = (i * 2654435761U) & kU32.ones();
+  Array keys(ts::u32, {kDistinct});
+  Array numbers(ts::u16, {kCopies});
+  keys.fill(row);
+  for (std::int64_t i = 0; i < kCopies; ++i) numbers.set(i, i);
+  const DeviceMemory keys_out(device(), kCopies * kDistinct * 4);
+  const DeviceMemory numbers_out(device(), kCopies * kDistinct * 2);
+  const auto view = [&](void* data, ts::DType dtype) { return ts::MutableView(data, dtype, {kCopies, kDistinct}, device()); };
+  context_.threads = 0;
+  ts::sort_pairs(view(keys.place(device()).data(), ts::u32).strided({0, 1}),
+                 view(numbers.place(device()).data(), ts::u16).strided({1, 0}), view(keys_out.data(), ts::u32),
+                 view(numbers_out.data(), ts::u16), {}, context_);
+
+  std::ranges::sort(row);
+  std::vector<std::uint32_t> equal(kCopies);
+  std::vector<std::uint16_t> counting(kCopies);
+  std::vector<std::uint16_t> moved(kCopies);
+  std::iota(counting.begin(), counting.end(), 0);
+  for (std::int64_t rank = 0; rank < kDistinct; rank += rank < 66'000 ? 50 : 1) {
+    keys_out.download(rank * kCopies * 4, equal.data(), kCopies * 4);
+    numbers_out.download(rank * kCopies * 2, moved.data(), kCopies * 2);
+    ASSERT_EQ(std::ranges::count(equal, row[rank]), kCopies) << rank;
+    ASSERT_TRUE(moved == counting) << rank;
+  }
+}
+
+TEST_P(Conformance, BadPairsAreRefusedWithNothingWritten) {
+  std::vector<Array> arrays = {{ts::u32, {10}}, {ts::u16, {10}}, {ts::u32, {10}},
+                               {ts::u16, {10}}, {ts::u16, {9}},  {ts::u32, {11}}};
+  EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const std::vector<ts::MutableView>& v) {
+    const auto pairs = [&](int values, int keys_out, int values_out, ts::KeyOptions options = {}) {
+      return [=, this] { ts::sort_pairs(v[0], v[values], v[keys_out], v[values_out], options, context_); };
+    };
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "begin_bit is 9 and end_bit is 8", pairs(1, 2, 3, {9, 8})));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "end_bit <= 32", pairs(1, 2, 3, {0, 33})));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "begin_bit is -1", pairs(1, 2, 3, {-1, 8})));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "values has 9 elements; it must have 10", pairs(4, 2, 3)));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "out.values has 9 elements", pairs(1, 2, 4)));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "out.keys has 11 elements", pairs(1, 5, 3)));
+    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "out.keys has type uint16", pairs(1, 3, 3)));
+    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "out.values has type uint32", pairs(1, 2, 2)));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "out.keys overlaps values", pairs(2, 2, 0)));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "out.values overlaps keys", pairs(0, 2, 0)));
+    const ts::View elsewhere(static_cast<const void*>(v[1].data()), ts::u16, {10}, ts::cuda(7));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "values is on cuda:7",
+                        [&] { ts::sort_pairs(v[0], elsewhere, v[2], v[3], {}, context_); }));
+  }));
+}
+
+}  // namespace
+}  // namespace test
