@@ -1,0 +1,36 @@
+"""Stable, fast sorting of tensors on CPU and GPU, with the same bits on every back end.
+
+The functions take NumPy, PyTorch, CuPy and JAX arrays, and any other DLPack producer, without copying.
+Results belong to the input's library and live on its device.
+"""
+
+from tensorsort._diag import diag, diag_embed, diagonal
+from tensorsort._libraries.dlpack import DLPackArray
+from tensorsort._native import version as __version__
+from tensorsort._pairs import Pairs, sort_keys, sort_pairs
+from tensorsort._scan import scan
+from tensorsort._segments import segmented_sort
+from tensorsort._settings import backends, get_num_threads, set_num_threads
+from tensorsort._sort import Sorted, argsort, sort, sort_with_indices
+from tensorsort._take import take_along_axis
+
+__all__ = [
+    "DLPackArray",
+    "Pairs",
+    "Sorted",
+    "__version__",
+    "argsort",
+    "backends",
+    "diag",
+    "diag_embed",
+    "diagonal",
+    "get_num_threads",
+    "scan",
+    "segmented_sort",
+    "set_num_threads",
+    "sort",
+    "sort_keys",
+    "sort_pairs",
+    "sort_with_indices",
+    "take_along_axis",
+]

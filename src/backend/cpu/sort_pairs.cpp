@@ -37,8 +37,8 @@ class PairSorter {
   }
 
   void read_keys(const Record* records, i64 count, Key* keys) const {
-    if (count <= 0) return;
     Raw bits[tuning::kStreamElements];
+    bits[0] = 0;  // For a compiler that cannot tell that there is always a record.
     for (i64 i = 0; i < count; ++i) std::memcpy(&bits[i], &records[i], sizeof(Raw));
     encode(bits, count, keys);
   }

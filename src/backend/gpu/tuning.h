@@ -136,7 +136,7 @@ inline constexpr i64 kMaxLengthFor32BitPositions = i64{1} << 32;
 #endif
 
 inline constexpr int kScanThreads = 256;
-inline constexpr int kScanResidentBlocks = 5;
+inline constexpr int kScanResidentBlocks = 4;
 inline constexpr int kScanBytesPerThread = 128;
 // For rows shorter than kMinLongScan, and for devices with little shared memory.
 inline constexpr int kShortScanBytesPerThread = 32;

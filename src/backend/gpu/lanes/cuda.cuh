@@ -68,6 +68,23 @@ TS_DEVICE void pause() { __nanosleep(20); }
 // by this moves an addition or a copy to the multiplier, which is otherwise idle.
 TS_DEVICE u32 hidden_one() { return blockDim.y; }
 
+#define TS_HAS_COMPILER_HINTS
+template <class T>
+TS_DEVICE T opaque(T value) {
+  if constexpr (sizeof(T) == 8) {
+    asm volatile("" : "+l"(value));
+  } else {
+    asm volatile("" : "+r"(value));
+  }
+  return value;
+}
+
+template <class T>
+TS_DEVICE T* in_global_memory(T* address) {
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 // A comparison and a conditional copy on the multiplier, where the compiler would compute both and choose.
 #define TS_HAS_LESSER_OR_GREATER
 TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
@@ -80,10 +97,16 @@ TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
   return own;
 }
 
-#define TS_HAS_JOIN_HALVES
-TS_DEVICE u32 join_halves(u32 high, u32 low, int low_shift) {
-  return __byte_perm(low, high, low_shift == 0 ? 0x5410 : 0x5432);
+#if __CUDA_ARCH__ >= 800
+#define TS_HAS_ASYNC_COPY
+template <class Word>
+TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+               :
+               : "r"(static_cast<u32>(__cvta_generic_to_shared(to_shared))), "l"(from_global), "n"(sizeof(Word)));
 }
+TS_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
+#endif
 
 #define TS_HAS_MATCH
 template <int kBits>

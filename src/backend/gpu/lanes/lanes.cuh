@@ -61,9 +61,26 @@ TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
 }
 #endif
 
-#ifndef TS_HAS_JOIN_HALVES
-// The low half of `high`, above the half of `low` that starts at bit 0 or 16.
-TS_DEVICE u32 join_halves(u32 high, u32 low, int low_shift) { return high << 16 | (low >> low_shift & 0xffff); }
+#ifndef TS_HAS_COMPILER_HINTS
+// Hides where a value came from, so that what follows from it is computed afresh, not kept in registers.
+template <class T>
+TS_DEVICE T opaque(T value) {
+  return value;
+}
+
+template <class T>
+TS_DEVICE T* in_global_memory(T* address) {
+  return address;
+}
+#endif
+
+#ifndef TS_HAS_ASYNC_COPY
+// For words of 4 or 8 bytes. The calling thread may read the copy after finish_copies().
+template <class Word>
+TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
+  *to_shared = *from_global;
+}
+TS_DEVICE void finish_copies() {}
 #endif
 
 #ifndef TS_HAS_MATCH

@@ -22,7 +22,15 @@ class Partition {
   static constexpr int kMaxDepth = tuning::kSplitShapes[kShape].max_depth;
   static constexpr int kMaxBuckets = 1 << kMaxDepth;
   static constexpr int kBucketsPerThread = ceil_div(kMaxBuckets, kThreads);
+  static_assert(4 * kSlots < 1 << 16);
   using Io = SliceIo<Key, kThreads, kItems>;
+
+  // This tile's column of its segment's table.
+  struct Table {
+    u16* starts;
+    u32 pitch;
+    u64* places;
+  };
 
  public:
   struct Shared {
@@ -34,6 +42,8 @@ class Partition {
     };
     Key tree[kMaxBuckets];  // The splitters, with node n above nodes 2n and 2n + 1.
     typename Io::Shared io;
+    Table table;
+    Buckets buckets;
     u32 warp_sums[lanes::kMaxWarps];
   };
 
@@ -41,45 +51,47 @@ class Partition {
     const Slice slice = job.level.rows == 0 ? job.level.lists.tiles[tile] : tile_of_row(job, tile);
     const Segment& segment = job.level.lists.segments[slice.segment];
     const Buckets buckets = segment.buckets;
-    const u32 tiles = tiles_in(segment.length, kSlots);
-    const Table table = {job.bucket_starts_of(segment) + (tile - segment.first_tile), tiles,
-                         job.bucket_places + job.first_bucket_of(segment)};
+    if (lanes::thread_index() == 0) {
+      const Table table = {job.bucket_starts_of(segment) + (tile - segment.first_tile),
+                           tiles_in(segment.length, kSlots), job.bucket_places + job.first_bucket_of(segment)};
+      table.starts[i64{table.pitch} << buckets.depth] = slice.length;
+      shared().table = table;
+      shared().buckets = buckets;
+    }
+    const Io io(job, shared().io);
+    io.load_keys(slice, shared().elements, [&] { return Destination::in_records(job, job.level.to, slice.place); });
     if (buckets.width_bits == Buckets::kBySplitters)
       load_tree(job.splitters + job.first_bucket_of(segment), buckets.depth);
-    Io io(job, slice, shared().io);
-    io.load_keys(shared().elements);
-    if (lanes::thread_index() == 0) table.starts[i64{tiles} << buckets.depth] = slice.length;
+    clear_counters(buckets.depth);
 
     u32 order[kItems];
     TS_NO_UNROLL
     for (bool again = false;; again = true) {
-      clear_counters(buckets.depth);
       lanes::barrier();
-      classify(job.codec.as<Key>(), buckets, slice.length, order);
-      again || is_crowded(order[0]) ? rank_by_matching(order) : rank_by_atomics(order);
+      u32 found[kItems];
+      classify(job.codec.as<Key>(), shared().buckets, shared().io.slice.length, found);
+      again || is_crowded(found[0]) ? rank_by_matching(found, order) : rank_by_atomics(found, order);
       lanes::barrier();
-      sum_counters(buckets.depth, table, again);
-      lanes::barrier();
-      if (arrange(order) || again) break;
+      sum_counters(shared().buckets.depth, again ? nullptr : &shared().table);
+      if (arrange(found, order) || again) break;
+      clear_counters(shared().buckets.depth);
     }
-    io.store(shared().elements, order, Destination::in_records(job, job.level.to, slice.place));
+    io.store(shared().elements, order);
   }
 
  private:
-  // This tile's column of its segment's table.
-  struct Table {
-    u16* starts;
-    u32 pitch;
-    u64* places;
-  };
-
   struct alignas(kBucketsPerThread * 4) OwnCounters {
     u32 of[kBucketsPerThread];
   };
 
   static constexpr int kWarpPairs = ceil_div(kThreads / lanes::kLanes, 2);
   TS_DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(lanes::shared_memory()); }
-  TS_DEVICE static u32* warp_counters() { return shared().counters[lanes::warp_index() / 2]; }
+  // Buckets and ranks are kept as byte offsets, which saves a multiplication at each use.
+  template <class T>
+  TS_DEVICE static T& at_offset(T* array, u32 bytes) {
+    return *reinterpret_cast<T*>(reinterpret_cast<char*>(array) + bytes);
+  }
+  TS_DEVICE static u32& warp_counter(u32 bucket) { return at_offset(shared().counters[lanes::warp_index() / 2], bucket); }
   TS_DEVICE static int warp_half() { return lanes::warp_index() % 2 * 16; }
   TS_DEVICE static OwnCounters& own_counters(int pair) {
     return reinterpret_cast<OwnCounters*>(shared().counters[pair])[lanes::thread_index()];
@@ -96,6 +108,7 @@ class Partition {
   }
 
   TS_DEVICE static void load_tree(const u64* splitters, int depth) {
+    TS_NO_UNROLL
     for (u32 number = lanes::thread_index() + 1; number < 1U << depth; number += kThreads) {
       shared().tree[((1U << depth) + number) >> (lanes::trailing_zeros(number) + 1)] =
           static_cast<Key>(splitters[number - 1]);
@@ -109,6 +122,7 @@ class Partition {
   }
 
   TS_DEVICE static void classify(FieldCodec<Key> codec, Buckets buckets, int length, u32 (&found)[kItems]) {
+    const int first_slot = Io::first_input_slot();
     const u32 last = (1U << buckets.depth) - 1;
     constexpr int kGroup = sizeof(Key) == 8 ? lesser(kItems, 8) : kItems;
     TS_UNROLL
@@ -116,29 +130,33 @@ class Partition {
       Key keys[kGroup];
       u32* const group = found + first;
       TS_UNROLL
-      for (int i = 0; i < kGroup; ++i) keys[i] = shared().elements[Io::input_slot(first + i)];
+      for (int i = 0; i < kGroup; ++i) keys[i] = shared().elements[first_slot + (first + i) * lanes::kLanes];
       encode_all(codec, keys);
       if (buckets.width_bits != Buckets::kBySplitters) {
         const auto origin = static_cast<Key>(buckets.origin);
         TS_UNROLL
         for (int i = 0; i < kGroup; ++i)
-          group[i] = static_cast<u32>(lesser<Key>((greater(keys[i], origin) - origin) >> buckets.width_bits, last));
+          group[i] = 4 * static_cast<u32>(lesser<Key>((greater(keys[i], origin) - origin) >> buckets.width_bits, last));
         continue;
       }
       TS_UNROLL
-      for (int i = 0; i < kGroup; ++i) group[i] = 1;
+      for (int i = 0; i < kGroup; ++i) group[i] = sizeof(Key);
       TS_NO_UNROLL
       for (int step = 0; step < buckets.depth; ++step) {
         TS_UNROLL
-        for (int i = 0; i < kGroup; ++i) group[i] = 2 * group[i] + (keys[i] > shared().tree[group[i]] ? 1 : 0);
+        for (int i = 0; i < kGroup; ++i) {
+          const bool right = keys[i] > at_offset(shared().tree, group[i]);
+          group[i] *= 2;
+          if (right) group[i] = group[i] * lanes::hidden_one() + sizeof(Key);
+        }
       }
       TS_UNROLL
-      for (int i = 0; i < kGroup; ++i) group[i] &= last;
+      for (int i = 0; i < kGroup; ++i) group[i] = group[i] / (sizeof(Key) / 4) & 4 * last;
     }
     if (length == kSlots) return;
     // Slots past the end take the last bucket, so they come after every element.
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) found[item] = Io::input_slot(item) < length ? found[item] : last;
+    for (int item = 0; item < kItems; ++item) found[item] = item * lanes::kLanes < length - first_slot ? found[item] : 4 * last;
   }
 
   // Lanes that meet on a counter take turns. Two lanes are asked, since one may hold a stray.
@@ -148,32 +166,30 @@ class Partition {
     return greater(with_first, with_other) >= tuning::kCrowdedLanes;
   }
 
-  // Both leave each bucket above the number of the warp's earlier elements in it.
-  TS_DEVICE static void rank_by_atomics(u32 (&ranked)[kItems]) {
+  // A rank counts the warp's earlier elements in the same bucket.
+  TS_DEVICE static void rank_by_atomics(const u32 (&found)[kItems], u32 (&ranks)[kItems]) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      const u32 counts = lanes::atomic_add(&warp_counters()[ranked[item]], 1U << warp_half());
-      ranked[item] = lanes::join_halves(ranked[item], counts, warp_half());
+      ranks[item] = lanes::atomic_add(&warp_counter(found[item]), 4U << warp_half()) >> warp_half();
       lanes::warp_sync();
     }
   }
 
-  TS_DEVICE static void rank_by_matching(u32 (&ranked)[kItems]) {
+  TS_DEVICE static void rank_by_matching(const u32 (&found)[kItems], u32 (&ranks)[kItems]) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      const lanes::Mask peers = lanes::match<kMaxDepth>(ranked[item]);
+      const lanes::Mask peers = lanes::match<kMaxDepth>(found[item] / 4);
       const int leader = lanes::trailing_zeros(peers);
       u32 counts = 0;
       if (lanes::lane_index() == leader)
-        counts = lanes::atomic_add(&warp_counters()[ranked[item]], lanes::popcount(peers) << warp_half());
-      ranked[item] = lanes::join_halves(ranked[item], lanes::shuffle(counts, leader), warp_half()) +
-                     lanes::popcount(peers & lanes::lanes_below());
+        counts = lanes::atomic_add(&warp_counter(found[item]), 4 * lanes::popcount(peers) << warp_half());
+      ranks[item] = (lanes::shuffle(counts, leader) >> warp_half()) + 4 * lanes::popcount(peers & lanes::lanes_below());
       lanes::warp_sync();
     }
   }
 
   // Turns each count into the output slot of the first such element.
-  TS_DEVICE static void sum_counters(int depth, Table table, bool is_noted) {
+  TS_DEVICE static void sum_counters(int depth, const Table* table) {
     u32 totals[kBucketsPerThread] = {};
     if (has_counters(depth)) {
       TS_UNROLL
@@ -193,9 +209,9 @@ class Partition {
     for (int i = 0; i < kBucketsPerThread; slot += totals[i++]) {
       slots[i] = slot;
       const int bucket = lanes::thread_index() * kBucketsPerThread + i;
-      if (is_noted || bucket >= 1 << depth) continue;
-      table.starts[i64{table.pitch} * bucket] = static_cast<u16>(slot);
-      if (slot > 0) lanes::atomic_add(&table.places[bucket], u64{slot});
+      if (table == nullptr || bucket >= 1 << depth) continue;
+      lanes::in_global_memory(table->starts)[i64{table->pitch} * bucket] = static_cast<u16>(slot / 4);
+      if (slot > 0) lanes::atomic_add(lanes::in_global_memory(table->places) + bucket, u64{slot / 4});
     }
     TS_UNROLL
     for (int pair = 0; pair < kWarpPairs; ++pair) {
@@ -210,17 +226,24 @@ class Partition {
     }
   }
 
-  // Turns ranks into the input slot for each output slot. Returns whether that order is stable.
-  TS_DEVICE static bool arrange(u32 (&order)[kItems]) {
-    const auto* firsts = reinterpret_cast<const u16*>(warp_counters()) + lanes::warp_index() % 2;
+  // Turns ranks, in their low halves, into the input slot for each output slot. Returns whether that is stable.
+  TS_DEVICE static bool arrange(const u32 (&found)[kItems], u32 (&order)[kItems]) {
+    lanes::barrier();
+    const int first_slot = Io::first_input_slot();
+    auto* const firsts = reinterpret_cast<u16*>(&warp_counter(0)) + lanes::warp_index() % 2;
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) order[item] += firsts[(order[item] >> 16) * 2];
+    for (int item = 0; item < kItems; ++item) order[item] = (order[item] & 0xffff) + at_offset(firsts, found[item]);
     lanes::barrier();
     TS_UNROLL
     for (int item = 0; item < kItems; ++item)
-      shared().words[order[item] & 0xffff] = (order[item] & 0xffff0000) | Io::input_slot(item);
+      at_offset(shared().words, order[item]) = found[item] * (1 << 14) + first_slot + item * lanes::kLanes;
     if (lanes::thread_index() == 0) shared().words[kSlots] = ~0U;
     lanes::barrier();
+    return !lanes::barrier_any(read_order(order));
+  }
+
+  // Returns whether this thread sees a fault.
+  TS_DEVICE static bool read_order(u32 (&order)[kItems]) {
     bool descends = false;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
@@ -228,7 +251,7 @@ class Partition {
       descends |= word > shared().words[Io::output_slot(item) + 1];
       order[item] = word & 0xffff;
     }
-    return !lanes::barrier_any(descends);
+    return descends;
   }
 };
 

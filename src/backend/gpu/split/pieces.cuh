@@ -17,8 +17,9 @@ class PieceSort {
   static constexpr size_t kSharedBytes = kTileBytes + sizeof(typename Io::Shared);
 
   TS_DEVICE static void run(const Job& job, const Slice& slice, bool is_whole) {
-    Io io(job, slice, *reinterpret_cast<typename Io::Shared*>(lanes::shared_memory() + kTileBytes));
-    io.load_keys(Tile::elements(0));
+    const Io io(job, *reinterpret_cast<typename Io::Shared*>(lanes::shared_memory() + kTileBytes));
+    io.load_keys(slice, Tile::elements(0),
+                 [&] { return Destination::in_results(job, slice.place, !is_whole && !slice.in_order); });
     lanes::barrier();
     u32 order[Tile::kItems];
     if (slice.in_order) {
@@ -31,7 +32,7 @@ class PieceSort {
       for (int item = 0; item < Tile::kItems; ++item)
         order[item] = words[skewed(item * Tile::kThreads)] & Tile::kColumnMask;
     }
-    io.store(Tile::elements(0), order, Destination::in_results(job, slice.place, !is_whole && !slice.in_order));
+    io.store(Tile::elements(0), order);
   }
 };
 

@@ -1,12 +1,10 @@
 // Brings a slice into shared memory, and writes it out in a given order.
 //
-// A bit for each slot says whether a run begins there, so counting bits tells a slot its run. The keys go
-// first; the payload then takes their place, so its width costs no shared memory.
+// The keys go first; the payload then takes their place, so its width costs no shared memory.
 #pragma once
 
-#include "backend/gpu/block/scan.cuh"
 #include "backend/gpu/elements.cuh"
-#include "backend/gpu/split/work.h"
+#include "backend/gpu/split/run_map.cuh"
 
 namespace ts::gpu::split {
 
@@ -46,46 +44,44 @@ struct Destination {
 
 template <class Key, int kThreads, int kItems>
 class SliceIo {
-  static constexpr int kSlots = kThreads * kItems;
-  static constexpr int kHeadWords = kSlots / 32;
-  // One scan sums the runs' lengths and, above them, counts the runs that are not empty.
-  static constexpr int kLengthBits = 23;
-  static_assert(kThreads <= 1 << (32 - kLengthBits) && kHeadWords <= kThreads);
+  using Map = RunMap<kThreads, kItems>;
 
  public:
-  struct alignas(16) Shared {
-    u32 heads[kHeadWords];
-    i64 leaps[kThreads];  // From a slot to its element's place, for each run.
-    u32 warp_sums[lanes::kMaxWarps];
-    int end;
+  // What is the same for all threads waits here, not in their registers.
+  struct Shared {
+    Map map;
+    Slice slice;
+    Destination to;
   };
 
-  TS_DEVICE SliceIo(const Job& job, const Slice& slice, Shared& shared)
-      : job_(job), slice_(slice), shared_(shared) {}
+  TS_DEVICE SliceIo(const Job& job, Shared& shared) : job_(job), shared_(shared) {}
 
-  // Input order runs through a warp's lanes, then its items, then the warps.
-  TS_DEVICE static int input_slot(int item) {
-    return (lanes::warp_index() * kItems + item) * lanes::kLanes + lanes::lane_index();
-  }
+  TS_DEVICE static int first_input_slot() { return Map::first_slot(); }
   TS_DEVICE static int output_slot(int item) { return item * kThreads + lanes::thread_index(); }
 
-  // Each thread fills its own input slots.
-  TS_DEVICE void load_keys(Key* elements) {
-    const bool in_input = slice_.runs.starts == nullptr;
-    const i64 first = in_input ? job_.offsets_of(slice_.place).of[SortRows::kInput] : 0;
-    with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
-      using Element = decltype(element);
-      if (in_input) {
-        copy_stretch(static_cast<const Element*>(job_.sort.input) + first, job_.sort.step.of[SortRows::kInput],
-                     elements);
-      } else {
-        copy_runs<1>(static_cast<const Element*>(job_.level.from.keys), elements);
-      }
-    });
+  // Fills this thread's input slots. A barrier must come before store().
+  template <class FindDestination>
+  TS_DEVICE void load_keys(const Slice& slice, Key* elements, FindDestination find_destination) const {
+    if (lanes::thread_index() == kThreads - 1) {
+      shared_.slice = slice;
+      shared_.to = find_destination();
+    }
+    const SortRows& sort = job_.sort;
+    const auto with_type = [&](auto body) {
+      with_element_type<Key>(sort.key_bytes, [&](auto element) { body(element, elements); });
+    };
+    if (slice.runs.starts == nullptr) {
+      const i64 first = job_.offsets_of(slice.place).of[SortRows::kInput];
+      load_stretch(slice.length, sort.input, first, sort.step.of[SortRows::kInput], with_type);
+    } else {
+      load_runs(slice, true, job_.level.from.keys, 0, 1, with_type);
+    }
+    lanes::finish_copies();
   }
 
   // `order` holds the input slot for each output slot. Overwrites 8 bytes a slot at the start of shared memory.
-  TS_DEVICE void store(const Key* elements, const u32 (&order)[kItems], const Destination& to) {
+  TS_DEVICE void store(const Key* elements, const u32 (&order)[kItems]) const {
+    const Destination& to = shared_.to;
     if (to.keys != nullptr) {
       with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
         write(static_cast<decltype(element)*>(to.keys), to.key_step,
@@ -93,153 +89,144 @@ class SliceIo {
       });
     }
     if (job_.payload_bytes == 0) return;
-    if (slice_.runs.starts == nullptr && job_.payload == nullptr) {
-      const i64 first = job_.column_of(slice_.place);
+    if (shared_.slice.runs.starts == nullptr && job_.payload == nullptr) {
+      const i64 first = job_.column_of(shared_.slice.place);
       return with_index_type(to.payload_bytes, [&](auto index) {
         using Index = decltype(index);
         write(static_cast<Index*>(to.payload), to.payload_step,
               [&](int item) { return static_cast<Index>(first) + order[item]; });
       });
     }
-    switch (job_.payload_bytes) {
-      case 1: return move_payload<u8, 1>(order, to);
-      case 2: return move_payload<u16, 1>(order, to);
-      case 4: return move_payload<u32, 1>(order, to);
-      case 8: return move_payload<u64, 1>(order, to);
-      default: return move_payload<u64, 2>(order, to);
-    }
+    if (job_.payload_bytes == 4) return move_payload<u32, u32, 1>(order, 0);
+    if (job_.payload_bytes == 8) return move_payload<u64, u64, 1>(order, 0);
+    if (job_.payload_bytes == 1) return move_payload<u8, u32, 1>(order, 0);
+    if (job_.payload_bytes == 2) return move_payload<u16, u32, 1>(order, 0);
+    move_payload<u64, u64, 2>(order, 0);
+    move_payload<u64, u64, 2>(order, 1);
   }
 
  private:
-  template <class Part, int kParts>
-  TS_DEVICE void move_payload(const u32 (&order)[kItems], const Destination& to) {
-    auto* staged = reinterpret_cast<Part*>(lanes::shared_memory());
-    TS_NO_UNROLL
-    for (int part = 0; part < kParts; ++part) {
-      lanes::barrier();
-      if (slice_.runs.starts == nullptr) {
-        const i64 step = job_.payload_step * kParts;
-        copy_stretch(static_cast<const Part*>(job_.payload) + slice_.place * step + part, step, staged);
-      } else {
-        copy_runs<kParts>(static_cast<const Part*>(job_.level.from.payload) + part, staged);
+  // Copies *address_of(item) to each slot in [begin, end).
+  template <class Stored, bool kFromStart = true, class Held, class AddressOf>
+  TS_DEVICE static void copy(Held* to, int first_slot, int begin, int end, AddressOf address_of) {
+    const auto is_wanted = [&](int item) {
+      return (kFromStart || item * lanes::kLanes >= begin - first_slot) && item * lanes::kLanes < end - first_slot;
+    };
+    to += first_slot;
+    if constexpr (sizeof(Stored) == sizeof(Held)) {
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        const Stored* from = address_of(item);
+        if (is_wanted(item)) lanes::start_copy(to + item * lanes::kLanes, from);
       }
-      lanes::barrier();
-      const auto value_of = [&](int item) { return staged[order[item]]; };
-      if (sizeof(Part) == 4 && to.payload_bytes == 8) {
-        write(static_cast<u64*>(to.payload), to.payload_step, value_of);
-      } else {
-        write(static_cast<Part*>(to.payload) + part, to.payload_step * kParts, value_of);
+    } else {
+      Held values[kItems];
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        const Stored* from = address_of(item);
+        values[item] = is_wanted(item) ? *from : 0;
+      }
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        if (is_wanted(item)) to[item * lanes::kLanes] = values[item];
       }
     }
+  }
+
+  // `with_type(body)` calls body(a zero of the stored type, where the slots are).
+  template <class WithType>
+  TS_DEVICE static void load_stretch(int length, const void* data, i64 first, i64 step, WithType with_type) {
+    const int first_slot = Map::first_slot();
+    with_type([&](auto type, auto* to) {
+      using Stored = decltype(type);
+      const Stored* from = static_cast<const Stored*>(data) + first + first_slot * step;
+      if (step == 1) return copy<Stored>(to, first_slot, 0, length, [&](int item) { return from + item * lanes::kLanes; });
+      from -= lanes::kLanes * step;
+      copy<Stored>(to, first_slot, 0, length, [&](int /*item*/) { return from += lanes::kLanes * step; });
+    });
+  }
+
+  // Each record has `parts` of the stored type.
+  template <class WithType>
+  TS_DEVICE void load_runs(const Slice& slice, bool are_keys, const void* data, int part, int parts,
+                           WithType with_type) const {
+    Map& map = shared_.map;
+    const int length = slice.length;
+    int begin = 0;
+    TS_NO_UNROLL
+    for (u32 first_run = 0; begin < length; first_run += kThreads) {
+      if (are_keys || first_run > 0 || !map.is_whole()) {
+        if (!are_keys || first_run > 0) lanes::barrier();
+        map.build(slice, job_.tile_size, first_run, begin, [&](i64 place, u32 count) {
+          if (are_keys) prefetch_payload(place, count);
+        });
+      }
+      const int first_slot = Map::first_slot();
+      const i64 place = slice.runs.first_tile_place + i64{first_run} * job_.tile_size + first_slot;
+      int leaps[kItems];
+      map.find(first_slot, leaps);
+      const int end = map.end();
+      with_type([&](auto type, auto* to) {
+        using Stored = decltype(type);
+        const Stored* from = lanes::in_global_memory(lanes::opaque(static_cast<const Stored*>(data) + place * parts + part));
+        copy<Stored, false>(to, first_slot, begin, end,
+                     [&](int item) { return from + i64{leaps[item]} * parts + item * lanes::kLanes * parts; });
+      });
+      begin = end;
+    }
+  }
+
+  template <class Stored, class Held, int kParts>
+  TS_DEVICE void move_payload(const u32 (&order)[kItems], int part) const {
+    const Slice& slice = shared_.slice;
+    auto* const staged = reinterpret_cast<Held*>(lanes::shared_memory());
+    const auto with_type = [&](auto body) { body(Stored{}, staged); };
+    lanes::barrier();
+    if (slice.runs.starts == nullptr) {
+      const i64 step = job_.payload_step * kParts;
+      load_stretch(slice.length, job_.payload, slice.place * step + part, step, with_type);
+    } else {
+      load_runs(slice, false, job_.level.from.payload, part, kParts, with_type);
+    }
+    lanes::finish_copies();
+    lanes::barrier();
+    const Destination& to = shared_.to;
+    const auto value_of = [&](int item) { return staged[lanes::opaque(order[item])]; };
+    if (sizeof(Stored) == 4 && to.payload_bytes == 8) return write(static_cast<u64*>(to.payload), to.payload_step, value_of);
+    write(static_cast<Stored*>(to.payload) + part, to.payload_step * kParts, value_of);
   }
 
   template <class Stored, class ValueOf>
   TS_DEVICE void write(Stored* to, i64 step, ValueOf value_of) const {
-    const int reach = slice_.length - lanes::thread_index();
-    to += lanes::thread_index() * step;
-    if (step == 1) {
-      Stored values[kItems];
+    const int thread = lanes::opaque(lanes::thread_index());
+    const int reach = shared_.slice.length - thread;
+    to = lanes::in_global_memory(to) + thread * step;
+    const auto write_all = [&](i64 stride) {
+      constexpr int kGroup = lesser(kItems, 8);
       TS_UNROLL
-      for (int item = 0; item < kItems; ++item) values[item] = static_cast<Stored>(value_of(item));
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) {
-        if (item * kThreads < reach) to[item * kThreads] = values[item];
+      for (int first = 0; first < kItems; first += kGroup) {
+        Stored values[kGroup];
+        TS_UNROLL
+        for (int i = 0; i < kGroup; ++i) values[i] = static_cast<Stored>(value_of(first + i));
+        TS_UNROLL
+        for (int i = 0; i < kGroup; ++i, to += stride) {
+          if ((first + i) * kThreads < reach) *to = values[i];
+        }
       }
-      return;
-    }
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item, to += kThreads * step) {
-      if (item * kThreads < reach) *to = static_cast<Stored>(value_of(item));
-    }
-  }
-
-  template <class Stored, class Held>
-  TS_DEVICE void copy_stretch(const Stored* from, i64 step, Held* to) const {
-    const int reach = slice_.length - input_slot(0);
-    from += input_slot(0) * step;
-    if (step != 1) {
-      for (int i = 0; i < lesser(reach, kItems * lanes::kLanes); i += lanes::kLanes)
-        to[input_slot(0) + i] = from[i * step];
-      return;
-    }
-    Stored values[kItems];
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item)
-      values[item] = item * lanes::kLanes < reach ? from[item * lanes::kLanes] : 0;
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) to[input_slot(item)] = values[item];
-  }
-
-  template <int kParts, class Stored, class Held>
-  TS_DEVICE void copy_runs(const Stored* from, Held* to) {
-    from += (slice_.runs.first_tile_place + input_slot(0)) * kParts;
-    TS_NO_UNROLL
-    for (u32 first_run = 0, begin = 0; begin < static_cast<u32>(slice_.length); first_run += kThreads) {
-      if (!all_mapped_) map_runs(first_run, begin);
-      const u32 count = shared_.end - begin;
-      all_mapped_ = count == static_cast<u32>(slice_.length) && first_run == 0;
-      const auto is_mapped = [&](int item) { return input_slot(item) - begin < count; };
-
-      const int first_word = lanes::warp_index() * kItems * lanes::kLanes / 32;
-      u32 earlier = 0;
-      TS_UNROLL
-      for (int word = 0; word < kHeadWords; word += lanes::kLanes) {
-        if (word + lanes::lane_index() < first_word)
-          earlier += lanes::popcount(shared_.heads[word + lanes::lane_index()]);
-      }
-      const i64* leaps = shared_.leaps + lanes::warp_sum(earlier) - 1;
-      const auto* heads = reinterpret_cast<const lanes::Mask*>(shared_.heads) + lanes::warp_index() * kItems;
-      Stored values[kItems];
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) {
-        const int run = lanes::popcount(heads[item] & (lanes::lanes_below() * 2 + 1));
-        values[item] = is_mapped(item) ? from[(leaps[run] + item * lanes::kLanes) * kParts] : 0;
-        leaps += lanes::popcount(heads[item]);
-      }
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) {
-        if (is_mapped(item)) to[input_slot(item)] = values[item];
-      }
-      begin += count;
-      if (!all_mapped_) lanes::barrier();
-    }
-  }
-
-  // Maps one run for each thread to the slots from `begin` on.
-  TS_DEVICE void map_runs(u32 first_run, u32 begin) {
-    const Runs& runs = slice_.runs;
-    const u32 run = first_run + lanes::thread_index();
-    u32 start = 0;
-    u32 length = 0;
-    if (run < runs.count) {
-      start = runs.starts[run] + (run == 0 ? slice_.skipped : 0);
-      length = (runs.starts + runs.ends_offset)[run] - start;
-    }
-    if (lanes::thread_index() < kHeadWords) shared_.heads[lanes::thread_index()] = 0;
-    const u32 before = block_exclusive_sum(length + (length > 0 ? 1U << kLengthBits : 0), shared_.warp_sums);
-    const u32 slot = begin + before % (1U << kLengthBits);
-    if (length > 0 && slot < static_cast<u32>(slice_.length)) {
-      const i64 place = i64{run} * job_.tile_size + start;
-      shared_.leaps[before >> kLengthBits] = place - slot;
-      lanes::atomic_add(&shared_.heads[slot / 32], 1U << slot % 32);
-      prefetch_payload(runs.first_tile_place + place, lesser(length, slice_.length - slot));
-    }
-    if (lanes::thread_index() == kThreads - 1) shared_.end = lesser<int>(slot + length, slice_.length);
-    lanes::barrier();
+    };
+    step == 1 ? write_all(kThreads) : write_all(kThreads * step);
   }
 
   TS_DEVICE void prefetch_payload(i64 place, u32 count) const {
     if (!(job_.flags & 1) || job_.payload_bytes == 0) return;
     const char* payload = static_cast<const char*>(job_.level.from.payload) + place * job_.payload_bytes;
-    const u32 bytes = count * job_.payload_bytes;
-    for (u32 at = 0; at < lesser(bytes, 512U); at += 128) lanes::prefetch(payload + at);
-    lanes::prefetch(payload + bytes - 1);
+    const u32 last = count * job_.payload_bytes - 1;
+    TS_UNROLL
+    for (u32 at = 0; at < 384; at += 128) lanes::prefetch(payload + lesser(at, last));
   }
 
   const Job& job_;
-  const Slice& slice_;
   Shared& shared_;
-  bool all_mapped_ = false;
 };
 
 }  // namespace ts::gpu::split

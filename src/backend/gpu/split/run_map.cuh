@@ -1,0 +1,85 @@
+// Tells each slot of a slice where its element lies among the runs. A bit for each slot says whether a run
+// begins there, so counting bits gives a slot its run.
+#pragma once
+
+#include "backend/gpu/block/scan.cuh"
+#include "backend/gpu/split/work.h"
+
+namespace ts::gpu::split {
+
+template <int kThreads, int kItems>
+class alignas(16) RunMap {
+  static constexpr int kHeadWords = kThreads * kItems / 32;
+  // One scan sums the runs' lengths and, above them, counts the runs that are not empty.
+  static constexpr int kLengthBits = 23;
+  static_assert(kThreads <= 1 << (32 - kLengthBits) && kHeadWords <= kThreads);
+
+ public:
+  // Input order runs through a warp's lanes, then its items, then the warps.
+  TS_DEVICE static int first_slot() {
+    const u32 thread = lanes::opaque(lanes::thread_index());
+    return static_cast<int>(thread / lanes::kLanes * kItems * lanes::kLanes + thread % lanes::kLanes);
+  }
+
+  // Gives one run for each thread the slots from `begin` on, and calls visit(place, length) for it.
+  template <class Visit>
+  TS_DEVICE void build(const Slice& slice, int tile_size, u32 first_run, u32 begin, Visit visit) {
+    const Runs& runs = slice.runs;
+    const int thread = lanes::opaque(lanes::thread_index());
+    const u32 run = first_run + thread;
+    u32 start = 0;
+    u32 length = 0;
+    if (run < runs.count) {
+      const u16* starts = lanes::in_global_memory(runs.starts) + run;
+      start = starts[0] + (run == 0 ? slice.skipped : 0);
+      length = starts[runs.ends_offset] - start;
+    }
+    if (thread < kHeadWords) heads_[thread] = 0;
+    const u32 before = block_exclusive_sum(length + (length > 0 ? 1U << kLengthBits : 0), warp_sums_);
+    const u32 slot = begin + before % (1U << kLengthBits);
+    if (length > 0 && slot < static_cast<u32>(slice.length)) {
+      leaps_[before >> kLengthBits] = static_cast<int>(thread * tile_size + start - slot);
+      lanes::atomic_add(&heads_[slot / 32], 1U << slot % 32);
+      visit(runs.first_tile_place + i64{run} * tile_size + start, length);
+    }
+    if (thread == kThreads - 1) {
+      end_ = lesser<int>(slot + length, slice.length);
+      is_whole_ = first_run == 0 && end_ == slice.length;
+    }
+    lanes::barrier();
+  }
+
+  // Where the mapped slots end.
+  [[nodiscard]] TS_DEVICE int end() const { return end_; }
+  [[nodiscard]] TS_DEVICE bool is_whole() const { return is_whole_; }
+
+  // Gives the distance from each of a thread's slots to its element, which counts from the first mapped run's
+  // tile. For a slot that is not mapped it means nothing.
+  TS_DEVICE void find(u32 first_slot, int (&leaps)[kItems]) const {
+    const u32 lane = first_slot % lanes::kLanes;
+    u32 earlier = 0;
+    TS_UNROLL
+    for (u32 word = 0; word < kHeadWords; word += lanes::kLanes) {
+      if (word + lane < (first_slot - lane) / 32) earlier += lanes::popcount(heads_[word + lane]);
+    }
+    const int* run = leaps_ + lanes::warp_sum(earlier) - 1;
+    struct alignas(16) Heads {
+      lanes::Mask of[kItems];
+    };
+    const Heads heads = reinterpret_cast<const Heads*>(heads_)[first_slot / (kItems * lanes::kLanes)];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      leaps[item] = run[lanes::popcount(heads.of[item] & (lanes::lanes_below() * 2 + 1))];
+      run += lanes::popcount(heads.of[item]);
+    }
+  }
+
+ private:
+  u32 heads_[kHeadWords];
+  int leaps_[kThreads];
+  u32 warp_sums_[lanes::kMaxWarps];
+  int end_;
+  bool is_whole_;
+};
+
+}  // namespace ts::gpu::split
