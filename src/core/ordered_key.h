@@ -34,6 +34,8 @@ struct KeyCodec {
     return (bits | float_sign) ^ (bits > negative_above ? negative_flip : positive_flip);
   }
 
+  [[nodiscard]] TS_HOST_DEVICE bool is_float() const { return float_sign != 0; }
+
   // True for integers.
   [[nodiscard]] TS_HOST_DEVICE bool only_flips() const {
     return float_sign == 0 && collapse_above == magnitude_mask;
@@ -63,6 +65,7 @@ struct FieldCodec {
   int shift;
 
   [[nodiscard]] TS_HOST_DEVICE Key encode(Key bits) const { return whole.encode(bits) >> shift & mask; }
+  [[nodiscard]] TS_HOST_DEVICE bool is_float() const { return whole.is_float(); }
 
   template <class Narrow>
   [[nodiscard]] TS_HOST_DEVICE FieldCodec<Narrow> as() const {

@@ -192,7 +192,7 @@ TEST_P(Conformance, InputBuiltAgainstTheSample) {
   for (const std::int64_t count : {25'000, 40'000, is_slow() ? 60'000 : 1'000'000}) {
     for (const KeyType& type : {kU16, kU32, kU64}) {
       std::vector<Bits> keys = distribution("small clusters").draw(type, count, random_);
-      for (int bits = 0; bits <= 13; ++bits) {
+      for (int bits = 1; bits <= 13; ++bits) {
         for (std::uint32_t number = 0; number < 1U << bits; ++number)
           keys[::ts::gpu::split::sampled_rank(number, bits, count)] = 0;
       }

@@ -18,6 +18,7 @@ struct Grid {
 };
 
 // A grid past the device's limit becomes several launches, so a kernel adds `first_block` to its block index.
+// A `chained` launch may overlap the kernel before; its own must begin with lanes::follow_earlier_kernel().
 template <class Arguments>
 void launch(void (*kernel)(Arguments, i64 first_block), const Arguments& arguments, Grid grid,
             const Target& target, bool chained = false) {
@@ -31,13 +32,6 @@ void launch(void (*kernel)(Arguments, i64 first_block), const Arguments& argumen
                      lesser(most, grid.blocks - first), grid.threads, grid.shared_bytes,
                      target.limits.shared_bytes, target.stream, chained});
   }
-}
-
-// For a kernel that begins with lanes::follow_earlier_kernel(). Its launch overlaps the kernel before.
-template <class Arguments>
-void launch_chained(void (*kernel)(Arguments, i64 first_block), const Arguments& arguments, Grid grid,
-                    const Target& target) {
-  launch(kernel, arguments, grid, target, true);
 }
 
 }  // namespace ts::gpu

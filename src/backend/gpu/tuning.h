@@ -68,9 +68,9 @@ inline constexpr int kMaxRepairRounds = 8;
 inline constexpr int kMaxRepairSwapsPerItem = 1;
 // Outliers are set aside if they widen the range of 64-bit keys by this many bits.
 inline constexpr int kMinOutlierBits = 8;
-// The bucket sort models a row with 2^this cells, and gives way to the network if a bucket is fuller than
-// this.
-inline constexpr int kModelBits = 10;
+// The bucket sort keeps buckets of equal width if none is fuller than the first of these, and gives way to the
+// network if an estimated one is fuller than the second.
+inline constexpr int kMaxEvenLoad = 13;
 inline constexpr int kMaxBucketLoad = 48;
 // It is not tried if more than one thread in this many holds a repeated key.
 inline constexpr int kCrowdedThreadRatio = 8;
@@ -91,13 +91,17 @@ struct SplitShape {
   int max_depth;  // A level makes up to 2^this buckets.
   int piece_shape;
 };
-// The first entry that fits shared memory is used.
+// A shape that does not fit shared memory gives way to the next.
+enum SplitUse { kWideSplit, kUsualSplit, kQuickSplit, kSmallSplit };
 inline constexpr SplitShape kSplitShapes[] = {
     {512, 16, 2, 10, 2},
     {256, 16, 4, 9, 2},
+    {256, 8, 4, 9, 1},
     {128, 8, 8, 5, 0},
-    {512, 8, 2, 10, 1},
 };
+inline constexpr i64 kMaxQuickElementsPerMultiprocessor = 4096;
+// Past this, the usual shape's runs get too short.
+inline constexpr i64 kMaxUsualSplitLength = 40 << 20;
 inline constexpr int kSplitShapeCount = sizeof(kSplitShapes) / sizeof(SplitShape);
 inline constexpr int kMaxSplitDepth = 10;
 
@@ -105,7 +109,7 @@ inline constexpr int kMaxSplitDepth = 10;
 // cost more to keep apart.
 inline constexpr int kBucketSixteenths = 5;
 // Samples for each piece's worth of elements on the last level, and for each bucket on the others.
-inline constexpr int kSamplesPerPiece = 30;
+inline constexpr int kSamplesPerPiece = 26;
 inline constexpr int kSamplesPerBucket = 32;
 // Buckets of equal width serve if none has more than this many quarters of a piece's samples, or on the other
 // levels, of an even share.
@@ -136,7 +140,7 @@ inline constexpr i64 kMaxLengthFor32BitPositions = i64{1} << 32;
 #endif
 
 inline constexpr int kScanThreads = 256;
-inline constexpr int kScanResidentBlocks = 4;
+inline constexpr int kScanResidentBlocks = 6;
 inline constexpr int kScanBytesPerThread = 128;
 // For rows shorter than kMinLongScan, and for devices with little shared memory.
 inline constexpr int kShortScanBytesPerThread = 32;

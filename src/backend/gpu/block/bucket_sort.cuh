@@ -1,11 +1,11 @@
 // Sorts one row's words in linear time when its keys are spread smoothly.
 //
-// A histogram of the keys' top bits gives a piecewise-linear estimate of each key's place in the row. The
-// estimate never decreases with the key, so it can stand for the key in the word. Atomics then drop the words
-// into buckets of about two, and small networks finish. Only speed depends on the estimate: when a bucket
-// overfills, the words go to the full network. Bound by shared memory's bank conflicts.
+// Atomics drop the words into buckets of about two, and small networks finish. Buckets of equal width are tried
+// first. If those fill unevenly, their counts give a piecewise-linear estimate of each key's place in the row;
+// it never decreases with the key, so it can stand for the key in the word. Only speed depends on any of this:
+// when a bucket still overfills, the words go to the full network. Bound by shared memory's bank conflicts.
 //
-// The model, the counters and the words take turns in the tile's `words`.
+// The counters and the words take turns in the tile's `words`.
 #pragma once
 
 #include "backend/gpu/block/scan.cuh"
@@ -19,7 +19,7 @@ class BucketSort {
   static constexpr int kItems = Tile::kItems;
   static constexpr int kThreads = Tile::kThreads;
   static constexpr int kFractionBits = 32 - Tile::kColumnBits;
-  static constexpr int kModelBits = lesser(tuning::kModelBits, index_bits(Tile::kCapacity / 2 + 1) - 1);
+  static constexpr int kModelBits = index_bits(Tile::kCapacity / 2 + 1) - 1;
   static constexpr int kCellsPerThread = (1 << kModelBits) / kThreads;
   static constexpr int kBucketsPerThread = kItems / 2;
   static constexpr int kRepeatProbes = 6;
@@ -28,6 +28,9 @@ class BucketSort {
 
   TS_DEVICE static u32* buckets() { return Tile::words(); }
   TS_DEVICE static u32* model() { return Tile::words() + kThreads * kBucketsPerThread; }
+
+  // Padding counts here, from past the last slot on: a branch around each atomic would make it wait for the last.
+  TS_DEVICE static u32* spare() { return Tile::words() + Tile::kCapacity + lanes::lane_index(); }
 
   template <int kCount>
   struct alignas(kCount % 4 == 0   ? 16
@@ -63,7 +66,40 @@ class BucketSort {
     return largest;
   }
 
-  TS_DEVICE static u32& bucket_of(u32 word) { return buckets()[word >> (kFractionBits + 1)]; }
+  TS_DEVICE static u32& cell_of(u32 key) { return model()[key >> (32 - kModelBits)]; }
+  TS_DEVICE static u32& bucket_of(u32 place) { return buckets()[place >> (kFractionBits + 1)]; }
+
+  // Gives each key its rank among those that share its counter.
+  TS_DEVICE static void count(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems], u32* counters, int shift) {
+    const auto spare_number = static_cast<u32>(spare() - counters);
+    const int reach = lanes::opaque(length - Tile::rank());
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item)
+      ranks[item] = lanes::atomic_add(counters + (Tile::reaches(item, reach) ? keys[item] >> shift : spare_number), 1);
+    lanes::barrier();
+  }
+
+  // Returns this thread's fullest cell's count.
+  TS_DEVICE static u32 make_model(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems]) {
+    count(keys, length, ranks, model(), 32 - kModelBits);
+    return scan<kCellsPerThread>(model(), [](u32 before, u32 count) { return before << kFractionBits | count; });
+  }
+
+  // Drops each word into its slot.
+  template <class StartOf>
+  TS_DEVICE static void scatter(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems], StartOf start_of) {
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) ranks[item] = lanes::opaque(ranks[item] + start_of(lanes::opaque(keys[item])));
+    lanes::barrier();
+    const int rank = lanes::opaque(Tile::rank());
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      if ((item + 1) * kThreads <= Tile::kShortest || ranks[item] < Tile::kCapacity)
+        Tile::words()[skewed(ranks[item])] = (keys[item] & ~Tile::kColumnMask) | (item * kThreads + rank);
+    }
+    TS_NO_UNROLL
+    for (u32 slot = length + rank; slot < Tile::kCapacity; slot += kThreads) Tile::words()[skewed(slot)] = kPaddingWord;
+  }
 
  public:
   // A barrier must come between this and all below.
@@ -74,6 +110,7 @@ class BucketSort {
       repeats |= keys[item] == keys[(item + 1) % kRepeatProbes];
     const int in_warp = lanes::popcount(lanes::ballot(repeats && Tile::holds(kRepeatProbes - 1, length)));
     if (lanes::lane_index() == 0) Tile::scratch().repeats[lanes::warp_index()] = in_warp;
+    if (lanes::warp_index() == 0) *spare() = Tile::kCapacity;
     own<kCellsPerThread>(model()) = {};
     own<kBucketsPerThread>(buckets()) = {};
   }
@@ -85,50 +122,47 @@ class BucketSort {
            kThreads / tuning::kCrowdedThreadRatio;
   }
 
-  // Turns keys, stretched over 32 bits, into fixed-point places with kFractionBits after the point.
-  TS_DEVICE static void estimate(u32 (&keys)[kItems], int length) {
+  // Takes keys stretched over 32 bits. Returns whether they were spread evenly enough to be placed.
+  TS_DEVICE static bool place_evenly(const u32 (&keys)[kItems], int length) {
+    u32 ranks[kItems];
+    if (lanes::barrier_any(make_model(keys, length, ranks) > tuning::kMaxEvenLoad)) return false;
+    scatter(keys, length, ranks, [](u32 key) { return cell_of(key) >> kFractionBits; });
+    return true;
+  }
+
+  // The same for keys that are not expected to be.
+  TS_DEVICE static void only_count(const u32 (&keys)[kItems], int length) {
+    u32 unused[kItems];
+    make_model(keys, length, unused);
+    lanes::barrier();
+  }
+
+  // After either, this turns the keys into fixed-point places, with kFractionBits after the point. Returns false if
+  // those are too crowded as well.
+  TS_DEVICE static bool place_by_estimate(u32 (&keys)[kItems], int length) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      if (Tile::holds(item, length)) lanes::atomic_add(&model()[keys[item] >> (32 - kModelBits)], 1);
-    }
-    lanes::barrier();
-    scan<kCellsPerThread>(model(), [](u32 before, u32 count) { return before << kFractionBits | count; });
-    lanes::barrier();
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      const u32 cell = model()[keys[item] >> (32 - kModelBits)];
+      const u32 cell = cell_of(lanes::opaque(keys[item]));
       // An even fraction leaves room for the count that rides in the cell's low bits.
       const u32 fraction = (keys[item] << kModelBits >> Tile::kColumnBits) & ~1U;
       keys[item] = cell + fraction * (cell & ((1U << kFractionBits) - 1));
     }
-  }
-
-  // Returns false, with the words as they were, if they are too crowded.
-  TS_DEVICE static bool sort(u32 (&words)[kItems], int length) {
-    u32 slots[kItems];
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      slots[item] = Tile::input_column(item);
-      if (Tile::holds(item, length)) slots[item] = lanes::atomic_add(&bucket_of(words[item]), 1);
-    }
-    lanes::barrier();
+    u32 ranks[kItems];
+    count(keys, length, ranks, buckets(), kFractionBits + 1);
     const u32 fullest = scan<kBucketsPerThread>(buckets(), [](u32 before, u32 /*count*/) { return before; });
     if (lanes::barrier_any(fullest > tuning::kMaxBucketLoad)) return false;
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      if (Tile::holds(item, length)) slots[item] += bucket_of(words[item]);
-    }
-    lanes::barrier();
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item)
-      Tile::words()[Tile::word_at(static_cast<int>(slots[item]))] = words[item];
+    scatter(keys, length, ranks, [](u32 place) { return bucket_of(place); });
+    return true;
+  }
+
+  // Sorts the words that were placed.
+  TS_DEVICE static void finish(u32 (&words)[kItems]) {
     lanes::barrier();
     Tile::read_words(words, lanes::thread_index());
     do {
       run_network<Sorter<kItems>>(words);
       merge_with_neighbours(words);
     } while (lanes::barrier_any(words[kItems / 2 - 1] > words[kItems / 2]));
-    return true;
   }
 
  private:

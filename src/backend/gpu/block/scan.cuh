@@ -8,12 +8,7 @@ namespace ts::gpu {
 // The sum of `value` over all earlier threads. Holds one barrier; `warp_sums` is busy until the next.
 TS_DEVICE u32 block_exclusive_sum(u32 value, u32* warp_sums) {
   using namespace lanes;
-  u32 sum = value;
-  TS_UNROLL
-  for (int distance = 1; distance < kLanes; distance *= 2) {
-    const u32 earlier = shuffle(sum, (lane_index() - distance) & (kLanes - 1));
-    if (lane_index() >= distance) sum += earlier;
-  }
+  const u32 sum = warp_inclusive_sum(value);
   if (lane_index() == kLanes - 1) warp_sums[warp_index()] = sum;
   barrier();
   return sum - value + warp_sum(lane_index() < warp_index() ? warp_sums[lane_index()] : 0U);

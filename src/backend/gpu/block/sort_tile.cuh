@@ -18,12 +18,33 @@ struct KeyRange {
   int spare_bits;  // Leading zeros of `high - low`.
 };
 
+// Takes each thread's own extremes. A team of several warps meets at one barrier.
+template <class Tile, class Key>
+TS_DEVICE KeyRange<Key> team_range(Key low, Key high) {
+    low = lanes::warp_min(low);
+    high = lanes::warp_max(high);
+    if constexpr (Tile::kBuckets) {
+      auto& scratch = Tile::scratch();
+      if (lanes::lane_index() == 0) {
+        scratch.lows[lanes::warp_index()] = low;
+        scratch.highs[lanes::warp_index()] = high;
+      }
+      lanes::barrier();
+      const int warp = lanes::lane_index() % (Tile::kThreads / lanes::kLanes);
+      low = lanes::warp_min(scratch.lows[warp]);
+      high = lanes::warp_max(scratch.highs[warp]);
+    }
+    return {low, high, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
+  }
+
 template <class Tile, class Codec = KeyCodec<typename Tile::Key>>
 class TileSort {
   using Key = typename Tile::Key;
   static constexpr int kItems = Tile::kItems;
   static constexpr int kKeyBits = 8 * sizeof(Key);
   static constexpr int kDigitBits = 32 - Tile::kColumnBits;
+
+  static constexpr float kAlmostOne = 0.9999F;  // Leaves room for the rounding of floats.
 
   struct Extremes {
     Key low;
@@ -40,7 +61,7 @@ class TileSort {
     encode_all(codec, keys);
     if constexpr (Tile::kBuckets) BucketSort<Tile>::prepare(keys, length);
     const Extremes own = own_extremes(keys, length);
-    const KeyRange<Key> range = team_range(own);
+    const KeyRange<Key> range = team_range<Tile>(own.low, own.high);
     const bool keys_fit = kKeyBits - range.spare_bits <= kDigitBits;
     KeyRange<Key> bulk = range;
     if constexpr (sizeof(Key) == 8 && Tile::kThreads >= lanes::kMinLanes) {
@@ -48,35 +69,38 @@ class TileSort {
     }
 
     u32 words[kItems];
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      words[item] = stretched(keys[item], bulk);
-    }
+    bool is_exact = keys_fit;
     bool in_buckets = false;
     if constexpr (Tile::kBuckets) {
-      if (keys_fit) {
-        // With its column below it, even a repeated key spreads over buckets.
-        const u32 column_weight = 1U << (range.spare_bits - (kKeyBits - kDigitBits));
-        TS_UNROLL
-        for (int item = 0; item < kItems; ++item) words[item] += Tile::input_column(item) * column_weight;
+      using Buckets = BucketSort<Tile>;
+      // A piece is a narrow part of its row, but a whole row of floats is seldom spread evenly.
+      const bool may_be_even = Tile::kShortest == 0 || keys_fit || !codec.is_float();
+      keys_fit ? spread_exactly(keys, range, words) : may_be_even ? spread(keys, bulk, words) : stretch(keys, bulk, words);
+      if (keys_fit || !Buckets::is_hopeless()) {
+        if (may_be_even) {
+          in_buckets = Buckets::place_evenly(words, length);
+        } else {
+          Buckets::only_count(words, length);
+        }
+        is_exact &= in_buckets;
+        in_buckets = in_buckets || Buckets::place_by_estimate(words, length);
       }
-      in_buckets = keys_fit || !BucketSort<Tile>::is_hopeless();
-      if (in_buckets) BucketSort<Tile>::estimate(words, length);
+      if (in_buckets) Buckets::finish(words);
+    } else {
+      stretch(keys, bulk, words);
     }
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      words[item] = Tile::holds(item, length) ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item)
-                                              : kPaddingWord;
-    }
-
-    if constexpr (Tile::kBuckets) in_buckets = in_buckets && BucketSort<Tile>::sort(words, length);
     if (!in_buckets) {
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        words[item] = Tile::holds(item, length) ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item)
+                                                : kPaddingWord;
+      }
       network_sort<Tile>(words);
       if (Tile::kBlockTeam) Tile::sync();
     }
     Tile::write_words(words);
     Tile::sync();
-    if (keys_fit && !Tile::kBuckets) return;
+    if (is_exact) return;
     if (!repair(codec, find_ties(words, length))) sort_by_digits(codec, range, length);
   }
 
@@ -86,6 +110,34 @@ class TileSort {
     if constexpr (sizeof(Key) == 8) return static_cast<u32>((key - range.low) << range.spare_bits >> 32);
     const u32 scale = lanes::hidden_one() << range.spare_bits;
     return static_cast<u32>(key) * scale + (0 - static_cast<u32>(range.low) * scale);
+  }
+
+  TS_DEVICE static void stretch(const Key (&keys)[kItems], KeyRange<Key> range, u32 (&words)[kItems]) {
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) words[item] = stretched(keys[item], range);
+  }
+
+  // For keys that fit their word: each gets an equal share of 32 bits, over which its columns spread, so that even
+  // a repeated key fills several buckets.
+  TS_DEVICE static void spread_exactly(const Key (&keys)[kItems], KeyRange<Key> range, u32 (&words)[kItems]) {
+    const float keys_in_range = static_cast<float>(static_cast<u32>(range.high - range.low) + 1);
+    const u32 share = greater(static_cast<u32>(lanes::rough_quotient(kAlmostOne * (1 << kDigitBits), keys_in_range)), 1U);
+    const u32 own = (lanes::opaque(Tile::rank()) - (static_cast<u32>(range.low) << Tile::kColumnBits)) * share;
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item)
+      words[item] = static_cast<u32>(keys[item]) * (share << Tile::kColumnBits) + own + item * Tile::kThreads * share;
+  }
+
+  // For other keys: the largest comes to lie near 2^32.
+  TS_DEVICE static void spread(const Key (&keys)[kItems], KeyRange<Key> range, u32 (&words)[kItems]) {
+    constexpr float kWhole = 4294967296.0F;
+    const float growth = lanes::rough_quotient(kAlmostOne * kWhole, static_cast<float>(stretched(range.high, range) | 1U << 31)) - 1;
+    const u32 factor = growth > 0 ? static_cast<u32>(growth * kWhole) : 0;
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      const u32 word = stretched(keys[item], range);
+      words[item] = word + lanes::multiply_high(word, factor);
+    }
   }
 
   TS_DEVICE static Extremes own_extremes(const Key (&keys)[kItems], int length) {
@@ -100,29 +152,11 @@ class TileSort {
     return Tile::holds(0, length) ? Extremes{low, high} : Extremes{~Key{0}, 0};
   }
 
-  TS_DEVICE static KeyRange<Key> team_range(Extremes own) {
-    Key low = lanes::warp_min(own.low);
-    Key high = lanes::warp_max(own.high);
-    if constexpr (Tile::kBuckets) {
-      auto& scratch = Tile::scratch();
-      if (lanes::lane_index() == 0) {
-        scratch.lows[lanes::warp_index()] = low;
-        scratch.highs[lanes::warp_index()] = high;
-      }
-      lanes::barrier();
-      const int warp = lanes::lane_index() % (Tile::kThreads / lanes::kLanes);
-      low = lanes::warp_min(scratch.lows[warp]);
-      high = lanes::warp_max(scratch.highs[warp]);
-    }
-    return {low, high, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
-  }
-
   // One far key can leave all the others tied. If the range is much narrower without the threads that hold
   // its ends, keys are clamped to that; those that were outside then tie, and are repaired like any others.
   TS_DEVICE static KeyRange<Key> clamp_outliers(Key (&keys)[kItems], Extremes own, KeyRange<Key> range) {
     if (Tile::kBuckets) lanes::barrier();
-    const KeyRange<Key> bulk = team_range(
-        {own.low == range.low ? range.high : own.low, own.high == range.high ? range.low : own.high});
+    const KeyRange<Key> bulk = team_range<Tile>(own.low == range.low ? range.high : own.low, own.high == range.high ? range.low : own.high);
     if (bulk.low >= bulk.high || bulk.spare_bits < range.spare_bits + tuning::kMinOutlierBits) return range;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) keys[item] = lesser(greater(keys[item], bulk.low), bulk.high);

@@ -15,7 +15,8 @@ namespace ts::gpu {
 inline constexpr u32 kPaddingWord = ~0U;
 
 // Four spare words after every 32 keep a thread's consecutive words off its neighbours' banks.
-TS_HOST_DEVICE constexpr int skewed(int slot) { return slot + (slot >> 5) * 4; }
+template <class Slot>
+TS_HOST_DEVICE constexpr Slot skewed(Slot slot) { return slot + (slot >> 5) * 4; }
 
 // The numbers are a tuning::RowShape's. Rows are at least kShortestRow long.
 template <class KeyType, int kRowThreads, int kRowItems, int kThreadsInBlock, int kResident,
@@ -82,9 +83,9 @@ struct Tile {
   TS_DEVICE static bool in_row(int base, int own, int own_limit, int length) {
     return base + own_limit <= kShortest || base < length - own;
   }
-  TS_DEVICE static bool holds(int item, int length) {
-    return in_row(item * kThreads, rank(), kThreads, length);
-  }
+  // `reach` is the row's length less this thread's rank.
+  TS_DEVICE static bool reaches(int item, int reach) { return in_row(item * kThreads, 0, kThreads, reach); }
+  TS_DEVICE static bool holds(int item, int length) { return reaches(item, length - rank()); }
 
   TS_DEVICE static void sync() { kBlockTeam ? lanes::barrier() : lanes::warp_sync(); }
 

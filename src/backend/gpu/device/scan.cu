@@ -62,14 +62,10 @@ class ScanTile {
     for (int i = 0; i < kOperands; ++i) start.of[i] += first * job_.step.of[i];
     const int length = row_ < job_.rows ? static_cast<int>(lesser<i64>(job_.length - first, width_ * kItems)) : 0;
 
-    Bits bits[kItems];
-    load(bits, start.of[Scan::kInput], length);
+    load(start.of[Scan::kInput], length);
     Value own = arithmetic_.identity();
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      own = Arithmetic::combine(own, arithmetic_.read(bits[item]));
-      staged(item) = bits[item];
-    }
+    for (int item = 0; item < kItems; ++item) own = Arithmetic::combine(own, arithmetic_.read(staged(item)));
     const Sums sums = scan_row(own);
     const Value before = plan_.tiles == 1 ? sums.before : Arithmetic::combine(look_back(sums.total), sums.before);
 
@@ -77,11 +73,11 @@ class ScanTile {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
       const Value next = Arithmetic::combine(own, arithmetic_.read(staged(item)));
-      bits[item] = arithmetic_.written(Arithmetic::combine(before, job_.exclusive ? own : next));
+      staged(item) = arithmetic_.written(Arithmetic::combine(before, job_.exclusive ? own : next));
       own = next;
     }
-    if (job_.exclusive && tile_ == 0 && rank_ == 0) bits[0] = static_cast<Bits>(job_.rule.empty);
-    store(bits, start.of[Scan::kOut], length);
+    if (job_.exclusive && tile_ == 0 && rank_ == 0) staged(0) = static_cast<Bits>(job_.rule.empty);
+    store(start.of[Scan::kOut], length);
   }
 
  private:
@@ -98,50 +94,53 @@ class ScanTile {
   // turns instead, and trade through shared memory.
   [[nodiscard]] TS_DEVICE int sharers() const { return plan_.across ? 1 : lesser(width_, lanes::kLanes); }
 
-  template <class Visit>
-  TS_DEVICE void for_each_moved(int length, i64 step, Visit visit) const {
+  // Calls visit(its staged place, its address) for each element that this thread moves.
+  template <class Element, class Visit>
+  TS_DEVICE void for_each_moved(Element* data, i64 step, int length, Visit visit) const {
     const int lane = rank_ & (sharers() - 1);
     const int first = (rank_ - lane) * kItems + lane;
-    const auto visit_all = [&](int sharers, i64 stride) {
-      const int slot = (lanes::thread_index() - lane) * (kItems + 1);
+    Bits* const slots = shared().staged + (lanes::opaque(lanes::thread_index()) - lane) * (kItems + 1);
+    data += first * step;
+    if (step == 1 && sharers() == lanes::kLanes) {
+      const int own = lanes::lane_index();
       TS_UNROLL
       for (int item = 0; item < kItems; ++item) {
-        const u32 within = item * sharers + lane;
-        visit(item, item * sharers < length - first, (first + item * sharers) * stride,
-              slot + within + within / kItems);
+        if (item * lanes::kLanes < length - first)
+          visit(slots[own + own / kItems + item * (lanes::kLanes + lanes::kLanes / kItems)], data + item * lanes::kLanes);
       }
-    };
-    step == 1 && sharers() == lanes::kLanes ? visit_all(lanes::kLanes, 1) : visit_all(sharers(), step);
+      return;
+    }
+    const int stride = sharers();
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item, data += stride * step) {
+      const u32 within = item * stride + lane;
+      if (item * stride < length - first) visit(slots[within + within / kItems], data);
+    }
   }
 
   // What lies past a row's end comes after all of it, so it may be anything.
-  TS_DEVICE void load(Bits (&bits)[kItems], i64 start, int length) const {
+  TS_DEVICE void load(i64 start, int length) const {
     with_element_type<Bits>(job_.item_bytes, [&](auto element) {
-      const auto* input = static_cast<const decltype(element)*>(job_.input) + start;
-      for_each_moved(length, job_.step.of[Scan::kInput],
-                     [&](int item, bool exists, i64 at, int /*slot*/) { bits[item] = exists ? input[at] : 0; });
+      using Element = decltype(element);
+      const Element* input = static_cast<const Element*>(job_.input) + start;
+      for_each_moved(input, job_.step.of[Scan::kInput], length, [](Bits& slot, const Element* from) {
+        if constexpr (sizeof(Element) == sizeof(Bits)) {
+          lanes::start_copy(&slot, from);
+        } else {
+          slot = *from;
+        }
+      });
     });
-    if (sharers() == 1) return;
-    for_each_moved(length, 1,
-                   [&](int item, bool /*exists*/, i64 /*at*/, int slot) { shared().staged[slot] = bits[item]; });
+    lanes::finish_copies();
     lanes::warp_sync();
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) bits[item] = staged(item);
   }
 
-  TS_DEVICE void store(Bits (&bits)[kItems], i64 start, int length) const {
-    if (sharers() > 1) {
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) staged(item) = bits[item];
-      lanes::warp_sync();
-      for_each_moved(length, 1,
-                     [&](int item, bool /*exists*/, i64 /*at*/, int slot) { bits[item] = shared().staged[slot]; });
-    }
+  TS_DEVICE void store(i64 start, int length) const {
+    lanes::warp_sync();
     with_element_type<Bits>(job_.item_bytes, [&](auto element) {
-      auto* out = static_cast<decltype(element)*>(job_.out) + start;
-      for_each_moved(length, job_.step.of[Scan::kOut], [&](int item, bool exists, i64 at, int /*slot*/) {
-        if (exists) out[at] = static_cast<decltype(element)>(bits[item]);
-      });
+      using Element = decltype(element);
+      for_each_moved(static_cast<Element*>(job_.out) + start, job_.step.of[Scan::kOut], length,
+                     [](const Bits& slot, Element* to) { *to = static_cast<Element>(slot); });
     });
   }
 

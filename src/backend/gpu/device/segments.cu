@@ -50,7 +50,6 @@ TS_DEVICE void list_long_segment(const SegmentJob& job, i64 place, i64 length) {
 
 // A block reserves its entries in each list at once.
 TS_KERNEL(kSegmentThreads, 4) list_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
-  lanes::follow_earlier_kernel();
   if (job.counters->bad_offsets != 0) return;
   constexpr int kPieces = kSegmentShapeCount;
   u32* const entries = reinterpret_cast<u32*>(lanes::shared_memory());
@@ -126,7 +125,6 @@ TS_DEVICE void sort_short_segment(const SortRows& row, i64 place, int length) {
 template <class Tile, int kShape>
 TS_KERNEL(Tile::kBlockThreads, Tile::kResidentBlocks)
 sort_short_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
-  lanes::follow_earlier_kernel();
   if (job.counters->bad_offsets != 0) return;
   const i64 count = kShape == 0 ? job.sort.segments : job.counters->short_segments[kShape];
   const int at_once = Tile::threads() / Tile::kThreads;
@@ -147,7 +145,6 @@ sort_short_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
 }
 
 TS_KERNEL(kSegmentThreads, 4) copy_outside_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
-  lanes::follow_earlier_kernel();
   const SortRows& row = job.sort.row;
   const bool bad = job.counters->bad_offsets != 0;
   const i64 begin = bad ? 0 : job.sort.offset(0);
@@ -191,7 +188,7 @@ class SegmentPlan {
                              (kSegmentShapeCount + 1) * sizeof(u32)};
     runtime::zero(job_.counters, sizeof(split::Counters), target.stream);
     launch(check_offsets, job_, per_offset, target);
-    launch_chained(list_segments, job_, per_offset, target);
+    launch(list_segments, job_, per_offset, target);
     // First, since its levels may borrow any part of the results' memory.
     split_.run(target);
     const auto shapes = std::make_integer_sequence<int, kSegmentShapeCount>{};
@@ -208,7 +205,7 @@ class SegmentPlan {
 
   void launch_looping(void (*kernel)(SegmentJob, i64), Grid grid, const Target& target) {
     job_.blocks = grid.blocks = lesser(grid.blocks, i64{tuning::kLoopingBlocks} * target.limits.multiprocessors);
-    launch_chained(kernel, job_, grid, target);
+    launch(kernel, job_, grid, target);
   }
 
   template <class Tile, int kShape>

@@ -108,6 +108,25 @@ TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
 TS_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 #endif
 
+#define TS_HAS_QUICK_ARITHMETIC
+TS_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+TS_DEVICE float rough_quotient(float a, float b) { return __fdividef(a, b); }
+
+// The shuffle itself says whether its source lane exists.
+#define TS_HAS_WARP_SCAN
+TS_DEVICE u32 warp_inclusive_sum(u32 sum) {
+  TS_UNROLL
+  for (int distance = 1; distance < kLanes; distance *= 2) {
+    asm volatile(
+        "{ .reg .pred exists; .reg .u32 earlier;"
+        "  shfl.sync.up.b32 earlier|exists, %0, %1, 0, 0xffffffff;"
+        "  @exists add.u32 %0, %0, earlier; }"
+        : "+r"(sum)
+        : "r"(distance));
+  }
+  return sum;
+}
+
 #define TS_HAS_MATCH
 template <int kBits>
 TS_DEVICE Mask match(u32 value) {

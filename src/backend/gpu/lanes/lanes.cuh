@@ -7,7 +7,7 @@
 //   shared_memory                                 the block's dynamic shared memory, 16-byte aligned
 //   atomic_add, atomic_min, atomic_max
 //   fence, pause                                  for waiting on a block that is known to have started
-//   follow_earlier_kernel                         comes first in a kernel that launch_chained() starts
+//   follow_earlier_kernel                         comes first in a kernel whose launch is chained
 //   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //
 // A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
@@ -55,6 +55,17 @@ TS_DEVICE u32 warp_sum(u32 value) {
 }
 #endif
 
+#ifndef TS_HAS_WARP_SCAN
+TS_DEVICE u32 warp_inclusive_sum(u32 sum) {
+  TS_UNROLL
+  for (int distance = 1; distance < kLanes; distance *= 2) {
+    const u32 earlier = shuffle(sum, (lane_index() - distance) & (kLanes - 1));
+    if (lane_index() >= distance) sum += earlier;
+  }
+  return sum;
+}
+#endif
+
 #ifndef TS_HAS_LESSER_OR_GREATER
 TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
   return (other < own) == wants_lesser ? other : own;
@@ -81,6 +92,12 @@ TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
   *to_shared = *from_global;
 }
 TS_DEVICE void finish_copies() {}
+#endif
+
+#ifndef TS_HAS_QUICK_ARITHMETIC
+TS_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
+// May be off in the last few bits.
+TS_DEVICE float rough_quotient(float a, float b) { return a / b; }
 #endif
 
 #ifndef TS_HAS_MATCH

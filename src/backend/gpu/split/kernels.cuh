@@ -19,7 +19,7 @@ Kernel partition_kernel() {
 
 template <class Tile>
 Kernel splitters_kernel() {
-  return {choose_splitters<Tile>, Tile::kThreads, Tile::shared_bytes(Tile::kThreads)};
+  return {choose_buckets<Tile>, Tile::kThreads, Tile::shared_bytes(Tile::kThreads)};
 }
 
 template <class Tile>

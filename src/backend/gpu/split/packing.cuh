@@ -12,7 +12,7 @@ namespace ts::gpu::split {
 // Takes a thread for each bucket.
 class Packing {
  public:
-  static constexpr size_t shared_bytes(int threads) { return sizeof(Header) + (threads + 1) * 12; }
+  static constexpr size_t shared_bytes(int threads) { return sizeof(Header) + (threads + 1) * 14; }
 
   TS_DEVICE Packing(const Job& job, u32 number)
       : job_(job),
@@ -24,11 +24,12 @@ class Packing {
 
   TS_DEVICE void run() const {
     const int own = lanes::thread_index();
-    if (own < buckets_) places_[own] = static_cast<i64>(job_.bucket_places[job_.first_bucket_of(segment_) + own]);
+    const u64* summed = job_.bucket_places + job_.first_bucket_of(segment_);
+    if (own < buckets_) places_[own] = job_.wide_places ? static_cast<i64>(summed[own]) : reinterpret_cast<const u32*>(summed)[own];
     if (own == 0) places_[buckets_] = segment_.length;
     lanes::barrier();
     const int first = start_of_own_pack();
-    const int end = end_of_pack(first);
+    const int end = first < buckets_ ? ends()[first] : buckets_;
     const i64 length = places_[end] - places_[first];
     const bool is_piece = length > 0 && length <= job_.piece_size && job_.level.remaining == 1;
     const bool is_segment = length > 0 && !is_piece;
@@ -43,18 +44,23 @@ class Packing {
     const u64 high = length == 0 ? low : largest_key(end - 1);
     lanes::barrier();
 
-    const u32 pitch = tiles_in(segment_.length, job_.tile_size);
-    const Runs runs = {job_.bucket_starts_of(segment_) + i64{first} * pitch, segment_.place, pitch,
-                       (end - first) * pitch};
+    const Runs runs = {job_.bucket_starts_of(segment_.first_tile) + first, segment_.place,
+                       tiles_in(segment_.length, job_.tile_size), static_cast<u32>(end - first)};
     const i64 place = segment_.place + places_[first];
     if (is_piece) {
       job_.pieces[header_.first_piece + entries_before % (1 << 16)] = {runs, place, 0, static_cast<int>(length),
                                                                         0,    low == high};
     } else if (is_segment) {
-      job_.next.segments[header_.first_segment + (entries_before >> 16)] = {
+      const u32 number = header_.first_segment + (entries_before >> 16);
+      job_.next.segments[number] = {
           runs, place, length, low, high, {}, header_.first_tile + tiles_before, 0};
       if (job_.level.remaining == 1 && low != high)
         lanes::atomic_max(&job_.counters->merge_rounds, merge_rounds(tiles));
+      for (u32 tile = 0; job_.seeks_runs && tile < tiles; ++tile) {
+        const u32 rank = tile * job_.piece_size;
+        job_.next.tiles[header_.first_tile + tiles_before + tile] = {
+            runs, place + rank, rank, lesser(static_cast<int>(length - rank), job_.piece_size), number, low == high};
+      }
     }
   }
 
@@ -69,6 +75,8 @@ class Packing {
     u32 first_tile;
   };
 
+  [[nodiscard]] TS_DEVICE u16* ends() const { return links_ + 2 * lanes::block_threads(); }
+
   [[nodiscard]] TS_DEVICE int end_of_pack(int first) const {
     int end = lesser(first + 1, buckets_);
     for (int step = buckets_ / 2; step > 0; step /= 2) {
@@ -82,6 +90,7 @@ class Packing {
     const int own = lanes::thread_index();
     int first = own < buckets_ ? 0 : buckets_;
     int link = end_of_pack(lesser(own, buckets_));
+    ends()[own] = static_cast<u16>(link);
     for (int bit = 0; bit < segment_.buckets.depth; ++bit) {
       u16* links = links_ + bit % 2 * lanes::block_threads();
       links[own] = static_cast<u16>(link);

@@ -15,25 +15,19 @@ class Partition {
  public:
   static constexpr int kThreads = tuning::kSplitShapes[kShape].threads;
   static constexpr int kResidentBlocks = tuning::kSplitShapes[kShape].resident_blocks;
-
- private:
   static constexpr int kItems = tuning::kSplitShapes[kShape].items;
   static constexpr int kSlots = kThreads * kItems;
+
+ private:
   static constexpr int kMaxDepth = tuning::kSplitShapes[kShape].max_depth;
   static constexpr int kMaxBuckets = 1 << kMaxDepth;
-  static constexpr int kBucketsPerThread = ceil_div(kMaxBuckets, kThreads);
+  static constexpr int kBucketsPerThread = 2;
+  static_assert(kMaxBuckets <= kBucketsPerThread * kThreads);
   static_assert(4 * kSlots < 1 << 16);
   using Io = SliceIo<Key, kThreads, kItems>;
 
-  // This tile's column of its segment's table.
-  struct Table {
-    u16* starts;
-    u32 pitch;
-    u64* places;
-  };
-
  public:
-  struct Shared {
+  struct alignas(16) Shared {
     Key elements[kSlots];
     union {
       u32 words[kSlots + 4];  // A bucket above an input slot.
@@ -42,7 +36,7 @@ class Partition {
     };
     Key tree[kMaxBuckets];  // The splitters, with node n above nodes 2n and 2n + 1.
     typename Io::Shared io;
-    Table table;
+    u64* places;
     Buckets buckets;
     u32 warp_sums[lanes::kMaxWarps];
   };
@@ -52,10 +46,7 @@ class Partition {
     const Segment& segment = job.level.lists.segments[slice.segment];
     const Buckets buckets = segment.buckets;
     if (lanes::thread_index() == 0) {
-      const Table table = {job.bucket_starts_of(segment) + (tile - segment.first_tile),
-                           tiles_in(segment.length, kSlots), job.bucket_places + job.first_bucket_of(segment)};
-      table.starts[i64{table.pitch} << buckets.depth] = slice.length;
-      shared().table = table;
+      shared().places = job.bucket_places + job.first_bucket_of(segment);
       shared().buckets = buckets;
     }
     const Io io(job, shared().io);
@@ -72,7 +63,8 @@ class Partition {
       classify(job.codec.as<Key>(), shared().buckets, shared().io.slice.length, found);
       again || is_crowded(found[0]) ? rank_by_matching(found, order) : rank_by_atomics(found, order);
       lanes::barrier();
-      sum_counters(shared().buckets.depth, again ? nullptr : &shared().table);
+      const u32 starts = sum_counters(shared().buckets.depth);
+      if (!again) note_starts(job, tile, starts);
       if (arrange(found, order) || again) break;
       clear_counters(shared().buckets.depth);
     }
@@ -188,8 +180,8 @@ class Partition {
     }
   }
 
-  // Turns each count into the output slot of the first such element.
-  TS_DEVICE static void sum_counters(int depth, const Table* table) {
+  // Turns each count into the output slot of the first such element. Returns where this thread's buckets start.
+  TS_DEVICE static u32 sum_counters(int depth) {
     u32 totals[kBucketsPerThread] = {};
     if (has_counters(depth)) {
       TS_UNROLL
@@ -202,17 +194,9 @@ class Partition {
     u32 sum = 0;
     TS_UNROLL
     for (int i = 0; i < kBucketsPerThread; ++i) sum += totals[i] = totals[i] * 0x10001U >> 16;
-    u32 slot = block_exclusive_sum(sum, shared().warp_sums);
-    if (!has_counters(depth)) return;
-    u32 slots[kBucketsPerThread];
-    TS_UNROLL
-    for (int i = 0; i < kBucketsPerThread; slot += totals[i++]) {
-      slots[i] = slot;
-      const int bucket = lanes::thread_index() * kBucketsPerThread + i;
-      if (table == nullptr || bucket >= 1 << depth) continue;
-      lanes::in_global_memory(table->starts)[i64{table->pitch} * bucket] = static_cast<u16>(slot / 4);
-      if (slot > 0) lanes::atomic_add(lanes::in_global_memory(table->places) + bucket, u64{slot / 4});
-    }
+    const u32 slot = block_exclusive_sum(sum, shared().warp_sums);
+    if (!has_counters(depth)) return 0;
+    u32 slots[kBucketsPerThread] = {slot, slot + totals[0]};
     TS_UNROLL
     for (int pair = 0; pair < kWarpPairs; ++pair) {
       OwnCounters counters = own_counters(pair);
@@ -224,6 +208,20 @@ class Partition {
       }
       own_counters(pair) = counters;
     }
+    return (slot + ((slot + totals[0]) << 16)) / 4;
+  }
+
+  TS_DEVICE static void note_starts(const Job& job, u32 tile, u32 starts) {
+    const int depth = shared().buckets.depth;
+    if (!has_counters(depth)) return;
+    const int thread = lanes::thread_index();
+    u16* const row = job.bucket_starts_of(tile);
+    reinterpret_cast<u32*>(row)[thread] = starts;
+    if (thread == 0) row[1 << depth] = static_cast<u16>(shared().io.slice.length);
+    u64* const places = lanes::in_global_memory(shared().places);
+    if (!job.wide_places) return lanes::atomic_add(places + thread, u64{starts >> 16} << 32 | (starts & 0xffff));
+    lanes::atomic_add(places + 2 * thread, u64{starts & 0xffff});
+    lanes::atomic_add(places + 2 * thread + 1, u64{starts >> 16});
   }
 
   // Turns ranks, in their low halves, into the input slot for each output slot. Returns whether that is stable.

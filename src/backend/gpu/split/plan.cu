@@ -6,7 +6,6 @@
 
 namespace ts::gpu::split {
 namespace {
-int knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }
 
 TS_KERNEL(1 << tuning::kMaxSplitDepth, 1) pack_buckets(TS_ARGUMENT Job job, i64 first_block) {
   lanes::follow_earlier_kernel();
@@ -38,7 +37,6 @@ Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena
       kernels_(given_.key_bytes == 8 ? kernels_for<u64>() : kernels_for<u32>()),
       segments_(segments),
       elements_(given_.rows * given_.length) {
-  job_.flags = knob("TS_FLAGS", 1);
   job_.codec = job.field;
   job_.largest_key = job.field.mask;
   job_.payload = job.payload;
@@ -51,9 +49,22 @@ Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena
   if (levels_ > 0 || segments_ > 0) place_lists(arena);
 }
 
+int Plan::preferred_shape(const DeviceLimits& limits) const {
+  const auto longest_for_one_level = [](int shape) {
+    return i64{bucket_size(capacity_of(tuning::kSplitShapes[shape].piece_shape))} << tuning::kSplitShapes[shape].max_depth;
+  };
+  const i64 length = given_.length;
+  if (elements_ <= tuning::kMaxQuickElementsPerMultiprocessor * limits.multiprocessors &&
+      length <= longest_for_one_level(tuning::kQuickSplit)) {
+    return tuning::kQuickSplit;
+  }
+  const bool saves_a_level = length > longest_for_one_level(tuning::kUsualSplit) && length <= longest_for_one_level(tuning::kWideSplit);
+  return saves_a_level || length > tuning::kMaxUsualSplitLength ? tuning::kWideSplit : tuning::kUsualSplit;
+}
+
 void Plan::choose_shapes(const DeviceLimits& limits) {
   const auto fits = [&](const Kernel& kernel) { return kernel.shared_bytes <= limits.shared_bytes; };
-  shape_ = knob("TS_SHAPE", 0);
+  shape_ = preferred_shape(limits);
   while (!fits(kernels_.partition[shape_]) || !fits(kernels_.pieces[tuning::kSplitShapes[shape_].piece_shape])) {
     if (++shape_ == tuning::kSplitShapeCount) {
       fail(TS_ERROR_BACKEND, "this GPU gives a block ", limits.shared_bytes,
@@ -61,7 +72,7 @@ void Plan::choose_shapes(const DeviceLimits& limits) {
     }
   }
   const tuning::SplitShape& shape = tuning::kSplitShapes[shape_];
-  piece_shape_ = knob("TS_PIECE", shape.piece_shape);
+  piece_shape_ = shape.piece_shape;
   for (int alone = tuning::kPieceShapeCount - 1; alone >= 0 && given_.rows == 1 && segments_ == 0; --alone) {
     if (given_.length <= capacity_of(alone) && fits(kernels_.pieces[alone])) piece_shape_ = alone;
   }
@@ -69,6 +80,9 @@ void Plan::choose_shapes(const DeviceLimits& limits) {
   job_.piece_size = capacity_of(piece_shape_);
   job_.max_depth = shape.max_depth;
   job_.buckets_per_tile = 2 * ceil_div(job_.tile_size, bucket_size(job_.piece_size));
+  job_.starts_pitch = (1 << shape.max_depth) + 16;
+  job_.wide_places = given_.length >= tuning::kMaxLengthFor32BitPositions;
+  job_.seeks_runs = segments_ == 0 && given_.length <= bucket_size(job_.piece_size) << shape.max_depth;
   levels_ = job_.levels_for(given_.length);
   if (levels_ == 0 && given_.rows > 1) levels_ = 1;
 }
@@ -124,7 +138,7 @@ void Plan::place_lists(Arena& arena) {
     level.lists.tiles = arena.take<Slice>(level.rows > 0 ? 0 : stage.most_tiles);
     if (remaining == 0) break;
 
-    stage.bucket_starts = arena.take<u16>(stage.most_tiles * ((1 << job_.max_depth) + 1));
+    stage.bucket_starts = arena.take<u16>(stage.most_tiles * job_.starts_pitch);
     stage.bucket_places = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
     stage.splitters = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
     inherited =
@@ -149,7 +163,7 @@ void Plan::copy_scattered_input(const Target& target) const {
   gather(copy, target);
 }
 
-void Plan::launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target) const {
+void Plan::launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target, bool chained) const {
   Job job = job_;
   job.level = stage.level;
   if (stage.level.remaining > 0) job.next = (&stage + 1)->level.lists;
@@ -159,7 +173,7 @@ void Plan::launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target
   // Bounds on segments are far above the usual.
   job.blocks = segments_ > 0 ? lesser(blocks, i64{tuning::kLoopingBlocks} * target.limits.multiprocessors) : blocks;
   if (job.blocks == 0) return;
-  launch(kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, !(job.flags & 2));
+  launch(kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
 }
 
 Kernel Plan::splitters_for(const Stage& stage, const DeviceLimits& limits) const {
@@ -175,21 +189,24 @@ Kernel Plan::splitters_for(const Stage& stage, const DeviceLimits& limits) const
 void Plan::run(const Target& target) const {
   if (given_.scattered) copy_scattered_input(target);
   const i64 multiprocessors = target.limits.multiprocessors;
+  // With more work, blocks that start early only crowd together.
+  const bool is_quick = shape_ == tuning::kQuickSplit && levels_ > 0;
   for (int number = 0; number < levels_; ++number) {
     const Stage& stage = stages_[number];
     const i64 segments = lesser(stage.most_segments, tuning::kLoopingBlocks * multiprocessors);
     const int threads = greater(1 << job_.depth_for(given_.length, stage.level.remaining), lanes::kMaxLanes);
     launch_on(stage, splitters_for(stage, target.limits), segments, target);
     launch_on(stage, kernels_.partition[shape_], stage.most_tiles, target);
-    launch_on(stage, {pack_buckets, threads, Packing::shared_bytes(threads)}, segments, target);
+    launch_on(stage, {pack_buckets, threads, Packing::shared_bytes(threads)}, segments, target, is_quick);
   }
   const Stage& outgrown = stages_[levels_];
-  launch_on(outgrown, kernels_.splitters[0], lesser(outgrown.most_segments, 4 * multiprocessors), target);
+  if (!job_.seeks_runs)
+  launch_on(outgrown, kernels_.splitters[0], lesser(outgrown.most_segments, tuning::kLoopingBlocks * multiprocessors), target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
-  launch_on(outgrown, kernels_.pieces[piece_shape_], levels_ == 0 ? most_pieces_ : job_.flags & 4 ? multiprocessors * 4 : usual_pieces, target);
+  launch_on(outgrown, kernels_.pieces[piece_shape_], levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
   if (levels_ == 0) return;
   launch_on(outgrown, {merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes},
-            lesser(outgrown.most_tiles, multiprocessors), target);
+            lesser(outgrown.most_tiles, multiprocessors), target, is_quick);
 }
 
 }  // namespace ts::gpu::split

@@ -64,11 +64,12 @@ class Plan {
     u64* splitters;
   };
 
+  [[nodiscard]] int preferred_shape(const DeviceLimits& limits) const;
   void choose_shapes(const DeviceLimits& limits);
   void place_records(Arena& arena);
   void place_lists(Arena& arena);
   void copy_scattered_input(const Target& target) const;
-  void launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target) const;
+  void launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target, bool chained = false) const;
   [[nodiscard]] Kernel splitters_for(const Stage& stage, const DeviceLimits& limits) const;
 
   const SortRows& given_;

@@ -21,30 +21,30 @@ class alignas(16) RunMap {
     return static_cast<int>(thread / lanes::kLanes * kItems * lanes::kLanes + thread % lanes::kLanes);
   }
 
-  // Gives one run for each thread the slots from `begin` on, and calls visit(place, length) for it.
-  template <class Visit>
-  TS_DEVICE void build(const Slice& slice, int tile_size, u32 first_run, u32 begin, Visit visit) {
+  // Gives one run for each thread the slots from `begin` on. Skipped elements have negative slots.
+  TS_DEVICE void build(const Job& job, const Slice& slice, u32 first_run, int begin) {
     const Runs& runs = slice.runs;
     const int thread = lanes::opaque(lanes::thread_index());
-    const u32 run = first_run + thread;
-    u32 start = 0;
-    u32 length = 0;
-    if (run < runs.count) {
-      const u16* starts = lanes::in_global_memory(runs.starts) + run;
-      start = starts[0] + (run == 0 ? slice.skipped : 0);
-      length = starts[runs.ends_offset] - start;
+    int start = 0;
+    int length = 0;
+    if (first_run + thread < runs.count) {
+      const u16* starts = lanes::in_global_memory(runs.starts) + i64{first_run + thread} * job.starts_pitch;
+      start = starts[0];
+      length = starts[runs.buckets] - start;
     }
     if (thread < kHeadWords) heads_[thread] = 0;
     const u32 before = block_exclusive_sum(length + (length > 0 ? 1U << kLengthBits : 0), warp_sums_);
-    const u32 slot = begin + before % (1U << kLengthBits);
-    if (length > 0 && slot < static_cast<u32>(slice.length)) {
-      leaps_[before >> kLengthBits] = static_cast<int>(thread * tile_size + start - slot);
-      lanes::atomic_add(&heads_[slot / 32], 1U << slot % 32);
-      visit(runs.first_tile_place + i64{run} * tile_size + start, length);
+    const int slot = begin + static_cast<int>(before % (1U << kLengthBits));
+    const int head = greater(slot, 0);
+    if (head < lesser(slot + length, slice.length)) {
+      leaps_[before >> kLengthBits] = thread * job.tile_size + start - slot;
+      lanes::atomic_add(&heads_[head >> 5], 1U << (head & 31));
+      if (head == greater(begin, 0)) skipped_runs_ = before >> kLengthBits;
     }
     if (thread == kThreads - 1) {
-      end_ = lesser<int>(slot + length, slice.length);
+      end_ = lesser(slot + length, slice.length);
       is_whole_ = first_run == 0 && end_ == slice.length;
+      if (end_ <= greater(begin, 0)) skipped_runs_ = 0;
     }
     lanes::barrier();
   }
@@ -62,14 +62,14 @@ class alignas(16) RunMap {
     for (u32 word = 0; word < kHeadWords; word += lanes::kLanes) {
       if (word + lane < (first_slot - lane) / 32) earlier += lanes::popcount(heads_[word + lane]);
     }
-    const int* run = leaps_ + lanes::warp_sum(earlier) - 1;
+    int run = static_cast<int>(skipped_runs_ + lanes::warp_sum(earlier)) - 1;
     struct alignas(16) Heads {
       lanes::Mask of[kItems];
     };
     const Heads heads = reinterpret_cast<const Heads*>(heads_)[first_slot / (kItems * lanes::kLanes)];
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
-      leaps[item] = run[lanes::popcount(heads.of[item] & (lanes::lanes_below() * 2 + 1))];
+      leaps[item] = leaps_[run + lanes::popcount(heads.of[item] & (lanes::lanes_below() * 2 + 1))];
       run += lanes::popcount(heads.of[item]);
     }
   }
@@ -78,6 +78,7 @@ class alignas(16) RunMap {
   u32 heads_[kHeadWords];
   int leaps_[kThreads];
   u32 warp_sums_[lanes::kMaxWarps];
+  u32 skipped_runs_;
   int end_;
   bool is_whole_;
 };

@@ -1,6 +1,7 @@
 // Brings a slice into shared memory, and writes it out in a given order.
 //
-// The keys go first; the payload then takes their place, so its width costs no shared memory.
+// The keys go first; the payload then takes their place, so its width costs no shared memory. Loading both at once
+// is slower: the shared memory comes out of the first-level cache, which gathering needs.
 #pragma once
 
 #include "backend/gpu/elements.cuh"
@@ -152,14 +153,12 @@ class SliceIo {
                            WithType with_type) const {
     Map& map = shared_.map;
     const int length = slice.length;
-    int begin = 0;
+    int begin = -static_cast<int>(slice.skipped);
     TS_NO_UNROLL
     for (u32 first_run = 0; begin < length; first_run += kThreads) {
       if (are_keys || first_run > 0 || !map.is_whole()) {
         if (!are_keys || first_run > 0) lanes::barrier();
-        map.build(slice, job_.tile_size, first_run, begin, [&](i64 place, u32 count) {
-          if (are_keys) prefetch_payload(place, count);
-        });
+        map.build(job_, slice, first_run, begin);
       }
       const int first_slot = Map::first_slot();
       const i64 place = slice.runs.first_tile_place + i64{first_run} * job_.tile_size + first_slot;
@@ -168,9 +167,10 @@ class SliceIo {
       const int end = map.end();
       with_type([&](auto type, auto* to) {
         using Stored = decltype(type);
-        const Stored* from = lanes::in_global_memory(lanes::opaque(static_cast<const Stored*>(data) + place * parts + part));
+        const Stored* from =
+            lanes::in_global_memory(lanes::opaque(static_cast<const Stored*>(data) + place * parts + part));
         copy<Stored, false>(to, first_slot, begin, end,
-                     [&](int item) { return from + i64{leaps[item]} * parts + item * lanes::kLanes * parts; });
+                            [&](int item) { return from + i64{lanes::opaque(leaps[item])} * parts + item * lanes::kLanes * parts; });
       });
       begin = end;
     }
@@ -215,14 +215,6 @@ class SliceIo {
       }
     };
     step == 1 ? write_all(kThreads) : write_all(kThreads * step);
-  }
-
-  TS_DEVICE void prefetch_payload(i64 place, u32 count) const {
-    if (!(job_.flags & 1) || job_.payload_bytes == 0) return;
-    const char* payload = static_cast<const char*>(job_.level.from.payload) + place * job_.payload_bytes;
-    const u32 last = count * job_.payload_bytes - 1;
-    TS_UNROLL
-    for (u32 at = 0; at < 384; at += 128) lanes::prefetch(payload + lesser(at, last));
   }
 
   const Job& job_;

@@ -1,7 +1,7 @@
 // Makes one segment ready for its level: finds the runs of each of its tiles, and chooses its buckets.
 //
-// Buckets of equal width are the cheapest to find, and serve if a sorted sample says that none would overfill.
-// Otherwise the sample gives splitters, which balance any distribution. A key that repeats among them gets a
+// Buckets of equal width are the cheapest to find, and serve if a sample says that none would overfill.
+// Otherwise the sorted sample gives splitters, which balance any distribution. A key that repeats among them gets a
 // bucket to itself, which needs no sorting however large it is. Only speed depends on the sample.
 #pragma once
 
@@ -44,10 +44,7 @@ class Splitters {
     // With no sample there is a bucket for each key, or one for all.
     segment_.buckets = {segment_.low, lesser<int>(key_bits - depth, 8 * sizeof(Key) - 1), depth};
     lanes::barrier();
-    if (samples_ > 0) {
-      TileSort<Tile, FieldCodec<Key>>::run(job_.codec.as<Key>(), samples_);
-      segment_.buckets = choose_buckets(depth);
-    }
+    if (samples_ > 0 && !try_equal_widths(depth)) choose_splitters(depth);
     if (lanes::thread_index() == 0) level.lists.segments[number_] = segment_;
   }
 
@@ -100,6 +97,10 @@ class Splitters {
       list_tile(tile, {}, 0);
   }
 
+  [[nodiscard]] TS_DEVICE const u16* starts_of(u32 run) const {
+    return lanes::in_global_memory(segment_.runs.starts) + i64{run} * job_.starts_pitch;
+  }
+
   // Takes the runs in batches, whose running sums tell which run holds an element of a given rank.
   TS_DEVICE void read_runs() const {
     const Runs& runs = segment_.runs;
@@ -109,7 +110,7 @@ class Splitters {
     TS_NO_UNROLL
     for (u32 first = 0; first < runs.count && begin < segment_.length; first += Tile::kCapacity) {
       const int count = static_cast<int>(lesser<u32>(runs.count - first, Tile::kCapacity));
-      sum_runs(runs.starts + first, count, ends);
+      sum_runs(starts_of(first), count, ends);
       const i64 end = begin + ends[skewed(count - 1)];
       struct Spot {
         u32 run;
@@ -128,14 +129,14 @@ class Splitters {
            tile += kThreads) {
         const Spot spot = find(i64{tile} * tile_size);
         list_tile(tile,
-                  {runs.starts + spot.run, runs.first_tile_place + i64{spot.run} * job_.tile_size,
-                   runs.count - spot.run, runs.ends_offset},
+                  {starts_of(spot.run), runs.first_tile_place + i64{spot.run} * job_.tile_size,
+                   runs.count - spot.run, runs.buckets},
                   spot.skipped);
       }
       read_samples(job_.level.from.keys, [&](i64 rank) {
         if (rank < begin || rank >= end) return kNowhere;
         const Spot spot = find(rank);
-        return runs.first_tile_place + i64{spot.run} * job_.tile_size + runs.starts[spot.run] + spot.skipped;
+        return runs.first_tile_place + i64{spot.run} * job_.tile_size + *starts_of(spot.run) + spot.skipped;
       });
       begin = end;
       lanes::barrier();
@@ -144,13 +145,20 @@ class Splitters {
 
   TS_DEVICE void sum_runs(const u16* starts, int count, u32* ends) const {
     u32 lengths[kItems];
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      const int run = Tile::input_column(item);
-      lengths[item] = run < count ? (starts + segment_.runs.ends_offset)[run] - starts[run] : 0;
+    // Two lanes read the two bounds of a run, which mostly share a sector.
+    const int thread = lanes::thread_index();
+    starts += thread % 2 * segment_.runs.buckets;
+    TS_NO_UNROLL
+    for (int first = 0; first < Tile::kCapacity; first += Tile::kCapacity / 2) {
+      const auto run = [&](int item) { return first + item * kThreads / 2 + thread / 2; };
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) lengths[item] = run(item) < count ? starts[run(item) * job_.starts_pitch] : 0;
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) {
+        const u32 end = lanes::shuffle_xor(lengths[item], 1);
+        if (thread % 2 == 0) ends[skewed(run(item))] = end - lengths[item];
+      }
     }
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) ends[skewed(Tile::input_column(item))] = lengths[item];
     lanes::barrier();
     Tile::read_words(lengths, lanes::thread_index());
     TS_UNROLL
@@ -162,34 +170,48 @@ class Splitters {
     lanes::barrier();
   }
 
-  [[nodiscard]] TS_DEVICE Key sample(int rank) const {
-    return job_.codec.as<Key>().encode(Tile::elements(0)[Tile::words()[Tile::word_at(rank)] & Tile::kColumnMask]);
+  [[nodiscard]] TS_DEVICE Key sample(u32 number) const { return job_.codec.as<Key>().encode(Tile::elements(0)[number]); }
+
+  TS_DEVICE bool try_equal_widths(int depth) {
+    // Over a whole row, the bits of floats are seldom spread evenly.
+    if (job_.codec.is_float() && segment_.runs.starts == nullptr) return false;
+    u32* const counts = Tile::words();
+    for (int bucket = lanes::thread_index(); bucket < 1 << depth; bucket += kThreads) counts[bucket] = 0;
+    Key low = sample(0);
+    Key high = low;
+    for (int number = lanes::thread_index(); number < samples_; number += kThreads) {
+      low = lesser(low, sample(number));
+      high = greater(high, sample(number));
+    }
+    const KeyRange<Key> range = team_range<Tile>(low, high);
+    // One wider than the sample, so that the end buckets, which take all keys beyond, start out empty.
+    const Key origin = range.low - (range.low > segment_.low ? 1 : 0);
+    const Key top = range.high + (range.high < segment_.high ? 1 : 0);
+    const int width_bits = greater(significant_bits(top - origin) - depth, 0);
+    segment_.buckets = {origin, width_bits, depth};
+    if (width_bits == 0) return true;
+    const u32 most = job_.level.remaining == 1
+                         ? quotient(i64{samples_} * job_.piece_size * tuning::kMaxPieceQuarters / 4, segment_.length)
+                         : (samples_ >> depth) * tuning::kMaxShareQuarters / 4;
+    bool overfills = false;
+    for (int number = lanes::thread_index(); number < samples_; number += kThreads)
+      overfills |= lanes::atomic_add(&counts[(sample(number) - origin) >> width_bits], 1) >= most;
+    return !lanes::barrier_any(overfills);
   }
 
-  [[nodiscard]] TS_DEVICE Buckets choose_buckets(int depth) const {
-    // One wider than the sample, so that the end buckets, which take all keys beyond, start out empty.
-    const u64 origin = sample(0) - (sample(0) > segment_.low ? 1 : 0);
-    const u64 top = sample(samples_ - 1) + (sample(samples_ - 1) < segment_.high ? 1 : 0);
-    const int width_bits = greater(significant_bits(top - origin) - depth, 0);
-    const int most = job_.level.remaining == 1
-                         ? static_cast<int>(quotient(i64{samples_} * job_.piece_size * tuning::kMaxPieceQuarters / 4,
-                                                     segment_.length))
-                         : (samples_ >> depth) * tuning::kMaxShareQuarters / 4;
-    // A bucket with more than `most` samples holds both ends of one of these windows.
-    bool overfills = false;
-    for (int rank = lanes::thread_index(); rank + most < samples_; rank += kThreads)
-      overfills |= (sample(rank) - origin) >> width_bits == (sample(rank + most) - origin) >> width_bits;
-    if (!lanes::barrier_any(overfills && width_bits > 0)) return {origin, width_bits, depth};
-
+  TS_DEVICE void choose_splitters(int depth) {
+    TileSort<Tile, FieldCodec<Key>>::run(job_.codec.as<Key>(), samples_);
     const int last = (1 << depth) - 1;
-    const auto splitter = [&](int bucket) { return sample((bucket + 1) * samples_ / (last + 1) - 1); };
+    const auto splitter = [&](int bucket) {
+      return sample(Tile::words()[Tile::word_at(((bucket + 1) * samples_ >> depth) - 1)] & Tile::kColumnMask);
+    };
     for (int bucket = lanes::thread_index(); bucket < last; bucket += kThreads) {
       const Key key = splitter(bucket);
       const bool begins_repeats = bucket + 1 < last && splitter(bucket + 1) == key &&
                                   (bucket == 0 ? key > segment_.low : splitter(bucket - 1) < key);
       job_.splitters[job_.first_bucket_of(segment_) + bucket] = key - (begins_repeats ? 1 : 0);
     }
-    return {0, Buckets::kBySplitters, depth};
+    segment_.buckets = {0, Buckets::kBySplitters, depth};
   }
 
   const Job& job_;
@@ -201,8 +223,7 @@ class Splitters {
 
 template <class Tile>
 TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
-choose_splitters(TS_ARGUMENT Job job, i64 first_block) {
-  lanes::follow_earlier_kernel();
+choose_buckets(TS_ARGUMENT Job job, i64 first_block) {
   const i64 block = first_block + lanes::block_index();
   // No kernel comes before the rows' own to clear the counters.
   if (job.level.rows != 0 && block == 0 && lanes::thread_index() < static_cast<int>(sizeof(Counters) / 4))

@@ -27,17 +27,17 @@ struct Records {
 
 // One run in each of `count` tiles of the level before.
 struct Runs {
-  const u16* starts;  // Within each tile. Null for elements that still lie in the input, at their place.
+  const u16* starts;  // In the first tile's row. Null for elements that still lie in the input, at their place.
   i64 first_tile_place;
   u32 count;
-  u32 ends_offset;  // From `starts` to where the runs end.
+  u32 buckets;  // In each run.
 };
 
 // What one block works on: a tile or a piece.
 struct alignas(16) Slice {
   Runs runs;
   i64 place;
-  u32 skipped;  // Elements at the front of the first run that belong to the slice before.
+  u32 skipped;  // Elements at the front of the runs that belong to earlier slices.
   int length;
   u32 segment;
   bool in_order;
@@ -142,22 +142,22 @@ struct Job : Sizes {
   i64 payload_step;
   int payload_bytes;  // In Records.
   int buckets_per_tile;
+  int starts_pitch;
+  bool wide_places;
+  bool seeks_runs;      // The tiles of an outgrown bucket all start from its first run, and skip the rest.
   bool dense;  // The input and the results all lie by place.
   i64 blocks;  // Of this kernel.
-  int flags;
   Counters* counters;
   Slice* pieces;
   // Each segment has its part of these, found from its first tile.
-  u16* bucket_starts;  // [bucket][tile]; the last row holds each tile's length.
-  u64* bucket_places;  // In the segment.
+  u16* bucket_starts;  // [tile][bucket], and then the tile's length.
+  u64* bucket_places;  // In the segment; two to a word unless `wide_places`.
   u64* splitters;      // The largest key of each bucket.
   Level level;
   Lists next;
   SortRows sort;
 
-  [[nodiscard]] TS_HOST_DEVICE u16* bucket_starts_of(const Segment& segment) const {
-    return bucket_starts + i64{segment.first_tile} * ((1 << max_depth) + 1);
-  }
+  [[nodiscard]] TS_HOST_DEVICE u16* bucket_starts_of(u32 tile) const { return bucket_starts + i64{tile} * starts_pitch; }
   [[nodiscard]] TS_HOST_DEVICE i64 first_bucket_of(const Segment& segment) const {
     return i64{segment.first_tile} * buckets_per_tile;
   }
