@@ -79,28 +79,32 @@ PEER bitonic_sort(int type, const void* x, void* values, int* indices, int rows,
   });
 }
 
-PEER cub_sort(int type, const void* x, void* values, const int* columns, int* indices, int count, int segments,
-              const int* offsets, void* workspace, std::size_t* workspace_bytes, cudaStream_t stream) {
+PEER cub_sort(int type, const void* x, void* values, const int* columns, int* indices, int count,
+              int segments, const int* offsets, void* workspace, std::size_t* workspace_bytes,
+              cudaStream_t stream) {
   return with_type(type, [&]<class T>(T /*zero*/) {
     return cub::DeviceSegmentedSort::StableSortPairs(workspace, *workspace_bytes, static_cast<const T*>(x),
-                                                     static_cast<T*>(values), columns, indices, count, segments, offsets, offsets + 1, stream);
+                                                     static_cast<T*>(values), columns, indices, count,
+                                                     segments, offsets, offsets + 1, stream);
   });
 }
 
 // Unsigned keys of 4 or 8 bytes; `values` is null for keys alone.
-PEER cub_radix_sort(int key_bytes, const void* keys, void* keys_out, const unsigned* values, unsigned* values_out,
-                    int count, int end_bit, void* workspace, std::size_t* workspace_bytes, cudaStream_t stream) {
+PEER cub_radix_sort(int key_bytes, const void* keys, void* keys_out, const unsigned* values,
+                    unsigned* values_out, int count, int end_bit, void* workspace,
+                    std::size_t* workspace_bytes, cudaStream_t stream) {
   const auto sort = [&]<class Key>(Key /*zero*/) {
     const auto* from = static_cast<const Key*>(keys);
     auto* to = static_cast<Key*>(keys_out);
-    return values == nullptr
-               ? cub::DeviceRadixSort::SortKeys(workspace, *workspace_bytes, from, to, count, 0, end_bit, stream)
-               : cub::DeviceRadixSort::SortPairs(workspace, *workspace_bytes, from, to, values, values_out, count, 0,
-                                                 end_bit, stream);
+    return values == nullptr ? cub::DeviceRadixSort::SortKeys(workspace, *workspace_bytes, from, to, count, 0,
+                                                              end_bit, stream)
+                             : cub::DeviceRadixSort::SortPairs(workspace, *workspace_bytes, from, to, values,
+                                                               values_out, count, 0, end_bit, stream);
   };
   return key_bytes == 4 ? sort(std::uint32_t{}) : sort(std::uint64_t{});
 }
 
-PEER cub_scan(const int* x, int* sums, int count, void* workspace, std::size_t* workspace_bytes, cudaStream_t stream) {
+PEER cub_scan(const int* x, int* sums, int count, void* workspace, std::size_t* workspace_bytes,
+              cudaStream_t stream) {
   return cub::DeviceScan::InclusiveSum(workspace, *workspace_bytes, x, sums, count, stream);
 }

@@ -155,9 +155,10 @@ void segmented_sort(nb::handle call, nb::handle x_description, nb::handle offset
   const Operand values(values_description);
   const Operand indices(indices_description);
   const ts_sort_options options = {sizeof options, -1, descending, nan, 0};
-  run(call, x, x.is_small() && offsets.is_small(), name_or_null(backend), check, [&](const ts_context& context) {
-    return ts_segmented_sort(x.get(), offsets.get(), values.get(), indices.get(), &options, &context);
-  });
+  run(call, x, x.is_small() && offsets.is_small(), name_or_null(backend), check,
+      [&](const ts_context& context) {
+        return ts_segmented_sort(x.get(), offsets.get(), values.get(), indices.get(), &options, &context);
+      });
 }
 
 // For an operation with one input and one result.
@@ -286,8 +287,8 @@ NB_MODULE(_native, module) {
              "descending"_a, "nan"_a, "backend"_a.none());
   module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a,
              "backend"_a.none(), "check"_a);
-  module.def("sort_pairs", sort_pairs, "call"_a, "keys"_a, "values"_a.none(), "keys_out"_a, "values_out"_a.none(),
-             "begin_bit"_a, "end_bit"_a, "descending"_a, "nan"_a, "backend"_a.none());
+  module.def("sort_pairs", sort_pairs, "call"_a, "keys"_a, "values"_a.none(), "keys_out"_a,
+             "values_out"_a.none(), "begin_bit"_a, "end_bit"_a, "descending"_a, "nan"_a, "backend"_a.none());
   module.def("segmented_sort", segmented_sort, "call"_a, "x"_a, "offsets"_a, "values"_a, "indices"_a,
              "descending"_a, "nan"_a, "backend"_a.none(), "check"_a);
   module.def("scan", scan, "call"_a, "x"_a, "out"_a, "axis"_a, "op"_a, "exclusive"_a, "backend"_a.none());

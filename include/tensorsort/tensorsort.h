@@ -141,18 +141,18 @@ TS_API ts_status ts_sort_with_indices(const ts_tensor* x, const ts_tensor* value
 TS_API ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const ts_tensor* out,
                                     int32_t axis, const ts_context* context);
 
-/* Stable sorts of a whole tensor in C order, as one sequence. `values` has as many elements as `keys`, of 1, 2,
- * 4, 8 or 16 bytes each. A result has its input's type and number of elements, in any shape, and may be that
- * input itself. */
+/* Stable sorts of a whole tensor in C order, as one sequence. `values` has as many elements as `keys`, of 1,
+ * 2, 4, 8 or 16 bytes each. A result has its input's type and number of elements, in any shape, and may be
+ * that input itself. */
 TS_API ts_status ts_sort_keys(const ts_tensor* keys, const ts_tensor* out, const ts_key_options* options,
                               const ts_context* context);
 TS_API ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts_tensor* keys_out,
                                const ts_tensor* values_out, const ts_key_options* options,
                                const ts_context* context);
 
-/* Sorts each x[offsets[i]:offsets[i + 1]] of a one-axis `x`, and copies what lies outside them. `indices` count
- * from the start of `x`; `values` may be `x` itself. If offsets on a GPU decrease or leave `x`, all of `x` is
- * copied unsorted, unless `check` is set. */
+/* Sorts each x[offsets[i]:offsets[i + 1]] of a one-axis `x`, and copies what lies outside them. `indices`
+ * count from the start of `x`; `values` may be `x` itself. If offsets on a GPU decrease or leave `x`, all of
+ * `x` is copied unsorted, unless `check` is set. */
 TS_API ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const ts_tensor* values,
                                    const ts_tensor* indices, const ts_sort_options* options,
                                    const ts_context* context);
@@ -164,13 +164,14 @@ TS_API ts_status ts_scan(const ts_tensor* x, const ts_tensor* out, const ts_scan
 
 /* Diagonal `k` lies above the main one if k > 0. Elements have 1, 2, 4, 8 or 16 bytes, and `out` any strides.
  *
- * ts_diag_embed turns x[..., n] into out[..., n + |k|, n + |k|], and writes the zeros too. ts_diagonal drops two
- * axes of `x` and adds their diagonal as the last, which is empty if `k` is past the matrix. ts_diag is the
- * first for one axis and the second for two. */
+ * ts_diag_embed turns x[..., n] into out[..., n + |k|, n + |k|], and writes the zeros too. ts_diagonal drops
+ * two axes of `x` and adds their diagonal as the last, which is empty if `k` is past the matrix. ts_diag is
+ * the first for one axis and the second for two. */
 TS_API ts_status ts_diag(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_context* context);
-TS_API ts_status ts_diag_embed(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_context* context);
-TS_API ts_status ts_diagonal(const ts_tensor* x, const ts_tensor* out, int64_t k, int32_t axis1, int32_t axis2,
-                             const ts_context* context);
+TS_API ts_status ts_diag_embed(const ts_tensor* x, const ts_tensor* out, int64_t k,
+                               const ts_context* context);
+TS_API ts_status ts_diagonal(const ts_tensor* x, const ts_tensor* out, int64_t k, int32_t axis1,
+                             int32_t axis2, const ts_context* context);
 
 /* The message of this thread's last failed call, valid until its next failed call. */
 TS_API const char* ts_last_error(void);

@@ -184,9 +184,11 @@ inline void diag(const View& x, const MutableView& out, std::int64_t k = 0, cons
 }
 
 /// Puts x[..., n] on diagonal `k` of out[..., n + |k|, n + |k|], and zeros elsewhere.
-inline void diag_embed(const View& x, const MutableView& out, std::int64_t k = 0, const Context& context = {}) {
+inline void diag_embed(const View& x, const MutableView& out, std::int64_t k = 0,
+                       const Context& context = {}) {
   using namespace detail;
-  throw_if_failed(ts_diag_embed(address(x.descriptor()), address(out.descriptor()), k, address(to_c(context))));
+  throw_if_failed(
+      ts_diag_embed(address(x.descriptor()), address(out.descriptor()), k, address(to_c(context))));
 }
 
 /// Copies the diagonal of two axes. `out` has the other axes, and then the diagonal.
@@ -243,8 +245,8 @@ template <HostRange Keys, HostRange Values>
   Pairs<std::ranges::range_value_t<Keys>, std::ranges::range_value_t<Values>> result;
   result.keys.resize(std::ranges::size(keys));
   result.values.resize(std::ranges::size(values));
-  tensorsort::sort_pairs(View(keys), View(values), MutableView(result.keys), MutableView(result.values), options,
-                         context);
+  tensorsort::sort_pairs(View(keys), View(values), MutableView(result.keys), MutableView(result.values),
+                         options, context);
   return result;
 }
 

@@ -132,7 +132,8 @@ ts_status ts_sort_keys(const ts_tensor* keys, const ts_tensor* out, const ts_key
 }
 
 ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts_tensor* keys_out,
-                        const ts_tensor* values_out, const ts_key_options* options, const ts_context* context) {
+                        const ts_tensor* values_out, const ts_key_options* options,
+                        const ts_context* context) {
   return guard("sort_pairs", [&] {
     Tensor input("keys", keys);
     Tensor payload("values", values);
@@ -143,7 +144,8 @@ ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts
 }
 
 ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const ts_tensor* values,
-                            const ts_tensor* indices, const ts_sort_options* options, const ts_context* context) {
+                            const ts_tensor* indices, const ts_sort_options* options,
+                            const ts_context* context) {
   return guard("segmented_sort", [&] {
     Tensor keys("x", x);
     Tensor bounds("offsets", offsets);

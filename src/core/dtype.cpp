@@ -13,8 +13,9 @@ struct FloatFormat {
 };
 
 constexpr FloatFormat kFloatFormats[] = {
-    {TS_CODE_FLOAT, 32, 23, 0x7f800000}, {TS_CODE_FLOAT, 64, 52, 0x7ff0000000000000}, {TS_CODE_FLOAT, 16, 10, 0x7c00},
-    {TS_CODE_BFLOAT, 16, 7, 0x7f80},    {TS_CODE_FLOAT8_E4M3FN, 8, 3, 0x7e},        {TS_CODE_FLOAT8_E5M2, 8, 2, 0x7c},
+    {TS_CODE_FLOAT, 32, 23, 0x7f800000}, {TS_CODE_FLOAT, 64, 52, 0x7ff0000000000000},
+    {TS_CODE_FLOAT, 16, 10, 0x7c00},     {TS_CODE_BFLOAT, 16, 7, 0x7f80},
+    {TS_CODE_FLOAT8_E4M3FN, 8, 3, 0x7e}, {TS_CODE_FLOAT8_E5M2, 8, 2, 0x7c},
 };
 
 const FloatFormat* float_format(ts_dtype dtype) {
@@ -77,7 +78,8 @@ KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, 
     return codec;
   }
   fail(TS_ERROR_TYPE, argument, " has type ", dtype_name(dtype),
-       ", which has no order here; keys are bool, integers of 8 to 64 bits, float16, bfloat16, float32, float64, float8_e4m3fn or float8_e5m2");
+       ", which has no order here; keys are bool, integers of 8 to 64 bits, float16, bfloat16, float32, "
+       "float64, float8_e4m3fn or float8_e5m2");
 }
 
 ScanRule make_scan_rule(const char* argument, ts_dtype dtype, int op) {
@@ -90,7 +92,8 @@ ScanRule make_scan_rule(const char* argument, ts_dtype dtype, int op) {
   const bool is_bool = dtype.code == TS_CODE_BOOL;
   if (op == TS_SCAN_SUM) {
     if (is_bool) {
-      fail(TS_ERROR_TYPE, argument, " has type bool, which cannot hold a sum; convert it to an integer type, "
+      fail(TS_ERROR_TYPE, argument,
+           " has type bool, which cannot hold a sum; convert it to an integer type, "
            "or scan its minimum or maximum");
     }
     rule.kind = format == nullptr ? ScanRule::kIntegerSum : ScanRule::kFloatSum;

@@ -135,8 +135,8 @@ std::string shape_text(std::span<const i64> shape) {
 int resolve_axis(int axis, const Tensor& tensor, const char* argument) {
   const int rank = std::max(tensor.rank, 1);
   if (axis < -rank || axis >= rank) {
-    fail(TS_ERROR_INDEX, argument, " is ", axis, " but ", tensor.name, " has shape ", shape_text(tensor.sizes()),
-         "; use ", -rank, " to ", rank - 1);
+    fail(TS_ERROR_INDEX, argument, " is ", axis, " but ", tensor.name, " has shape ",
+         shape_text(tensor.sizes()), "; use ", -rank, " to ", rank - 1);
   }
   return axis < 0 ? axis + rank : axis;
 }

@@ -19,7 +19,9 @@ void gather_without_indices(const Tensor& to, const Tensor& from, i64 source_len
 
 }  // namespace
 
-void copy(const Tensor& to, const Tensor& from, const Call& call) { gather_without_indices(to, from, 1, call); }
+void copy(const Tensor& to, const Tensor& from, const Call& call) {
+  gather_without_indices(to, from, 1, call);
+}
 
 void fill_with_zeros(const Tensor& tensor, const Call& call) {
   if (!tensor.fills_extent()) return gather_without_indices(tensor, tensor, 0, call);

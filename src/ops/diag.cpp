@@ -14,8 +14,8 @@ Tensor diagonal_of(const Tensor& matrices, i64 k, int row_axis, int column_axis)
   k = lesser(greater(k, -kPastAnyMatrix), kPastAnyMatrix);
   const i64 first_row = greater<i64>(-k, 0);
   const i64 first_column = greater<i64>(k, 0);
-  const i64 length =
-      greater<i64>(lesser(matrices.shape[row_axis] - first_row, matrices.shape[column_axis] - first_column), 0);
+  const i64 length = greater<i64>(
+      lesser(matrices.shape[row_axis] - first_row, matrices.shape[column_axis] - first_column), 0);
   Tensor view = matrices;
   view.rank = 0;
   view.count = length;

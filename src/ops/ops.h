@@ -10,11 +10,11 @@ void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& opt
           const ts_context& context);
 
 // Both `values` and `values_out` are null for keys alone.
-void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out, const ts_key_options& options,
-                const ts_context& context);
+void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out,
+                const ts_key_options& options, const ts_context& context);
 
-void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices, const ts_sort_options& options,
-                    const ts_context& context);
+void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices,
+                    const ts_sort_options& options, const ts_context& context);
 
 void scan(Tensor& x, Tensor& out, const ts_scan_options& options, const ts_context& context);
 

@@ -32,9 +32,11 @@ i64 stride_of(const Tensor* tensor, int axis) {
   return tensor != nullptr && axis < tensor->rank ? tensor->strides[axis] : 0;
 }
 
-Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int axis, int leader, Layout& layout) {
+Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int axis, int leader,
+                     Layout& layout) {
   const auto strides = [&](int along) {
-    return Offsets{{stride_of(operands[0], along), stride_of(operands[1], along), stride_of(operands[2], along)}};
+    return Offsets{
+        {stride_of(operands[0], along), stride_of(operands[1], along), stride_of(operands[2], along)}};
   };
   Axis others[kMaxRank];
   int count = 0;
@@ -62,7 +64,8 @@ SortRows one_row(const KeyCodec<u64>& codec, const Tensor& x, const Tensor& valu
   set_operands(job, x, &values, indices);
   job.rows = 1;
   job.length = x.count;
-  job.step = x.count == 1 ? Offsets{{1, 1, 1}} : Offsets{{x.strides[0], values.strides[0], stride_of(indices, 0)}};
+  job.step =
+      x.count == 1 ? Offsets{{1, 1, 1}} : Offsets{{x.strides[0], values.strides[0], stride_of(indices, 0)}};
   job.in_place = in_place;
   job.scattered = false;
   return job;

@@ -17,8 +17,10 @@ bool check_result(const Tensor& result, const Tensor& x, bool flatten);
 // 0 for a tensor or an axis that is not there.
 i64 stride_of(const Tensor* tensor, int axis);
 
-// Puts all axes but `axis` in `layout`, in the memory order of operand `leader`. Returns the steps along `axis`.
-Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int axis, int leader, Layout& layout);
+// Puts all axes but `axis` in `layout`, in the memory order of operand `leader`. Returns the steps along
+// `axis`.
+Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int axis, int leader,
+                     Layout& layout);
 
 // Sets the addresses and widths. Either result may be null.
 void set_operands(SortRows& job, const Tensor& x, const Tensor* values, const Tensor* indices);

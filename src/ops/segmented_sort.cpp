@@ -10,7 +10,8 @@ namespace ts {
 namespace {
 
 void require_one_axis(const Tensor& tensor) {
-  if (tensor.rank != 1) fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must have 1 axis");
+  if (tensor.rank != 1)
+    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must have 1 axis");
 }
 
 void require_good_offsets(const SortSegments& job, Backend& backend, const Queue& queue) {
@@ -21,8 +22,8 @@ void require_good_offsets(const SortSegments& job, Backend& backend, const Queue
   };
   const i64 offset = fetch(*bad);
   if (offset < 0 || offset > job.row.length) {
-    fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, offset == INT64_MAX ? " or more" : "", " but x has ",
-         job.row.length, " elements; use 0 to ", job.row.length);
+    fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, offset == INT64_MAX ? " or more" : "",
+         " but x has ", job.row.length, " elements; use 0 to ", job.row.length);
   }
   fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, ", after ", fetch(greater<i64>(*bad - 1, 0)),
        "; offsets must not decrease");
@@ -30,8 +31,8 @@ void require_good_offsets(const SortSegments& job, Backend& backend, const Queue
 
 }  // namespace
 
-void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices, const ts_sort_options& options,
-                    const ts_context& context) {
+void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices,
+                    const ts_sort_options& options, const ts_context& context) {
   const KeyCodec<u64> codec = make_codec(x.name, x.dtype, options.descending != 0, options.nan);
   require_one_axis(x);
   if (options.axis != TS_AXIS_NONE) resolve_axis(options.axis, x);

@@ -47,8 +47,8 @@ void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& opt
   if (flatten) {
     lower_flattened(x, values, indices, job);
   } else {
-    job.step = lay_out_rows({&x, values, indices}, axis, values != nullptr ? SortRows::kValues : SortRows::kIndices,
-                            job.layout);
+    job.step = lay_out_rows({&x, values, indices}, axis,
+                            values != nullptr ? SortRows::kValues : SortRows::kIndices, job.layout);
   }
   if (job.length == 1) job.step = {{1, 1, 1}};
 

@@ -21,8 +21,8 @@ FieldCodec<u64> make_field(const Tensor& keys, const ts_key_options& options) {
 
 void require_same_count(const Tensor& tensor, const Tensor& model) {
   if (tensor.count != model.count) {
-    fail(TS_ERROR_VALUE, tensor.name, " has ", tensor.count, " elements; it must have ", model.count, ", like ",
-         model.name);
+    fail(TS_ERROR_VALUE, tensor.name, " has ", tensor.count, " elements; it must have ", model.count,
+         ", like ", model.name);
   }
 }
 
@@ -35,8 +35,8 @@ bool check_out(const Tensor& out, const Tensor& input) {
   return is_in_place(out, input);
 }
 
-// An input and its result, each as one axis. A result that no single stride walks is made in the workspace, and
-// such an input is first copied to where its result is made.
+// An input and its result, each as one axis. A result that no single stride walks is made in the workspace,
+// and such an input is first copied to where its result is made.
 class Line {
  public:
   Line(const Tensor& input, const Tensor& result)
@@ -84,8 +84,8 @@ class Line {
 
 }  // namespace
 
-void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out, const ts_key_options& options,
-                const ts_context& context) {
+void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out,
+                const ts_key_options& options, const ts_context& context) {
   const FieldCodec<u64> field = make_field(keys, options);
   const bool keys_in_place = check_out(keys_out, keys);
   bool values_in_place = false;
@@ -118,13 +118,15 @@ void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_o
   const auto lower = [&] {
     const bool in_place = keys_in_place || values_in_place || key_line.copies_input() ||
                           (value_line && value_line->copies_input());
-    return SortPairs{field, value_line ? value_line->from.data : nullptr, value_line ? value_line->from.strides[0] : 0,
-                     one_row(field.whole, key_line.from, key_line.to, value_line ? &value_line->to : nullptr, in_place)};
+    return SortPairs{
+        field, value_line ? value_line->from.data : nullptr, value_line ? value_line->from.strides[0] : 0,
+        one_row(field.whole, key_line.from, key_line.to, value_line ? &value_line->to : nullptr, in_place)};
   };
 
   Backend& backend = call.backend();
   const bool is_plain_sort = values == nullptr && field.mask == ~u64{0} >> (64 - keys.dtype.bits);
-  const size_t workspace_bytes = key_line.workspace_bytes() + (value_line ? value_line->workspace_bytes() : 0) +
+  const size_t workspace_bytes = key_line.workspace_bytes() +
+                                 (value_line ? value_line->workspace_bytes() : 0) +
                                  (is_plain_sort ? backend.sort_rows_workspace(lower().row, call.queue())
                                                 : backend.sort_pairs_workspace(lower(), call.queue()));
   if (call.answer_query(workspace_bytes)) return;

@@ -80,7 +80,8 @@ testing::AssertionResult same_memory(const char* name, const Array& actual, cons
   return testing::AssertionFailure() << "memory around " << name << " has changed";
 }
 
-testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected, ts::Device device,
+testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected,
+                                ts::Device device,
                                 const std::function<void(const std::vector<ts::MutableView>&)>& call) {
   std::vector<ts::MutableView> views;
   views.reserve(arrays.size());
@@ -92,7 +93,8 @@ testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Ar
   }
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     arrays[i].fetch();
-    testing::AssertionResult same = same_memory(("array " + std::to_string(i)).c_str(), arrays[i], expected[i]);
+    testing::AssertionResult same =
+        same_memory(("array " + std::to_string(i)).c_str(), arrays[i], expected[i]);
     if (!same) return same;
   }
   return testing::AssertionSuccess();

@@ -55,7 +55,8 @@ class Conformance : public testing::TestWithParam<const char*> {
 testing::AssertionResult same_memory(const char* name, const Array& actual, const Array& expected);
 
 // Places the arrays on `device` and hands them to `call`. Afterwards each must hold what is expected.
-testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected, ts::Device device,
+testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected,
+                                ts::Device device,
                                 const std::function<void(const std::vector<ts::MutableView>&)>& call);
 
 // Calls visit(number of the first element, step, length) for each row.

@@ -92,8 +92,9 @@ TEST_P(Conformance, SmallGrids) {
 TEST_P(Conformance, AnyOrderOfThreadsAndAnyDeviceSize) {
   if (!is_emulated()) GTEST_SKIP() << "only an emulated device's schedule can be chosen";
   for (const int multiprocessors : {1, 3, 8, 132}) {
-    configure_emulator(
-        {.multiprocessors = multiprocessors, .lanes_in_order = multiprocessors > 3, .seed = static_cast<std::uint64_t>(multiprocessors)});
+    configure_emulator({.multiprocessors = multiprocessors,
+                        .lanes_in_order = multiprocessors > 3,
+                        .seed = static_cast<std::uint64_t>(multiprocessors)});
     for (const KeyType& type : kOnePerWidth) {
       for (const ts::Shape& shape : {ts::Shape{30, 100}, {2, 3000}, {1, 50'000}}) {
         ASSERT_TRUE(sorts_right(

@@ -58,7 +58,8 @@ struct ScanCase {
 };
 
 ts::ScanOptions any_options(const KeyType& type, std::int32_t axis, Random& random) {
-  const int op = type.dtype == ts::boolean ? 1 + static_cast<int>(random() % 2) : static_cast<int>(random() % 4 % 3);
+  const int op =
+      type.dtype == ts::boolean ? 1 + static_cast<int>(random() % 2) : static_cast<int>(random() % 4 % 3);
   return {axis, static_cast<ts::ScanOp>(op), random() % 2 == 0};
 }
 
@@ -69,7 +70,8 @@ testing::AssertionResult scans_right(const ScanCase& c, ts::Device device, const
   const auto make = [&](const ts::Shape& shape, bool may_broadcast) {
     return Array(c.type.dtype, shape, c.strided ? random_strides(shape, random, may_broadcast) : ts::Shape{});
   };
-  std::vector<Array> arrays = {make(c.shape, out == 1), make(flatten ? ts::Shape{count_of(c.shape)} : c.shape, false)};
+  std::vector<Array> arrays = {make(c.shape, out == 1),
+                               make(flatten ? ts::Shape{count_of(c.shape)} : c.shape, false)};
   for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
     const Row row = draw_row(c.type, length, c.options.op, random);
     for (std::int64_t i = 0; i < length; ++i) arrays[0].set(first + i * step, row[i]);
@@ -82,12 +84,16 @@ testing::AssertionResult scans_right(const ScanCase& c, ts::Device device, const
     for (std::int64_t i = 0; i < length; ++i) expected[out].set(first + i * step, row[i]);
   });
   return writes(arrays, expected, c.from_host ? ts::cpu : device,
-                [&](const std::vector<ts::MutableView>& views) { ts::scan(views[0], views[out], c.options, context); })
-         << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", axis " << c.options.axis << ", op "
-         << static_cast<int>(c.options.op) << ", exclusive " << c.options.exclusive << ", strided " << c.strided << ")";
+                [&](const std::vector<ts::MutableView>& views) {
+                  ts::scan(views[0], views[out], c.options, context);
+                })
+         << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", axis " << c.options.axis
+         << ", op " << static_cast<int>(c.options.op) << ", exclusive " << c.options.exclusive << ", strided "
+         << c.strided << ")";
 }
 
-Row sums_of(const KeyType& type, const Row& row, const ts::Shape& shape, ts::Device device, const ts::Context& context) {
+Row sums_of(const KeyType& type, const Row& row, const ts::Shape& shape, ts::Device device,
+            const ts::Context& context) {
   Array x(type.dtype, shape);
   x.fill(row);
   const ts::MutableView view = x.place(device);
@@ -98,7 +104,8 @@ Row sums_of(const KeyType& type, const Row& row, const ts::Shape& shape, ts::Dev
 
 TEST_P(Conformance, ScanOfEveryTypeAndLength) {
   for (const KeyType& type : kKeyTypes) {
-    for (const std::int64_t length : {1, 2, 7, 8, 9, 33, 255, 257, 511, 512, 1025, 4096, 4097, 8193, 17'000}) {
+    for (const std::int64_t length :
+         {1, 2, 7, 8, 9, 33, 255, 257, 511, 512, 1025, 4096, 4097, 8193, 17'000}) {
       const ts::Shape shape = {length < 1000 ? 1 + 3000 / length : 2, length};
       ASSERT_TRUE(scans_right({type, shape, any_options(type, -1, random_)}, device(), context_, random_));
     }
@@ -123,8 +130,10 @@ TEST_P(Conformance, ScanOfLongRows) {
 
 TEST_P(Conformance, ScanAlongAnyAxis) {
   for (int trial = 0; trial < 300; ++trial) {
-    ScanCase c = {kKeyTypes[trial % std::size(kKeyTypes)], ts::Shape(1 + random_() % 3), {}, true, trial % 7 == 0};
-    for (std::int64_t& size : c.shape) size = 1 + static_cast<std::int64_t>(random_() % (c.shape.size() == 3 ? 20 : 50));
+    ScanCase c = {
+        kKeyTypes[trial % std::size(kKeyTypes)], ts::Shape(1 + random_() % 3), {}, true, trial % 7 == 0};
+    for (std::int64_t& size : c.shape)
+      size = 1 + static_cast<std::int64_t>(random_() % (c.shape.size() == 3 ? 20 : 50));
     const auto axis = static_cast<std::int32_t>(random_() % c.shape.size());
     if (trial % 10 == 0) c.shape[axis] = 1 + 30'000 / count_of(c.shape) * c.shape[axis];
     c.options = any_options(c.type, trial % 8 == 0 ? ts::flatten : axis, random_);
@@ -140,13 +149,16 @@ TEST_P(Conformance, NarrowSumsRoundToNearestEven) {
     Row pairs(2 * count);
     for (std::int64_t i = 0; i < count; ++i) {
       pairs[i] = i;
-      pairs[count + i] = (i - random_() % (Bits{6} << type.fraction_bits) + random_() % 2 * type.sign()) & type.ones();
+      pairs[count + i] =
+          (i - random_() % (Bits{6} << type.fraction_bits) + random_() % 2 * type.sign()) & type.ones();
     }
     const Row sums = sums_of(type, pairs, {2, count}, device(), context_);
     for (std::int64_t i = 0; i < 2 * count; ++i) {
       const float sum = static_cast<float>(type.value(pairs[i % count])) +
                         (i < count ? -0.0F : static_cast<float>(type.value(pairs[i])));
-      const Bits wanted = std::isnan(sum) ? type.nan() : std::isinf(sum) ? type.from(sum) : rounded(type, sum);
+      const Bits wanted = std::isnan(sum)   ? type.nan()
+                          : std::isinf(sum) ? type.from(sum)
+                                            : rounded(type, sum);
       if (std::isnan(type.value(wanted))) {
         ASSERT_TRUE(std::isnan(type.value(sums[i]))) << type.name << " " << i;
       } else {
@@ -158,7 +170,8 @@ TEST_P(Conformance, NarrowSumsRoundToNearestEven) {
 
 // Summed one by one, 0.1 would be off by a thousandth after 300,000 steps.
 TEST_P(Conformance, FloatSumsArePairwiseAndRepeatable) {
-  for (const ts::Shape& shape : {ts::Shape{is_slow() ? 300'000 : 5'000'000, 1}, {is_slow() ? 10'000 : 100'000, 32}}) {
+  for (const ts::Shape& shape :
+       {ts::Shape{is_slow() ? 300'000 : 5'000'000, 1}, {is_slow() ? 10'000 : 100'000, 32}}) {
     Row row(count_of(shape));
     for (Bits& bits : row) bits = kF32.from(0.1) + random_() % 4;
     context_.threads = 1;
@@ -174,7 +187,8 @@ TEST_P(Conformance, FloatSumsArePairwiseAndRepeatable) {
 }
 
 TEST_P(Conformance, ScanOfMoreElementsThanThirtyTwoBits) {
-  if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr) GTEST_SKIP() << "this takes 9 GB; set TENSORSORT_TEST_HUGE";
+  if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr)
+    GTEST_SKIP() << "this takes 9 GB; set TENSORSORT_TEST_HUGE";
   constexpr std::int64_t kCount = (std::int64_t{1} << 32) + 100'003;
   Array three(ts::u16, {1});
   three.fill({3});

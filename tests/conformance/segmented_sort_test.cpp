@@ -22,7 +22,8 @@ testing::AssertionResult sorts_segments(const SegmentsCase& c, ts::Device device
   std::vector<Bits> offsets = {static_cast<Bits>(c.before)};
   for (const std::int64_t length : c.lengths) offsets.push_back(offsets.back() + length);
   const std::int64_t count = static_cast<std::int64_t>(offsets.back()) + c.after;
-  const ts::SortOptions options = {.descending = random() % 2 == 0, .nan = static_cast<ts::Nan>(random() % 3)};
+  const ts::SortOptions options = {.descending = random() % 2 == 0,
+                                   .nan = static_cast<ts::Nan>(random() % 3)};
   const bool strided = random() % 3 == 0;
   const int values_at = random() % 3 == 0 ? 0 : 2;
   const auto make = [&](ts::DType dtype, std::int64_t size) {
@@ -42,15 +43,16 @@ testing::AssertionResult sorts_segments(const SegmentsCase& c, ts::Device device
   for (std::int64_t at = 0; at < count; ++at) expect(at, at);
   for (std::size_t segment = 0; segment < c.lengths.size(); ++segment) {
     const auto begin = static_cast<std::int64_t>(offsets[segment]);
-    const auto order = reference_argsort(c.type, {x.begin() + begin, x.begin() + begin + c.lengths[segment]}, options);
+    const auto order =
+        reference_argsort(c.type, {x.begin() + begin, x.begin() + begin + c.lengths[segment]}, options);
     for (std::int64_t i = 0; i < std::ssize(order); ++i) expect(begin + i, begin + order[i]);
   }
   return writes(arrays, expected, c.from_host ? ts::cpu : device,
                 [&](const std::vector<ts::MutableView>& views) {
                   ts::segmented_sort(views[0], views[1], views[values_at], views[3], options, context);
                 })
-         << " (" << c.type.name << ", " << c.distribution->name << ", " << c.lengths.size() << " segments, " << count
-         << " elements, strided " << strided << ", in place " << (values_at == 0) << ")";
+         << " (" << c.type.name << ", " << c.distribution->name << ", " << c.lengths.size() << " segments, "
+         << count << " elements, strided " << strided << ", in place " << (values_at == 0) << ")";
 }
 
 Lengths pareto_lengths(int count, std::int64_t longest, Random& random) {
@@ -64,11 +66,13 @@ Lengths pareto_lengths(int count, std::int64_t longest, Random& random) {
 
 TEST_P(Conformance, SegmentsAroundEverySizeClass) {
   Lengths lengths;
-  for (const std::int64_t size : {1, 8, 20, 32, 128, 512, 2048, 4096}) lengths.insert(lengths.end(), {size - 1, size, size + 1});
+  for (const std::int64_t size : {1, 8, 20, 32, 128, 512, 2048, 4096})
+    lengths.insert(lengths.end(), {size - 1, size, size + 1});
   for (const KeyType& type : kKeyTypes) {
     std::ranges::shuffle(lengths, random_);
     context_.threads = 1 + static_cast<int>(random_() % 3);
-    ASSERT_TRUE(sorts_segments({type, lengths, &distribution("any bits"), 3, 300}, device(), context_, random_));
+    ASSERT_TRUE(
+        sorts_segments({type, lengths, &distribution("any bits"), 3, 300}, device(), context_, random_));
   }
 }
 
@@ -88,14 +92,15 @@ TEST_P(Conformance, SegmentsThatNeedDifferentLevels) {
   const std::int64_t longest = is_slow() || device().type == TS_DEVICE_CPU ? 170'000 : 1'500'000;
   for (const KeyType& type : {kBf16, kF32, kI64}) {
     const Lengths lengths = {5, 12'000, 0, type.bytes() == 4 ? longest : longest / 10, 700, 3000, 11'000, 40};
-    ASSERT_TRUE(sorts_segments({type, lengths, &distribution("usual"), 2000, 1}, device(), context_, random_));
+    ASSERT_TRUE(
+        sorts_segments({type, lengths, &distribution("usual"), 2000, 1}, device(), context_, random_));
   }
 }
 
 TEST_P(Conformance, ManySegments) {
   context_.threads = 2;
-  ASSERT_TRUE(sorts_segments({.lengths = pareto_lengths(is_slow() ? 5000 : 100'000, 100'000, random_)}, device(),
-                             context_, random_));
+  ASSERT_TRUE(sorts_segments({.lengths = pareto_lengths(is_slow() ? 5000 : 100'000, 100'000, random_)},
+                             device(), context_, random_));
   ASSERT_TRUE(sorts_segments({.lengths = Lengths(is_slow() ? 20 : 300, 4097)}, device(), context_, random_));
 }
 
@@ -103,9 +108,9 @@ TEST_P(Conformance, NoSegmentsAndEmptyOnes) {
   for (const Lengths& lengths : {Lengths{}, {0}, {0, 0, 0}, {1}, {0, 3, 0}}) {
     for (const std::int64_t outside : {0, 5}) {
       for (const ts::DType offset_type : {ts::u8, ts::i16, ts::i32, ts::u32, ts::u64}) {
-        ASSERT_TRUE(sorts_segments({kF32, lengths, &distribution("usual"), outside, outside, offset_type,
-                                    offset_type == ts::i32},
-                                   device(), context_, random_));
+        ASSERT_TRUE(sorts_segments(
+            {kF32, lengths, &distribution("usual"), outside, outside, offset_type, offset_type == ts::i32},
+            device(), context_, random_));
       }
     }
   }
@@ -121,15 +126,19 @@ TEST_P(Conformance, BadOffsets) {
       {{0, Bits{1} << 40}, "offsets[1] is 1099511627776"},
   };
   for (const auto& [offsets, message] : cases) {
-    std::vector<Array> arrays = {{ts::f32, {kCount}}, {ts::i64, {std::ssize(offsets)}}, {ts::f32, {kCount}}, {ts::i32, {kCount}}};
+    std::vector<Array> arrays = {
+        {ts::f32, {kCount}}, {ts::i64, {std::ssize(offsets)}}, {ts::f32, {kCount}}, {ts::i32, {kCount}}};
     arrays[1].fill(offsets);
     std::vector<Array> expected = arrays;
-    const auto sort = [&](const std::vector<ts::MutableView>& v) { ts::segmented_sort(v[0], v[1], v[2], v[3], {}, context_); };
+    const auto sort = [&](const std::vector<ts::MutableView>& v) {
+      ts::segmented_sort(v[0], v[1], v[2], v[3], {}, context_);
+    };
     for (const ts::Device where : {ts::cpu, device()}) {
       context_.check = where.type != TS_DEVICE_CPU;
-      EXPECT_TRUE(writes(arrays, expected, where, [&, text = message](const std::vector<ts::MutableView>& views) {
-        EXPECT_TRUE(refuses(TS_ERROR_VALUE, text, [&] { sort(views); }));
-      }));
+      EXPECT_TRUE(
+          writes(arrays, expected, where, [&, text = message](const std::vector<ts::MutableView>& views) {
+            EXPECT_TRUE(refuses(TS_ERROR_VALUE, text, [&] { sort(views); }));
+          }));
     }
     if (device().type == TS_DEVICE_CPU) continue;
     context_.check = false;
@@ -142,7 +151,8 @@ TEST_P(Conformance, BadOffsets) {
 }
 
 TEST_P(Conformance, BadSegmentArguments) {
-  std::vector<Array> arrays = {{ts::f32, {6}}, {ts::i64, {1}}, {ts::f32, {6}}, {ts::i64, {6}}, {ts::f32, {2, 3}}, {ts::i64, {0}}};
+  std::vector<Array> arrays = {{ts::f32, {6}}, {ts::i64, {1}},    {ts::f32, {6}},
+                               {ts::i64, {6}}, {ts::f32, {2, 3}}, {ts::i64, {0}}};
   arrays[1].fill({0});
   EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const std::vector<ts::MutableView>& v) {
     const auto sort = [&](int x, int offsets, int values, int indices) {

@@ -27,7 +27,8 @@ Bits ordered_key(const KeyType& type, Bits bits, const ts::KeyOptions& options) 
   if (type.dtype == ts::boolean) return directed(bits != 0 ? 1 : 0);
   if (!type.is_float()) return directed(type.dtype.code == TS_CODE_INT ? bits ^ type.sign() : bits);
   if (options.nan != ts::Nan::total) {
-    if (std::isnan(type.value(bits))) return options.nan == ts::Nan::last ? type.ones() : directed(type.ones());
+    if (std::isnan(type.value(bits)))
+      return options.nan == ts::Nan::last ? type.ones() : directed(type.ones());
     if (bits == type.sign()) bits = 0;
   }
   return directed(bits ^ ((bits & type.sign()) != 0 ? type.ones() : type.sign()));
@@ -38,7 +39,8 @@ std::vector<std::int64_t> expected_order(const PairsCase& c, const std::vector<B
   Bits mask = 0;
   for (int bit = c.options.begin_bit; bit < end_bit; ++bit) mask |= Bits{1} << bit;
   std::vector<std::pair<Bits, std::int64_t>> ranked(keys.size());
-  for (std::int64_t i = 0; i < std::ssize(keys); ++i) ranked[i] = {ordered_key(c.type, keys[i], c.options) & mask, i};
+  for (std::int64_t i = 0; i < std::ssize(keys); ++i)
+    ranked[i] = {ordered_key(c.type, keys[i], c.options) & mask, i};
   std::ranges::sort(ranked);
   std::vector<std::int64_t> order(keys.size());
   std::ranges::transform(ranked, order.begin(), [](const auto& entry) { return entry.second; });
@@ -65,11 +67,13 @@ class PairsChecker {
       ts::Shape shape = c.shape;
       if (!is_input && (!c.strided || random_() % 2 == 0)) shape = {count};
       if (c.strided) std::ranges::shuffle(shape, random_);
-      return Array(dtype, shape, c.strided ? random_strides(shape, random_, is_input && !c.in_place) : ts::Shape{});
+      return Array(dtype, shape,
+                   c.strided ? random_strides(shape, random_, is_input && !c.in_place) : ts::Shape{});
     };
-    std::vector<Array> arrays = {make(c.type.dtype, true), make(payload_type, true), make(c.type.dtype, false),
-                                 make(payload_type, false)};
-    if (count > 0) arrays[0].fill(c.elements.empty() ? c.distribution->draw(c.type, count, random_) : c.elements);
+    std::vector<Array> arrays = {make(c.type.dtype, true), make(payload_type, true),
+                                 make(c.type.dtype, false), make(payload_type, false)};
+    if (count > 0)
+      arrays[0].fill(c.elements.empty() ? c.distribution->draw(c.type, count, random_) : c.elements);
     const Bits payload_mask = ~Bits{0} >> (64 - std::min<int>(payload_type.bits, 64));
     for (std::int64_t i = 0; i < count; ++i) arrays[1].set(i, random_() & payload_mask);
 
@@ -86,9 +90,9 @@ class PairsChecker {
                         : ts::sort_pairs(views[0], views[1], views[out], views[out + 1], c.options, context_);
                   })
            << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", " << c.distribution->name
-           << ", payload " << c.payload_bytes << ", bits " << c.options.begin_bit << " to " << c.options.end_bit
-           << ", descending " << c.options.descending << ", strided " << c.strided << ", in place " << c.in_place
-           << ")";
+           << ", payload " << c.payload_bytes << ", bits " << c.options.begin_bit << " to "
+           << c.options.end_bit << ", descending " << c.options.descending << ", strided " << c.strided
+           << ", in place " << c.in_place << ")";
   }
 
  private:
@@ -102,7 +106,8 @@ TEST_P(Conformance, PairsOfEveryKeyTypeAndPayload) {
   for (const KeyType& type : kKeyTypes) {
     for (const int payload_bytes : kPayloadBytes) {
       for (const std::int64_t count : {0, 1, 77, 8193}) {
-        PairsCase c = check.varied({.type = type, .shape = {count}, .distribution = &distribution("any bits")});
+        PairsCase c =
+            check.varied({.type = type, .shape = {count}, .distribution = &distribution("any bits")});
         c.payload_bytes = payload_bytes;
         ASSERT_TRUE(check(c));
       }
@@ -117,7 +122,8 @@ TEST_P(Conformance, PairsAroundEveryTileSize) {
     for (const std::int64_t count : {size - 1, size, size + 1}) {
       for (const KeyType& type : {kF32, kU64}) {
         for (const char* name : {"usual", "clustered", "16 values"})
-          ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .distribution = &distribution(name)})));
+          ASSERT_TRUE(
+              check(check.varied({.type = type, .shape = {count}, .distribution = &distribution(name)})));
       }
     }
   }
@@ -128,8 +134,9 @@ TEST_P(Conformance, BitRanges) {
   for (int trial = 0; trial < 150; ++trial) {
     const KeyType& type = kKeyTypes[trial % std::size(kKeyTypes)];
     const std::int64_t count = trial % 7 != 0 ? 300 : is_slow() ? 20'000 : 600'000;
-    PairsCase c = check.varied(
-        {.type = type, .shape = {count}, .distribution = &distribution(trial % 4 == 0 ? "special" : "any bits")});
+    PairsCase c = check.varied({.type = type,
+                                .shape = {count},
+                                .distribution = &distribution(trial % 4 == 0 ? "special" : "any bits")});
     c.options.end_bit = static_cast<int>(random_() % (type.dtype.bits + 1));
     c.options.begin_bit = static_cast<int>(random_() % (c.options.end_bit + 1));
     context_.threads = 1 + trial % 3;
@@ -166,7 +173,8 @@ TEST_P(Conformance, PairsOverSeveralLevels) {
   }
   for (const KeyType& type : kOnePerWidth) {
     ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .strided = true})));
-    ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .options = {.begin_bit = 1, .end_bit = 5}})));
+    ASSERT_TRUE(
+        check(check.varied({.type = type, .shape = {count}, .options = {.begin_bit = 1, .end_bit = 5}})));
     ASSERT_TRUE(check(check.varied({.type = type, .shape = {is_emulated() ? 170'000 : 2 * count}})));
   }
 }
@@ -184,6 +192,16 @@ TEST_P(Conformance, RowsOverSeveralLevels) {
   }
   ASSERT_TRUE(sorts_right({.type = kI64, .shape = {length}, .results = Results::kIndices, .in_place = true}));
   ASSERT_TRUE(sorts_right({.shape = {length, 2}, .options = {.axis = 0}, .in_place = true}));
+}
+
+// A large device has blocks to spare for a row's sample, and takes smaller tiles.
+TEST_P(Conformance, PairsSpreadOverALargeDevice) {
+  if (is_emulated()) configure_emulator({.multiprocessors = 132, .lanes_in_order = true});
+  PairsChecker check(device(), context_, random_);
+  for (const Distribution& distribution : distributions()) {
+    for (const KeyType& type : {kBf16, kF32, kI64})
+      ASSERT_TRUE(check(check.varied({.type = type, .shape = {17'000}, .distribution = &distribution})));
+  }
 }
 
 // Whatever the size of its sample, the GPU sees only zeros; all other keys then share one bucket.
@@ -208,7 +226,8 @@ TEST_P(Conformance, InputBuiltAgainstTheSample) {
 
 // Many copies of one row of distinct keys, each with its copy's number as its value.
 TEST_P(Conformance, MorePairsThanThirtyTwoBits) {
-  if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr) GTEST_SKIP() << "this takes 55 GB; set TENSORSORT_TEST_HUGE";
+  if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr)
+    GTEST_SKIP() << "this takes 55 GB; set TENSORSORT_TEST_HUGE";
   constexpr std::int64_t kCopies = 65'000;
   constexpr std::int64_t kDistinct = 67'001;
   std::vector<Bits> row(kDistinct);
@@ -219,11 +238,13 @@ TEST_P(Conformance, MorePairsThanThirtyTwoBits) {
   for (std::int64_t i = 0; i < kCopies; ++i) numbers.set(i, i);
   const DeviceMemory keys_out(device(), kCopies * kDistinct * 4);
   const DeviceMemory numbers_out(device(), kCopies * kDistinct * 2);
-  const auto view = [&](void* data, ts::DType dtype) { return ts::MutableView(data, dtype, {kCopies, kDistinct}, device()); };
+  const auto view = [&](void* data, ts::DType dtype) {
+    return ts::MutableView(data, dtype, {kCopies, kDistinct}, device());
+  };
   context_.threads = 0;
   ts::sort_pairs(view(keys.place(device()).data(), ts::u32).strided({0, 1}),
-                 view(numbers.place(device()).data(), ts::u16).strided({1, 0}), view(keys_out.data(), ts::u32),
-                 view(numbers_out.data(), ts::u16), {}, context_);
+                 view(numbers.place(device()).data(), ts::u16).strided({1, 0}),
+                 view(keys_out.data(), ts::u32), view(numbers_out.data(), ts::u16), {}, context_);
 
   std::ranges::sort(row);
   std::vector<std::uint32_t> equal(kCopies);

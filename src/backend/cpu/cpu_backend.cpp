@@ -59,7 +59,8 @@ class CpuBackend final : public Backend {
     cpu::sort_pairs(kernels_, job, threads_of(queue));
   }
 
-  [[nodiscard]] size_t sort_segments_workspace(const SortSegments& /*job*/, const Queue& /*queue*/) const override {
+  [[nodiscard]] size_t sort_segments_workspace(const SortSegments& /*job*/,
+                                               const Queue& /*queue*/) const override {
     return 0;
   }
   void sort_segments(const SortSegments& job, void* /*workspace*/, const Queue& queue) override {
@@ -69,7 +70,9 @@ class CpuBackend final : public Backend {
     return cpu::find_bad_offset(job);
   }
 
-  [[nodiscard]] size_t scan_workspace(const Scan& /*job*/, const Queue& /*queue*/) const override { return 0; }
+  [[nodiscard]] size_t scan_workspace(const Scan& /*job*/, const Queue& /*queue*/) const override {
+    return 0;
+  }
   void scan(const Scan& job, void* /*workspace*/, const Queue& queue) override {
     cpu::scan(job, threads_of(queue));
   }

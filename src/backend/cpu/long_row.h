@@ -1,5 +1,5 @@
-// Sorts one long row on any number of threads, as records of a key and its position. Where a result has room for
-// them, the records live in its memory.
+// Sorts one long row on any number of threads, as records of a key and its position. Where a result has room
+// for them, the records live in its memory.
 #pragma once
 
 #include "backend/cpu/patch_sorter.h"

@@ -87,7 +87,9 @@ class RecordBuckets {
     const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
     parallel_for(
         threads_, std::ssize(ready), [&] { return format_.make_worker(capacity); },
-        [&](auto& worker, i64 bucket) { format_.finish(worker, ready[bucket], records_ + ready[bucket].begin); });
+        [&](auto& worker, i64 bucket) {
+          format_.finish(worker, ready[bucket], records_ + ready[bucket].begin);
+        });
   }
 
   void split_large_bucket(Span span, std::vector<Span>& ready) {

@@ -1,5 +1,5 @@
-// Scans. A row is cut into chunks and those into groups, whose totals are combined pairwise. The cuts depend on
-// the layout alone, so any number of threads gives the same bits. Bound by memory.
+// Scans. A row is cut into chunks and those into groups, whose totals are combined pairwise. The cuts depend
+// on the layout alone, so any number of threads gives the same bits. Bound by memory.
 #include "backend/cpu/distribution.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/scan_group.h"
@@ -57,7 +57,8 @@ class Scanner {
       : job_(job), arithmetic_(arithmetic), chunks_(ceil_div(job.length, kScanChunk)) {}
 
   void run(int threads) const {
-    if (job_.is_across() && job_.layout.fastest().size >= tuning::kMinScanRowsAcross) return scan_across(threads);
+    if (job_.is_across() && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
+      return scan_across(threads);
     if (threads > 1 && job_.rows < 2 * threads && chunks_ > 2) return scan_rows_together(threads);
     const i64 rows = ceil_div(kScanChunk, job_.length);
     const Offsets stride = job_.layout.fastest().stride;
@@ -92,9 +93,10 @@ class Scanner {
     const Span span = part_of({0, job_.length}, kScanChunk, chunk);
     groups.restart();
     for (i64 first = span.begin; first < span.end; first += kScanGroup) {
-      *groups.next() = scan_group(job_, arithmetic_, input(start, first), before ? out(start, first) : nullptr,
-                                  lesser(kScanGroup, span.end - first),
-                                  before ? Arithmetic::combine(*before, *groups.running()) : *groups.running());
+      *groups.next() =
+          scan_group(job_, arithmetic_, input(start, first), before ? out(start, first) : nullptr,
+                     lesser(kScanGroup, span.end - first),
+                     before ? Arithmetic::combine(*before, *groups.running()) : *groups.running());
       groups.add(1);
     }
     return *groups.running();
@@ -119,7 +121,9 @@ class Scanner {
     const auto for_each_chunk = [&](auto body) {
       parallel_for(
           threads, job_.rows * chunks_, [&] { return Totals(arithmetic_, 1, kScanChunk / kScanGroup); },
-          [&](Totals& groups, i64 task) { body(job_.layout.offsets(task / chunks_), task % chunks_, before[task], groups); });
+          [&](Totals& groups, i64 task) {
+            body(job_.layout.offsets(task / chunks_), task % chunks_, before[task], groups);
+          });
     };
     for_each_chunk([&](Offsets start, i64 chunk, Value& total, Totals& groups) {
       total = scan_chunk(start, chunk, nullptr, groups);
@@ -139,7 +143,8 @@ class Scanner {
   // Rows that lie side by side advance together, each in a lane of its own.
   void scan_across(int threads) const {
     if (job_.rows * job_.length < 2 * kScanChunk) threads = 1;
-    const i64 rows = lesser(round_up(ceil_div(job_.rows, threads), tuning::kMinScanRowsAcross), tuning::kMaxScanRowsAcross);
+    const i64 rows = lesser(round_up(ceil_div(job_.rows, threads), tuning::kMinScanRowsAcross),
+                            tuning::kMaxScanRowsAcross);
     const Offsets stride = job_.layout.fastest().stride;
     parallel_for(
         threads, ceil_div(job_.rows, rows),
@@ -153,7 +158,8 @@ class Scanner {
                 if (column > 0) groups.add(count);
                 std::fill_n(groups.next(), count, arithmetic_.identity());
               }
-              job_.exclusive ? advance<true>(start, column, count, groups) : advance<false>(start, column, count, groups);
+              job_.exclusive ? advance<true>(start, column, count, groups)
+                             : advance<false>(start, column, count, groups);
             }
             for (i64 row = 0; row < count; ++row) mend_first(out(start, 0) + row * stride.of[Scan::kOut]);
           });
@@ -172,14 +178,15 @@ class Scanner {
         const Value earlier = totals[row];
         const Value total = Arithmetic::combine(earlier, arithmetic.read(from[row * from_stride]));
         totals[row] = total;
-        to[row * to_stride] =
-            static_cast<Raw>(arithmetic.written(Arithmetic::combine(before[row], kExclusive ? earlier : total)));
+        to[row * to_stride] = static_cast<Raw>(
+            arithmetic.written(Arithmetic::combine(before[row], kExclusive ? earlier : total)));
       }
     };
     const Offsets stride = job_.layout.fastest().stride;
     constexpr std::integral_constant<i64, 1> kOne;
-    stride.of[Scan::kInput] == 1 && stride.of[Scan::kOut] == 1 ? run(kOne, kOne)
-                                                               : run(stride.of[Scan::kInput], stride.of[Scan::kOut]);
+    stride.of[Scan::kInput] == 1 && stride.of[Scan::kOut] == 1
+        ? run(kOne, kOne)
+        : run(stride.of[Scan::kInput], stride.of[Scan::kOut]);
   }
 
   const Scan& job_;

@@ -86,7 +86,8 @@ Value scan_group(const Scan& job, const Arithmetic& arithmetic, const Raw* input
     for (i64 i = 0; i < count; ++i) {
       const Value earlier = before;
       const Value value = arithmetic.read(input[i * input_step]);
-      if (value.key < before.key) [[unlikely]] before = value;
+      if (value.key < before.key) [[unlikely]]
+        before = value;
       if (out != nullptr) out[i * out_step] = static_cast<Raw>(exclusive ? earlier.bits : before.bits);
     }
     return before;

@@ -49,8 +49,9 @@ class PairSorter {
 
   void finish(KeySorter<Key>& sorter, Span bucket, const Record* records) const {
     const i64 count = bucket.size();
-    for_each_block({0, count},
-                   [&](Span block) { read_keys(records + block.begin, block.size(), sorter.keys() + block.begin); });
+    for_each_block({0, count}, [&](Span block) {
+      read_keys(records + block.begin, block.size(), sorter.keys() + block.begin);
+    });
     const i64 key_step = row_.step.of[SortRows::kValues];
     const i64 payload_step = row_.step.of[SortRows::kIndices] * i64{kPayloadBytes};
     Raw* const keys = static_cast<Raw*>(row_.values) + bucket.begin * key_step;
@@ -60,7 +61,8 @@ class PairSorter {
     for (i64 i = 0; i < count; ++i) {
       const char* record = records[sorted.order[i] & sorted.mask].bytes.data();
       std::memcpy(keys + i * key_step, record, sizeof(Raw));
-      if constexpr (kPayloadBytes > 0) std::memcpy(payload + i * payload_step, record + sizeof(Raw), kPayloadBytes);
+      if constexpr (kPayloadBytes > 0)
+        std::memcpy(payload + i * payload_step, record + sizeof(Raw), kPayloadBytes);
     }
   }
 

@@ -9,8 +9,8 @@ namespace {
 template <class Raw>
 void sort_long_row(const LongRow& row) {
   if (copy_if_monotone<Raw>(row)) return;
-  const auto sample =
-      sorted_sample<KeyOf<Raw>>(row.kernels, row.job.length, [&](i64 column) { return row.key_at<Raw>(column); });
+  const auto sample = sorted_sample<KeyOf<Raw>>(row.kernels, row.job.length,
+                                                [&](i64 column) { return row.key_at<Raw>(column); });
   if (row.job.indices == nullptr) {
     if (!sort_by_tally<Raw>(row, sample)) LongRowSorter<Raw, void>(row).sort(sample);
   } else if (row.job.length <= i64{1} << 32) {

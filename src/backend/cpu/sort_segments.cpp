@@ -71,7 +71,8 @@ class SegmentSorter {
     for (int i = 0; i < count; ++i) {
       int rank = 0;
       for (int other = 0; other < count; ++other)
-        rank += static_cast<int>(keys[other] < keys[i]) | (static_cast<int>(keys[other] == keys[i]) & (other < i));
+        rank += static_cast<int>(keys[other] < keys[i]) |
+                (static_cast<int>(keys[other] == keys[i]) & (other < i));
       write(row_, segment.begin + rank, bits_[i], segment.begin + i);
     }
   }

@@ -49,7 +49,8 @@ inline constexpr i64 kStreamElements = 2048;
 // Segments up to this long are ranked by counting.
 inline constexpr i64 kMaxRankedLength = 20;
 
-// A scan adds up this many elements in turn, and the totals of such groups pairwise. Threads take whole chunks.
+// A scan adds up this many elements in turn, and the totals of such groups pairwise. Threads take whole
+// chunks.
 inline constexpr i64 kScanGroup = 256;
 inline constexpr i64 kScanChunk = 1 << 16;
 // On a strided axis, between this many and that many rows advance together.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/gpu/runtime.h"
+#include "backend/gpu/tuning.h"
 
 namespace ts::gpu {
 
@@ -16,6 +17,11 @@ struct Grid {
   int threads;
   size_t shared_bytes;
 };
+
+// For a kernel whose blocks loop over the work.
+inline i64 looping_blocks(i64 most_useful, const DeviceLimits& limits) {
+  return lesser(most_useful, i64{tuning::kLoopingBlocks} * limits.multiprocessors);
+}
 
 // A grid past the device's limit becomes several launches, so a kernel adds `first_block` to its block index.
 // A `chained` launch may overlap the kernel before; its own must begin with lanes::follow_earlier_kernel().

@@ -218,8 +218,12 @@ void launch(const Launch& launch) {
     cudaLaunchAttribute early = {};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {dim3(static_cast<u32>(launch.blocks)), dim3(launch.threads),
-                                       launch.shared_bytes, static_cast<Stream>(launch.stream), &early, 1};
+    const cudaLaunchConfig_t config = {dim3(static_cast<u32>(launch.blocks)),
+                                       dim3(launch.threads),
+                                       launch.shared_bytes,
+                                       static_cast<Stream>(launch.stream),
+                                       &early,
+                                       1};
     return check(cudaLaunchKernelExC(&config, launch.kernel, arguments), "launch a kernel");
   }
 #endif

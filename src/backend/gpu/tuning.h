@@ -68,8 +68,8 @@ inline constexpr int kMaxRepairRounds = 8;
 inline constexpr int kMaxRepairSwapsPerItem = 1;
 // Outliers are set aside if they widen the range of 64-bit keys by this many bits.
 inline constexpr int kMinOutlierBits = 8;
-// The bucket sort keeps buckets of equal width if none is fuller than the first of these, and gives way to the
-// network if an estimated one is fuller than the second.
+// The bucket sort keeps buckets of equal width if none is fuller than the first of these, and gives way to
+// the network if an estimated one is fuller than the second.
 inline constexpr int kMaxEvenLoad = 13;
 inline constexpr int kMaxBucketLoad = 48;
 // It is not tried if more than one thread in this many holds a repeated key.
@@ -115,11 +115,15 @@ inline constexpr int kSamplesPerBucket = 32;
 // levels, of an even share.
 inline constexpr int kMaxPieceQuarters = 3;
 inline constexpr int kMaxShareQuarters = 9;
+// Several blocks rank a row's sample by counting if none then has more than this many samples to rank.
+inline constexpr int kMaxSamplesRankedByBlock = 128;
+inline constexpr int kSamplesRankedAtOnce = 4;
 // A warp ranks by matching if this many lanes of its first item share a bucket.
 inline constexpr int kCrowdedLanes = 10;
 // A block is started for this many quarters of the fewest pieces that could do.
 inline constexpr int kUsualPieceQuarters = 5;
 inline constexpr int kMergeThreads = 512;
+inline constexpr int kMergeWaitNanoseconds = 100;
 
 // Segments up to each shape's capacity are sorted by part of a warp.
 inline constexpr RowShape kSegmentShapes[] = {
@@ -140,7 +144,11 @@ inline constexpr i64 kMaxLengthFor32BitPositions = i64{1} << 32;
 #endif
 
 inline constexpr int kScanThreads = 256;
-inline constexpr int kScanResidentBlocks = 6;
+inline constexpr int kScanResidentBlocks = 5;
+// A tile waits this long before it looks for earlier totals, and then between looks. Looking sooner only slows the
+// tiles that are still to publish theirs.
+inline constexpr int kScanFirstWaitNanoseconds = 1000;
+inline constexpr int kScanWaitNanoseconds = 500;
 inline constexpr int kScanBytesPerThread = 128;
 // For rows shorter than kMinLongScan, and for devices with little shared memory.
 inline constexpr int kShortScanBytesPerThread = 32;

@@ -1,9 +1,10 @@
 // Sorts one row's words in linear time when its keys are spread smoothly.
 //
-// Atomics drop the words into buckets of about two, and small networks finish. Buckets of equal width are tried
-// first. If those fill unevenly, their counts give a piecewise-linear estimate of each key's place in the row;
-// it never decreases with the key, so it can stand for the key in the word. Only speed depends on any of this:
-// when a bucket still overfills, the words go to the full network. Bound by shared memory's bank conflicts.
+// Atomics drop the words into buckets of about two, and small networks finish. Buckets of equal width are
+// tried first. If those fill unevenly, their counts give a piecewise-linear estimate of each key's place in
+// the row; it never decreases with the key, so it can stand for the key in the word. Only speed depends on
+// any of this: when a bucket still overfills, the words go to the full network. Bound by shared memory's bank
+// conflicts.
 //
 // The counters and the words take turns in the tile's `words`.
 #pragma once
@@ -29,7 +30,8 @@ class BucketSort {
   TS_DEVICE static u32* buckets() { return Tile::words(); }
   TS_DEVICE static u32* model() { return Tile::words() + kThreads * kBucketsPerThread; }
 
-  // Padding counts here, from past the last slot on: a branch around each atomic would make it wait for the last.
+  // Padding counts here, from past the last slot on: a branch around each atomic would make it wait for the
+  // last.
   TS_DEVICE static u32* spare() { return Tile::words() + Tile::kCapacity + lanes::lane_index(); }
 
   template <int kCount>
@@ -70,26 +72,31 @@ class BucketSort {
   TS_DEVICE static u32& bucket_of(u32 place) { return buckets()[place >> (kFractionBits + 1)]; }
 
   // Gives each key its rank among those that share its counter.
-  TS_DEVICE static void count(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems], u32* counters, int shift) {
+  TS_DEVICE static void count(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems], u32* counters,
+                              int shift) {
     const auto spare_number = static_cast<u32>(spare() - counters);
     const int reach = lanes::opaque(length - Tile::rank());
     TS_UNROLL
     for (int item = 0; item < kItems; ++item)
-      ranks[item] = lanes::atomic_add(counters + (Tile::reaches(item, reach) ? keys[item] >> shift : spare_number), 1);
+      ranks[item] =
+          lanes::atomic_add(counters + (Tile::reaches(item, reach) ? keys[item] >> shift : spare_number), 1);
     lanes::barrier();
   }
 
   // Returns this thread's fullest cell's count.
   TS_DEVICE static u32 make_model(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems]) {
     count(keys, length, ranks, model(), 32 - kModelBits);
-    return scan<kCellsPerThread>(model(), [](u32 before, u32 count) { return before << kFractionBits | count; });
+    return scan<kCellsPerThread>(model(),
+                                 [](u32 before, u32 count) { return before << kFractionBits | count; });
   }
 
   // Drops each word into its slot.
   template <class StartOf>
-  TS_DEVICE static void scatter(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems], StartOf start_of) {
+  TS_DEVICE static void scatter(const u32 (&keys)[kItems], int length, u32 (&ranks)[kItems],
+                                StartOf start_of) {
     TS_UNROLL
-    for (int item = 0; item < kItems; ++item) ranks[item] = lanes::opaque(ranks[item] + start_of(lanes::opaque(keys[item])));
+    for (int item = 0; item < kItems; ++item)
+      ranks[item] = lanes::opaque(ranks[item] + start_of(lanes::opaque(keys[item])));
     lanes::barrier();
     const int rank = lanes::opaque(Tile::rank());
     TS_UNROLL
@@ -98,7 +105,8 @@ class BucketSort {
         Tile::words()[skewed(ranks[item])] = (keys[item] & ~Tile::kColumnMask) | (item * kThreads + rank);
     }
     TS_NO_UNROLL
-    for (u32 slot = length + rank; slot < Tile::kCapacity; slot += kThreads) Tile::words()[skewed(slot)] = kPaddingWord;
+    for (u32 slot = length + rank; slot < Tile::kCapacity; slot += kThreads)
+      Tile::words()[skewed(slot)] = kPaddingWord;
   }
 
  public:
@@ -137,8 +145,8 @@ class BucketSort {
     lanes::barrier();
   }
 
-  // After either, this turns the keys into fixed-point places, with kFractionBits after the point. Returns false if
-  // those are too crowded as well.
+  // After either, this turns the keys into fixed-point places, with kFractionBits after the point. Returns
+  // false if those are too crowded as well.
   TS_DEVICE static bool place_by_estimate(u32 (&keys)[kItems], int length) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {

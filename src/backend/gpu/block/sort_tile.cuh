@@ -21,21 +21,21 @@ struct KeyRange {
 // Takes each thread's own extremes. A team of several warps meets at one barrier.
 template <class Tile, class Key>
 TS_DEVICE KeyRange<Key> team_range(Key low, Key high) {
-    low = lanes::warp_min(low);
-    high = lanes::warp_max(high);
-    if constexpr (Tile::kBuckets) {
-      auto& scratch = Tile::scratch();
-      if (lanes::lane_index() == 0) {
-        scratch.lows[lanes::warp_index()] = low;
-        scratch.highs[lanes::warp_index()] = high;
-      }
-      lanes::barrier();
-      const int warp = lanes::lane_index() % (Tile::kThreads / lanes::kLanes);
-      low = lanes::warp_min(scratch.lows[warp]);
-      high = lanes::warp_max(scratch.highs[warp]);
+  low = lanes::warp_min(low);
+  high = lanes::warp_max(high);
+  if constexpr (Tile::kBuckets) {
+    auto& scratch = Tile::scratch();
+    if (lanes::lane_index() == 0) {
+      scratch.lows[lanes::warp_index()] = low;
+      scratch.highs[lanes::warp_index()] = high;
     }
-    return {low, high, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
+    lanes::barrier();
+    const int warp = lanes::lane_index() % (Tile::kThreads / lanes::kLanes);
+    low = lanes::warp_min(scratch.lows[warp]);
+    high = lanes::warp_max(scratch.highs[warp]);
   }
+  return {low, high, lanes::leading_zeros(static_cast<Key>((high - low) | 1))};
+}
 
 template <class Tile, class Codec = KeyCodec<typename Tile::Key>>
 class TileSort {
@@ -75,7 +75,9 @@ class TileSort {
       using Buckets = BucketSort<Tile>;
       // A piece is a narrow part of its row, but a whole row of floats is seldom spread evenly.
       const bool may_be_even = Tile::kShortest == 0 || keys_fit || !codec.is_float();
-      keys_fit ? spread_exactly(keys, range, words) : may_be_even ? spread(keys, bulk, words) : stretch(keys, bulk, words);
+      keys_fit      ? spread_exactly(keys, range, words)
+      : may_be_even ? spread(keys, bulk, words)
+                    : stretch(keys, bulk, words);
       if (keys_fit || !Buckets::is_hopeless()) {
         if (may_be_even) {
           in_buckets = Buckets::place_evenly(words, length);
@@ -92,8 +94,9 @@ class TileSort {
     if (!in_buckets) {
       TS_UNROLL
       for (int item = 0; item < kItems; ++item) {
-        words[item] = Tile::holds(item, length) ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item)
-                                                : kPaddingWord;
+        words[item] = Tile::holds(item, length)
+                          ? (words[item] & ~Tile::kColumnMask) | Tile::input_column(item)
+                          : kPaddingWord;
       }
       network_sort<Tile>(words);
       if (Tile::kBlockTeam) Tile::sync();
@@ -117,21 +120,26 @@ class TileSort {
     for (int item = 0; item < kItems; ++item) words[item] = stretched(keys[item], range);
   }
 
-  // For keys that fit their word: each gets an equal share of 32 bits, over which its columns spread, so that even
-  // a repeated key fills several buckets.
+  // For keys that fit their word: each gets an equal share of 32 bits, over which its columns spread, so that
+  // even a repeated key fills several buckets.
   TS_DEVICE static void spread_exactly(const Key (&keys)[kItems], KeyRange<Key> range, u32 (&words)[kItems]) {
     const float keys_in_range = static_cast<float>(static_cast<u32>(range.high - range.low) + 1);
-    const u32 share = greater(static_cast<u32>(lanes::rough_quotient(kAlmostOne * (1 << kDigitBits), keys_in_range)), 1U);
-    const u32 own = (lanes::opaque(Tile::rank()) - (static_cast<u32>(range.low) << Tile::kColumnBits)) * share;
+    const u32 share =
+        greater(static_cast<u32>(lanes::rough_quotient(kAlmostOne * (1 << kDigitBits), keys_in_range)), 1U);
+    const u32 own =
+        (lanes::opaque(Tile::rank()) - (static_cast<u32>(range.low) << Tile::kColumnBits)) * share;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item)
-      words[item] = static_cast<u32>(keys[item]) * (share << Tile::kColumnBits) + own + item * Tile::kThreads * share;
+      words[item] =
+          static_cast<u32>(keys[item]) * (share << Tile::kColumnBits) + own + item * Tile::kThreads * share;
   }
 
   // For other keys: the largest comes to lie near 2^32.
   TS_DEVICE static void spread(const Key (&keys)[kItems], KeyRange<Key> range, u32 (&words)[kItems]) {
     constexpr float kWhole = 4294967296.0F;
-    const float growth = lanes::rough_quotient(kAlmostOne * kWhole, static_cast<float>(stretched(range.high, range) | 1U << 31)) - 1;
+    const float growth = lanes::rough_quotient(kAlmostOne * kWhole,
+                                               static_cast<float>(stretched(range.high, range) | 1U << 31)) -
+                         1;
     const u32 factor = growth > 0 ? static_cast<u32>(growth * kWhole) : 0;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
@@ -156,7 +164,8 @@ class TileSort {
   // its ends, keys are clamped to that; those that were outside then tie, and are repaired like any others.
   TS_DEVICE static KeyRange<Key> clamp_outliers(Key (&keys)[kItems], Extremes own, KeyRange<Key> range) {
     if (Tile::kBuckets) lanes::barrier();
-    const KeyRange<Key> bulk = team_range<Tile>(own.low == range.low ? range.high : own.low, own.high == range.high ? range.low : own.high);
+    const KeyRange<Key> bulk = team_range<Tile>(own.low == range.low ? range.high : own.low,
+                                                own.high == range.high ? range.low : own.high);
     if (bulk.low >= bulk.high || bulk.spare_bits < range.spare_bits + tuning::kMinOutlierBits) return range;
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) keys[item] = lesser(greater(keys[item], bulk.low), bulk.high);

@@ -16,7 +16,9 @@ inline constexpr u32 kPaddingWord = ~0U;
 
 // Four spare words after every 32 keep a thread's consecutive words off its neighbours' banks.
 template <class Slot>
-TS_HOST_DEVICE constexpr Slot skewed(Slot slot) { return slot + (slot >> 5) * 4; }
+TS_HOST_DEVICE constexpr Slot skewed(Slot slot) {
+  return slot + (slot >> 5) * 4;
+}
 
 // The numbers are a tuning::RowShape's. Rows are at least kShortestRow long.
 template <class KeyType, int kRowThreads, int kRowItems, int kThreadsInBlock, int kResident,

@@ -1,10 +1,10 @@
 // Scans in one pass over memory, with the same bits on every run.
 //
-// A tile is a stretch of one or more rows, each shared among `width` threads. Along a row, tiles form groups of
-// `width`, those form groups of `width`, and so on. Each tile publishes its total, and so does each group,
+// A tile is a stretch of one or more rows, each shared among `width` threads. Along a row, tiles form groups
+// of `width`, those form groups of `width`, and so on. Each tile publishes its total, and so does each group,
 // through its last tile. What comes before a tile is then the earlier members of each group that it is in: a
-// fixed tree, so sums are pairwise and no chain of waits runs down the row. Blocks draw their tiles in order, so
-// they wait only for blocks that are running. Bound by memory.
+// fixed tree, so sums are pairwise and no chain of waits runs down the row. Blocks draw their tiles in order,
+// so they wait only for blocks that are running. Bound by memory.
 #include "backend/gpu/elements.cuh"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/tuning.h"
@@ -46,8 +46,9 @@ class ScanTile {
       : plan_(plan), job_(plan.job), arithmetic_(job_.rule), width_(1 << plan.width_bits) {
     const int thread = lanes::thread_index();
     const int rows = kThreads >> plan.width_bits;
-    tile_ = plan.row_groups == 1 ? number : plan.across ? quotient(number, plan.row_groups)
-                                                        : number - quotient(number, plan.tiles) * plan.tiles;
+    tile_ = plan.row_groups == 1 ? number
+            : plan.across        ? quotient(number, plan.row_groups)
+                                 : number - quotient(number, plan.tiles) * plan.tiles;
     const i64 row_group = plan.row_groups == 1 ? 0
                           : plan.across        ? number - tile_ * plan.row_groups
                                                : quotient(number, plan.tiles);
@@ -60,14 +61,16 @@ class ScanTile {
     const i64 first = (tile_ << plan_.width_bits) * kItems;
     Offsets start = job_.layout.offsets(lesser(row_, job_.rows - 1));
     for (int i = 0; i < kOperands; ++i) start.of[i] += first * job_.step.of[i];
-    const int length = row_ < job_.rows ? static_cast<int>(lesser<i64>(job_.length - first, width_ * kItems)) : 0;
+    const int length =
+        row_ < job_.rows ? static_cast<int>(lesser<i64>(job_.length - first, width_ * kItems)) : 0;
 
     load(start.of[Scan::kInput], length);
     Value own = arithmetic_.identity();
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) own = Arithmetic::combine(own, arithmetic_.read(staged(item)));
     const Sums sums = scan_row(own);
-    const Value before = plan_.tiles == 1 ? sums.before : Arithmetic::combine(look_back(sums.total), sums.before);
+    const Value before =
+        plan_.tiles == 1 ? sums.before : Arithmetic::combine(look_back(sums.total), sums.before);
 
     own = arithmetic_.identity();
     TS_UNROLL
@@ -88,7 +91,9 @@ class ScanTile {
   };
 
   TS_DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(lanes::shared_memory()); }
-  TS_DEVICE static Bits& staged(int item) { return shared().staged[lanes::thread_index() * (kItems + 1) + item]; }
+  TS_DEVICE static Bits& staged(int item) {
+    return shared().staged[lanes::thread_index() * (kItems + 1) + item];
+  }
 
   // A thread scans consecutive elements. Along a row, the threads that share it within a warp move them in
   // turns instead, and trade through shared memory.
@@ -106,7 +111,8 @@ class ScanTile {
       TS_UNROLL
       for (int item = 0; item < kItems; ++item) {
         if (item * lanes::kLanes < length - first)
-          visit(slots[own + own / kItems + item * (lanes::kLanes + lanes::kLanes / kItems)], data + item * lanes::kLanes);
+          visit(slots[own + own / kItems + item * (lanes::kLanes + lanes::kLanes / kItems)],
+                data + item * lanes::kLanes);
       }
       return;
     }
@@ -183,9 +189,11 @@ class ScanTile {
       if (completes && exists && rank_ == 0) publish(totals + member * kWords, total);
       const int earlier = static_cast<int>(member) & (width_ - 1);
       if (earlier > 0) {
+        if (member == tile_) lanes::pause(tuning::kScanFirstWaitNanoseconds);
         const bool reads = exists && rank_ < earlier;
         const Value in_group =
-            scan_row(reads ? await(totals + (member - earlier + rank_) * kWords) : arithmetic_.identity()).total;
+            scan_row(reads ? await(totals + (member - earlier + rank_) * kWords) : arithmetic_.identity())
+                .total;
         before = Arithmetic::combine(in_group, before);
         total = Arithmetic::combine(in_group, total);
       }
@@ -214,7 +222,7 @@ class ScanTile {
         present &= word >> 32;
       }
       if (present != 0) return same_bits<Value>(words);
-      lanes::pause();
+      lanes::await_other_block(tuning::kScanWaitNanoseconds);
     }
   }
 
@@ -229,7 +237,8 @@ class ScanTile {
 };
 
 template <class Tile>
-TS_KERNEL(kThreads, tuning::kScanResidentBlocks) scan_tiles(TS_ARGUMENT ScanPlan plan, i64 first_block) {
+TS_KERNEL(kThreads, tuning::kScanResidentBlocks)
+scan_tiles(TS_ARGUMENT ScanPlan plan, i64 first_block) {
   i64 number = first_block + lanes::block_index();
   if (plan.tiles > 1) {
     i64& drawn = reinterpret_cast<typename Tile::Shared*>(lanes::shared_memory())->tile;
@@ -293,8 +302,8 @@ void scan(const Scan& job, void* workspace, const Target& target) {
     chosen.plan.tickets = static_cast<u32*>(workspace);
     chosen.plan.totals = static_cast<u64*>(workspace) + 1;
   }
-  launch(chosen.kernel, chosen.plan, {chosen.plan.row_groups * chosen.plan.tiles, kThreads, chosen.shared_bytes},
-         target);
+  launch(chosen.kernel, chosen.plan,
+         {chosen.plan.row_groups * chosen.plan.tiles, kThreads, chosen.shared_bytes}, target);
 }
 
 }  // namespace ts::gpu

@@ -1,11 +1,11 @@
 // Sorts segments of any mix of lengths, with a number of launches that depends only on the row's length.
 //
-// One kernel checks the offsets and another lists each segment by its length. Part of a warp sorts a short one,
-// a block sorts one that fits a piece, and the rest join the split sort at the level that they need.
+// One kernel checks the offsets and another lists each segment by its length. Part of a warp sorts a short
+// one, a block sorts one that fits a piece, and the rest join the split sort at the level that they need.
 #include "backend/gpu/block/sort_tile.cuh"
 #include "backend/gpu/elements.cuh"
 #include "backend/gpu/primitives.h"
-#include "backend/gpu/split/plan.h"
+#include "backend/gpu/split/plan.cuh"
 
 namespace ts::gpu {
 namespace {
@@ -38,14 +38,15 @@ TS_DEVICE i64 thread_number(i64 first_block) {
 
 TS_KERNEL(kSegmentThreads, 4) check_offsets(TS_ARGUMENT SegmentJob job, i64 first_block) {
   const i64 number = thread_number(first_block);
-  if (number <= job.sort.segments && job.sort.is_bad(number)) lanes::atomic_max(&job.counters->bad_offsets, 1);
+  if (number <= job.sort.segments && job.sort.is_bad(number))
+    lanes::atomic_max(&job.counters->bad_offsets, 1);
 }
 
 TS_DEVICE void list_long_segment(const SegmentJob& job, i64 place, i64 length) {
   const split::Lists& lists = job.lists[job.sizes.levels_for(length) - 1];
   const u32 first_tile = lanes::atomic_add(&lists.sizes->tiles, split::tiles_in(length, lists.tile_size));
-  lists.segments[lanes::atomic_add(&lists.sizes->segments, 1)] = {{}, place, length, 0, job.sizes.largest_key,
-                                                                  {}, first_tile, 0};
+  lists.segments[lanes::atomic_add(&lists.sizes->segments, 1)] = {
+      {}, place, length, 0, job.sizes.largest_key, {}, first_tile, 0};
 }
 
 // A block reserves its entries in each list at once.
@@ -73,7 +74,7 @@ TS_KERNEL(kSegmentThreads, 4) list_segments(TS_ARGUMENT SegmentJob job, i64 firs
   }
   lanes::barrier();
   if (list == kPieces) {
-    job.pieces[entries[list] + rank] = {{}, place, 0, static_cast<int>(length), 0, false};
+    job.pieces[entries[list] + rank] = {{}, place, 0, static_cast<int>(length), 0, {}};
   } else if (list > 0) {
     job.short_segments[list][entries[list] + rank] = place << kLengthBits | length;
   }
@@ -129,7 +130,8 @@ sort_short_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
   const i64 count = kShape == 0 ? job.sort.segments : job.counters->short_segments[kShape];
   const int at_once = Tile::threads() / Tile::kThreads;
   TS_NO_UNROLL
-  for (i64 first = (first_block + lanes::block_index()) * at_once; first < count; first += job.blocks * at_once) {
+  for (i64 first = (first_block + lanes::block_index()) * at_once; first < count;
+       first += job.blocks * at_once) {
     const i64 number = first + Tile::own_row();
     i64 place = 0;
     i64 length = 0;
@@ -149,7 +151,8 @@ TS_KERNEL(kSegmentThreads, 4) copy_outside_segments(TS_ARGUMENT SegmentJob job, 
   const bool bad = job.counters->bad_offsets != 0;
   const i64 begin = bad ? 0 : job.sort.offset(0);
   const i64 inside = bad ? 0 : job.sort.offset(job.sort.segments) - begin;
-  for (i64 number = thread_number(first_block); number < row.length - inside; number += job.blocks * kSegmentThreads) {
+  for (i64 number = thread_number(first_block); number < row.length - inside;
+       number += job.blocks * kSegmentThreads) {
     const i64 place = number < begin ? number : number + inside;
     const u64 bits = read_element(row.input, place * row.step.of[SortRows::kInput], row.key_bytes);
     write_element(row.values, place * row.step.of[SortRows::kValues], row.key_bytes, bits);
@@ -176,7 +179,8 @@ class SegmentPlan {
     job_.pieces = split_.job().pieces;
     job_.sizes = split_.job();
     job_.sort = sort;
-    for (int level = 0; level < split_.levels(); ++level) job_.lists[split_.levels() - 1 - level] = split_.lists(level);
+    for (int level = 0; level < split_.levels(); ++level)
+      job_.lists[split_.levels() - 1 - level] = split_.lists(level);
     for (int shape = 0; shape < kSegmentShapeCount; ++shape) {
       job_.capacities[shape] = kSegmentShapes[shape].threads * kSegmentShapes[shape].items;
       if (shape > 0) job_.short_segments[shape] = arena.take<u64>(most_of(shape));
@@ -193,8 +197,8 @@ class SegmentPlan {
     split_.run(target);
     const auto shapes = std::make_integer_sequence<int, kSegmentShapeCount>{};
     job_.sort.row.key_bytes == 8 ? sort_short<u64>(shapes, target) : sort_short<u32>(shapes, target);
-    launch_looping(copy_outside_segments, {ceil_div(job_.sort.row.length, kSegmentThreads), kSegmentThreads, 0},
-                   target);
+    launch_looping(copy_outside_segments,
+                   {ceil_div(job_.sort.row.length, kSegmentThreads), kSegmentThreads, 0}, target);
   }
 
  private:
@@ -204,17 +208,19 @@ class SegmentPlan {
   }
 
   void launch_looping(void (*kernel)(SegmentJob, i64), Grid grid, const Target& target) {
-    job_.blocks = grid.blocks = lesser(grid.blocks, i64{tuning::kLoopingBlocks} * target.limits.multiprocessors);
+    job_.blocks = grid.blocks =
+        looping_blocks(grid.blocks, target.limits);
     launch(kernel, job_, grid, target);
   }
 
   template <class Tile, int kShape>
   void sort_short(const Target& target) {
     int threads = Tile::kBlockThreads;
-    while (threads > lanes::kMaxLanes && Tile::shared_bytes(threads) > target.limits.shared_bytes) threads /= 2;
-    launch_looping(sort_short_segments<Tile, kShape>,
-                   {ceil_div(most_of(kShape), threads / Tile::kThreads), threads, Tile::shared_bytes(threads)},
-                   target);
+    while (threads > lanes::kMaxLanes && Tile::shared_bytes(threads) > target.limits.shared_bytes)
+      threads /= 2;
+    launch_looping(
+        sort_short_segments<Tile, kShape>,
+        {ceil_div(most_of(kShape), threads / Tile::kThreads), threads, Tile::shared_bytes(threads)}, target);
   }
 
   template <class Key, int... kShapes>

@@ -62,7 +62,8 @@ TS_DEVICE void atomic_min(u64* least, u64 value) {
 }
 
 TS_DEVICE void fence() { __threadfence(); }
-TS_DEVICE void pause() { __nanosleep(20); }
+TS_DEVICE void pause(int nanoseconds) { __nanosleep(nanoseconds); }
+TS_DEVICE void await_other_block(int nanoseconds) { pause(nanoseconds); }
 
 // A 1 that the compiler cannot see. Integer comparisons and logic run at half rate on one unit; multiplying
 // by this moves an addition or a copy to the multiplier, which is otherwise idle.
@@ -103,7 +104,8 @@ template <class Word>
 TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
                :
-               : "r"(static_cast<u32>(__cvta_generic_to_shared(to_shared))), "l"(from_global), "n"(sizeof(Word)));
+               : "r"(static_cast<u32>(__cvta_generic_to_shared(to_shared))), "l"(from_global),
+                 "n"(sizeof(Word)));
 }
 TS_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 #endif

@@ -66,7 +66,11 @@ TS_DEVICE void atomic_min(u64* least, u64 value) {
 }
 
 TS_DEVICE void fence() { __threadfence(); }
-TS_DEVICE void pause() { __builtin_amdgcn_s_sleep(1); }
+TS_DEVICE void pause(int nanoseconds) {
+  // Each step sleeps for about 256 clocks.
+  for (; nanoseconds > 0; nanoseconds -= 150) __builtin_amdgcn_s_sleep(4);
+}
+TS_DEVICE void await_other_block(int nanoseconds) { pause(nanoseconds); }
 
 TS_DEVICE int popcount(Mask mask) { return __builtin_popcountll(mask); }
 TS_DEVICE int leading_zeros(u32 value) { return __builtin_clz(value); }

@@ -6,7 +6,7 @@
 //   warp_sync, barrier, barrier_any               these order shared memory too
 //   shared_memory                                 the block's dynamic shared memory, 16-byte aligned
 //   atomic_add, atomic_min, atomic_max
-//   fence, pause                                  for waiting on a block that is known to have started
+//   fence, pause, await_other_block               for waiting on a block that is known to have started
 //   follow_earlier_kernel                         comes first in a kernel whose launch is chained
 //   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //

@@ -3,14 +3,15 @@
 
 #include "backend/gpu/split/partition.cuh"
 #include "backend/gpu/split/pieces.cuh"
-#include "backend/gpu/split/plan.h"
+#include "backend/gpu/split/plan.cuh"
 #include "backend/gpu/split/splitters.cuh"
 
 namespace ts::gpu::split {
 
 template <class Key, int kShape>
-using PieceTile = Tile<Key, tuning::kPieceShapes[kShape].threads, tuning::kPieceShapes[kShape].items,
-                       tuning::kPieceShapes[kShape].block_threads, tuning::kPieceShapes[kShape].resident_blocks>;
+using PieceTile =
+    Tile<Key, tuning::kPieceShapes[kShape].threads, tuning::kPieceShapes[kShape].items,
+         tuning::kPieceShapes[kShape].block_threads, tuning::kPieceShapes[kShape].resident_blocks>;
 
 template <class Tile>
 Kernel partition_kernel() {
@@ -37,8 +38,9 @@ Kernels list_kernels(std::integer_sequence<int, kSplits...> /*splits*/,
 
 template <class Key>
 const Kernels& kernels_for() {
-  static const Kernels kernels = list_kernels<Key>(std::make_integer_sequence<int, tuning::kSplitShapeCount>{},
-                                                   std::make_integer_sequence<int, tuning::kPieceShapeCount>{});
+  static const Kernels kernels =
+      list_kernels<Key>(std::make_integer_sequence<int, tuning::kSplitShapeCount>{},
+                        std::make_integer_sequence<int, tuning::kPieceShapeCount>{});
   return kernels;
 }
 

@@ -1,5 +1,5 @@
-// Merges the sorted tiles of buckets that outgrew their piece, back and forth between the results and the last
-// level's records. Each element finds its own place by a binary search: simple, and rarely needed.
+// Merges the sorted tiles of buckets that outgrew their piece, back and forth between the results and the
+// last level's records. Each element finds its own place by a binary search: simple, and rarely needed.
 //
 // Blocks draw tasks in order, one for each round and tile. So a task waits only for tasks that running blocks
 // hold, and the kernel needs no promise about which blocks are resident.
@@ -33,16 +33,17 @@ class Merge {
   TS_DEVICE static void run_task(const Job& job, const Slice& tile, u32 round) {
     Segment& segment = job.level.lists.segments[tile.segment];
     const u32 tiles = tiles_in(segment.length, job.piece_size);
-    if (tile.in_order || round >= Packing::merge_rounds(tiles)) return;
+    if (tile.keys.is_one_key() || round >= Packing::merge_rounds(tiles)) return;
     if (lanes::thread_index() == 0) {
-      while (lanes::load_published(&segment.merged_tiles) < round * tiles) lanes::pause();
+      while (lanes::load_published(&segment.merged_tiles) < round * tiles) lanes::await_other_block(tuning::kMergeWaitNanoseconds);
       lanes::fence();
     }
     lanes::barrier();
     const Destination results = Destination::in_results(job, segment.place, true);
     const Destination records = Destination::in_records(job, job.level.from, segment.place);
     const i64 first = tile.place - segment.place;
-    for (i64 rank = first + lanes::thread_index(); rank < first + tile.length; rank += tuning::kMergeThreads) {
+    for (i64 rank = first + lanes::thread_index(); rank < first + tile.length;
+         rank += tuning::kMergeThreads) {
       move(job, round % 2 == 0 ? results : records, round % 2 == 0 ? records : results, rank,
            i64{job.piece_size} << round, segment.length);
     }
@@ -54,8 +55,8 @@ class Merge {
   }
 
   // Sorted stretches of `width` merge in pairs.
-  TS_DEVICE static void move(const Job& job, const Destination& from, const Destination& to, i64 rank, i64 width,
-                             i64 length) {
+  TS_DEVICE static void move(const Job& job, const Destination& from, const Destination& to, i64 rank,
+                             i64 width, i64 length) {
     const int key_bytes = job.sort.key_bytes;
     const auto bits_at = [&](i64 at) { return read_element(from.keys, at * from.key_step, key_bytes); };
     const u64 bits = bits_at(rank);
@@ -72,8 +73,9 @@ class Merge {
     write_element(to.keys, merged * to.key_step, key_bytes, bits);
     const int parts = ceil_div(job.payload_bytes, 8);
     for (int part = 0; part < parts; ++part) {
-      write_element(to.payload, merged * to.payload_step * parts + part, to.payload_bytes / parts,
-                    read_element(from.payload, rank * from.payload_step * parts + part, from.payload_bytes / parts));
+      write_element(
+          to.payload, merged * to.payload_step * parts + part, to.payload_bytes / parts,
+          read_element(from.payload, rank * from.payload_step * parts + part, from.payload_bytes / parts));
     }
   }
 };

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "backend/gpu/block/scan.cuh"
-#include "backend/gpu/split/work.h"
+#include "backend/gpu/split/work.cuh"
 
 namespace ts::gpu::split {
 
@@ -25,7 +25,9 @@ class Packing {
   TS_DEVICE void run() const {
     const int own = lanes::thread_index();
     const u64* summed = job_.bucket_places + job_.first_bucket_of(segment_);
-    if (own < buckets_) places_[own] = job_.wide_places ? static_cast<i64>(summed[own]) : reinterpret_cast<const u32*>(summed)[own];
+    if (own < buckets_)
+      places_[own] =
+          job_.wide_places ? static_cast<i64>(summed[own]) : reinterpret_cast<const u32*>(summed)[own];
     if (own == 0) places_[buckets_] = segment_.length;
     lanes::barrier();
     const int first = start_of_own_pack();
@@ -48,18 +50,18 @@ class Packing {
                        tiles_in(segment_.length, job_.tile_size), static_cast<u32>(end - first)};
     const i64 place = segment_.place + places_[first];
     if (is_piece) {
-      job_.pieces[header_.first_piece + entries_before % (1 << 16)] = {runs, place, 0, static_cast<int>(length),
-                                                                        0,    low == high};
+      job_.pieces[header_.first_piece + entries_before % (1 << 16)] = {
+          runs, place, 0, static_cast<int>(length), 0, span_of(low, high)};
     } else if (is_segment) {
       const u32 number = header_.first_segment + (entries_before >> 16);
-      job_.next.segments[number] = {
-          runs, place, length, low, high, {}, header_.first_tile + tiles_before, 0};
+      job_.next.segments[number] = {runs, place, length, low, high, {}, header_.first_tile + tiles_before, 0};
       if (job_.level.remaining == 1 && low != high)
         lanes::atomic_max(&job_.counters->merge_rounds, merge_rounds(tiles));
       for (u32 tile = 0; job_.seeks_runs && tile < tiles; ++tile) {
         const u32 rank = tile * job_.piece_size;
         job_.next.tiles[header_.first_tile + tiles_before + tile] = {
-            runs, place + rank, rank, lesser(static_cast<int>(length - rank), job_.piece_size), number, low == high};
+            runs,   place + rank, rank, lesser(static_cast<int>(length - rank), job_.piece_size),
+            number, span_of(low, high)};
       }
     }
   }
@@ -102,7 +104,8 @@ class Packing {
   }
 
   TS_DEVICE void reserve(u32 entries, u32 tiles) const {
-    if (entries % (1 << 16) > 0) header_.first_piece = lanes::atomic_add(&job_.counters->pieces, entries % (1 << 16));
+    if (entries % (1 << 16) > 0)
+      header_.first_piece = lanes::atomic_add(&job_.counters->pieces, entries % (1 << 16));
     if (tiles == 0) return;
     const u32 first_segment = lanes::atomic_add(&job_.next.sizes->segments, entries >> 16);
     header_.first_tile = lanes::atomic_add(&job_.next.sizes->tiles, tiles);
@@ -112,8 +115,10 @@ class Packing {
   [[nodiscard]] TS_DEVICE u64 largest_key(int bucket) const {
     const Buckets& buckets = segment_.buckets;
     if (bucket == buckets_ - 1) return segment_.high;
-    if (buckets.width_bits == Buckets::kBySplitters) return job_.splitters[job_.first_bucket_of(segment_) + bucket];
-    if (static_cast<u64>(bucket) >= (segment_.high - buckets.origin) >> buckets.width_bits) return segment_.high;
+    if (buckets.width_bits == Buckets::kBySplitters)
+      return job_.splitters[job_.first_bucket_of(segment_) + bucket];
+    if (static_cast<u64>(bucket) >= (segment_.high - buckets.origin) >> buckets.width_bits)
+      return segment_.high;
     return buckets.origin + (static_cast<u64>(bucket + 1) << buckets.width_bits) - 1;
   }
 

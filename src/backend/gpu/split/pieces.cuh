@@ -1,5 +1,5 @@
-// Sorts each piece into the results. The tiles of a bucket that outgrew its piece are sorted here too, each by
-// itself, and merged afterwards.
+// Sorts each piece into the results, by counting if its keys take few values. The tiles of a bucket that outgrew its piece are sorted here too, each
+// by itself, and merged afterwards.
 #pragma once
 
 #include "backend/gpu/block/sort_tile.cuh"
@@ -11,6 +11,8 @@ template <class Tile>
 class PieceSort {
   using Key = typename Tile::Key;
   using Io = SliceIo<Key, Tile::kThreads, Tile::kItems>;
+  using Counting = CountingSort<Tile::kThreads, Tile::kItems>;
+  static_assert(sizeof(Counting) <= Tile::words_bytes(Tile::kThreads) + Tile::scratch_bytes());
   static constexpr size_t kTileBytes = round_up(Tile::shared_bytes(Tile::kThreads), 16);
 
  public:
@@ -19,12 +21,14 @@ class PieceSort {
   TS_DEVICE static void run(const Job& job, const Slice& slice, bool is_whole) {
     const Io io(job, *reinterpret_cast<typename Io::Shared*>(lanes::shared_memory() + kTileBytes));
     io.load_keys(slice, Tile::elements(0),
-                 [&] { return Destination::in_results(job, slice.place, !is_whole && !slice.in_order); });
+                 [&] { return Destination::in_results(job, slice.place, !is_whole && !slice.keys.is_one_key()); });
     lanes::barrier();
     u32 order[Tile::kItems];
-    if (slice.in_order) {
+    if (slice.keys.is_one_key()) {
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item) order[item] = Io::output_slot(item);
+    } else if (slice.keys.bits <= index_bits(Counting::kMaxBuckets)) {
+      count(job.codec.as<Key>(), slice.keys, slice.length, order);
     } else {
       TileSort<Tile, FieldCodec<Key>>::run(job.codec.as<Key>(), slice.length);
       const u32* words = Tile::words() + skewed(lanes::thread_index());
@@ -33,6 +37,18 @@ class PieceSort {
         order[item] = words[skewed(item * Tile::kThreads)] & Tile::kColumnMask;
     }
     io.store(Tile::elements(0), order);
+  }
+
+ private:
+  TS_DEVICE static void count(FieldCodec<Key> codec, KeySpan span, int length, u32 (&order)[Tile::kItems]) {
+    const auto classify = [&](int first_slot, u32(&found)[Tile::kItems]) {
+      TS_UNROLL
+      for (int item = 0; item < Tile::kItems; ++item) {
+        const auto key = static_cast<u32>(codec.encode(Tile::elements(0)[first_slot + item * lanes::kLanes]));
+        found[item] = 4 * (key - span.low) % (4 * Counting::kMaxBuckets);
+      }
+    };
+    reinterpret_cast<Counting*>(Tile::words())->run(span.bits, length, order, classify, [](u32 /*starts*/) {});
   }
 };
 
@@ -46,7 +62,7 @@ sort_pieces(TS_ARGUMENT Job job, i64 first_block) {
   const i64 slices = pieces + (alone ? 0 : job.level.lists.sizes->tiles);
   TS_NO_UNROLL
   for (i64 number = first_block + lanes::block_index(); number < slices; number += job.blocks) {
-    const Slice slice = alone             ? Slice{{}, 0, 0, static_cast<int>(job.sort.length), 0, false}
+    const Slice slice = alone             ? Slice{{}, 0, 0, static_cast<int>(job.sort.length), 0, {}}
                         : number < pieces ? job.pieces[number]
                                           : job.level.lists.tiles[number - pieces];
     PieceSort<Tile>::run(job, slice, number < pieces);

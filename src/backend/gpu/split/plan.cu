@@ -1,4 +1,4 @@
-#include "backend/gpu/split/plan.h"
+#include "backend/gpu/split/plan.cuh"
 
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/split/merge.cuh"
@@ -41,7 +41,8 @@ Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena
   job_.largest_key = job.field.mask;
   job_.payload = job.payload;
   job_.payload_step = job.payload_step;
-  const bool narrow_positions = job.payload == nullptr && given_.length <= tuning::kMaxLengthFor32BitPositions;
+  const bool narrow_positions =
+      job.payload == nullptr && given_.length <= tuning::kMaxLengthFor32BitPositions;
   job_.payload_bytes = narrow_positions ? lesser(given_.index_bytes, 4) : given_.index_bytes;
   job_.sort = given_;
   choose_shapes(limits);
@@ -51,21 +52,24 @@ Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena
 
 int Plan::preferred_shape(const DeviceLimits& limits) const {
   const auto longest_for_one_level = [](int shape) {
-    return i64{bucket_size(capacity_of(tuning::kSplitShapes[shape].piece_shape))} << tuning::kSplitShapes[shape].max_depth;
+    return i64{bucket_size(capacity_of(tuning::kSplitShapes[shape].piece_shape))}
+           << tuning::kSplitShapes[shape].max_depth;
   };
   const i64 length = given_.length;
   if (elements_ <= tuning::kMaxQuickElementsPerMultiprocessor * limits.multiprocessors &&
       length <= longest_for_one_level(tuning::kQuickSplit)) {
     return tuning::kQuickSplit;
   }
-  const bool saves_a_level = length > longest_for_one_level(tuning::kUsualSplit) && length <= longest_for_one_level(tuning::kWideSplit);
+  const bool saves_a_level = length > longest_for_one_level(tuning::kUsualSplit) &&
+                             length <= longest_for_one_level(tuning::kWideSplit);
   return saves_a_level || length > tuning::kMaxUsualSplitLength ? tuning::kWideSplit : tuning::kUsualSplit;
 }
 
 void Plan::choose_shapes(const DeviceLimits& limits) {
   const auto fits = [&](const Kernel& kernel) { return kernel.shared_bytes <= limits.shared_bytes; };
   shape_ = preferred_shape(limits);
-  while (!fits(kernels_.partition[shape_]) || !fits(kernels_.pieces[tuning::kSplitShapes[shape_].piece_shape])) {
+  while (!fits(kernels_.partition[shape_]) ||
+         !fits(kernels_.pieces[tuning::kSplitShapes[shape_].piece_shape])) {
     if (++shape_ == tuning::kSplitShapeCount) {
       fail(TS_ERROR_BACKEND, "this GPU gives a block ", limits.shared_bytes,
            " bytes of shared memory; long rows need 16384");
@@ -141,8 +145,8 @@ void Plan::place_lists(Arena& arena) {
     stage.bucket_starts = arena.take<u16>(stage.most_tiles * job_.starts_pitch);
     stage.bucket_places = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
     stage.splitters = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
-    inherited =
-        lesser(stage.most_segments << job_.depth_for(given_.length, remaining), most_packs(stage.most_segments));
+    inherited = lesser(stage.most_segments << job_.depth_for(given_.length, remaining),
+                       most_packs(stage.most_segments));
     usual_length >>= job_.depth_for(usual_length, remaining);
   }
   constexpr tuning::RowShape kLongestShort = tuning::kSegmentShapes[tuning::kSegmentShapeCount - 1];
@@ -163,50 +167,58 @@ void Plan::copy_scattered_input(const Target& target) const {
   gather(copy, target);
 }
 
-void Plan::launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target, bool chained) const {
+Job Plan::job_on(const Stage& stage) const {
   Job job = job_;
   job.level = stage.level;
   if (stage.level.remaining > 0) job.next = (&stage + 1)->level.lists;
   job.bucket_starts = stage.bucket_starts;
   job.bucket_places = stage.bucket_places;
   job.splitters = stage.splitters;
-  // Bounds on segments are far above the usual.
-  job.blocks = segments_ > 0 ? lesser(blocks, i64{tuning::kLoopingBlocks} * target.limits.multiprocessors) : blocks;
-  if (job.blocks == 0) return;
+  return job;
+}
+
+void Plan::start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained) const {
+  // Bounds on the caller's segments are far above the usual.
+  job.blocks = segments_ > 0 ? looping_blocks(blocks, target.limits) : blocks;
   launch(kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
 }
 
-Kernel Plan::splitters_for(const Stage& stage, const DeviceLimits& limits) const {
-  const int bits = job_.sample_bits_for(stage.usual_length, stage.level.remaining);
+void Plan::choose_buckets(const Stage& stage, const Target& target) const {
+  const Level& level = stage.level;
+  const int bits = level.remaining == 0 ? 0 : job_.sample_bits_for(stage.usual_length, level.remaining);
   int shape = 0;
   while (shape + 1 < tuning::kPieceShapeCount && capacity_of(shape) < i64{1} << bits &&
-         kernels_.splitters[shape + 1].shared_bytes <= limits.shared_bytes) {
+         kernels_.splitters[shape + 1].shared_bytes <= target.limits.shared_bytes) {
     ++shape;
   }
-  return kernels_.splitters[shape];
+  const Kernel kernel = kernels_.splitters[shape];
+  const int samples = 1 << lesser(bits, index_bits(capacity_of(shape)));
+  const int useful = ceil_div(samples, kernel.threads / lanes::kMinLanes * tuning::kSamplesRankedAtOnce);
+  const int spare = level.rows == 0 ? 0 : static_cast<int>(target.limits.multiprocessors / level.rows);
+  Job job = job_on(stage);
+  job.sharers = spare * tuning::kMaxSamplesRankedByBlock >= samples ? lesser(spare, useful) : 1;
+  start(kernel, job, looping_blocks(stage.most_segments * job.sharers, target.limits), target);
 }
 
 void Plan::run(const Target& target) const {
   if (given_.scattered) copy_scattered_input(target);
-  const i64 multiprocessors = target.limits.multiprocessors;
   // With more work, blocks that start early only crowd together.
   const bool is_quick = shape_ == tuning::kQuickSplit && levels_ > 0;
   for (int number = 0; number < levels_; ++number) {
     const Stage& stage = stages_[number];
-    const i64 segments = lesser(stage.most_segments, tuning::kLoopingBlocks * multiprocessors);
     const int threads = greater(1 << job_.depth_for(given_.length, stage.level.remaining), lanes::kMaxLanes);
-    launch_on(stage, splitters_for(stage, target.limits), segments, target);
-    launch_on(stage, kernels_.partition[shape_], stage.most_tiles, target);
-    launch_on(stage, {pack_buckets, threads, Packing::shared_bytes(threads)}, segments, target, is_quick);
+    choose_buckets(stage, target);
+    start(kernels_.partition[shape_], job_on(stage), stage.most_tiles, target);
+    start({pack_buckets, threads, Packing::shared_bytes(threads)}, job_on(stage),
+          looping_blocks(stage.most_segments, target.limits), target, is_quick);
   }
   const Stage& outgrown = stages_[levels_];
-  if (!job_.seeks_runs)
-  launch_on(outgrown, kernels_.splitters[0], lesser(outgrown.most_segments, tuning::kLoopingBlocks * multiprocessors), target);
+  if (!job_.seeks_runs) choose_buckets(outgrown, target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
-  launch_on(outgrown, kernels_.pieces[piece_shape_], levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
+  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
   if (levels_ == 0) return;
-  launch_on(outgrown, {merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes},
-            lesser(outgrown.most_tiles, multiprocessors), target, is_quick);
+  start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),
+        lesser<i64>(outgrown.most_tiles, target.limits.multiprocessors), target, is_quick);
 }
 
 }  // namespace ts::gpu::split

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/gpu/block/scan.cuh"
-#include "backend/gpu/split/work.h"
+#include "backend/gpu/split/work.cuh"
 
 namespace ts::gpu::split {
 
@@ -15,12 +15,6 @@ class alignas(16) RunMap {
   static_assert(kThreads <= 1 << (32 - kLengthBits) && kHeadWords <= kThreads);
 
  public:
-  // Input order runs through a warp's lanes, then its items, then the warps.
-  TS_DEVICE static int first_slot() {
-    const u32 thread = lanes::opaque(lanes::thread_index());
-    return static_cast<int>(thread / lanes::kLanes * kItems * lanes::kLanes + thread % lanes::kLanes);
-  }
-
   // Gives one run for each thread the slots from `begin` on. Skipped elements have negative slots.
   TS_DEVICE void build(const Job& job, const Slice& slice, u32 first_run, int begin) {
     const Runs& runs = slice.runs;

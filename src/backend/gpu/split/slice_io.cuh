@@ -1,9 +1,10 @@
 // Brings a slice into shared memory, and writes it out in a given order.
 //
-// The keys go first; the payload then takes their place, so its width costs no shared memory. Loading both at once
-// is slower: the shared memory comes out of the first-level cache, which gathering needs.
+// The keys go first; the payload then takes their place, so its width costs no shared memory. Loading both at
+// once is slower: the shared memory comes out of the first-level cache, which gathering needs.
 #pragma once
 
+#include "backend/gpu/block/counting_sort.cuh"
 #include "backend/gpu/elements.cuh"
 #include "backend/gpu/split/run_map.cuh"
 
@@ -57,7 +58,6 @@ class SliceIo {
 
   TS_DEVICE SliceIo(const Job& job, Shared& shared) : job_(job), shared_(shared) {}
 
-  TS_DEVICE static int first_input_slot() { return Map::first_slot(); }
   TS_DEVICE static int output_slot(int item) { return item * kThreads + lanes::thread_index(); }
 
   // Fills this thread's input slots. A barrier must come before store().
@@ -80,7 +80,8 @@ class SliceIo {
     lanes::finish_copies();
   }
 
-  // `order` holds the input slot for each output slot. Overwrites 8 bytes a slot at the start of shared memory.
+  // `order` holds the input slot for each output slot. Overwrites 8 bytes a slot at the start of shared
+  // memory.
   TS_DEVICE void store(const Key* elements, const u32 (&order)[kItems]) const {
     const Destination& to = shared_.to;
     if (to.keys != nullptr) {
@@ -111,7 +112,8 @@ class SliceIo {
   template <class Stored, bool kFromStart = true, class Held, class AddressOf>
   TS_DEVICE static void copy(Held* to, int first_slot, int begin, int end, AddressOf address_of) {
     const auto is_wanted = [&](int item) {
-      return (kFromStart || item * lanes::kLanes >= begin - first_slot) && item * lanes::kLanes < end - first_slot;
+      return (kFromStart || item * lanes::kLanes >= begin - first_slot) &&
+             item * lanes::kLanes < end - first_slot;
     };
     to += first_slot;
     if constexpr (sizeof(Stored) == sizeof(Held)) {
@@ -137,11 +139,12 @@ class SliceIo {
   // `with_type(body)` calls body(a zero of the stored type, where the slots are).
   template <class WithType>
   TS_DEVICE static void load_stretch(int length, const void* data, i64 first, i64 step, WithType with_type) {
-    const int first_slot = Map::first_slot();
+    const int first_slot = first_input_slot<kItems>();
     with_type([&](auto type, auto* to) {
       using Stored = decltype(type);
       const Stored* from = static_cast<const Stored*>(data) + first + first_slot * step;
-      if (step == 1) return copy<Stored>(to, first_slot, 0, length, [&](int item) { return from + item * lanes::kLanes; });
+      if (step == 1)
+        return copy<Stored>(to, first_slot, 0, length, [&](int item) { return from + item * lanes::kLanes; });
       from -= lanes::kLanes * step;
       copy<Stored>(to, first_slot, 0, length, [&](int /*item*/) { return from += lanes::kLanes * step; });
     });
@@ -160,7 +163,7 @@ class SliceIo {
         if (!are_keys || first_run > 0) lanes::barrier();
         map.build(job_, slice, first_run, begin);
       }
-      const int first_slot = Map::first_slot();
+      const int first_slot = first_input_slot<kItems>();
       const i64 place = slice.runs.first_tile_place + i64{first_run} * job_.tile_size + first_slot;
       int leaps[kItems];
       map.find(first_slot, leaps);
@@ -169,8 +172,9 @@ class SliceIo {
         using Stored = decltype(type);
         const Stored* from =
             lanes::in_global_memory(lanes::opaque(static_cast<const Stored*>(data) + place * parts + part));
-        copy<Stored, false>(to, first_slot, begin, end,
-                            [&](int item) { return from + i64{lanes::opaque(leaps[item])} * parts + item * lanes::kLanes * parts; });
+        copy<Stored, false>(to, first_slot, begin, end, [&](int item) {
+          return from + i64{lanes::opaque(leaps[item])} * parts + item * lanes::kLanes * parts;
+        });
       });
       begin = end;
     }
@@ -192,7 +196,8 @@ class SliceIo {
     lanes::barrier();
     const Destination& to = shared_.to;
     const auto value_of = [&](int item) { return staged[lanes::opaque(order[item])]; };
-    if (sizeof(Stored) == 4 && to.payload_bytes == 8) return write(static_cast<u64*>(to.payload), to.payload_step, value_of);
+    if (sizeof(Stored) == 4 && to.payload_bytes == 8)
+      return write(static_cast<u64*>(to.payload), to.payload_step, value_of);
     write(static_cast<Stored*>(to.payload) + part, to.payload_step * kParts, value_of);
   }
 

@@ -1,50 +1,57 @@
-// Makes one segment ready for its level: finds the runs of each of its tiles, and chooses its buckets.
+// Chooses a segment's buckets.
 //
 // Buckets of equal width are the cheapest to find, and serve if a sample says that none would overfill.
-// Otherwise the sorted sample gives splitters, which balance any distribution. A key that repeats among them gets a
-// bucket to itself, which needs no sorting however large it is. Only speed depends on the sample.
+// Otherwise the sorted sample gives splitters, which balance any distribution. A key that repeats among them
+// gets a bucket to itself, which needs no sorting however large it is. Only speed depends on the sample.
 #pragma once
 
 #include "backend/gpu/block/sort_tile.cuh"
-#include "backend/gpu/elements.cuh"
-#include "backend/gpu/split/sampling.h"
-#include "backend/gpu/split/work.h"
+#include "backend/gpu/split/survey.cuh"
 
 namespace ts::gpu::split {
 
-TS_DEVICE int significant_bits(u64 value) { return value == 0 ? 0 : 64 - lanes::leading_zeros(value); }
+// For keys that are encoded already.
+struct Encoded {
+  template <class Key>
+  TS_DEVICE static Key encode(Key key) {
+    return key;
+  }
+  TS_DEVICE static bool is_float() { return false; }
+};
 
 template <class Tile>
 class Splitters {
   using Key = typename Tile::Key;
   static constexpr int kThreads = Tile::kThreads;
-  static constexpr int kItems = Tile::kItems;
 
  public:
-  TS_DEVICE Splitters(const Job& job, u32 number)
+  // The job's `sharers` blocks all come here for a segment, each with its own `share`.
+  TS_DEVICE Splitters(const Job& job, u32 number, int share)
       : job_(job),
         number_(number),
+        share_(share),
         segment_(job.level.rows == 0 ? job.level.lists.segments[number] : row_as_segment(job, number)) {}
 
   TS_DEVICE void run() {
     const Level& level = job_.level;
-    if (level.remaining == 0) return read_runs();
     const int key_bits = significant_bits(segment_.high - segment_.low);
-    const int depth =
-        lesser(job_.depth_for(segment_.length, level.remaining), key_bits);
-    if (depth > 0 && depth < key_bits) {
-      sample_bits_ = lesser(job_.sample_bits_for(segment_.length, level.remaining),
-                            Tile::kColumnBits);
-      samples_ = 1 << sample_bits_;
-    }
-    segment_.runs.starts == nullptr ? read_input() : read_runs();
-    for (int bucket = lanes::thread_index(); bucket < 1 << depth; bucket += kThreads)
-      job_.bucket_places[job_.first_bucket_of(segment_) + bucket] = 0;
+    const int depth = level.remaining == 0 ? 0 : lesser(job_.depth_for(segment_.length, level.remaining), key_bits);
+    const bool needs_sample = depth > 0 && depth < key_bits;
+    const int sample_bits =
+        needs_sample ? lesser(job_.sample_bits_for(segment_.length, level.remaining), Tile::kColumnBits) : 0;
+    samples_ = 1 << sample_bits;
+    Survey<Tile>(job_, segment_, number_, sample_bits).run();
+    if (level.remaining == 0) return;
 
     // With no sample there is a bucket for each key, or one for all.
     segment_.buckets = {segment_.low, lesser<int>(key_bits - depth, 8 * sizeof(Key) - 1), depth};
-    lanes::barrier();
-    if (samples_ > 0 && !try_equal_widths(depth)) choose_splitters(depth);
+    if (needs_sample && !try_equal_widths(depth)) {
+      segment_.buckets = {0, Buckets::kBySplitters, depth};
+      job_.sharers == 1 ? split_by_sorting(depth) : split_by_counting(depth);
+    }
+    if (share_ > 0) return;
+    for (int bucket = lanes::thread_index(); bucket < 1 << depth; bucket += kThreads)
+      job_.bucket_places[job_.first_bucket_of(segment_) + bucket] = 0;
     if (lanes::thread_index() == 0) level.lists.segments[number_] = segment_;
   }
 
@@ -54,123 +61,7 @@ class Splitters {
     return {{}, row * length, length, 0, job.codec.mask, {}, row * tiles_in(length, job.tile_size), 0};
   }
 
-  TS_DEVICE void list_tile(u32 tile, Runs runs, u32 skipped) const {
-    const Lists& lists = job_.level.lists;
-    const i64 rank = i64{tile} * lists.tile_size;
-    lists.tiles[segment_.first_tile + tile] = {
-        runs,    segment_.place + rank,
-        skipped, static_cast<int>(lesser<i64>(segment_.length - rank, lists.tile_size)),
-        number_, segment_.low == segment_.high};
-  }
-
-  // `find(rank)` gives an offset from `keys`, or kNowhere.
-  static constexpr i64 kNowhere = INT64_MIN;
-  template <class Find>
-  TS_DEVICE void read_samples(const void* keys, Find find) const {
-    constexpr int kInFlight = 8;
-    TS_NO_UNROLL
-    for (int first = lanes::thread_index(); first < samples_; first += kInFlight * kThreads) {
-      i64 offsets[kInFlight];
-      TS_UNROLL
-      for (int i = 0; i < kInFlight; ++i) {
-        const int number = first + i * kThreads;
-        offsets[i] = number < samples_ ? find(sampled_rank(number, sample_bits_, segment_.length)) : kNowhere;
-      }
-      Key bits[kInFlight];
-      with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
-        TS_UNROLL
-        for (int i = 0; i < kInFlight; ++i)
-          bits[i] = offsets[i] == kNowhere ? 0 : static_cast<const decltype(element)*>(keys)[offsets[i]];
-      });
-      TS_UNROLL
-      for (int i = 0; i < kInFlight; ++i) {
-        if (offsets[i] != kNowhere) Tile::elements(0)[first + i * kThreads] = bits[i];
-      }
-    }
-  }
-
-  TS_DEVICE void read_input() const {
-    const i64 first = job_.offsets_of(segment_.place).of[SortRows::kInput];
-    read_samples(job_.sort.input, [&](i64 rank) { return first + rank * job_.sort.step.of[SortRows::kInput]; });
-    if (job_.level.rows != 0) return;
-    for (u32 tile = lanes::thread_index(); tile < tiles_in(segment_.length, job_.tile_size); tile += kThreads)
-      list_tile(tile, {}, 0);
-  }
-
-  [[nodiscard]] TS_DEVICE const u16* starts_of(u32 run) const {
-    return lanes::in_global_memory(segment_.runs.starts) + i64{run} * job_.starts_pitch;
-  }
-
-  // Takes the runs in batches, whose running sums tell which run holds an element of a given rank.
-  TS_DEVICE void read_runs() const {
-    const Runs& runs = segment_.runs;
-    const int tile_size = job_.level.lists.tile_size;
-    u32* const ends = Tile::words();
-    i64 begin = 0;
-    TS_NO_UNROLL
-    for (u32 first = 0; first < runs.count && begin < segment_.length; first += Tile::kCapacity) {
-      const int count = static_cast<int>(lesser<u32>(runs.count - first, Tile::kCapacity));
-      sum_runs(starts_of(first), count, ends);
-      const i64 end = begin + ends[skewed(count - 1)];
-      struct Spot {
-        u32 run;
-        u32 skipped;
-      };
-      const auto find = [&](i64 rank) {
-        const auto within = static_cast<u32>(rank - begin);
-        int run = 0;
-        TS_NO_UNROLL
-        for (int step = 1 << (31 - lanes::leading_zeros(static_cast<u32>(count))); step > 0; step /= 2) {
-          if (run + step < count && ends[skewed(run + step - 1)] <= within) run += step;
-        }
-        return Spot{first + run, within - (run == 0 ? 0 : ends[skewed(run - 1)])};
-      };
-      for (u32 tile = tiles_in(begin, tile_size) + lanes::thread_index(); i64{tile} * tile_size < end;
-           tile += kThreads) {
-        const Spot spot = find(i64{tile} * tile_size);
-        list_tile(tile,
-                  {starts_of(spot.run), runs.first_tile_place + i64{spot.run} * job_.tile_size,
-                   runs.count - spot.run, runs.buckets},
-                  spot.skipped);
-      }
-      read_samples(job_.level.from.keys, [&](i64 rank) {
-        if (rank < begin || rank >= end) return kNowhere;
-        const Spot spot = find(rank);
-        return runs.first_tile_place + i64{spot.run} * job_.tile_size + *starts_of(spot.run) + spot.skipped;
-      });
-      begin = end;
-      lanes::barrier();
-    }
-  }
-
-  TS_DEVICE void sum_runs(const u16* starts, int count, u32* ends) const {
-    u32 lengths[kItems];
-    // Two lanes read the two bounds of a run, which mostly share a sector.
-    const int thread = lanes::thread_index();
-    starts += thread % 2 * segment_.runs.buckets;
-    TS_NO_UNROLL
-    for (int first = 0; first < Tile::kCapacity; first += Tile::kCapacity / 2) {
-      const auto run = [&](int item) { return first + item * kThreads / 2 + thread / 2; };
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) lengths[item] = run(item) < count ? starts[run(item) * job_.starts_pitch] : 0;
-      TS_UNROLL
-      for (int item = 0; item < kItems; ++item) {
-        const u32 end = lanes::shuffle_xor(lengths[item], 1);
-        if (thread % 2 == 0) ends[skewed(run(item))] = end - lengths[item];
-      }
-    }
-    lanes::barrier();
-    Tile::read_words(lengths, lanes::thread_index());
-    TS_UNROLL
-    for (int item = 1; item < kItems; ++item) lengths[item] += lengths[item - 1];
-    const u32 before = block_exclusive_sum(lengths[kItems - 1], Tile::scratch().warp_sums);
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) lengths[item] += before;
-    Tile::write_words(lengths);
-    lanes::barrier();
-  }
-
-  [[nodiscard]] TS_DEVICE Key sample(u32 number) const { return job_.codec.as<Key>().encode(Tile::elements(0)[number]); }
+  TS_DEVICE static Key sample(u32 number) { return Tile::elements(0)[number]; }
 
   TS_DEVICE bool try_equal_widths(int depth) {
     // Over a whole row, the bits of floats are seldom spread evenly.
@@ -190,34 +81,81 @@ class Splitters {
     const int width_bits = greater(significant_bits(top - origin) - depth, 0);
     segment_.buckets = {origin, width_bits, depth};
     if (width_bits == 0) return true;
-    const u32 most = job_.level.remaining == 1
-                         ? quotient(i64{samples_} * job_.piece_size * tuning::kMaxPieceQuarters / 4, segment_.length)
-                         : (samples_ >> depth) * tuning::kMaxShareQuarters / 4;
+    const u32 most =
+        job_.level.remaining == 1
+            ? quotient(i64{samples_} * job_.piece_size * tuning::kMaxPieceQuarters / 4, segment_.length)
+            : (samples_ >> depth) * tuning::kMaxShareQuarters / 4;
     bool overfills = false;
     for (int number = lanes::thread_index(); number < samples_; number += kThreads)
       overfills |= lanes::atomic_add(&counts[(sample(number) - origin) >> width_bits], 1) >= most;
     return !lanes::barrier_any(overfills);
   }
 
-  TS_DEVICE void choose_splitters(int depth) {
-    TileSort<Tile, FieldCodec<Key>>::run(job_.codec.as<Key>(), samples_);
-    const int last = (1 << depth) - 1;
-    const auto splitter = [&](int bucket) {
-      return sample(Tile::words()[Tile::word_at(((bucket + 1) * samples_ >> depth) - 1)] & Tile::kColumnMask);
+  // A bucket ends with its last sample. The first of several that would end with one key ends just below it.
+  TS_DEVICE void set_splitter(int bucket, int depth, Key key, bool ends_previous, bool ends_next) const {
+    const bool begins_repeats = ends_next && bucket + 2 < 1 << depth && !ends_previous && key > segment_.low;
+    job_.splitters[job_.first_bucket_of(segment_) + bucket] = key - (begins_repeats ? 1 : 0);
+  }
+
+  TS_DEVICE void split_by_sorting(int depth) const {
+    TileSort<Tile, Encoded>::run({}, samples_);
+    const auto last_of = [&](int bucket) {
+      return sample(Tile::words()[Tile::word_at((bucket + 1) * (samples_ >> depth) - 1)] & Tile::kColumnMask);
     };
-    for (int bucket = lanes::thread_index(); bucket < last; bucket += kThreads) {
-      const Key key = splitter(bucket);
-      const bool begins_repeats = bucket + 1 < last && splitter(bucket + 1) == key &&
-                                  (bucket == 0 ? key > segment_.low : splitter(bucket - 1) < key);
-      job_.splitters[job_.first_bucket_of(segment_) + bucket] = key - (begins_repeats ? 1 : 0);
+    for (int bucket = lanes::thread_index(); bucket + 1 < 1 << depth; bucket += kThreads) {
+      const Key key = last_of(bucket);
+      set_splitter(bucket, depth, key, bucket > 0 && last_of(bucket - 1) == key, last_of(bucket + 1) == key);
     }
-    segment_.buckets = {0, Buckets::kBySplitters, depth};
+  }
+
+  // With blocks to spare, comparing each sample with all others takes less time than one block's sort does, and
+  // the same time on any data.
+  TS_DEVICE void split_by_counting(int depth) const {
+    constexpr int kAtOnce = tuning::kSamplesRankedAtOnce;
+    constexpr int kWarps = kThreads / lanes::kLanes;
+    const int per_bucket = samples_ >> depth;
+    TS_NO_UNROLL
+    for (int first = (share_ * kWarps + lanes::warp_index()) * kAtOnce; first < samples_;
+         first += job_.sharers * kWarps * kAtOnce) {
+      Key keys[kAtOnce];
+      u32 ranks[kAtOnce] = {};
+      TS_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) keys[i] = sample(first + i);
+      for_each_sample(0, first, [&](Key other) {
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i) ranks[i] += other <= keys[i] ? 1 : 0;
+      });
+      for_each_sample(first, samples_, [&](Key other) {
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i) ranks[i] += other < keys[i] ? 1 : 0;
+      });
+      TS_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) {
+        int rank = static_cast<int>(lanes::warp_sum(ranks[i]));
+        TS_UNROLL
+        for (int earlier = 0; earlier < i; ++earlier) rank += keys[earlier] == keys[i] ? 1 : 0;
+        if (((rank + 1) & (per_bucket - 1)) != 0) continue;
+        u32 counts = 0;  // Of the lower samples, and above it of the equal ones.
+        for_each_sample(0, samples_, [&](Key other) { counts += other < keys[i] ? 1 : other == keys[i] ? 1 << 16 : 0; });
+        counts = lanes::warp_sum(counts);
+        const int begin = static_cast<int>(counts & 0xffff);
+        const int end = begin + static_cast<int>(counts >> 16);
+        if (lanes::lane_index() == 0)
+          set_splitter(rank / per_bucket, depth, keys[i], rank - per_bucket >= begin, rank + per_bucket < end);
+      }
+    }
+  }
+
+  // The lanes of a warp take turns.
+  template <class Visit>
+  TS_DEVICE static void for_each_sample(int begin, int end, Visit visit) {
+    for (int number = begin + lanes::lane_index(); number < end; number += lanes::kLanes) visit(sample(number));
   }
 
   const Job& job_;
   u32 number_;
+  int share_;
   Segment segment_;
-  int sample_bits_ = 0;
   int samples_ = 0;
 };
 
@@ -230,8 +168,9 @@ choose_buckets(TS_ARGUMENT Job job, i64 first_block) {
     reinterpret_cast<u32*>(job.counters)[lanes::thread_index()] = 0;
   const i64 segments = job.level.rows == 0 ? job.level.lists.sizes->segments : job.level.rows;
   TS_NO_UNROLL
-  for (i64 number = block; number < segments; number += job.blocks) {
-    Splitters<Tile>(job, static_cast<u32>(number)).run();
+  for (i64 number = block; number < segments * job.sharers; number += job.blocks) {
+    const auto task = static_cast<u32>(number);
+    Splitters<Tile>(job, task / job.sharers, static_cast<int>(task % job.sharers)).run();
     lanes::barrier();
   }
 }

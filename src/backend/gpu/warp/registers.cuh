@@ -7,8 +7,8 @@
 
 namespace ts::gpu {
 
-template <class Key, int kCount>
-TS_DEVICE void encode_all(const KeyCodec<Key>& codec, Key (&keys)[kCount]) {
+template <class Codec, class Key, int kCount>
+TS_DEVICE void encode_all(const Codec& codec, Key (&keys)[kCount]) {
   TS_UNROLL
   for (int i = 0; i < kCount; ++i) keys[i] = codec.encode(keys[i]);
 }

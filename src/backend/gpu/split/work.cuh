@@ -1,11 +1,12 @@
 // The split sort orders rows and segments that are too long for a block, with no help from the host.
 //
-// A level cuts each segment into tiles, and orders each tile by bucket where it lies, noting where its buckets
-// start. A bucket is then one run in every tile, and whoever reads it next gathers those runs: no pass counts,
-// and every write is contiguous. Buckets become the next level's segments; after the last level they are
-// packed into pieces, which a block sorts. Every step is stable.
+// A level cuts each segment into tiles, and orders each tile by bucket where it lies, noting where its
+// buckets start. A bucket is then one run in every tile, and whoever reads it next gathers those runs: no
+// pass counts, and every write is contiguous. Buckets become the next level's segments; after the last level
+// they are packed into pieces, which a block sorts. Every step is stable.
 //
-//   splitters.cuh   chooses a segment's buckets from a sample, and finds the runs of each of its tiles
+//   survey.cuh      finds the runs of each of a segment's tiles, and takes a sample
+//   splitters.cuh   chooses the segment's buckets from it
 //   partition.cuh   orders a tile by bucket
 //   packing.cuh     turns buckets into segments or pieces
 //   pieces.cuh      sorts a piece into the results
@@ -15,6 +16,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/gpu/lanes/lanes.cuh"
 #include "backend/gpu/tuning.h"
 
 namespace ts::gpu::split {
@@ -27,11 +29,27 @@ struct Records {
 
 // One run in each of `count` tiles of the level before.
 struct Runs {
-  const u16* starts;  // In the first tile's row. Null for elements that still lie in the input, at their place.
+  const u16*
+      starts;  // In the first tile's row. Null for elements that still lie in the input, at their place.
   i64 first_tile_place;
   u32 count;
   u32 buckets;  // In each run.
 };
+
+// Keys that take few values: the low bits of the least, and the bits that number them.
+struct KeySpan {
+  static constexpr int kUnknown = 64;
+  u16 low = 0;
+  u8 bits = kUnknown;
+
+  [[nodiscard]] TS_HOST_DEVICE bool is_one_key() const { return bits == 0; }
+};
+
+TS_DEVICE int significant_bits(u64 value) { return value == 0 ? 0 : 64 - lanes::leading_zeros(value); }
+
+TS_DEVICE KeySpan span_of(u64 low, u64 high) {
+  return {static_cast<u16>(low), static_cast<u8>(significant_bits(high - low))};
+}
 
 // What one block works on: a tile or a piece.
 struct alignas(16) Slice {
@@ -40,7 +58,7 @@ struct alignas(16) Slice {
   u32 skipped;  // Elements at the front of the runs that belong to earlier slices.
   int length;
   u32 segment;
-  bool in_order;
+  KeySpan keys;
 };
 
 // How keys map to 2^depth buckets: by splitters, or in buckets of equal width from `origin` on.
@@ -89,7 +107,7 @@ struct Lists {
 struct Level {
   Lists lists;
   int remaining;  // Levels from this one on; 0 for that extra one.
-  i64 rows;  // If not 0, the segments are the rows, and no list is filled.
+  i64 rows;       // If not 0, the segments are the rows, and no list is filled.
   Records from;
   Records to;
 };
@@ -130,8 +148,9 @@ struct Sizes {
   }
 
   [[nodiscard]] TS_HOST_DEVICE int sample_bits_for(i64 length, int remaining_levels) const {
-    return index_bits(remaining_levels == 1 ? tiles_in(length * tuning::kSamplesPerPiece, piece_size)
-                                            : tuning::kSamplesPerBucket << depth_for(length, remaining_levels));
+    return index_bits(remaining_levels == 1
+                          ? tiles_in(length * tuning::kSamplesPerPiece, piece_size)
+                          : tuning::kSamplesPerBucket << depth_for(length, remaining_levels));
   }
 };
 
@@ -144,9 +163,10 @@ struct Job : Sizes {
   int buckets_per_tile;
   int starts_pitch;
   bool wide_places;
-  bool seeks_runs;      // The tiles of an outgrown bucket all start from its first run, and skip the rest.
-  bool dense;  // The input and the results all lie by place.
-  i64 blocks;  // Of this kernel.
+  bool seeks_runs;  // The tiles of an outgrown bucket all start from its first run, and skip the rest.
+  bool dense;       // The input and the results all lie by place.
+  i64 blocks;       // Of this kernel.
+  int sharers;  // Blocks that choose one segment's buckets together.
   Counters* counters;
   Slice* pieces;
   // Each segment has its part of these, found from its first tile.
@@ -157,7 +177,9 @@ struct Job : Sizes {
   Lists next;
   SortRows sort;
 
-  [[nodiscard]] TS_HOST_DEVICE u16* bucket_starts_of(u32 tile) const { return bucket_starts + i64{tile} * starts_pitch; }
+  [[nodiscard]] TS_HOST_DEVICE u16* bucket_starts_of(u32 tile) const {
+    return bucket_starts + i64{tile} * starts_pitch;
+  }
   [[nodiscard]] TS_HOST_DEVICE i64 first_bucket_of(const Segment& segment) const {
     return i64{segment.first_tile} * buckets_per_tile;
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/gpu/launch.h"
-#include "backend/gpu/split/work.h"
+#include "backend/gpu/split/work.cuh"
 
 namespace ts::gpu::split {
 
@@ -69,8 +69,9 @@ class Plan {
   void place_records(Arena& arena);
   void place_lists(Arena& arena);
   void copy_scattered_input(const Target& target) const;
-  void launch_on(const Stage& stage, Kernel kernel, i64 blocks, const Target& target, bool chained = false) const;
-  [[nodiscard]] Kernel splitters_for(const Stage& stage, const DeviceLimits& limits) const;
+  [[nodiscard]] Job job_on(const Stage& stage) const;
+  void start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained = false) const;
+  void choose_buckets(const Stage& stage, const Target& target) const;
 
   const SortRows& given_;
   const Kernels& kernels_;
