@@ -89,7 +89,7 @@ PEER cub_sort(int type, const void* x, void* values, const int* columns, int* in
   });
 }
 
-// Unsigned keys of 4 or 8 bytes; `values` is null for keys alone.
+// The keys are unsigned, and `values` is null for keys alone.
 PEER cub_radix_sort(int key_bytes, const void* keys, void* keys_out, const unsigned* values,
                     unsigned* values_out, int count, int end_bit, void* workspace,
                     std::size_t* workspace_bytes, cudaStream_t stream) {
@@ -101,6 +101,7 @@ PEER cub_radix_sort(int key_bytes, const void* keys, void* keys_out, const unsig
                              : cub::DeviceRadixSort::SortPairs(workspace, *workspace_bytes, from, to, values,
                                                                values_out, count, 0, end_bit, stream);
   };
+  if (key_bytes < 4) return key_bytes == 1 ? sort(std::uint8_t{}) : sort(std::uint16_t{});
   return key_bytes == 4 ? sort(std::uint32_t{}) : sort(std::uint64_t{});
 }
 

@@ -191,7 +191,15 @@ TEST_P(Conformance, RowsOverSeveralLevels) {
     ASSERT_TRUE(sorts_right(c));
   }
   ASSERT_TRUE(sorts_right({.type = kI64, .shape = {length}, .results = Results::kIndices, .in_place = true}));
-  ASSERT_TRUE(sorts_right({.shape = {length, 2}, .options = {.axis = 0}, .in_place = true}));
+  for (const std::int64_t along : {std::int64_t{is_emulated() ? 5000 : 20'000}, length}) {
+    for (const Results results : {Results::kValues, Results::kIndices, Results::kBoth}) {
+      ASSERT_TRUE(sorts_right({.type = kI64,
+                               .shape = {along, 2},
+                               .options = {.axis = 0},
+                               .results = results,
+                               .in_place = results != Results::kValues}));
+    }
+  }
 }
 
 // A large device has blocks to spare for a row's sample, and takes smaller tiles.

@@ -45,7 +45,9 @@ inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); 
 
 inline void fence() {}
 inline void pause(int /*nanoseconds*/) {}
-inline void await_other_block(int /*nanoseconds*/, Site site = Site::current()) { emulator::wait_for_other_block(site); }
+inline void await_other_block(int /*nanoseconds*/, Site site = Site::current()) {
+  emulator::wait_for_other_block(site);
+}
 
 inline void prefetch(const void* /*address*/) {}
 inline u32 hidden_one() { return 1; }

@@ -38,7 +38,7 @@ SECTIONS = {
     "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
     "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
     "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
-    "cuda-arrays": Section("gpu_arrays", "whole_arrays", workloads.GPU_WHOLE_ARRAYS),
+    "cuda-arrays": Section("gpu_arrays", "whole_arrays", [*workloads.GPU_WHOLE_ARRAYS, *workloads.GPU_NARROW_ARRAYS]),
     "cuda-segments": Section("gpu_arrays", "segments", [workloads.GPU_SEGMENTS]),
     "cuda-scan": Section("gpu_arrays", "scan", workloads.GPU_SCANS),
     "cuda-diag": Section("gpu_arrays", "diag", [workloads.GPU_DIAG]),

@@ -107,12 +107,16 @@ GPU_LONG_ROWS = [
     Workload((1, 16 * M)),
     Workload((1, 16 * M), "int64"),
     Workload((1, 256 * M)),
+    Workload((32000, 2048), axis=0),
 ]
 GPU_WHOLE_ARRAYS = [
     *_whole_arrays(256 * M, (1.4, 1.2, 2, 1.8, 1.5)),
     *_whole_arrays(16 * M, (1.2,) * 5),
     *_whole_arrays(M, (1.5,) * 5),
     *_whole_arrays(64 * K, (1.5,) * 5),
+]
+GPU_NARROW_ARRAYS = [
+    WholeArray((64 * M,), dtype, payload=payload) for dtype in ("uint8", "uint16") for payload in (False, True)
 ]
 GPU_SEGMENTS = Workload((M,), min_speedup=5)  # The number of segments.
 GPU_SCANS = [

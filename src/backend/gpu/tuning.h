@@ -144,11 +144,11 @@ inline constexpr i64 kMaxLengthFor32BitPositions = i64{1} << 32;
 #endif
 
 inline constexpr int kScanThreads = 256;
-inline constexpr int kScanResidentBlocks = 5;
-// A tile waits this long before it looks for earlier totals, and then between looks. Looking sooner only slows the
-// tiles that are still to publish theirs.
-inline constexpr int kScanFirstWaitNanoseconds = 1000;
-inline constexpr int kScanWaitNanoseconds = 500;
+inline constexpr int kScanResidentBlocks = 4;
+// A tile waits this long before it looks for earlier totals, and then between looks. Looking sooner only
+// slows the tiles that are still to publish theirs.
+inline constexpr int kScanFirstWaitNanoseconds = 2200;
+inline constexpr int kScanWaitNanoseconds = 600;
 inline constexpr int kScanBytesPerThread = 128;
 // For rows shorter than kMinLongScan, and for devices with little shared memory.
 inline constexpr int kShortScanBytesPerThread = 32;

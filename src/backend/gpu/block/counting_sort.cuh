@@ -17,11 +17,11 @@ TS_DEVICE int first_input_slot() {
   return static_cast<int>(thread / lanes::kLanes * kItems * lanes::kLanes + thread % lanes::kLanes);
 }
 
-  // Buckets and ranks are kept as byte offsets, which saves a multiplication at each use.
-  template <class T>
-  TS_DEVICE T& at_offset(T* array, u32 bytes) {
-    return *reinterpret_cast<T*>(reinterpret_cast<char*>(array) + bytes);
-  }
+// Buckets and ranks are kept as byte offsets, which saves a multiplication at each use.
+template <class T>
+TS_DEVICE T& at_offset(T* array, u32 bytes) {
+  return *reinterpret_cast<T*>(reinterpret_cast<char*>(array) + bytes);
+}
 
 // It lives in shared memory.
 template <int kThreads, int kItems>
@@ -69,14 +69,11 @@ class alignas(16) CountingSort {
   };
 
   static constexpr int kWarpPairs = ceil_div(kThreads / lanes::kLanes, 2);
-  TS_DEVICE u32& warp_counter(u32 bucket) {
-    return at_offset(counters_[lanes::warp_index() / 2], bucket);
-  }
+  TS_DEVICE u32& warp_counter(u32 bucket) { return at_offset(counters_[lanes::warp_index() / 2], bucket); }
   TS_DEVICE static int warp_half() { return lanes::warp_index() % 2 * 16; }
   TS_DEVICE OwnCounters& own_counters(int pair) {
     return reinterpret_cast<OwnCounters*>(counters_[pair])[lanes::thread_index()];
   }
-
 
   TS_DEVICE void clear_counters(int depth) {
     if (!has_counters(depth)) return;

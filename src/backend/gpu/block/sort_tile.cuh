@@ -53,7 +53,14 @@ class TileSort {
 
  public:
   // Ends with a sync().
-  TS_DEVICE static void run(Codec codec, int length) {
+  TS_DEVICE static void run(Codec codec, int length) { sort<true>(codec, length); }
+
+  // For a caller with a fallback of its own: returns false unless buckets and a short repair are enough.
+  TS_DEVICE static bool try_buckets(Codec codec, int length) { return sort<false>(codec, length); }
+
+ private:
+  template <bool kPersists>
+  TS_DEVICE static bool sort(Codec codec, int length) {
     Key keys[kItems];
     const Key* elements = Tile::elements(Tile::own_row());
     TS_UNROLL
@@ -91,6 +98,7 @@ class TileSort {
     } else {
       stretch(keys, bulk, words);
     }
+    if (!in_buckets && !kPersists) return false;
     if (!in_buckets) {
       TS_UNROLL
       for (int item = 0; item < kItems; ++item) {
@@ -103,11 +111,11 @@ class TileSort {
     }
     Tile::write_words(words);
     Tile::sync();
-    if (is_exact) return;
-    if (!repair(codec, find_ties(words, length))) sort_by_digits(codec, range, length);
+    if (is_exact || repair(codec, find_ties(words, length))) return true;
+    if (kPersists) sort_by_digits(codec, range, length);
+    return kPersists;
   }
 
- private:
   // The top 32 bits of a key's place in the range.
   TS_DEVICE static u32 stretched(Key key, KeyRange<Key> range) {
     if constexpr (sizeof(Key) == 8) return static_cast<u32>((key - range.low) << range.spare_bits >> 32);

@@ -208,8 +208,7 @@ class SegmentPlan {
   }
 
   void launch_looping(void (*kernel)(SegmentJob, i64), Grid grid, const Target& target) {
-    job_.blocks = grid.blocks =
-        looping_blocks(grid.blocks, target.limits);
+    job_.blocks = grid.blocks = looping_blocks(grid.blocks, target.limits);
     launch(kernel, job_, grid, target);
   }
 

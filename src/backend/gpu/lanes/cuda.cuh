@@ -139,6 +139,7 @@ TS_DEVICE int popcount(Mask mask) { return __popc(mask); }
 TS_DEVICE int leading_zeros(u32 value) { return __clz(static_cast<int>(value)); }
 TS_DEVICE int leading_zeros(u64 value) { return __clzll(static_cast<long long>(value)); }
 TS_DEVICE int trailing_zeros(u32 value) { return __ffs(static_cast<int>(value)) - 1; }
+TS_DEVICE int trailing_zeros(u64 value) { return __ffsll(static_cast<long long>(value)) - 1; }
 
 #if __CUDA_ARCH__ >= 800
 #define TS_HAS_WARP_REDUCE

@@ -35,7 +35,8 @@ class Merge {
     const u32 tiles = tiles_in(segment.length, job.piece_size);
     if (tile.keys.is_one_key() || round >= Packing::merge_rounds(tiles)) return;
     if (lanes::thread_index() == 0) {
-      while (lanes::load_published(&segment.merged_tiles) < round * tiles) lanes::await_other_block(tuning::kMergeWaitNanoseconds);
+      while (lanes::load_published(&segment.merged_tiles) < round * tiles)
+        lanes::await_other_block(tuning::kMergeWaitNanoseconds);
       lanes::fence();
     }
     lanes::barrier();

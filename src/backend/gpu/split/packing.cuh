@@ -60,7 +60,7 @@ class Packing {
       for (u32 tile = 0; job_.seeks_runs && tile < tiles; ++tile) {
         const u32 rank = tile * job_.piece_size;
         job_.next.tiles[header_.first_tile + tiles_before + tile] = {
-            runs,   place + rank, rank, lesser(static_cast<int>(length - rank), job_.piece_size),
+            runs,   place + rank,      rank, lesser(static_cast<int>(length - rank), job_.piece_size),
             number, span_of(low, high)};
       }
     }
@@ -116,7 +116,7 @@ class Packing {
     const Buckets& buckets = segment_.buckets;
     if (bucket == buckets_ - 1) return segment_.high;
     if (buckets.width_bits == Buckets::kBySplitters)
-      return job_.splitters[job_.first_bucket_of(segment_) + bucket];
+      return job_.splitter(segment_, bucket);
     if (static_cast<u64>(bucket) >= (segment_.high - buckets.origin) >> buckets.width_bits)
       return segment_.high;
     return buckets.origin + (static_cast<u64>(bucket + 1) << buckets.width_bits) - 1;

@@ -42,12 +42,14 @@ class Partition {
     io.load_keys(slice, shared().elements,
                  [&] { return Destination::in_records(job, job.level.to, slice.place); });
     if (buckets.width_bits == Buckets::kBySplitters)
-      load_tree(job.splitters + job.first_bucket_of(segment), buckets.depth);
+      load_tree(job, segment, buckets.depth);
 
     u32 order[kItems];
     shared().sorter.run(
         buckets.depth, slice.length, order,
-        [&](int first_slot, u32(&found)[kItems]) { classify(job.codec.as<Key>(), shared().buckets, first_slot, found); },
+        [&](int first_slot, u32(&found)[kItems]) {
+          classify(job.codec.as<Key>(), shared().buckets, first_slot, found);
+        },
         [&](u32 starts) { note_starts(job, tile, starts); });
     io.store(shared().elements, order);
   }
@@ -63,15 +65,16 @@ class Partition {
             row, {}};
   }
 
-  TS_DEVICE static void load_tree(const u64* splitters, int depth) {
+  TS_DEVICE static void load_tree(const Job& job, const Segment& segment, int depth) {
     TS_NO_UNROLL
     for (u32 number = lanes::thread_index() + 1; number < 1U << depth; number += kThreads) {
       shared().tree[((1U << depth) + number) >> (lanes::trailing_zeros(number) + 1)] =
-          static_cast<Key>(splitters[number - 1]);
+          static_cast<Key>(job.splitter(segment, static_cast<int>(number) - 1));
     }
   }
 
-  TS_DEVICE static void classify(FieldCodec<Key> codec, Buckets buckets, int first_slot, u32 (&found)[kItems]) {
+  TS_DEVICE static void classify(FieldCodec<Key> codec, Buckets buckets, int first_slot,
+                                 u32 (&found)[kItems]) {
     const u32 last = (1U << buckets.depth) - 1;
     constexpr int kGroup = sizeof(Key) == 8 ? lesser(kItems, 8) : kItems;
     TS_UNROLL

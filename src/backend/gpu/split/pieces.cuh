@@ -1,5 +1,5 @@
-// Sorts each piece into the results, by counting if its keys take few values. The tiles of a bucket that outgrew its piece are sorted here too, each
-// by itself, and merged afterwards.
+// Sorts each piece into the results, by counting if its keys take few values or defeat the bucket sort. The tiles of a bucket that
+// outgrew its piece are sorted here too, each by itself, and merged afterwards.
 #pragma once
 
 #include "backend/gpu/block/sort_tile.cuh"
@@ -12,7 +12,8 @@ class PieceSort {
   using Key = typename Tile::Key;
   using Io = SliceIo<Key, Tile::kThreads, Tile::kItems>;
   using Counting = CountingSort<Tile::kThreads, Tile::kItems>;
-  static_assert(sizeof(Counting) <= Tile::words_bytes(Tile::kThreads) + Tile::scratch_bytes());
+  static_assert(sizeof(Counting) <= Tile::words_bytes(Tile::kThreads));
+  static constexpr int kDigitBits = index_bits(Counting::kMaxBuckets);
   static constexpr size_t kTileBytes = round_up(Tile::shared_bytes(Tile::kThreads), 16);
 
  public:
@@ -20,17 +21,19 @@ class PieceSort {
 
   TS_DEVICE static void run(const Job& job, const Slice& slice, bool is_whole) {
     const Io io(job, *reinterpret_cast<typename Io::Shared*>(lanes::shared_memory() + kTileBytes));
-    io.load_keys(slice, Tile::elements(0),
-                 [&] { return Destination::in_results(job, slice.place, !is_whole && !slice.keys.is_one_key()); });
+    io.load_keys(slice, Tile::elements(0), [&] {
+      return Destination::in_results(job, slice.place, !is_whole && !slice.keys.is_one_key());
+    });
     lanes::barrier();
     u32 order[Tile::kItems];
     if (slice.keys.is_one_key()) {
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item) order[item] = Io::output_slot(item);
-    } else if (slice.keys.bits <= index_bits(Counting::kMaxBuckets)) {
+    } else if (slice.keys.bits <= kDigitBits) {
       count(job.codec.as<Key>(), slice.keys, slice.length, order);
     } else {
-      TileSort<Tile, FieldCodec<Key>>::run(job.codec.as<Key>(), slice.length);
+      if (!TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), slice.length))
+        count_by_digits(job.codec.as<Key>(), slice.length);
       const u32* words = Tile::words() + skewed(lanes::thread_index());
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item)
@@ -40,6 +43,8 @@ class PieceSort {
   }
 
  private:
+  TS_DEVICE static Counting& counting() { return *reinterpret_cast<Counting*>(Tile::words()); }
+
   TS_DEVICE static void count(FieldCodec<Key> codec, KeySpan span, int length, u32 (&order)[Tile::kItems]) {
     const auto classify = [&](int first_slot, u32(&found)[Tile::kItems]) {
       TS_UNROLL
@@ -48,7 +53,58 @@ class PieceSort {
         found[item] = 4 * (key - span.low) % (4 * Counting::kMaxBuckets);
       }
     };
-    reinterpret_cast<Counting*>(Tile::words())->run(span.bits, length, order, classify, [](u32 /*starts*/) {});
+    counting().run(span.bits, length, order, classify, [](u32 /*starts*/) {});
+  }
+
+  // The bits in which any two keys differ.
+  TS_DEVICE static Key varying_bits(FieldCodec<Key> codec, int length) {
+    const Key first = codec.encode(Tile::elements(0)[0]);
+    u64 own = 0;
+    for (int slot = lanes::thread_index(); slot < length; slot += Tile::kThreads)
+      own |= codec.encode(Tile::elements(0)[slot]) ^ first;
+    const auto in_warp = [](u64 bits) -> u64 {
+      return lanes::butterfly(static_cast<u32>(bits), [](u32 a, u32 b) { return a | b; });
+    };
+    own = in_warp(own) | (sizeof(Key) == 8 ? in_warp(own >> 32) << 32 : 0);
+    lanes::barrier();
+    if (lanes::lane_index() == 0) Tile::scratch().lows[lanes::warp_index()] = static_cast<Key>(own);
+    lanes::barrier();
+    for (int warp = 0; warp < Tile::kThreads / lanes::kLanes; ++warp) own |= Tile::scratch().lows[warp];
+    return static_cast<Key>(own);
+  }
+
+  // Least significant digit first, so in bounded time on any keys. Leaves the words as TileSort does.
+  TS_DEVICE_COLD static void count_by_digits(FieldCodec<Key> codec, int length) {
+    u32* const words = Tile::words();
+    int first_slot = first_input_slot<Tile::kItems>();
+    u32 columns[Tile::kItems];
+    TS_UNROLL
+    for (int item = 0; item < Tile::kItems; ++item) columns[item] = first_slot + item * lanes::kLanes;
+    Key varying = varying_bits(codec, length);
+    do {
+      const int shift = varying == 0 ? 0 : lanes::trailing_zeros(varying);
+      varying &= ~(Key{Counting::kMaxBuckets - 1} << shift);
+      const auto classify = [&](int /*first_slot*/, u32(&found)[Tile::kItems]) {
+        TS_UNROLL
+        for (int item = 0; item < Tile::kItems; ++item)
+          found[item] = static_cast<u32>(codec.encode(Tile::elements(0)[lanes::opaque(columns[item])]) >> shift) % Counting::kMaxBuckets * 4;
+      };
+      u32 order[Tile::kItems];
+      counting().run(kDigitBits, length, order, classify, [](u32 /*starts*/) {});
+      first_slot = first_input_slot<Tile::kItems>();
+      TS_UNROLL
+      for (int item = 0; item < Tile::kItems; ++item) words[first_slot + item * lanes::kLanes] = columns[item];
+      lanes::barrier();
+      TS_UNROLL
+      for (int item = 0; item < Tile::kItems; ++item) order[item] = words[order[item]];
+      lanes::barrier();
+      TS_UNROLL
+      for (int item = 0; item < Tile::kItems; ++item) words[skewed(lanes::thread_index()) + skewed(item * Tile::kThreads)] = order[item];
+      lanes::barrier();
+      TS_UNROLL
+      for (int item = 0; item < Tile::kItems; ++item) columns[item] = words[skewed(first_slot) + skewed(item * lanes::kLanes)];
+      lanes::barrier();
+    } while (varying != 0);
   }
 };
 

@@ -91,12 +91,35 @@ void Plan::choose_shapes(const DeviceLimits& limits) {
   if (levels_ == 0 && given_.rows > 1) levels_ = 1;
 }
 
+// Where rows interleave in the results, a piece would write one element to each cache line. They are then sorted
+// into the workspace, and copied from there.
+bool Plan::should_transpose() const {
+  const bool has_values = given_.values != nullptr;
+  const bool has_indices = given_.indices != nullptr;
+  const bool overwrites_unread_input = given_.in_place && levels_ % 2 == 1;
+  return given_.is_across(has_values ? SortRows::kValues : SortRows::kIndices) && !overwrites_unread_input &&
+         (!has_values || given_.values_gapless) && (!has_indices || given_.indices_gapless);
+}
+
 void Plan::place_records(Arena& arena) {
   SortRows& sort = job_.sort;
   const auto new_keys = [&] { return arena.take<char>(elements_ * sort.key_bytes); };
   const auto new_payload = [&] { return arena.take<char>(elements_ * job_.payload_bytes); };
-  if (levels_ > 0) last_ = {new_keys(), new_payload()};
-  if (sort.values == nullptr && (levels_ > 0 || sort.scattered)) spare_.keys = new_keys();
+  transposes_ = should_transpose();
+  if (transposes_) {
+    // The results and the last level's records trade places.
+    last_ = {sort.values != nullptr ? sort.values : new_keys(), sort.indices};
+    sort.values = sort.values != nullptr ? new_keys() : nullptr;
+    sort.indices = arena.take<char>(elements_ * sort.index_bytes);
+    sort.in_place = false;
+    i64 stride = sort.length;
+    for (int i = 0; i < sort.layout.rank; stride *= sort.layout.axes[i++].size)
+      sort.layout.axes[i].stride.of[SortRows::kValues] = sort.layout.axes[i].stride.of[SortRows::kIndices] = stride;
+    sort.step.of[SortRows::kValues] = sort.step.of[SortRows::kIndices] = 1;
+  } else if (levels_ > 0) {
+    last_ = {new_keys(), new_payload()};
+  }
+  if (given_.values == nullptr && (levels_ > 0 || sort.scattered)) spare_.keys = new_keys();
   if (sort.scattered) {
     sort.input = sort.values == nullptr ? spare_.keys : sort.values;
     sort.step.of[SortRows::kInput] = sort.values == nullptr ? 1 : sort.step.of[SortRows::kValues];
@@ -110,7 +133,7 @@ void Plan::place_records(Arena& arena) {
   if (levels_ < 2) return;
   // The results' own memory serves, unless one tile would overwrite another's input.
   const bool harmless = !sort.in_place || job_.dense;
-  if (sort.values != nullptr) spare_.keys = harmless && sort.values_gapless ? sort.values : new_keys();
+  if (given_.values != nullptr) spare_.keys = harmless && sort.values_gapless ? sort.values : new_keys();
   const bool narrows_input = sort.indices == sort.input && job_.payload_bytes != sort.index_bytes;
   spare_.payload = harmless && sort.indices_gapless && !narrows_input ? sort.indices : new_payload();
 }
@@ -167,6 +190,24 @@ void Plan::copy_scattered_input(const Target& target) const {
   gather(copy, target);
 }
 
+void Plan::copy_to_result(int operand, const Target& target) const {
+  const bool is_values = operand == SortRows::kValues;
+  Gather copy = {};
+  copy.item_bytes = is_values ? given_.key_bytes : given_.index_bytes;
+  copy.source = is_values ? job_.sort.values : job_.sort.indices;
+  copy.out = is_values ? given_.values : given_.indices;
+  copy.count = elements_;
+  copy.source_length = 1;
+  if (copy.out == nullptr) return;
+  Axis axes[kMaxLayoutRank + 1] = {{given_.length, {{1, 0, given_.step.of[operand]}}}};
+  for (int i = 0; i < given_.layout.rank; ++i) {
+    const Axis& axis = given_.layout.axes[i];
+    axes[i + 1] = {axis.size, {{job_.sort.layout.axes[i].stride.of[operand], 0, axis.stride.of[operand]}}};
+  }
+  copy.layout.append_in_memory_order(axes, given_.layout.rank + 1, Gather::kOut);
+  gather(copy, target);
+}
+
 Job Plan::job_on(const Stage& stage) const {
   Job job = job_;
   job.level = stage.level;
@@ -215,10 +256,14 @@ void Plan::run(const Target& target) const {
   const Stage& outgrown = stages_[levels_];
   if (!job_.seeks_runs) choose_buckets(outgrown, target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
-  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
+  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? most_pieces_ : usual_pieces, target,
+        is_quick);
   if (levels_ == 0) return;
   start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),
         lesser<i64>(outgrown.most_tiles, target.limits.multiprocessors), target, is_quick);
+  if (!transposes_) return;
+  copy_to_result(SortRows::kValues, target);
+  copy_to_result(SortRows::kIndices, target);
 }
 
 }  // namespace ts::gpu::split

@@ -66,9 +66,11 @@ class Plan {
 
   [[nodiscard]] int preferred_shape(const DeviceLimits& limits) const;
   void choose_shapes(const DeviceLimits& limits);
+  [[nodiscard]] bool should_transpose() const;
   void place_records(Arena& arena);
   void place_lists(Arena& arena);
   void copy_scattered_input(const Target& target) const;
+  void copy_to_result(int operand, const Target& target) const;
   [[nodiscard]] Job job_on(const Stage& stage) const;
   void start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained = false) const;
   void choose_buckets(const Stage& stage, const Target& target) const;
@@ -81,6 +83,7 @@ class Plan {
   int shape_ = 0;
   int piece_shape_ = 0;
   int levels_ = 0;
+  bool transposes_ = false;
   i64 most_pieces_ = 1;
   Records last_{};   // What the last level writes.
   Records spare_{};  // The levels alternate between the two.

@@ -1,8 +1,7 @@
 // Chooses a segment's buckets.
 //
 // Buckets of equal width are the cheapest to find, and serve if a sample says that none would overfill.
-// Otherwise the sorted sample gives splitters, which balance any distribution. A key that repeats among them
-// gets a bucket to itself, which needs no sorting however large it is. Only speed depends on the sample.
+// Otherwise the sorted sample gives splitters, which balance any distribution. Only speed depends on the sample.
 #pragma once
 
 #include "backend/gpu/block/sort_tile.cuh"
@@ -23,6 +22,7 @@ template <class Tile>
 class Splitters {
   using Key = typename Tile::Key;
   static constexpr int kThreads = Tile::kThreads;
+  static constexpr int kAtOnce = tuning::kSamplesRankedAtOnce;
 
  public:
   // The job's `sharers` blocks all come here for a segment, each with its own `share`.
@@ -35,7 +35,8 @@ class Splitters {
   TS_DEVICE void run() {
     const Level& level = job_.level;
     const int key_bits = significant_bits(segment_.high - segment_.low);
-    const int depth = level.remaining == 0 ? 0 : lesser(job_.depth_for(segment_.length, level.remaining), key_bits);
+    const int depth =
+        level.remaining == 0 ? 0 : lesser(job_.depth_for(segment_.length, level.remaining), key_bits);
     const bool needs_sample = depth > 0 && depth < key_bits;
     const int sample_bits =
         needs_sample ? lesser(job_.sample_bits_for(segment_.length, level.remaining), Tile::kColumnBits) : 0;
@@ -91,27 +92,20 @@ class Splitters {
     return !lanes::barrier_any(overfills);
   }
 
-  // A bucket ends with its last sample. The first of several that would end with one key ends just below it.
-  TS_DEVICE void set_splitter(int bucket, int depth, Key key, bool ends_previous, bool ends_next) const {
-    const bool begins_repeats = ends_next && bucket + 2 < 1 << depth && !ends_previous && key > segment_.low;
-    job_.splitters[job_.first_bucket_of(segment_) + bucket] = key - (begins_repeats ? 1 : 0);
-  }
+  // A bucket ends with its last sample.
+  [[nodiscard]] TS_DEVICE u64* splitters() const { return job_.splitters + job_.first_bucket_of(segment_); }
 
   TS_DEVICE void split_by_sorting(int depth) const {
     TileSort<Tile, Encoded>::run({}, samples_);
-    const auto last_of = [&](int bucket) {
-      return sample(Tile::words()[Tile::word_at((bucket + 1) * (samples_ >> depth) - 1)] & Tile::kColumnMask);
-    };
-    for (int bucket = lanes::thread_index(); bucket + 1 < 1 << depth; bucket += kThreads) {
-      const Key key = last_of(bucket);
-      set_splitter(bucket, depth, key, bucket > 0 && last_of(bucket - 1) == key, last_of(bucket + 1) == key);
+    for (int bucket = lanes::thread_index(); bucket < 1 << depth; bucket += kThreads) {
+      const int rank = (bucket + 1) * (samples_ >> depth) - 1;
+      splitters()[bucket] = sample(Tile::words()[Tile::word_at(rank)] & Tile::kColumnMask);
     }
   }
 
-  // With blocks to spare, comparing each sample with all others takes less time than one block's sort does, and
-  // the same time on any data.
+  // With blocks to spare, comparing each sample with all others takes less time than one block's sort does,
+  // and the same time on any data.
   TS_DEVICE void split_by_counting(int depth) const {
-    constexpr int kAtOnce = tuning::kSamplesRankedAtOnce;
     constexpr int kWarps = kThreads / lanes::kLanes;
     const int per_bucket = samples_ >> depth;
     TS_NO_UNROLL
@@ -123,33 +117,33 @@ class Splitters {
       for (int i = 0; i < kAtOnce; ++i) keys[i] = sample(first + i);
       for_each_sample(0, first, [&](Key other) {
         TS_UNROLL
-        for (int i = 0; i < kAtOnce; ++i) ranks[i] += other <= keys[i] ? 1 : 0;
+        for (int i = 0; i < kAtOnce; ++i) if (other <= keys[i]) ranks[i] = ranks[i] * lanes::hidden_one() + 1;
       });
       for_each_sample(first, samples_, [&](Key other) {
         TS_UNROLL
-        for (int i = 0; i < kAtOnce; ++i) ranks[i] += other < keys[i] ? 1 : 0;
+        for (int i = 0; i < kAtOnce; ++i) if (other < keys[i]) ranks[i] = ranks[i] * lanes::hidden_one() + 1;
       });
       TS_UNROLL
       for (int i = 0; i < kAtOnce; ++i) {
         int rank = static_cast<int>(lanes::warp_sum(ranks[i]));
         TS_UNROLL
         for (int earlier = 0; earlier < i; ++earlier) rank += keys[earlier] == keys[i] ? 1 : 0;
-        if (((rank + 1) & (per_bucket - 1)) != 0) continue;
-        u32 counts = 0;  // Of the lower samples, and above it of the equal ones.
-        for_each_sample(0, samples_, [&](Key other) { counts += other < keys[i] ? 1 : other == keys[i] ? 1 << 16 : 0; });
-        counts = lanes::warp_sum(counts);
-        const int begin = static_cast<int>(counts & 0xffff);
-        const int end = begin + static_cast<int>(counts >> 16);
-        if (lanes::lane_index() == 0)
-          set_splitter(rank / per_bucket, depth, keys[i], rank - per_bucket >= begin, rank + per_bucket < end);
+        if (lanes::lane_index() == 0 && ((rank + 1) & (per_bucket - 1)) == 0) splitters()[rank / per_bucket] = keys[i];
       }
     }
   }
 
-  // The lanes of a warp take turns.
+  // The lanes of a warp take turns, kAtOnce samples each.
   template <class Visit>
   TS_DEVICE static void for_each_sample(int begin, int end, Visit visit) {
-    for (int number = begin + lanes::lane_index(); number < end; number += lanes::kLanes) visit(sample(number));
+    struct alignas(16) Several {
+      Key keys[kAtOnce];
+    };
+    for (int number = begin + lanes::lane_index() * kAtOnce; number < end; number += lanes::kLanes * kAtOnce) {
+      const Several several = *reinterpret_cast<const Several*>(Tile::elements(0) + number);
+      TS_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) visit(several.keys[i]);
+    }
   }
 
   const Job& job_;

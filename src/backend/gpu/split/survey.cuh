@@ -1,4 +1,5 @@
-// Walks through one segment, wherever it lies: lists its tiles, and brings a sample of its keys into shared memory.
+// Walks through one segment, wherever it lies: lists its tiles, and brings a sample of its keys into shared
+// memory.
 #pragma once
 
 #include "backend/gpu/block/scan.cuh"
@@ -18,7 +19,10 @@ class Survey {
  public:
   // No sample is taken if `sample_bits` is 0.
   TS_DEVICE Survey(const Job& job, const Segment& segment, u32 number, int sample_bits)
-      : job_(job), segment_(segment), number_(number), sample_bits_(sample_bits),
+      : job_(job),
+        segment_(segment),
+        number_(number),
+        sample_bits_(sample_bits),
         samples_(sample_bits == 0 ? 0 : 1 << sample_bits) {}
 
   TS_DEVICE void run() const {
@@ -57,7 +61,8 @@ class Survey {
       });
       TS_UNROLL
       for (int i = 0; i < kInFlight; ++i) {
-        if (offsets[i] != kNowhere) Tile::elements(0)[first + i * kThreads] = job_.codec.as<Key>().encode(bits[i]);
+        if (offsets[i] != kNowhere)
+          Tile::elements(0)[first + i * kThreads] = job_.codec.as<Key>().encode(bits[i]);
       }
     }
   }

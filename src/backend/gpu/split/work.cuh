@@ -166,13 +166,13 @@ struct Job : Sizes {
   bool seeks_runs;  // The tiles of an outgrown bucket all start from its first run, and skip the rest.
   bool dense;       // The input and the results all lie by place.
   i64 blocks;       // Of this kernel.
-  int sharers;  // Blocks that choose one segment's buckets together.
+  int sharers;      // Blocks that choose one segment's buckets together.
   Counters* counters;
   Slice* pieces;
   // Each segment has its part of these, found from its first tile.
   u16* bucket_starts;  // [tile][bucket], and then the tile's length.
   u64* bucket_places;  // In the segment; two to a word unless `wide_places`.
-  u64* splitters;      // The largest key of each bucket.
+  u64* splitters;      // The last sample of each bucket.
   Level level;
   Lists next;
   SortRows sort;
@@ -182,6 +182,13 @@ struct Job : Sizes {
   }
   [[nodiscard]] TS_HOST_DEVICE i64 first_bucket_of(const Segment& segment) const {
     return i64{segment.first_tile} * buckets_per_tile;
+  }
+  // The largest key of any bucket but the last. The first of several that would end with one key ends just below
+  // it, so that key gets a bucket to itself, which needs no sorting however large it is.
+  [[nodiscard]] TS_HOST_DEVICE u64 splitter(const Segment& segment, int bucket) const {
+    const u64* const own = splitters + first_bucket_of(segment) + bucket;
+    const u64 before = bucket == 0 ? segment.low : own[-1];
+    return own[0] - (before < own[0] && own[1] == own[0] ? 1 : 0);
   }
   [[nodiscard]] TS_HOST_DEVICE i64 column_of(i64 place) const {
     return sort.rows == 1 ? place : place - quotient(place, sort.length) * sort.length;
