@@ -8,10 +8,22 @@ target_link_libraries(example_c PRIVATE tensorsort::tensorsort)
 add_test(NAME example.c COMMAND example_c)
 set_tests_properties(example.c PROPERTIES PASS_REGULAR_EXPRESSION "^1 3 2 0\n")
 
+set(morton_output "as drawn: 0\\.66[0-9]*\nmean step in Morton order: 0\\.01")
+add_executable(example_morton morton.cpp)
+target_link_libraries(example_morton PRIVATE tensorsort::tensorsort)
+add_test(NAME example.morton COMMAND example_morton)
+set_tests_properties(example.morton PROPERTIES PASS_REGULAR_EXPRESSION ${morton_output})
+
 if(TENSORSORT_HAS_CUDA)
   add_executable(example_cuda cuda_graph.cu)
   target_link_libraries(example_cuda PRIVATE tensorsort::tensorsort)
   add_test(NAME example.cuda COMMAND example_cuda)
   set_tests_properties(example.cuda PROPERTIES
     PASS_REGULAR_EXPRESSION "best token of row 0: 999" SKIP_REGULAR_EXPRESSION "cannot run here")
+
+  add_executable(example_morton_cuda morton.cu)
+  target_link_libraries(example_morton_cuda PRIVATE tensorsort::tensorsort)
+  add_test(NAME example.morton_cuda COMMAND example_morton_cuda)
+  set_tests_properties(example.morton_cuda PROPERTIES
+    PASS_REGULAR_EXPRESSION ${morton_output} SKIP_REGULAR_EXPRESSION "cannot run here")
 endif()

@@ -2,11 +2,9 @@
 #include <iostream>
 #include <tensorsort/tensorsort.hpp>
 
-namespace ts = tensorsort;
+#include "cuda_check.h"
 
-void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
+namespace ts = tensorsort;
 
 int main() try {
   std::cout << ts::describe_backend("cuda") << '\n';

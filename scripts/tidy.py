@@ -1,7 +1,7 @@
 """Run clang-tidy on every translation unit of a build.
 
 clang cannot read nvcc's commands, so kernels are checked as the emulator compiles them, and the GPU runtime
-as HIP. That leaves out what is CUDA's alone: its lane header, the benchmark's peers and the CUDA example.
+as HIP. That leaves out what is CUDA's alone: its lane header, the benchmark's peers and the CUDA examples.
 """
 
 import json

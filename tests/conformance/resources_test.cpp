@@ -32,6 +32,28 @@ TEST_P(Conformance, WorkspaceIsAtMostTwoCopies) {
   }
 }
 
+TEST_P(Conformance, WholeArraysAndSegmentsNeedAtMostTwoCopies) {
+  // A query touches no memory, so these addresses need only differ.
+  const auto view = [&](std::uintptr_t number, ts::DType dtype, std::int64_t count) {
+    return ts::MutableView(reinterpret_cast<void*>(number << 44), dtype, {count}, device());
+  };
+  std::size_t needed = 0;
+  const ts::Context query = {.backend = GetParam(), .workspace_query = &needed};
+  if (is_emulated()) configure_emulator({.multiprocessors = 132});
+  for (std::int64_t count = 4097; count < std::int64_t{1} << 35; count += count / 2) {
+    for (const KeyType& type : kOnePerWidth) {
+      const ts::MutableView keys = view(1, type.dtype, count);
+      ts::sort_keys(keys, keys, {.begin_bit = 1}, query);
+      EXPECT_LE(needed, 2 * count * type.bytes()) << type.name << " " << count;
+      ts::sort_pairs(keys, view(2, ts::u8, count), keys, view(3, ts::u8, count), {}, query);
+      EXPECT_LE(needed, 2 * count * (type.bytes() + 1)) << type.name << " " << count;
+      const ts::DType index_type = count <= INT32_MAX ? ts::i32 : ts::i64;
+      ts::segmented_sort(keys, view(2, ts::i64, count), keys, view(3, index_type, count), {}, query);
+      EXPECT_LE(needed, 2 * count * (type.bytes() + index_type.bits / 8)) << type.name << " " << count;
+    }
+  }
+}
+
 TEST_P(Conformance, RowsUpTo8192NeedNoWorkspace) {
   const std::string hardware = ts::describe_backend(GetParam());
   if (hardware.find("(gfx") != std::string::npos || hardware.find("(sm_75") != std::string::npos) {

@@ -51,6 +51,37 @@ def test_graph_replays_on_new_data(shape):
         assert torch.equal(taken, result.values)
 
 
+@pytest.mark.parametrize("count", [100_000, 3_000_000])
+def test_segments_pairs_and_scans_replay_on_new_data(count):
+    x = torch.zeros(count, device="cuda")
+    offsets = torch.zeros(100_001, dtype=torch.int32, device="cuda")
+
+    def work(x, offsets):
+        values, indices = ts.segmented_sort(x, offsets)
+        return values, indices, *ts.sort_pairs(x, indices), ts.scan(indices), ts.diag(values[:99], 1)
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = work(x, offsets)
+    for power in (1, 500_000):
+        x.normal_()
+        offsets.copy_(torch.linspace(0, 1, len(offsets), dtype=torch.float64) ** power * count)
+        graph.replay()
+        for result, expected in zip(results, work(x.cpu(), offsets.cpu()), strict=True):
+            assert torch.equal(result.cpu(), expected)
+
+
+def test_segments_do_not_wait_for_their_offsets():
+    x, offsets = torch.randn(50_000, device="cuda"), torch.zeros(2, dtype=torch.int64, device="cuda")
+    whole = torch.tensor([0, len(x)], device="cuda")
+    ts.segmented_sort(x, whole)  # Loads the kernels.
+    torch.cuda._sleep(BUSY_CYCLES)
+    offsets.copy_(whole)
+    result = ts.segmented_sort(x, offsets)
+    assert not torch.cuda.current_stream().query()
+    assert_sorted(result, x)
+
+
 def test_the_first_call_ever_can_be_captured():
     code = """
 import torch, tensorsort as ts
@@ -92,14 +123,19 @@ def test_bad_indices_and_devices():
         ts.take_along_axis(x, indices, check=True)
     with pytest.raises(ValueError, match="indices is on cpu; it must be on cuda:0"):
         ts.take_along_axis(x, [0])
+    with pytest.raises(ValueError, match="values is on cpu; it must be on cuda:0"):
+        ts.sort_pairs(x, [0, 1])
+    assert ts.segmented_sort(x, indices * 2, descending=True).values.tolist() == [5, 6]
+    with pytest.raises(ValueError, match=r"offsets\[1\] is 4"):
+        ts.segmented_sort(x, indices * 2, check=True)
     with pytest.raises(ValueError, match="move the data to the host"):
         ts.sort(x, backend="cpu")
 
 
 def test_one_row_of_more_than_32_bits():
     length = 2**32 + 100_000
-    if torch.cuda.mem_get_info()[0] < 11 * length:
-        pytest.skip("needs 48 GB of free GPU memory")
+    if torch.cuda.mem_get_info()[0] < 18.5 * length:
+        pytest.skip("needs 80 GB of free GPU memory")
     x = torch.ones(length, dtype=torch.uint8, device="cuda")
     x[-1], x[0] = 0, 2
     indices = ts.argsort(x)

@@ -160,3 +160,36 @@ def test_other_producers_as_out():
     x.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         ts.sort(Foreign(x), out=Foreign(x))
+
+
+def converters(library, device):
+    """Return functions from NumPy to the library, and back."""
+    if library == "cupy":
+        if device == "cpu":
+            pytest.skip("CuPy has no CPU arrays")
+        cupy = pytest.importorskip("cupy")
+        return cupy.asarray, cupy.asnumpy
+    if library == "jax":
+        jax = pytest.importorskip("jax")
+        return lambda x: jax.device_put(x, jax.devices(device)[0]), np.asarray
+    torch = pytest.importorskip("torch")
+    wrap = Foreign if library == "foreign" else lambda x: x
+    return lambda x: wrap(torch.from_numpy(x).to(device)), lambda x: torch.from_dlpack(x).cpu().numpy()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("library", ["torch", "cupy", "jax", "foreign"])
+def test_whole_arrays_segments_scans_and_diagonals(library, device):
+    there, back = converters(library, device)
+    x = sample(9000)[0]
+    offsets = np.array([3, 10, 10, 700, 8000], "i4")
+    calls = [
+        lambda on: [ts.sort_keys(on(x), begin_bit=20)],
+        lambda on: ts.sort_pairs(on(x), on(np.arange(x.size, dtype="i2"))),
+        lambda on: ts.segmented_sort(on(x[0]), on(offsets), index_dtype="int32"),
+        lambda on: [ts.scan(on(x)), ts.scan(on(x), 0, op="max")],
+        lambda on: [ts.diag(on(offsets), -1, order="F"), ts.diag_embed(on(offsets), 1), ts.diagonal(on(x), 7)],
+    ]
+    for call in calls:
+        for result, expected in zip(call(there), call(np.asarray), strict=True):
+            assert_array_equal(back(result), expected, strict=True)

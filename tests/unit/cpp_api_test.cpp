@@ -19,6 +19,18 @@ TEST(CppApi, RangesInVectorsOut) {
   EXPECT_TRUE(ts::sort(std::vector<int>{}).empty());
 }
 
+TEST(CppApi, WholeArraysSegmentsAndScansOfRanges) {
+  const std::vector<int> x = {6, 1, 5, 2};
+  EXPECT_EQ(ts::sort_keys(x, {.end_bit = 2}), (std::vector{1, 5, 6, 2}));
+  const auto [keys, names] = ts::sort_pairs(x, std::string("abcd"), {.descending = true});
+  EXPECT_EQ(keys, (std::vector{6, 5, 2, 1}));
+  EXPECT_EQ(names, (std::vector{'a', 'c', 'd', 'b'}));
+  const auto [values, indices] = ts::segmented_sort(x, std::array{0, 2, 4});
+  EXPECT_EQ(values, (std::vector{1, 6, 2, 5}));
+  EXPECT_EQ(indices, (Indices{1, 0, 3, 2}));
+  EXPECT_EQ(ts::scan(x, {.exclusive = true}), (std::vector{0, 6, 7, 12}));
+}
+
 TEST(CppApi, RangesAsViews) {
   std::array<short, 6> x = {3, 1, 2, 0, 5, 1};
   Indices order(x.size());

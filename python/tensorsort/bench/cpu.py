@@ -165,16 +165,18 @@ def scaling(workload: Workload) -> Iterator[Result]:
 
 
 def _against_numpy(section: str, workload: Workload, contenders: dict[str, Callable[[], Any]]) -> Result:
-    """On one thread; then on all, beside a copy that shows what memory allows."""
+    """On one thread and on all, each beside a copy of the input, which shows what memory allows."""
     with threads(1):
         times = _best_times(contenders, workload.count, {})
     targets = [_speedup(times, workload.min_speedup)]
+    x = make_data(workload)
+    times["a copy"] = _best_times({OURS: x.copy}, workload.count, {})[OURS]
     if (most := ts.get_num_threads()) > 1:
         shared = _best_times({OURS: contenders[OURS]}, workload.count, {})[OURS]
         targets.append(Target(f"on {most} threads", times[OURS] / shared))
         times[f"{most} threads"] = shared
         if find_spec("torch"):
-            copy = import_module("torch").from_numpy(make_data(workload)).clone
+            copy = import_module("torch").from_numpy(x).clone
             times[f"a copy on {most}"] = _best_times({OURS: copy}, workload.count, {})[OURS]
     return Result(section, workload.name, UNIT, times, targets)
 

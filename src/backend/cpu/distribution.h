@@ -57,13 +57,14 @@ TS_HOST_DEVICE void for_each_with_lookahead(size_t count, Lookahead lookahead, V
 template <class Key>
 class Distribution {
  public:
-  Distribution(const Kernels& kernels, i64 count, Range<Key> range, int threads)
+  // Keys that are spread evenly need fewer cells, whose tables then fit the first-level cache.
+  Distribution(const Kernels& kernels, i64 count, Range<Key> range, int threads, bool is_even = false)
       : kernels_(kernels.keys<Key>()),
         count_(count),
         threads_(threads),
         chunks_(greater<i64>(threads, ceil_div(count, kMaxChunk))),
         range_(range),
-        truncation_(Truncation<Key>::to_fit(range, cell_bits(count / chunks_))),
+        truncation_(Truncation<Key>::to_fit(range, lesser(cell_bits(count / chunks_), is_even ? tuning::kEvenCellBits : 32))),
         cells_(truncation_(range.high) + 1),
         histograms_(chunks_ * cells_) {}
 

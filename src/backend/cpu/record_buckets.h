@@ -45,7 +45,8 @@ class RecordBuckets {
   template <class MakeReader, class Between>
   void sort(const std::vector<Key>& sample, MakeReader make_reader, Between between_readings) {
     // Without the sample's extremes, so that a few outliers cannot squeeze all else into one cell.
-    Distribution<Key> distribution(kernels_, length_, {sample[1], sample[sample.size() - 2]}, threads_);
+    const Range<Key> bulk = {sample[1], sample[sample.size() - 2]};
+    Distribution<Key> distribution(kernels_, length_, bulk, threads_, is_even(sample, bulk));
     distribution.count(make_reader);
     between_readings();
     fault_in_records();
@@ -67,6 +68,14 @@ class RecordBuckets {
     const Record* records;
     Buffer<Key> buffer{tuning::kStreamElements};
   };
+
+  static bool is_even(const std::vector<Key>& sample, Range<Key> bulk) {
+    const auto cell_of = Truncation<Key>::to_fit(bulk, tuning::kEvenCellBits);
+    for (size_t i = 1; i + tuning::kMaxSamplesInEvenCell + 1 < sample.size(); ++i) {
+      if (cell_of(sample[i]) == cell_of(sample[i + tuning::kMaxSamplesInEvenCell])) return false;
+    }
+    return true;
+  }
 
   // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of
   // it.

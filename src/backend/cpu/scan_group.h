@@ -23,6 +23,8 @@ class VectorScan {
     Vector running = all(kIdentity);
     i64 i = 0;
     for (; i + kLanes <= count; i += kLanes) {
+      // The hardware's own prefetch stops at the end of each small page.
+      __builtin_prefetch(static_cast<const char*>(input) + i * sizeof(Lane) + tuning::kScanPrefetchBytes, 0, 2);
       Vector local;
       std::memcpy(&local, static_cast<const Lane*>(input) + i, sizeof local);
       local = prefix<1>(local);

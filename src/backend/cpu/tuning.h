@@ -38,6 +38,9 @@ inline constexpr i64 kMaxBuckets = 1024;
 inline constexpr int kMaxCellBits = 15;
 inline constexpr int kMaxCellBits64 = 16;  // A double's exponent takes three bits more.
 inline constexpr size_t kSampleSize = 1024;
+// This many cell bits are enough if no such cell holds more than that many samples.
+inline constexpr int kEvenCellBits = 12;
+inline constexpr size_t kMaxSamplesInEvenCell = 5;
 // Values are tallied if one sampled key in this many repeats another, and at most one key in that many
 // strays.
 inline constexpr size_t kMinTallyRepeatRatio = 4;
@@ -56,6 +59,7 @@ inline constexpr i64 kScanChunk = 1 << 16;
 // On a strided axis, between this many and that many rows advance together.
 inline constexpr i64 kMinScanRowsAcross = 16;
 inline constexpr i64 kMaxScanRowsAcross = 4096;
+inline constexpr i64 kScanPrefetchBytes = 4096;
 inline constexpr i64 kScanGroupAcross = 32;
 
 inline constexpr i64 kZeroedBytesPerTask = 2 << 20;

@@ -116,7 +116,7 @@ inline constexpr int kSamplesPerBucket = 32;
 inline constexpr int kMaxPieceQuarters = 3;
 inline constexpr int kMaxShareQuarters = 9;
 // Several blocks rank a row's sample by counting if none then has more than this many samples to rank.
-inline constexpr int kMaxSamplesRankedByBlock = 128;
+inline constexpr int kMaxSamplesRankedByBlock = 64;
 inline constexpr int kSamplesRankedAtOnce = 4;
 // A warp ranks by matching if this many lanes of its first item share a bucket.
 inline constexpr int kCrowdedLanes = 10;

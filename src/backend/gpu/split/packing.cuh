@@ -104,6 +104,13 @@ class Packing {
   }
 
   TS_DEVICE void reserve(u32 entries, u32 tiles) const {
+    if (job_.level.rows == 1) {
+      // The only block need not wait for an atomic.
+      header_.first_piece = header_.first_segment = header_.first_tile = 0;
+      job_.counters->pieces = entries % (1 << 16);
+      *job_.next.sizes = {entries >> 16, tiles};
+      return;
+    }
     if (entries % (1 << 16) > 0)
       header_.first_piece = lanes::atomic_add(&job_.counters->pieces, entries % (1 << 16));
     if (tiles == 0) return;

@@ -43,6 +43,7 @@ class Partition {
                  [&] { return Destination::in_records(job, job.level.to, slice.place); });
     if (buckets.width_bits == Buckets::kBySplitters)
       load_tree(job, segment, buckets.depth);
+    lanes::finish_copies();
 
     u32 order[kItems];
     shared().sorter.run(

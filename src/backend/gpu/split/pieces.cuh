@@ -24,6 +24,7 @@ class PieceSort {
     io.load_keys(slice, Tile::elements(0), [&] {
       return Destination::in_results(job, slice.place, !is_whole && !slice.keys.is_one_key());
     });
+    lanes::finish_copies();
     lanes::barrier();
     u32 order[Tile::kItems];
     if (slice.keys.is_one_key()) {
@@ -74,12 +75,17 @@ class PieceSort {
   }
 
   // Least significant digit first, so in bounded time on any keys. Leaves the words as TileSort does.
-  TS_DEVICE_COLD static void count_by_digits(FieldCodec<Key> codec, int length) {
+  TS_DEVICE static void count_by_digits(FieldCodec<Key> codec, int length) {
     u32* const words = Tile::words();
     int first_slot = first_input_slot<Tile::kItems>();
-    u32 columns[Tile::kItems];
-    TS_UNROLL
-    for (int item = 0; item < Tile::kItems; ++item) columns[item] = first_slot + item * lanes::kLanes;
+    // The columns at this thread's input slots, two to a register.
+    u32 columns[Tile::kItems / 2] = {};
+    const auto column = [&](int item) { return lanes::opaque(columns[item / 2]) >> item % 2 * 16 & 0xffff; };
+    const auto set_columns = [&](auto column_of) {
+      TS_UNROLL
+      for (int item = 0; item < Tile::kItems; item += 2) columns[item / 2] = column_of(item) | column_of(item + 1) << 16;
+    };
+    set_columns([&](int item) { return first_slot + item * lanes::kLanes; });
     Key varying = varying_bits(codec, length);
     do {
       const int shift = varying == 0 ? 0 : lanes::trailing_zeros(varying);
@@ -87,13 +93,13 @@ class PieceSort {
       const auto classify = [&](int /*first_slot*/, u32(&found)[Tile::kItems]) {
         TS_UNROLL
         for (int item = 0; item < Tile::kItems; ++item)
-          found[item] = static_cast<u32>(codec.encode(Tile::elements(0)[lanes::opaque(columns[item])]) >> shift) % Counting::kMaxBuckets * 4;
+          found[item] = static_cast<u32>(codec.encode(Tile::elements(0)[column(item)]) >> shift) % Counting::kMaxBuckets * 4;
       };
       u32 order[Tile::kItems];
       counting().run(kDigitBits, length, order, classify, [](u32 /*starts*/) {});
       first_slot = first_input_slot<Tile::kItems>();
       TS_UNROLL
-      for (int item = 0; item < Tile::kItems; ++item) words[first_slot + item * lanes::kLanes] = columns[item];
+      for (int item = 0; item < Tile::kItems; ++item) words[first_slot + item * lanes::kLanes] = column(item);
       lanes::barrier();
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item) order[item] = words[order[item]];
@@ -101,8 +107,7 @@ class PieceSort {
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item) words[skewed(lanes::thread_index()) + skewed(item * Tile::kThreads)] = order[item];
       lanes::barrier();
-      TS_UNROLL
-      for (int item = 0; item < Tile::kItems; ++item) columns[item] = words[skewed(first_slot) + skewed(item * lanes::kLanes)];
+      set_columns([&](int item) { return words[skewed(first_slot) + skewed(item * lanes::kLanes)]; });
       lanes::barrier();
     } while (varying != 0);
   }
@@ -114,6 +119,8 @@ TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
 sort_pieces(TS_ARGUMENT Job job, i64 first_block) {
   lanes::follow_earlier_kernel();
   const bool alone = job.counters == nullptr;
+  // Only a guess, but it saves waiting for the counters first.
+  if (!alone) lanes::prefetch(job.pieces + lesser<i64>(first_block + lanes::block_index(), job.most_pieces - 1));
   const i64 pieces = alone ? 1 : job.counters->pieces;
   const i64 slices = pieces + (alone ? 0 : job.level.lists.sizes->tiles);
   TS_NO_UNROLL

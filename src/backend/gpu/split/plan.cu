@@ -45,6 +45,7 @@ Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena
       job.payload == nullptr && given_.length <= tuning::kMaxLengthFor32BitPositions;
   job_.payload_bytes = narrow_positions ? lesser(given_.index_bytes, 4) : given_.index_bytes;
   job_.sort = given_;
+  job_.most_pieces = 1;
   choose_shapes(limits);
   place_records(arena);
   if (levels_ > 0 || segments_ > 0) place_lists(arena);
@@ -119,7 +120,8 @@ void Plan::place_records(Arena& arena) {
   } else if (levels_ > 0) {
     last_ = {new_keys(), new_payload()};
   }
-  if (given_.values == nullptr && (levels_ > 0 || sort.scattered)) spare_.keys = new_keys();
+  const bool has_bucket_for_each_key = levels_ == 1 && job_.largest_key >> job_.depth_for(sort.length, 1) == 0;
+  if (given_.values == nullptr && (!has_bucket_for_each_key || sort.scattered)) spare_.keys = new_keys();
   if (sort.scattered) {
     sort.input = sort.values == nullptr ? spare_.keys : sort.values;
     sort.step.of[SortRows::kInput] = sort.values == nullptr ? 1 : sort.step.of[SortRows::kValues];
@@ -173,8 +175,8 @@ void Plan::place_lists(Arena& arena) {
     usual_length >>= job_.depth_for(usual_length, remaining);
   }
   constexpr tuning::RowShape kLongestShort = tuning::kSegmentShapes[tuning::kSegmentShapeCount - 1];
-  most_pieces_ = inherited + lesser(segments_, elements_ / (kLongestShort.threads * kLongestShort.items));
-  job_.pieces = arena.take<Slice>(most_pieces_);
+  job_.most_pieces = inherited + lesser(segments_, elements_ / (kLongestShort.threads * kLongestShort.items));
+  job_.pieces = arena.take<Slice>(job_.most_pieces);
 }
 
 void Plan::copy_scattered_input(const Target& target) const {
@@ -256,7 +258,7 @@ void Plan::run(const Target& target) const {
   const Stage& outgrown = stages_[levels_];
   if (!job_.seeks_runs) choose_buckets(outgrown, target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
-  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? most_pieces_ : usual_pieces, target,
+  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? job_.most_pieces : usual_pieces, target,
         is_quick);
   if (levels_ == 0) return;
   start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),

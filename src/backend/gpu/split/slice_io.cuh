@@ -60,7 +60,7 @@ class SliceIo {
 
   TS_DEVICE static int output_slot(int item) { return item * kThreads + lanes::thread_index(); }
 
-  // Fills this thread's input slots. A barrier must come before store().
+  // Starts to fill this thread's input slots; lanes::finish_copies() and a barrier must follow.
   template <class FindDestination>
   TS_DEVICE void load_keys(const Slice& slice, Key* elements, FindDestination find_destination) const {
     if (lanes::thread_index() == kThreads - 1) {
@@ -77,7 +77,6 @@ class SliceIo {
     } else {
       load_runs(slice, true, job_.level.from.keys, 0, 1, with_type);
     }
-    lanes::finish_copies();
   }
 
   // `order` holds the input slot for each output slot. Overwrites 8 bytes a slot at the start of shared

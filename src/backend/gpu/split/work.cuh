@@ -169,6 +169,7 @@ struct Job : Sizes {
   int sharers;      // Blocks that choose one segment's buckets together.
   Counters* counters;
   Slice* pieces;
+  i64 most_pieces;
   // Each segment has its part of these, found from its first tile.
   u16* bucket_starts;  // [tile][bucket], and then the tile's length.
   u64* bucket_places;  // In the segment; two to a word unless `wide_places`.
