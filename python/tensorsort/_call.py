@@ -37,7 +37,9 @@ class Call:
             raise TypeError(f"{argument} is a {type(out).__name__}; it must be an array")
         array = adapter(out, argument, self.stream)
         if dtype is None and array.dtype != like.dtype:
-            raise TypeError(f"{argument} has type {array.dtype}; it must be {like.dtype}, like {self._names[like]}")
+            raise TypeError(
+                f"{argument} has type {array.dtype}; it must be {like.dtype}, like {self._names[like]}"
+            )
         if any(other.value is out for other in self._outs):
             raise ValueError(f"{argument} overlaps the other result; each needs its own memory")
         array.open_for_writing(argument)
@@ -49,7 +51,9 @@ class Call:
         wanted = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
         indices = self.result(out, argument, shape, wanted)
         if index_dtype is not None and indices.dtype != wanted:
-            raise TypeError(f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree")
+            raise TypeError(
+                f"{argument} has type {indices.dtype} but index_dtype is {wanted}; they must agree"
+            )
         return indices
 
     def workspace(self, size: int) -> int:

@@ -51,8 +51,14 @@ TS_HOST_DEVICE i64 quotient(i64 a, i64 b) {
 
 // The bits needed to number `count` things.
 TS_HOST_DEVICE constexpr int index_bits(u64 count) {
-  int bits = 0;
-  while ((u64{1} << bits) < count) ++bits;
+  if (count <= 1) return 0;
+  int bits = 1;
+  u64 rest = count - 1;
+  for (int step = 32; step > 0; step /= 2) {
+    const int shift = rest >> step != 0 ? step : 0;
+    rest >>= shift;
+    bits += shift;
+  }
   return bits;
 }
 

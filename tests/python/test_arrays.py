@@ -99,7 +99,9 @@ def test_exclusive_scans_start_from_the_identity():
     assert ts.scan(np.array([5], "i1"), op="max", exclusive=True).tolist() == [-128]
 
 
-@given(hnp.arrays(PAYLOADS, hnp.array_shapes(max_dims=2, min_side=0)), st.integers(-7, 7), st.sampled_from("CF"))
+@given(
+    hnp.arrays(PAYLOADS, hnp.array_shapes(max_dims=2, min_side=0)), st.integers(-7, 7), st.sampled_from("CF")
+)
 def test_diag(x, k, order):
     result = ts.diag(x, k, order=order)
     assert_same_bits(result, np.diag(x, k))

@@ -188,7 +188,11 @@ def test_whole_arrays_segments_scans_and_diagonals(library, device):
         lambda on: ts.sort_pairs(on(x), on(np.arange(x.size, dtype="i2"))),
         lambda on: ts.segmented_sort(on(x[0]), on(offsets), index_dtype="int32"),
         lambda on: [ts.scan(on(x)), ts.scan(on(x), 0, op="max")],
-        lambda on: [ts.diag(on(offsets), -1, order="F"), ts.diag_embed(on(offsets), 1), ts.diagonal(on(x), 7)],
+        lambda on: [
+            ts.diag(on(offsets), -1, order="F"),
+            ts.diag_embed(on(offsets), 1),
+            ts.diagonal(on(x), 7),
+        ],
     ]
     for call in calls:
         for result, expected in zip(call(there), call(np.asarray), strict=True):

@@ -38,7 +38,9 @@ SECTIONS = {
     "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
     "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
     "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
-    "cuda-arrays": Section("gpu_arrays", "whole_arrays", [*workloads.GPU_WHOLE_ARRAYS, *workloads.GPU_NARROW_ARRAYS]),
+    "cuda-arrays": Section(
+        "gpu_arrays", "whole_arrays", [*workloads.GPU_WHOLE_ARRAYS, *workloads.GPU_NARROW_ARRAYS]
+    ),
     "cuda-segments": Section("gpu_arrays", "segments", [workloads.GPU_SEGMENTS]),
     "cuda-scan": Section("gpu_arrays", "scan", workloads.GPU_SCANS),
     "cuda-diag": Section("gpu_arrays", "diag", [workloads.GPU_DIAG]),
@@ -48,7 +50,10 @@ SECTIONS = {
         "gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False
     ),
     "cuda-long-distributions": Section(
-        "gpu", "distributions", [row for row in workloads.GPU_LONG_ROWS if row.min_speedup > 1], by_default=False
+        "gpu",
+        "distributions",
+        [row for row in workloads.GPU_LONG_ROWS if row.min_speedup > 1],
+        by_default=False,
     ),
     "cuda-array-distributions": Section(
         "gpu_arrays", "array_distributions", workloads.GPU_WHOLE_ARRAYS, by_default=False

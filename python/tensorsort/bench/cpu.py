@@ -204,7 +204,10 @@ def scan(workload: Workload) -> Iterator[Result]:
     x, axis = make_data(workload), workload.axis
     sums = ts.scan(x, axis)
     exact = np.cumsum(x, axis, np.float64 if x.dtype.kind == "f" else x.dtype)
-    require_equal(np.allclose(sums, exact, 0, 0.01) if x.dtype.kind == "f" else np.array_equal(sums, exact), f"scan of {workload.name}")
+    require_equal(
+        np.allclose(sums, exact, 0, 0.01) if x.dtype.kind == "f" else np.array_equal(sums, exact),
+        f"scan of {workload.name}",
+    )
     contenders = {OURS: partial(ts.scan, x, axis), "NumPy": partial(np.cumsum, x, axis, x.dtype)}
     yield _against_numpy("CPU scan", workload, {**contenders})
 

@@ -43,7 +43,9 @@ def device_time(work: Callable[[], Any], capture: bool = True) -> float:
 def copy_bandwidth() -> float:
     """Return the bytes read plus written per microsecond."""
     source = torch.randint(255, (1024 * M,), dtype=torch.uint8, device="cuda")
-    return 2 * int(source.numel()) / device_time(partial(torch.empty_like(source).copy_, source), capture=False)
+    return (
+        2 * int(source.numel()) / device_time(partial(torch.empty_like(source).copy_, source), capture=False)
+    )
 
 
 def device_data(workload: Workload, distribution: str = USUAL) -> Any:

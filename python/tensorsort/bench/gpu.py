@@ -76,9 +76,7 @@ def small_rows(workload: Workload) -> Iterator[Result]:
 
 def long_rows(workload: Workload) -> Iterator[Result]:
     times = _compare(workload)
-    yield Result(
-        LONG_ROWS, workload.name, UNIT, times, [_speedup(times, workload.min_speedup)]
-    )
+    yield Result(LONG_ROWS, workload.name, UNIT, times, [_speedup(times, workload.min_speedup)])
     torch.cuda.empty_cache()
 
 

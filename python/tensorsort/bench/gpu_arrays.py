@@ -21,14 +21,20 @@ def _signed(x: Any) -> Any:
 
 
 def _checked_times(
-    contenders: dict[str, Callable[[], Any]], written: list[Any], expected: list[Any], what: str, capture_cub: bool
+    contenders: dict[str, Callable[[], Any]],
+    written: list[Any],
+    expected: list[Any],
+    what: str,
+    capture_cub: bool,
 ) -> dict[str, float]:
     times = {}
     for who, work in contenders.items():
         for result in written:
             _signed(result).fill_(-1)
         work()
-        require_equal(all(map(torch.equal, map(_signed, written), map(_signed, expected))), f"{who} on {what}")
+        require_equal(
+            all(map(torch.equal, map(_signed, written), map(_signed, expected))), f"{who} on {what}"
+        )
         times[who] = device_time(work, capture=who == OURS or capture_cub)
     return times
 
@@ -36,7 +42,9 @@ def _checked_times(
 def _whole_array(workload: WholeArray, distribution: str, at_least: float) -> Result:
     keys = device_data(workload, distribution)
     bits, end_bit = _signed(keys), workload.end_bit or 8 * keys.itemsize
-    order = torch.argsort(bits & (2**end_bit - 1) if workload.end_bit else bits ^ -(2 ** (end_bit - 1)), stable=True)
+    order = torch.argsort(
+        bits & (2**end_bit - 1) if workload.end_bit else bits ^ -(2 ** (end_bit - 1)), stable=True
+    )
     keys_out = torch.empty_like(keys)
     if workload.payload:
         values = torch.arange(len(keys), dtype=torch.int32, device="cuda")
@@ -110,10 +118,18 @@ def scan(workload: Workload) -> Iterator[Result]:
     else:
         if x.dtype == torch.int32:
             contenders["CUB"] = peers.cub_scan(x, sums)
-        times = _checked_times(contenders, [sums], [torch.cumsum(x, axis, dtype=x.dtype)], workload.name, True)
+        times = _checked_times(
+            contenders, [sums], [torch.cumsum(x, axis, dtype=x.dtype)], workload.name, True
+        )
     best = min(time for who, time in times.items() if who != OURS)
     times["floor"] = 2 * x.nbytes / copy_bandwidth()
-    yield Result("CUDA scan", workload.name, UNIT, times, [Target("best peer", best / times[OURS], workload.min_speedup)])
+    yield Result(
+        "CUDA scan",
+        workload.name,
+        UNIT,
+        times,
+        [Target("best peer", best / times[OURS], workload.min_speedup)],
+    )
     torch.cuda.empty_cache()
 
 

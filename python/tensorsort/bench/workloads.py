@@ -116,7 +116,9 @@ GPU_WHOLE_ARRAYS = [
     *_whole_arrays(64 * K, (1.5,) * 5),
 ]
 GPU_NARROW_ARRAYS = [
-    WholeArray((64 * M,), dtype, payload=payload) for dtype in ("uint8", "uint16") for payload in (False, True)
+    WholeArray((64 * M,), dtype, payload=payload)
+    for dtype in ("uint8", "uint16")
+    for payload in (False, True)
 ]
 GPU_SEGMENTS = Workload((M,), min_speedup=5)  # The number of segments.
 GPU_SCANS = [

@@ -64,7 +64,8 @@ class Distribution {
         threads_(threads),
         chunks_(greater<i64>(threads, ceil_div(count, kMaxChunk))),
         range_(range),
-        truncation_(Truncation<Key>::to_fit(range, lesser(cell_bits(count / chunks_), is_even ? tuning::kEvenCellBits : 32))),
+        truncation_(Truncation<Key>::to_fit(
+            range, lesser(cell_bits(count / chunks_), is_even ? tuning::kEvenCellBits : 32))),
         cells_(truncation_(range.high) + 1),
         histograms_(chunks_ * cells_) {}
 

@@ -24,7 +24,8 @@ class VectorScan {
     i64 i = 0;
     for (; i + kLanes <= count; i += kLanes) {
       // The hardware's own prefetch stops at the end of each small page.
-      __builtin_prefetch(static_cast<const char*>(input) + i * sizeof(Lane) + tuning::kScanPrefetchBytes, 0, 2);
+      __builtin_prefetch(static_cast<const char*>(input) + i * sizeof(Lane) + tuning::kScanPrefetchBytes, 0,
+                         2);
       Vector local;
       std::memcpy(&local, static_cast<const Lane*>(input) + i, sizeof local);
       local = prefix<1>(local);

@@ -122,8 +122,7 @@ class Packing {
   [[nodiscard]] TS_DEVICE u64 largest_key(int bucket) const {
     const Buckets& buckets = segment_.buckets;
     if (bucket == buckets_ - 1) return segment_.high;
-    if (buckets.width_bits == Buckets::kBySplitters)
-      return job_.splitter(segment_, bucket);
+    if (buckets.width_bits == Buckets::kBySplitters) return job_.splitter(segment_, bucket);
     if (static_cast<u64>(bucket) >= (segment_.high - buckets.origin) >> buckets.width_bits)
       return segment_.high;
     return buckets.origin + (static_cast<u64>(bucket + 1) << buckets.width_bits) - 1;

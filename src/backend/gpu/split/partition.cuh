@@ -41,8 +41,7 @@ class Partition {
     const Io io(job, shared().io);
     io.load_keys(slice, shared().elements,
                  [&] { return Destination::in_records(job, job.level.to, slice.place); });
-    if (buckets.width_bits == Buckets::kBySplitters)
-      load_tree(job, segment, buckets.depth);
+    if (buckets.width_bits == Buckets::kBySplitters) load_tree(job, segment, buckets.depth);
     lanes::finish_copies();
 
     u32 order[kItems];
@@ -127,10 +126,10 @@ template <class Tile>
 TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
 partition_tiles(TS_ARGUMENT Job job, i64 first_block) {
   lanes::follow_earlier_kernel();
-  const i64 tiles = job.level.rows == 0 ? job.level.lists.sizes->tiles : job.blocks;
+  const u32 tiles = job.level.rows == 0 ? job.level.lists.sizes->tiles : job.blocks;
   TS_NO_UNROLL
-  for (i64 tile = first_block + lanes::block_index(); tile < tiles; tile += job.blocks) {
-    Tile::run(job, static_cast<u32>(tile));
+  for (auto tile = static_cast<u32>(first_block + lanes::block_index()); tile < tiles; tile += job.blocks) {
+    Tile::run(job, tile);
     if (tile + job.blocks < tiles) lanes::barrier();
   }
 }

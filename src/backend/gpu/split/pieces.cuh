@@ -1,5 +1,5 @@
-// Sorts each piece into the results, by counting if its keys take few values or defeat the bucket sort. The tiles of a bucket that
-// outgrew its piece are sorted here too, each by itself, and merged afterwards.
+// Sorts each piece into the results, by counting if its keys take few values or defeat the bucket sort. The
+// tiles of a bucket that outgrew its piece are sorted here too, each by itself, and merged afterwards.
 #pragma once
 
 #include "backend/gpu/block/sort_tile.cuh"
@@ -27,14 +27,14 @@ class PieceSort {
     lanes::finish_copies();
     lanes::barrier();
     u32 order[Tile::kItems];
-    if (slice.keys.is_one_key()) {
+    if (io.slice().keys.is_one_key()) {
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item) order[item] = Io::output_slot(item);
-    } else if (slice.keys.bits <= kDigitBits) {
-      count(job.codec.as<Key>(), slice.keys, slice.length, order);
+    } else if (io.slice().keys.bits <= kDigitBits) {
+      count(job.codec.as<Key>(), io.slice().keys, io.slice().length, order);
     } else {
-      if (!TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), slice.length))
-        count_by_digits(job.codec.as<Key>(), slice.length);
+      if (!TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), io.slice().length))
+        count_by_digits(job.codec.as<Key>(), io.slice().length);
       const u32* words = Tile::words() + skewed(lanes::thread_index());
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item)
@@ -83,7 +83,8 @@ class PieceSort {
     const auto column = [&](int item) { return lanes::opaque(columns[item / 2]) >> item % 2 * 16 & 0xffff; };
     const auto set_columns = [&](auto column_of) {
       TS_UNROLL
-      for (int item = 0; item < Tile::kItems; item += 2) columns[item / 2] = column_of(item) | column_of(item + 1) << 16;
+      for (int item = 0; item < Tile::kItems; item += 2)
+        columns[item / 2] = column_of(item) | column_of(item + 1) << 16;
     };
     set_columns([&](int item) { return first_slot + item * lanes::kLanes; });
     Key varying = varying_bits(codec, length);
@@ -93,7 +94,8 @@ class PieceSort {
       const auto classify = [&](int /*first_slot*/, u32(&found)[Tile::kItems]) {
         TS_UNROLL
         for (int item = 0; item < Tile::kItems; ++item)
-          found[item] = static_cast<u32>(codec.encode(Tile::elements(0)[column(item)]) >> shift) % Counting::kMaxBuckets * 4;
+          found[item] = static_cast<u32>(codec.encode(Tile::elements(0)[column(item)]) >> shift) %
+                        Counting::kMaxBuckets * 4;
       };
       u32 order[Tile::kItems];
       counting().run(kDigitBits, length, order, classify, [](u32 /*starts*/) {});
@@ -105,7 +107,8 @@ class PieceSort {
       for (int item = 0; item < Tile::kItems; ++item) order[item] = words[order[item]];
       lanes::barrier();
       TS_UNROLL
-      for (int item = 0; item < Tile::kItems; ++item) words[skewed(lanes::thread_index()) + skewed(item * Tile::kThreads)] = order[item];
+      for (int item = 0; item < Tile::kItems; ++item)
+        words[skewed(lanes::thread_index()) + skewed(item * Tile::kThreads)] = order[item];
       lanes::barrier();
       set_columns([&](int item) { return words[skewed(first_slot) + skewed(item * lanes::kLanes)]; });
       lanes::barrier();
@@ -119,15 +122,13 @@ TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
 sort_pieces(TS_ARGUMENT Job job, i64 first_block) {
   lanes::follow_earlier_kernel();
   const bool alone = job.counters == nullptr;
-  // Only a guess, but it saves waiting for the counters first.
-  if (!alone) lanes::prefetch(job.pieces + lesser<i64>(first_block + lanes::block_index(), job.most_pieces - 1));
-  const i64 pieces = alone ? 1 : job.counters->pieces;
-  const i64 slices = pieces + (alone ? 0 : job.level.lists.sizes->tiles);
+  const u32 pieces = alone ? 1 : job.counters->pieces;
+  const u32 slices = pieces + (alone ? 0 : job.level.lists.sizes->tiles);
   TS_NO_UNROLL
-  for (i64 number = first_block + lanes::block_index(); number < slices; number += job.blocks) {
-    const Slice slice = alone             ? Slice{{}, 0, 0, static_cast<int>(job.sort.length), 0, {}}
-                        : number < pieces ? job.pieces[number]
-                                          : job.level.lists.tiles[number - pieces];
+  for (auto number = static_cast<u32>(first_block + lanes::block_index()); number < slices;
+       number += job.blocks) {
+    Slice slice = {{}, 0, 0, static_cast<int>(job.sort.length), 0, {}};
+    if (!alone) slice = *(number < pieces ? job.pieces + number : job.level.lists.tiles + (number - pieces));
     PieceSort<Tile>::run(job, slice, number < pieces);
     if (number + job.blocks < slices) lanes::barrier();
   }

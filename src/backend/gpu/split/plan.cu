@@ -45,7 +45,6 @@ Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena
       job.payload == nullptr && given_.length <= tuning::kMaxLengthFor32BitPositions;
   job_.payload_bytes = narrow_positions ? lesser(given_.index_bytes, 4) : given_.index_bytes;
   job_.sort = given_;
-  job_.most_pieces = 1;
   choose_shapes(limits);
   place_records(arena);
   if (levels_ > 0 || segments_ > 0) place_lists(arena);
@@ -92,8 +91,8 @@ void Plan::choose_shapes(const DeviceLimits& limits) {
   if (levels_ == 0 && given_.rows > 1) levels_ = 1;
 }
 
-// Where rows interleave in the results, a piece would write one element to each cache line. They are then sorted
-// into the workspace, and copied from there.
+// Where rows interleave in the results, a piece would write one element to each cache line. They are then
+// sorted into the workspace, and copied from there.
 bool Plan::should_transpose() const {
   const bool has_values = given_.values != nullptr;
   const bool has_indices = given_.indices != nullptr;
@@ -115,12 +114,14 @@ void Plan::place_records(Arena& arena) {
     sort.in_place = false;
     i64 stride = sort.length;
     for (int i = 0; i < sort.layout.rank; stride *= sort.layout.axes[i++].size)
-      sort.layout.axes[i].stride.of[SortRows::kValues] = sort.layout.axes[i].stride.of[SortRows::kIndices] = stride;
+      sort.layout.axes[i].stride.of[SortRows::kValues] = sort.layout.axes[i].stride.of[SortRows::kIndices] =
+          stride;
     sort.step.of[SortRows::kValues] = sort.step.of[SortRows::kIndices] = 1;
   } else if (levels_ > 0) {
     last_ = {new_keys(), new_payload()};
   }
-  const bool has_bucket_for_each_key = levels_ == 1 && job_.largest_key >> job_.depth_for(sort.length, 1) == 0;
+  const bool has_bucket_for_each_key =
+      levels_ == 1 && job_.largest_key >> job_.depth_for(sort.length, 1) == 0;
   if (given_.values == nullptr && (!has_bucket_for_each_key || sort.scattered)) spare_.keys = new_keys();
   if (sort.scattered) {
     sort.input = sort.values == nullptr ? spare_.keys : sort.values;
@@ -175,8 +176,8 @@ void Plan::place_lists(Arena& arena) {
     usual_length >>= job_.depth_for(usual_length, remaining);
   }
   constexpr tuning::RowShape kLongestShort = tuning::kSegmentShapes[tuning::kSegmentShapeCount - 1];
-  job_.most_pieces = inherited + lesser(segments_, elements_ / (kLongestShort.threads * kLongestShort.items));
-  job_.pieces = arena.take<Slice>(job_.most_pieces);
+  most_pieces_ = inherited + lesser(segments_, elements_ / (kLongestShort.threads * kLongestShort.items));
+  job_.pieces = arena.take<Slice>(most_pieces_);
 }
 
 void Plan::copy_scattered_input(const Target& target) const {
@@ -222,7 +223,7 @@ Job Plan::job_on(const Stage& stage) const {
 
 void Plan::start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained) const {
   // Bounds on the caller's segments are far above the usual.
-  job.blocks = segments_ > 0 ? looping_blocks(blocks, target.limits) : blocks;
+  job.blocks = static_cast<u32>(segments_ > 0 ? looping_blocks(blocks, target.limits) : blocks);
   launch(kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
 }
 
@@ -258,7 +259,7 @@ void Plan::run(const Target& target) const {
   const Stage& outgrown = stages_[levels_];
   if (!job_.seeks_runs) choose_buckets(outgrown, target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
-  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? job_.most_pieces : usual_pieces, target,
+  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? most_pieces_ : usual_pieces, target,
         is_quick);
   if (levels_ == 0) return;
   start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),

@@ -84,6 +84,7 @@ class Plan {
   int piece_shape_ = 0;
   int levels_ = 0;
   bool transposes_ = false;
+  i64 most_pieces_ = 1;
   Records last_{};   // What the last level writes.
   Records spare_{};  // The levels alternate between the two.
   Stage stages_[kMaxLevels + 1] = {};

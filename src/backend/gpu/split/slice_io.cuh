@@ -58,6 +58,7 @@ class SliceIo {
 
   TS_DEVICE SliceIo(const Job& job, Shared& shared) : job_(job), shared_(shared) {}
 
+  [[nodiscard]] TS_DEVICE const Slice& slice() const { return shared_.slice; }
   TS_DEVICE static int output_slot(int item) { return item * kThreads + lanes::thread_index(); }
 
   // Starts to fill this thread's input slots; lanes::finish_copies() and a barrier must follow.

@@ -1,7 +1,8 @@
 // Chooses a segment's buckets.
 //
 // Buckets of equal width are the cheapest to find, and serve if a sample says that none would overfill.
-// Otherwise the sorted sample gives splitters, which balance any distribution. Only speed depends on the sample.
+// Otherwise the sorted sample gives splitters, which balance any distribution. Only speed depends on the
+// sample.
 #pragma once
 
 #include "backend/gpu/block/sort_tile.cuh"
@@ -117,18 +118,21 @@ class Splitters {
       for (int i = 0; i < kAtOnce; ++i) keys[i] = sample(first + i);
       for_each_sample(0, first, [&](Key other) {
         TS_UNROLL
-        for (int i = 0; i < kAtOnce; ++i) if (other <= keys[i]) ranks[i] = ranks[i] * lanes::hidden_one() + 1;
+        for (int i = 0; i < kAtOnce; ++i)
+          if (other <= keys[i]) ranks[i] = ranks[i] * lanes::hidden_one() + 1;
       });
       for_each_sample(first, samples_, [&](Key other) {
         TS_UNROLL
-        for (int i = 0; i < kAtOnce; ++i) if (other < keys[i]) ranks[i] = ranks[i] * lanes::hidden_one() + 1;
+        for (int i = 0; i < kAtOnce; ++i)
+          if (other < keys[i]) ranks[i] = ranks[i] * lanes::hidden_one() + 1;
       });
       TS_UNROLL
       for (int i = 0; i < kAtOnce; ++i) {
         int rank = static_cast<int>(lanes::warp_sum(ranks[i]));
         TS_UNROLL
         for (int earlier = 0; earlier < i; ++earlier) rank += keys[earlier] == keys[i] ? 1 : 0;
-        if (lanes::lane_index() == 0 && ((rank + 1) & (per_bucket - 1)) == 0) splitters()[rank / per_bucket] = keys[i];
+        if (lanes::lane_index() == 0 && ((rank + 1) & (per_bucket - 1)) == 0)
+          splitters()[rank / per_bucket] = keys[i];
       }
     }
   }
@@ -139,7 +143,8 @@ class Splitters {
     struct alignas(16) Several {
       Key keys[kAtOnce];
     };
-    for (int number = begin + lanes::lane_index() * kAtOnce; number < end; number += lanes::kLanes * kAtOnce) {
+    for (int number = begin + lanes::lane_index() * kAtOnce; number < end;
+         number += lanes::kLanes * kAtOnce) {
       const Several several = *reinterpret_cast<const Several*>(Tile::elements(0) + number);
       TS_UNROLL
       for (int i = 0; i < kAtOnce; ++i) visit(several.keys[i]);

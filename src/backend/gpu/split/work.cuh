@@ -37,10 +37,10 @@ struct Runs {
 };
 
 // Keys that take few values: the low bits of the least, and the bits that number them.
-struct KeySpan {
+struct alignas(4) KeySpan {
   static constexpr int kUnknown = 64;
   u16 low = 0;
-  u8 bits = kUnknown;
+  u16 bits = kUnknown;
 
   [[nodiscard]] TS_HOST_DEVICE bool is_one_key() const { return bits == 0; }
 };
@@ -48,7 +48,7 @@ struct KeySpan {
 TS_DEVICE int significant_bits(u64 value) { return value == 0 ? 0 : 64 - lanes::leading_zeros(value); }
 
 TS_DEVICE KeySpan span_of(u64 low, u64 high) {
-  return {static_cast<u16>(low), static_cast<u8>(significant_bits(high - low))};
+  return {static_cast<u16>(low), static_cast<u16>(significant_bits(high - low))};
 }
 
 // What one block works on: a tile or a piece.
@@ -165,11 +165,10 @@ struct Job : Sizes {
   bool wide_places;
   bool seeks_runs;  // The tiles of an outgrown bucket all start from its first run, and skip the rest.
   bool dense;       // The input and the results all lie by place.
-  i64 blocks;       // Of this kernel.
+  u32 blocks;       // Of this kernel.
   int sharers;      // Blocks that choose one segment's buckets together.
   Counters* counters;
   Slice* pieces;
-  i64 most_pieces;
   // Each segment has its part of these, found from its first tile.
   u16* bucket_starts;  // [tile][bucket], and then the tile's length.
   u64* bucket_places;  // In the segment; two to a word unless `wide_places`.
@@ -184,8 +183,8 @@ struct Job : Sizes {
   [[nodiscard]] TS_HOST_DEVICE i64 first_bucket_of(const Segment& segment) const {
     return i64{segment.first_tile} * buckets_per_tile;
   }
-  // The largest key of any bucket but the last. The first of several that would end with one key ends just below
-  // it, so that key gets a bucket to itself, which needs no sorting however large it is.
+  // The largest key of any bucket but the last. The first of several that would end with one key ends just
+  // below it, so that key gets a bucket to itself, which needs no sorting however large it is.
   [[nodiscard]] TS_HOST_DEVICE u64 splitter(const Segment& segment, int bucket) const {
     const u64* const own = splitters + first_bucket_of(segment) + bucket;
     const u64 before = bucket == 0 ? segment.low : own[-1];
