@@ -28,7 +28,7 @@ class Call:
     def result(
         self, out: Any, argument: str, shape: Shape, dtype: str | None = None, like: Array | None = None
     ) -> Array:
-        """Return the caller's `out`, or else a new array. Its type is `dtype`, or else that of `like` or x."""
+        """Return the caller's `out`, or else a new array: of `dtype`, or else the type of `like` or x."""
         like = like or self.x
         if out is None:
             return like.empty(shape, dtype)

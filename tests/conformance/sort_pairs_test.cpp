@@ -204,6 +204,21 @@ TEST_P(Conformance, RowsOverSeveralLevels) {
   }
 }
 
+TEST_P(Conformance, NarrowKeysPastEachLapOfTheirPositions) {
+  const std::int64_t longest = is_slow() ? 140'000 : 524'288;
+  for (const char* name : {"usual", "special", "mostly lowest", "sorted"}) {
+    for (const KeyType& type : {kBool, kF8e5m2, kI16, kBf16}) {
+      const std::int64_t length = type.is_float() ? longest : 65'537;
+      SortCase c =
+          varied({.type = type, .shape = {is_slow() ? 1 : 2, length}, .distribution = &distribution(name)});
+      if (c.results == Results::kValues) c.results = Results::kBoth;
+      // The emulator takes 64-bit positions for long rows unless the indices are narrower.
+      c.index_type = is_emulated() ? ts::i32 : c.index_type;
+      ASSERT_TRUE(sorts_right(c));
+    }
+  }
+}
+
 // A large device has blocks to spare for a row's sample, and takes smaller tiles.
 TEST_P(Conformance, PairsSpreadOverALargeDevice) {
   if (is_emulated()) configure_emulator({.multiprocessors = 132, .lanes_in_order = true});

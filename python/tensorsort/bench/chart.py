@@ -12,7 +12,10 @@ _COLOURS = {OURS: "#0b62d6", "NumPy": "#e69f00", "PyTorch": "#8a8f98", "CUB": "#
 _PANELS = [
     ("CPU argsort, one thread", "cpu", {"NumPy": "NumPy (unstable)", "PyTorch stable": "PyTorch (stable)"}),
     ("CUDA sort_with_indices, rows", "cuda", {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}),
+    ("CUDA sort_with_indices, long rows", "cuda", {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}),
+    ("CUDA sort_keys and sort_pairs", "cuda", {"CUB": "CUB radix sort"}),
 ]
+_COLUMNS = 2
 
 
 def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_format: str) -> None:
@@ -25,12 +28,12 @@ def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_
                 (f"{prefix.removesuffix(', rows')}\n{machine[device]}", rows, {OURS: OURS, **peers})
             )
     if not panels:
-        raise ValueError("the chart needs rows of the sections cpu or cuda")
+        raise ValueError("the chart needs rows of the sections cpu, cuda, cuda-long or cuda-arrays")
 
-    chart = Figure(figsize=(6 * len(panels), 4.8), layout="constrained")
-    for axes, (title, rows, contenders) in zip(
-        chart.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-    ):
+    across, down = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
+    chart = Figure(figsize=(6 * across, 5.4 * down), layout="constrained")
+    for number, (title, rows, contenders) in enumerate(panels, 1):
+        axes = chart.add_subplot(down, across, number)
         for slot, (who, label) in enumerate(contenders.items()):
             places = [place for place, row in enumerate(rows) if who in row.times]
             times = [rows[place].times[who] for place in places]

@@ -1,4 +1,4 @@
-"""Data and timing on the GPU. Times are device events around a graph replay, with L2 flushed: the median of 11."""
+"""Data on the GPU, and timing: device events around a graph replay, with L2 flushed; the median of 11."""
 
 import statistics
 from collections.abc import Callable

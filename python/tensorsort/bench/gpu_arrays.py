@@ -12,6 +12,8 @@ from tensorsort.bench.device import UNIT, copy_bandwidth, device_data, device_ti
 from tensorsort.bench.results import OURS, Result, Target, against_usual, require_equal
 from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, WholeArray, Workload, pareto_offsets
 
+Contenders = dict[str, Callable[[], Any]]
+
 # A sort of one whole array may trail CUB a little on data that suits CUB.
 _MIN_SPEEDUP_ON_OTHER_DATA = 0.9
 
@@ -21,7 +23,7 @@ def _signed(x: Any) -> Any:
 
 
 def _checked_times(
-    contenders: dict[str, Callable[[], Any]],
+    contenders: Contenders,
     written: list[Any],
     expected: list[Any],
     what: str,
@@ -46,6 +48,7 @@ def _whole_array(workload: WholeArray, distribution: str, at_least: float) -> Re
         bits & (2**end_bit - 1) if workload.end_bit else bits ^ -(2 ** (end_bit - 1)), stable=True
     )
     keys_out = torch.empty_like(keys)
+    contenders: Contenders
     if workload.payload:
         values = torch.arange(len(keys), dtype=torch.int32, device="cuda")
         out = (keys_out, torch.empty_like(values))
@@ -85,7 +88,7 @@ def _segments(workload: Workload, distribution: str, at_least: float) -> Result:
     order = by_value[torch.argsort(torch.repeat_interleave(offsets.diff())[by_value], stable=True)]
     out = (torch.empty_like(x), torch.empty_like(x, dtype=torch.int32))
     positions = torch.arange(len(x), dtype=torch.int32, device="cuda")
-    contenders = {
+    contenders: Contenders = {
         OURS: partial(ts.segmented_sort, x, offsets, out=out),
         "CUB": peers.cub_segments(x, offsets, positions, *out),
     }
@@ -106,7 +109,7 @@ def segment_distributions(workload: Workload) -> Iterator[Result]:
 def scan(workload: Workload) -> Iterator[Result]:
     x, axis = device_data(workload), workload.axis
     sums = torch.empty_like(x)
-    contenders: dict[str, Callable[[], Any]] = {
+    contenders: Contenders = {
         OURS: partial(ts.scan, x, axis, out=sums),
         "PyTorch": partial(torch.cumsum, x, axis, dtype=x.dtype, out=sums),
     }

@@ -74,6 +74,7 @@ class WholeArray(Workload):
 
 
 def _whole_arrays(count: int, speedups: tuple[float, ...]) -> list[WholeArray]:
+    kinds: list[tuple[str, bool, int | None]]
     kinds = [("uint32", False, None), ("uint32", True, None), ("uint64", False, None)]
     kinds += [("uint64", True, None), ("uint64", True, 46)]
     return [

@@ -118,6 +118,8 @@ inline constexpr int kMaxShareQuarters = 9;
 // Several blocks rank a row's sample by counting if none then has more than this many samples to rank.
 inline constexpr int kMaxSamplesRankedByBlock = 64;
 inline constexpr int kSamplesRankedAtOnce = 4;
+// Narrow keys share a word with their positions in rows of up to this many times 2^16.
+inline constexpr int kMaxLaps = 8;
 // A warp ranks by matching if this many lanes of its first item share a bucket.
 inline constexpr int kCrowdedLanes = 10;
 // A block is started for this many quarters of the fewest pieces that could do.

@@ -16,7 +16,7 @@ class Partition {
   static constexpr int kSlots = kThreads * kItems;
 
  private:
-  using Io = SliceIo<Key, kThreads, kItems>;
+  using Io = SliceIo<Key, kThreads, kItems, false>;
   static constexpr int kMaxBuckets = 1 << tuning::kSplitShapes[kShape].max_depth;
   static_assert(kMaxBuckets <= CountingSort<kThreads, kItems>::kMaxBuckets);
 

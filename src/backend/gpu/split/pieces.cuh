@@ -10,7 +10,7 @@ namespace ts::gpu::split {
 template <class Tile>
 class PieceSort {
   using Key = typename Tile::Key;
-  using Io = SliceIo<Key, Tile::kThreads, Tile::kItems>;
+  using Io = SliceIo<Key, Tile::kThreads, Tile::kItems, true>;
   using Counting = CountingSort<Tile::kThreads, Tile::kItems>;
   static_assert(sizeof(Counting) <= Tile::words_bytes(Tile::kThreads));
   static constexpr int kDigitBits = index_bits(Counting::kMaxBuckets);

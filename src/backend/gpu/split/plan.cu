@@ -25,6 +25,17 @@ int capacity_of(int piece_shape) {
   return tuning::kPieceShapes[piece_shape].threads * tuning::kPieceShapes[piece_shape].items;
 }
 
+// The same keys, from words whose low half may be anything.
+FieldCodec<u64> above_position(FieldCodec<u64> codec) {
+  KeyCodec<u64>& whole = codec.whole;
+  for (u64* bits : {&whole.negative_flip, &whole.float_sign, &whole.positive_flip, &whole.collapsed_key})
+    *bits <<= kLapBits;
+  for (u64* bound : {&whole.negative_above, &whole.magnitude_mask, &whole.collapse_above})
+    *bound = ((*bound + 1) << kLapBits) - 1;
+  codec.shift += kLapBits;
+  return codec;
+}
+
 bool lies_by_place(const SortRows& sort, int operand) {
   return sort.step.of[operand] == 1 &&
          (sort.rows == 1 || (sort.layout.rank == 1 && sort.layout.axes[0].stride.of[operand] == sort.length));
@@ -89,6 +100,8 @@ void Plan::choose_shapes(const DeviceLimits& limits) {
   job_.seeks_runs = segments_ == 0 && given_.length <= bucket_size(job_.piece_size) << shape.max_depth;
   levels_ = job_.levels_for(given_.length);
   if (levels_ == 0 && given_.rows > 1) levels_ = 1;
+  job_.shares_words = levels_ == 1 && job_.seeks_runs && given_.key_bytes <= 2 && job_.payload == nullptr &&
+                      job_.payload_bytes == 4 && given_.length <= tuning::kMaxLaps << kLapBits;
 }
 
 // Where rows interleave in the results, a piece would write one element to each cache line. They are then
@@ -259,8 +272,9 @@ void Plan::run(const Target& target) const {
   const Stage& outgrown = stages_[levels_];
   if (!job_.seeks_runs) choose_buckets(outgrown, target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
-  start(kernels_.pieces[piece_shape_], job_on(outgrown), levels_ == 0 ? most_pieces_ : usual_pieces, target,
-        is_quick);
+  Job finish = job_on(outgrown);
+  if (finish.shares_words) finish.codec = above_position(finish.codec);
+  start(kernels_.pieces[piece_shape_], finish, levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
   if (levels_ == 0) return;
   start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),
         lesser<i64>(outgrown.most_tiles, target.limits.multiprocessors), target, is_quick);

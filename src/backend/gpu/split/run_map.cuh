@@ -35,6 +35,9 @@ class alignas(16) RunMap {
       lanes::atomic_add(&heads_[head >> 5], 1U << (head & 31));
       if (head == greater(begin, 0)) skipped_runs_ = before >> kLengthBits;
     }
+    const u32 position = thread * job.tile_size;
+    if (job.shares_words && position % (1 << kLapBits) == 0 && position >> kLapBits < tuning::kMaxLaps)
+      lap_starts_[position >> kLapBits] = slot;
     if (thread == kThreads - 1) {
       end_ = lesser(slot + length, slice.length);
       is_whole_ = first_run == 0 && end_ == slice.length;
@@ -45,6 +48,7 @@ class alignas(16) RunMap {
 
   // Where the mapped slots end.
   [[nodiscard]] TS_DEVICE int end() const { return end_; }
+  [[nodiscard]] TS_DEVICE int first_slot_of_lap(int lap) const { return lap_starts_[lap]; }
   [[nodiscard]] TS_DEVICE bool is_whole() const { return is_whole_; }
 
   // Gives the distance from each of a thread's slots to its element, which counts from the first mapped run's
@@ -72,6 +76,7 @@ class alignas(16) RunMap {
   u32 heads_[kHeadWords];
   int leaps_[kThreads];
   u32 warp_sums_[lanes::kMaxWarps];
+  int lap_starts_[tuning::kMaxLaps];
   u32 skipped_runs_;
   int end_;
   bool is_whole_;

@@ -44,7 +44,8 @@ struct Destination {
   }
 };
 
-template <class Key, int kThreads, int kItems>
+// kFinishes says whether it writes the results or a level's records.
+template <class Key, int kThreads, int kItems, bool kFinishes>
 class SliceIo {
   using Map = RunMap<kThreads, kItems>;
 
@@ -69,14 +70,16 @@ class SliceIo {
       shared_.to = find_destination();
     }
     const SortRows& sort = job_.sort;
+    const bool reads_words = job_.shares_words && slice.runs.starts != nullptr;
     const auto with_type = [&](auto body) {
-      with_element_type<Key>(sort.key_bytes, [&](auto element) { body(element, elements); });
+      with_element_type<Key>(reads_words ? 4 : sort.key_bytes,
+                             [&](auto element) { body(element, elements); });
     };
     if (slice.runs.starts == nullptr) {
       const i64 first = job_.offsets_of(slice.place).of[SortRows::kInput];
       load_stretch(slice.length, sort.input, first, sort.step.of[SortRows::kInput], with_type);
     } else {
-      load_runs(slice, true, job_.level.from.keys, 0, 1, with_type);
+      load_runs(slice, true, reads_words ? job_.level.from.payload : job_.level.from.keys, 0, 1, with_type);
     }
   }
 
@@ -84,6 +87,10 @@ class SliceIo {
   // memory.
   TS_DEVICE void store(const Key* elements, const u32 (&order)[kItems]) const {
     const Destination& to = shared_.to;
+    if constexpr (sizeof(Key) == 4) {
+      if (job_.shares_words)
+        return kFinishes ? store_apart(elements, order) : store_together(elements, order);
+    }
     if (to.keys != nullptr) {
       with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
         write(static_cast<decltype(element)*>(to.keys), to.key_step,
@@ -108,6 +115,37 @@ class SliceIo {
   }
 
  private:
+  TS_DEVICE void store_together(const u32* elements, const u32 (&order)[kItems]) const {
+    const u32 first = static_cast<u32>(job_.column_of(shared_.slice.place)) % (1 << kLapBits);
+    write(static_cast<u32*>(shared_.to.payload), 1,
+          [&](int item) { return (elements[order[item]] << kLapBits) + first + order[item]; });
+  }
+
+  TS_DEVICE void store_apart(const u32* elements, const u32 (&order)[kItems]) const {
+    const Destination& to = shared_.to;
+    u32 words[kItems];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) words[item] = elements[order[item]];
+    const auto key_of = [&](int item) { return words[item] >> kLapBits; };
+    if (to.keys != nullptr) {
+      job_.sort.key_bytes == 2 ? write(static_cast<u16*>(to.keys), to.key_step, key_of)
+                               : write(static_cast<u8*>(to.keys), to.key_step, key_of);
+    }
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) words[item] %= 1 << kLapBits;
+    TS_NO_UNROLL
+    for (int lap = 1; lap << kLapBits < job_.sort.length; ++lap) {
+      const int first_slot = shared_.map.first_slot_of_lap(lap);
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item)
+        words[item] += static_cast<int>(order[item]) >= first_slot ? 1 << kLapBits : 0;
+    }
+    with_index_type(to.payload_bytes, [&](auto index) {
+      write(static_cast<decltype(index)*>(to.payload), to.payload_step,
+            [&](int item) { return words[item]; });
+    });
+  }
+
   // Copies *address_of(item) to each slot in [begin, end).
   template <class Stored, bool kFromStart = true, class Held, class AddressOf>
   TS_DEVICE static void copy(Held* to, int first_slot, int begin, int end, AddressOf address_of) {

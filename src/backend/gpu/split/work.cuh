@@ -154,6 +154,10 @@ struct Sizes {
   }
 };
 
+// On a single level, a key of up to 16 bits shares one word with the low half of its position, so that only
+// one array is written and gathered. The high half, its lap, follows from which tile the word is in.
+inline constexpr int kLapBits = 16;
+
 // What every kernel is told.
 struct Job : Sizes {
   FieldCodec<u64> codec;
@@ -163,10 +167,11 @@ struct Job : Sizes {
   int buckets_per_tile;
   int starts_pitch;
   bool wide_places;
-  bool seeks_runs;  // The tiles of an outgrown bucket all start from its first run, and skip the rest.
-  bool dense;       // The input and the results all lie by place.
-  u32 blocks;       // Of this kernel.
-  int sharers;      // Blocks that choose one segment's buckets together.
+  bool shares_words;  // Keys and positions do, in the records' payload.
+  bool seeks_runs;    // The tiles of an outgrown bucket all start from its first run, and skip the rest.
+  bool dense;         // The input and the results all lie by place.
+  u32 blocks;         // Of this kernel.
+  int sharers;        // Blocks that choose one segment's buckets together.
   Counters* counters;
   Slice* pieces;
   // Each segment has its part of these, found from its first tile.
