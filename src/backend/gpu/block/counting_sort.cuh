@@ -51,7 +51,11 @@ class alignas(16) CountingSort {
         for (int item = 0; item < kItems; ++item)
           found[item] = item * lanes::kLanes < length - first_slot ? found[item] : (4 << depth) - 4;
       }
-      again || is_crowded(found[0]) ? rank_by_matching(found, order) : rank_by_atomics(found, order);
+      if (__builtin_expect(again || is_crowded(found[0]), 0)) {
+        rank_by_matching(found, order);
+      } else {
+        rank_by_atomics(found, order);
+      }
       lanes::barrier();
       const u32 starts = sum_counters(depth);
       if (!again && has_counters(depth)) note(starts);

@@ -13,9 +13,11 @@ using PieceTile =
     Tile<Key, tuning::kPieceShapes[kShape].threads, tuning::kPieceShapes[kShape].items,
          tuning::kPieceShapes[kShape].block_threads, tuning::kPieceShapes[kShape].resident_blocks>;
 
-template <class Tile>
+template <class Key, int kShape>
 Kernel partition_kernel() {
-  return {partition_tiles<Tile>, Tile::kThreads, sizeof(typename Tile::Shared)};
+  using General = Partition<Key, kShape, false>;
+  using Plain = Partition<Key, kShape, kShape != tuning::kSmallSplit>;
+  return {partition_tiles<General>, General::kThreads, sizeof(typename General::Shared), partition_tiles<Plain>};
 }
 
 template <class Tile>
@@ -25,13 +27,13 @@ Kernel splitters_kernel() {
 
 template <class Tile>
 Kernel pieces_kernel() {
-  return {sort_pieces<Tile>, Tile::kThreads, PieceSort<Tile>::kSharedBytes};
+  return {sort_pieces<Tile, false>, Tile::kThreads, PieceSort<Tile, false>::kSharedBytes, sort_pieces<Tile, true>};
 }
 
 template <class Key, int... kSplits, int... kPieces>
 Kernels list_kernels(std::integer_sequence<int, kSplits...> /*splits*/,
                      std::integer_sequence<int, kPieces...> /*pieces*/) {
-  return {{partition_kernel<Partition<Key, kSplits>>()...},
+  return {{partition_kernel<Key, kSplits>()...},
           {splitters_kernel<PieceTile<Key, kPieces>>()...},
           {pieces_kernel<PieceTile<Key, kPieces>>()...}};
 }

@@ -7,7 +7,7 @@
 
 namespace ts::gpu::split {
 
-template <class Key, int kShape>
+template <class Key, int kShape, bool kPlain>
 class Partition {
  public:
   static constexpr int kThreads = tuning::kSplitShapes[kShape].threads;
@@ -16,7 +16,7 @@ class Partition {
   static constexpr int kSlots = kThreads * kItems;
 
  private:
-  using Io = SliceIo<Key, kThreads, kItems, false>;
+  using Io = SliceIo<Key, kThreads, kItems, false, kPlain>;
   static constexpr int kMaxBuckets = 1 << tuning::kSplitShapes[kShape].max_depth;
   static_assert(kMaxBuckets <= CountingSort<kThreads, kItems>::kMaxBuckets);
 

@@ -7,10 +7,10 @@
 
 namespace ts::gpu::split {
 
-template <class Tile>
+template <class Tile, bool kPlain>
 class PieceSort {
   using Key = typename Tile::Key;
-  using Io = SliceIo<Key, Tile::kThreads, Tile::kItems, true>;
+  using Io = SliceIo<Key, Tile::kThreads, Tile::kItems, true, kPlain>;
   using Counting = CountingSort<Tile::kThreads, Tile::kItems>;
   static_assert(sizeof(Counting) <= Tile::words_bytes(Tile::kThreads));
   static constexpr int kDigitBits = index_bits(Counting::kMaxBuckets);
@@ -30,10 +30,11 @@ class PieceSort {
     if (io.slice().keys.is_one_key()) {
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item) order[item] = Io::output_slot(item);
-    } else if (io.slice().keys.bits <= kDigitBits) {
+    } else if (!kPlain && io.slice().keys.bits <= kDigitBits) {
       count(job.codec.as<Key>(), io.slice().keys, io.slice().length, order);
     } else {
-      if (!TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), io.slice().length))
+      const bool is_done = TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), io.slice().length);
+      if (__builtin_expect(!is_done, 0))
         count_by_digits(job.codec.as<Key>(), io.slice().length);
       const u32* words = Tile::words() + skewed(lanes::thread_index());
       TS_UNROLL
@@ -117,7 +118,7 @@ class PieceSort {
 };
 
 // Without counters there are no lists, and the only row is the only piece.
-template <class Tile>
+template <class Tile, bool kPlain>
 TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
 sort_pieces(TS_ARGUMENT Job job, i64 first_block) {
   lanes::follow_earlier_kernel();
@@ -129,7 +130,7 @@ sort_pieces(TS_ARGUMENT Job job, i64 first_block) {
        number += job.blocks) {
     Slice slice = {{}, 0, 0, static_cast<int>(job.sort.length), 0, {}};
     if (!alone) slice = *(number < pieces ? job.pieces + number : job.level.lists.tiles + (number - pieces));
-    PieceSort<Tile>::run(job, slice, number < pieces);
+    PieceSort<Tile, kPlain>::run(job, slice, number < pieces);
     if (number + job.blocks < slices) lanes::barrier();
   }
 }

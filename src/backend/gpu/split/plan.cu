@@ -237,7 +237,7 @@ Job Plan::job_on(const Stage& stage) const {
 void Plan::start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained) const {
   // Bounds on the caller's segments are far above the usual.
   job.blocks = static_cast<u32>(segments_ > 0 ? looping_blocks(blocks, target.limits) : blocks);
-  launch(kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
+  launch(job.is_plain() ? kernel.plain_entry : kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
 }
 
 void Plan::choose_buckets(const Stage& stage, const Target& target) const {

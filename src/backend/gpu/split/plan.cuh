@@ -7,9 +7,11 @@
 namespace ts::gpu::split {
 
 struct Kernel {
-  void (*entry)(Job, i64 first_block);
+  using Entry = void (*)(Job, i64 first_block);
+  Entry entry;
   int threads;
   size_t shared_bytes;
+  Entry plain_entry = entry;  // For a job that is_plain().
 };
 
 // Those that depend on the key's width.

@@ -44,8 +44,9 @@ struct Destination {
   }
 };
 
-// kFinishes says whether it writes the results or a level's records.
-template <class Key, int kThreads, int kItems, bool kFinishes>
+// kFinishes says whether it writes the results or a level's records. With kPlain it serves only a job that
+// is_plain(), in half the code: a kernel that runs once spends much of its time fetching instructions.
+template <class Key, int kThreads, int kItems, bool kFinishes, bool kPlain>
 class SliceIo {
   using Map = RunMap<kThreads, kItems>;
 
@@ -70,9 +71,9 @@ class SliceIo {
       shared_.to = find_destination();
     }
     const SortRows& sort = job_.sort;
-    const bool reads_words = job_.shares_words && slice.runs.starts != nullptr;
+    const bool reads_words = !kPlain && job_.shares_words && slice.runs.starts != nullptr;
     const auto with_type = [&](auto body) {
-      with_element_type<Key>(reads_words ? 4 : sort.key_bytes,
+      with_element_type<Key>(reads_words ? 4 : key_bytes(),
                              [&](auto element) { body(element, elements); });
     };
     if (slice.runs.starts == nullptr) {
@@ -87,12 +88,12 @@ class SliceIo {
   // memory.
   TS_DEVICE void store(const Key* elements, const u32 (&order)[kItems]) const {
     const Destination& to = shared_.to;
-    if constexpr (sizeof(Key) == 4) {
+    if constexpr (sizeof(Key) == 4 && !kPlain) {
       if (job_.shares_words)
         return kFinishes ? store_apart(elements, order) : store_together(elements, order);
     }
     if (to.keys != nullptr) {
-      with_element_type<Key>(job_.sort.key_bytes, [&](auto element) {
+      with_element_type<Key>(key_bytes(), [&](auto element) {
         write(static_cast<decltype(element)*>(to.keys), to.key_step,
               [&](int item) { return elements[order[item]]; });
       });
@@ -106,7 +107,7 @@ class SliceIo {
               [&](int item) { return static_cast<Index>(first) + order[item]; });
       });
     }
-    if (job_.payload_bytes == 4) return move_payload<u32, u32, 1>(order, 0);
+    if (kPlain || job_.payload_bytes == 4) return move_payload<u32, u32, 1>(order, 0);
     if (job_.payload_bytes == 8) return move_payload<u64, u64, 1>(order, 0);
     if (job_.payload_bytes == 1) return move_payload<u8, u32, 1>(order, 0);
     if (job_.payload_bytes == 2) return move_payload<u16, u32, 1>(order, 0);
@@ -115,6 +116,8 @@ class SliceIo {
   }
 
  private:
+  [[nodiscard]] TS_DEVICE int key_bytes() const { return kPlain ? sizeof(Key) : job_.sort.key_bytes; }
+
   TS_DEVICE void store_together(const u32* elements, const u32 (&order)[kItems]) const {
     const u32 first = static_cast<u32>(job_.column_of(shared_.slice.place)) % (1 << kLapBits);
     write(static_cast<u32*>(shared_.to.payload), 1,
@@ -181,7 +184,7 @@ class SliceIo {
     with_type([&](auto type, auto* to) {
       using Stored = decltype(type);
       const Stored* from = static_cast<const Stored*>(data) + first + first_slot * step;
-      if (step == 1)
+      if (kPlain || step == 1)
         return copy<Stored>(to, first_slot, 0, length, [&](int item) { return from + item * lanes::kLanes; });
       from -= lanes::kLanes * step;
       copy<Stored>(to, first_slot, 0, length, [&](int /*item*/) { return from += lanes::kLanes * step; });
@@ -257,7 +260,7 @@ class SliceIo {
         }
       }
     };
-    step == 1 ? write_all(kThreads) : write_all(kThreads * step);
+    kPlain || step == 1 ? write_all(kThreads) : write_all(kThreads * step);
   }
 
   const Job& job_;

@@ -182,6 +182,15 @@ struct Job : Sizes {
   Lists next;
   SortRows sort;
 
+  // The usual case: keys of 4 or 8 bytes, a payload of 4 or none, and contiguous rows.
+  [[nodiscard]] bool is_plain() const {
+    const auto is_contiguous = [&](const void* data, i64 step) { return data == nullptr || step == 1; };
+    return sort.key_bytes >= 4 && (payload_bytes == 0 || payload_bytes == 4) &&
+           sort.step.of[SortRows::kInput] == 1 && is_contiguous(payload, payload_step) &&
+           is_contiguous(sort.values, sort.step.of[SortRows::kValues]) &&
+           is_contiguous(sort.indices, sort.step.of[SortRows::kIndices]);
+  }
+
   [[nodiscard]] TS_HOST_DEVICE u16* bucket_starts_of(u32 tile) const {
     return bucket_starts + i64{tile} * starts_pitch;
   }
