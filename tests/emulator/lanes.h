@@ -49,6 +49,7 @@ inline void await_other_block(int /*nanoseconds*/, Site site = Site::current()) 
   emulator::wait_for_other_block(site);
 }
 
+inline void prefetch(const void* /*address*/) {}
 inline u32 hidden_one() { return 1; }
 
 inline int popcount(Mask mask) { return std::popcount(mask); }

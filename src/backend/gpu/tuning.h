@@ -120,6 +120,8 @@ inline constexpr int kMaxSamplesRankedByBlock = 64;
 inline constexpr int kSamplesRankedAtOnce = 4;
 // Narrow keys share a word with their positions in rows of up to this many times 2^16.
 inline constexpr int kMaxLaps = 8;
+// A block brings the description of this much later a slice into the cache.
+inline constexpr u32 kSlicesAhead = 512;
 // A warp ranks by matching if this many lanes of its first item share a bucket.
 inline constexpr int kCrowdedLanes = 10;
 // A block is started for this many quarters of the fewest pieces that could do.

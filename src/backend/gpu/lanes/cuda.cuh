@@ -50,6 +50,8 @@ TS_DEVICE char* shared_memory() {
   return dynamic_shared;
 }
 
+TS_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+
 TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }
 TS_DEVICE void atomic_add(u64* counter, u64 amount) {
   atomicAdd(reinterpret_cast<unsigned long long*>(counter), amount);

@@ -53,6 +53,7 @@ TS_DEVICE char* shared_memory() {
   return dynamic_shared;
 }
 
+TS_DEVICE void prefetch(const void* /*address*/) {}
 TS_DEVICE u32 hidden_one() { return 1; }
 
 TS_DEVICE u32 atomic_add(u32* counter, u32 amount) { return atomicAdd(counter, amount); }

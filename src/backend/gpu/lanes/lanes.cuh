@@ -8,7 +8,7 @@
 //   atomic_add, atomic_min, atomic_max
 //   fence, pause, await_other_block               for waiting on a block that is known to have started
 //   follow_earlier_kernel                         comes first in a kernel whose launch is chained
-//   popcount, leading_zeros, trailing_zeros, hidden_one
+//   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //
 // A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
 //

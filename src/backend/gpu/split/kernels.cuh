@@ -17,7 +17,8 @@ template <class Key, int kShape>
 Kernel partition_kernel() {
   using General = Partition<Key, kShape, false>;
   using Plain = Partition<Key, kShape, kShape != tuning::kSmallSplit>;
-  return {partition_tiles<General>, General::kThreads, sizeof(typename General::Shared), partition_tiles<Plain>};
+  return {partition_tiles<General>, General::kThreads, sizeof(typename General::Shared),
+          partition_tiles<Plain>};
 }
 
 template <class Tile>
@@ -27,7 +28,8 @@ Kernel splitters_kernel() {
 
 template <class Tile>
 Kernel pieces_kernel() {
-  return {sort_pieces<Tile, false>, Tile::kThreads, PieceSort<Tile, false>::kSharedBytes, sort_pieces<Tile, true>};
+  return {sort_pieces<Tile, false>, Tile::kThreads, PieceSort<Tile, false>::kSharedBytes,
+          sort_pieces<Tile, true>};
 }
 
 template <class Key, int... kSplits, int... kPieces>

@@ -30,17 +30,21 @@ class Partition {
     Buckets buckets;
   };
 
-  TS_DEVICE static void run(const Job& job, u32 tile) {
-    const Slice slice = job.level.rows == 0 ? job.level.lists.tiles[tile] : tile_of_row(job, tile);
+  TS_DEVICE static Slice slice_of(const Job& job, u32 tile) {
+    return job.level.rows == 0 ? job.level.lists.tiles[tile] : tile_of_row(job, tile);
+  }
+
+  TS_DEVICE static void run(const Job& job, u32 tile, const Slice& slice) {
+    const Io io(job, shared().io);
+    io.load_keys(slice, shared().elements,
+                 [&] { return Destination::in_records(job, job.level.to, slice.place); });
+    // Read while the keys are on their way.
     const Segment& segment = job.level.lists.segments[slice.segment];
     const Buckets buckets = segment.buckets;
     if (lanes::thread_index() == 0) {
       shared().places = job.bucket_places + job.first_bucket_of(segment);
       shared().buckets = buckets;
     }
-    const Io io(job, shared().io);
-    io.load_keys(slice, shared().elements,
-                 [&] { return Destination::in_records(job, job.level.to, slice.place); });
     if (buckets.width_bits == Buckets::kBySplitters) load_tree(job, segment, buckets.depth);
     lanes::finish_copies();
 
@@ -126,11 +130,18 @@ template <class Tile>
 TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
 partition_tiles(TS_ARGUMENT Job job, i64 first_block) {
   lanes::follow_earlier_kernel();
-  const u32 tiles = job.level.rows == 0 ? job.level.lists.sizes->tiles : job.blocks;
   TS_NO_UNROLL
-  for (auto tile = static_cast<u32>(first_block + lanes::block_index()); tile < tiles; tile += job.blocks) {
-    Tile::run(job, tile);
-    if (tile + job.blocks < tiles) lanes::barrier();
+  for (auto tile = static_cast<u32>(first_block + lanes::block_index()); tile < job.level.most_tiles;
+       tile += job.blocks) {
+    // The entry is read beside the list's size, not after it; testing its length keeps it there.
+    const Slice slice = Tile::slice_of(job, tile);
+    if (job.level.rows == 0) {
+      if (lanes::thread_index() == 0 && tile + tuning::kSlicesAhead < job.level.most_tiles)
+        lanes::prefetch(job.level.lists.tiles + tile + tuning::kSlicesAhead);
+      if ((tile >= job.level.lists.sizes->tiles) | (slice.length == 0)) return;
+    }
+    Tile::run(job, tile, slice);
+    if (tile + job.blocks < job.level.most_tiles) lanes::barrier();
   }
 }
 

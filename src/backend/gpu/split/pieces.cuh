@@ -33,9 +33,9 @@ class PieceSort {
     } else if (!kPlain && io.slice().keys.bits <= kDigitBits) {
       count(job.codec.as<Key>(), io.slice().keys, io.slice().length, order);
     } else {
-      const bool is_done = TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), io.slice().length);
-      if (__builtin_expect(!is_done, 0))
-        count_by_digits(job.codec.as<Key>(), io.slice().length);
+      const bool is_done =
+          TileSort<Tile, FieldCodec<Key>>::try_buckets(job.codec.as<Key>(), io.slice().length);
+      if (__builtin_expect(!is_done, 0)) count_by_digits(job.codec.as<Key>(), io.slice().length);
       const u32* words = Tile::words() + skewed(lanes::thread_index());
       TS_UNROLL
       for (int item = 0; item < Tile::kItems; ++item)
@@ -130,6 +130,8 @@ sort_pieces(TS_ARGUMENT Job job, i64 first_block) {
        number += job.blocks) {
     Slice slice = {{}, 0, 0, static_cast<int>(job.sort.length), 0, {}};
     if (!alone) slice = *(number < pieces ? job.pieces + number : job.level.lists.tiles + (number - pieces));
+    if (lanes::thread_index() == 0 && number + tuning::kSlicesAhead < pieces)
+      lanes::prefetch(job.pieces + number + tuning::kSlicesAhead);
     PieceSort<Tile, kPlain>::run(job, slice, number < pieces);
     if (number + job.blocks < slices) lanes::barrier();
   }

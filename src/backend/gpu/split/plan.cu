@@ -173,17 +173,17 @@ void Plan::place_lists(Arena& arena) {
 
     const i64 listed = remaining == 0 ? 0 : lesser(segments_, elements_ / job_.longest_for(remaining - 1));
     stage.most_segments = remaining == 0 ? lesser(inherited, most_too_long) : inherited + listed;
-    stage.most_tiles = level.rows > 0 ? level.rows * tiles_in(given_.length, job_.tile_size)
+    level.most_tiles = level.rows > 0 ? level.rows * tiles_in(given_.length, job_.tile_size)
                                       : elements_ / level.lists.tile_size + stage.most_segments;
     stage.usual_length = segments_ == 0 ? usual_length : lesser(given_.length, job_.longest_for(remaining));
     level.lists.sizes = job_.counters == nullptr ? nullptr : &job_.counters->levels[number];
     level.lists.segments = arena.take<Segment>(stage.most_segments);
-    level.lists.tiles = arena.take<Slice>(level.rows > 0 ? 0 : stage.most_tiles);
+    level.lists.tiles = arena.take<Slice>(level.rows > 0 ? 0 : level.most_tiles);
     if (remaining == 0) break;
 
-    stage.bucket_starts = arena.take<u16>(stage.most_tiles * job_.starts_pitch);
-    stage.bucket_places = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
-    stage.splitters = arena.take<u64>(stage.most_tiles * job_.buckets_per_tile);
+    stage.bucket_starts = arena.take<u16>(level.most_tiles * job_.starts_pitch);
+    stage.bucket_places = arena.take<u64>(level.most_tiles * job_.buckets_per_tile);
+    stage.splitters = arena.take<u64>(level.most_tiles * job_.buckets_per_tile);
     inherited = lesser(stage.most_segments << job_.depth_for(given_.length, remaining),
                        most_packs(stage.most_segments));
     usual_length >>= job_.depth_for(usual_length, remaining);
@@ -237,7 +237,8 @@ Job Plan::job_on(const Stage& stage) const {
 void Plan::start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained) const {
   // Bounds on the caller's segments are far above the usual.
   job.blocks = static_cast<u32>(segments_ > 0 ? looping_blocks(blocks, target.limits) : blocks);
-  launch(job.is_plain() ? kernel.plain_entry : kernel.entry, job, {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
+  launch(job.is_plain() ? kernel.plain_entry : kernel.entry, job,
+         {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
 }
 
 void Plan::choose_buckets(const Stage& stage, const Target& target) const {
@@ -265,7 +266,7 @@ void Plan::run(const Target& target) const {
     const Stage& stage = stages_[number];
     const int threads = greater(1 << job_.depth_for(given_.length, stage.level.remaining), lanes::kMaxLanes);
     choose_buckets(stage, target);
-    start(kernels_.partition[shape_], job_on(stage), stage.most_tiles, target);
+    start(kernels_.partition[shape_], job_on(stage), stage.level.most_tiles, target);
     start({pack_buckets, threads, Packing::shared_bytes(threads)}, job_on(stage),
           looping_blocks(stage.most_segments, target.limits), target, is_quick);
   }
@@ -277,7 +278,7 @@ void Plan::run(const Target& target) const {
   start(kernels_.pieces[piece_shape_], finish, levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
   if (levels_ == 0) return;
   start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),
-        lesser<i64>(outgrown.most_tiles, target.limits.multiprocessors), target, is_quick);
+        lesser<i64>(outgrown.level.most_tiles, target.limits.multiprocessors), target, is_quick);
   if (!transposes_) return;
   copy_to_result(SortRows::kValues, target);
   copy_to_result(SortRows::kIndices, target);

@@ -59,7 +59,6 @@ class Plan {
   struct Stage {
     Level level;
     i64 most_segments;
-    i64 most_tiles;
     i64 usual_length;  // Of its segments.
     u16* bucket_starts;
     u64* bucket_places;

@@ -73,8 +73,7 @@ class SliceIo {
     const SortRows& sort = job_.sort;
     const bool reads_words = !kPlain && job_.shares_words && slice.runs.starts != nullptr;
     const auto with_type = [&](auto body) {
-      with_element_type<Key>(reads_words ? 4 : key_bytes(),
-                             [&](auto element) { body(element, elements); });
+      with_element_type<Key>(reads_words ? 4 : key_bytes(), [&](auto element) { body(element, elements); });
     };
     if (slice.runs.starts == nullptr) {
       const i64 first = job_.offsets_of(slice.place).of[SortRows::kInput];

@@ -29,8 +29,8 @@ struct Records {
 
 // One run in each of `count` tiles of the level before.
 struct Runs {
-  const u16*
-      starts;  // In the first tile's row. Null for elements that still lie in the input, at their place.
+  // In the first tile's row of the table. Null for elements that still lie in the input, at their place.
+  const u16* starts;
   i64 first_tile_place;
   u32 count;
   u32 buckets;  // In each run.
@@ -108,6 +108,7 @@ struct Level {
   Lists lists;
   int remaining;  // Levels from this one on; 0 for that extra one.
   i64 rows;       // If not 0, the segments are the rows, and no list is filled.
+  i64 most_tiles;
   Records from;
   Records to;
 };
