@@ -39,8 +39,9 @@ TEST_P(Conformance, WholeArraysAndSegmentsNeedAtMostTwoCopies) {
   };
   std::size_t needed = 0;
   const ts::Context query = {.backend = GetParam(), .workspace_query = &needed};
-  if (is_emulated()) configure_emulator({.multiprocessors = 132});
-  for (std::int64_t count = 4097; count < std::int64_t{1} << 35; count += count / 2) {
+  for (std::int64_t count = 4097; count < std::int64_t{1} << 35; count += count / 8) {
+    if (is_emulated())
+      configure_emulator({.multiprocessors = 132, .shared_bytes = (count % 2 == 0 ? 63U : 227U) << 10});
     for (const KeyType& type : kOnePerWidth) {
       const ts::MutableView keys = view(1, type.dtype, count);
       ts::sort_keys(keys, keys, {.begin_bit = 1}, query);
