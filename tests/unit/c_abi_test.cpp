@@ -18,6 +18,23 @@ class CAbi : public testing::Test {
   ts_tensor out_ = {sorted_.data(), {TS_DEVICE_CPU, 0}, 2, {TS_CODE_FLOAT, 32, 1}, shape_, nullptr, 0};
 };
 
+TEST_F(CAbi, NullOptionsAreTheInitValuesAndNullTensorsAreRefused) {
+  const ts_key_options key_options = TS_KEY_OPTIONS_INIT;
+  const ts_scan_options scan_options = TS_SCAN_OPTIONS_INIT;
+  for (const bool given : {false, true}) {
+    ASSERT_EQ(ts_sort_keys(&x_, &out_, given ? &key_options : nullptr, nullptr), TS_OK);
+    EXPECT_EQ(sorted_, (std::array<float, 4>{0, 1, 2, 3}));
+    ASSERT_EQ(ts_scan(&x_, &out_, given ? &scan_options : nullptr, nullptr), TS_OK);
+    EXPECT_EQ(sorted_, (std::array<float, 4>{3, 4, 2, 2}));
+  }
+  EXPECT_EQ(ts_sort_pairs(&x_, nullptr, &out_, nullptr, nullptr, nullptr), TS_ERROR_VALUE);
+  EXPECT_STREQ(ts_last_error(), "sort_pairs: values is NULL; pass a tensor");
+  EXPECT_EQ(ts_segmented_sort(&x_, nullptr, &out_, &out_, nullptr, nullptr), TS_ERROR_VALUE);
+  EXPECT_STREQ(ts_last_error(), "segmented_sort: offsets is NULL; pass a tensor");
+  EXPECT_EQ(ts_diag(&x_, nullptr, 0, nullptr), TS_ERROR_VALUE);
+  EXPECT_STREQ(ts_last_error(), "diag: out is NULL; pass a tensor");
+}
+
 TEST_F(CAbi, BadDescriptionsGetAStatusAndAMessage) {
   std::int64_t negative[] = {2, -2};
   std::int64_t huge[] = {INT64_MAX, INT64_MAX};

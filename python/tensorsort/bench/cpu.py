@@ -208,8 +208,8 @@ def scan(workload: Workload) -> Iterator[Result]:
         np.allclose(sums, exact, 0, 0.01) if x.dtype.kind == "f" else np.array_equal(sums, exact),
         f"scan of {workload.name}",
     )
-    contenders = {OURS: partial(ts.scan, x, axis), "NumPy": partial(np.cumsum, x, axis, x.dtype)}
-    yield _against_numpy("CPU scan", workload, {**contenders})
+    ours, theirs = partial(ts.scan, x, axis), partial(np.cumsum, x, axis, x.dtype)
+    yield _against_numpy("CPU scan", workload, {OURS: ours, "NumPy": theirs})
 
 
 def small_call(workload: Workload) -> Iterator[Result]:

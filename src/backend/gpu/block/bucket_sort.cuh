@@ -3,7 +3,7 @@
 // Atomics drop the words into buckets of about two, and small networks finish. Buckets of equal width are
 // tried first. If those fill unevenly, their counts give a piecewise-linear estimate of each key's place in
 // the row; it never decreases with the key, so it can stand for the key in the word. Only speed depends on
-// any of this: when a bucket still overfills, the words go to the full network. Bound by shared memory's bank
+// any of this: when a bucket still overfills, the caller takes another method. Bound by shared memory's bank
 // conflicts.
 //
 // The counters and the words take turns in the tile's `words`.
