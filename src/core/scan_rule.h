@@ -14,7 +14,7 @@ TS_HOST_DEVICE To same_bits(From from) {
   return to;
 }
 
-// A float of 8 or 16 bits. Its conversions use integers only, so flushing subnormals does not touch them.
+// A float of 8 or 16 bits. Its conversions never compute with a subnormal, so flushing does not touch them.
 struct NarrowFloat {
   int bits;
   int fraction_bits;
