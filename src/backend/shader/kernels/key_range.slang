@@ -8,7 +8,8 @@
 // The least top word whose element has its highest bit set.
 uint middle() { return 1u << (min(8u << size_bits(kSource), 32) - 1); }
 
-// Floats of both signs leave a wide gap around zero, which is closed.
+// Floats of both signs leave a wide gap around zero, which is nearly closed. What is left of it keeps the keys on
+// its two sides from tying when they are cut.
 struct Range {
   Number low;
   uint gap;  // In the top word.
@@ -41,6 +42,7 @@ Range find_range(Number keys[kItems], bool has_keys) {
   Range range;
   range.low = number(~tops[0], ~rests[0]);
   range.gap = ~tops[0] < middle() && tops[1] >= middle() ? ~tops[2] - tops[3] - 1 : 0;
+  range.gap -= min(range.gap, (tops[1] - ~tops[0] - range.gap >> 8) + 1);
   range.width = range.offset_of(number(tops[1], rests[1]));
   range.bits = bit_length(range.width);
   return range;
