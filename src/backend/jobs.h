@@ -204,6 +204,10 @@ struct Sample {
   PerRow per_row[kParameters];
   const void* labels;  // May be null. What to return for each column; rows of the tokens' type, back to back.
 
+  // Whether top-k, or top-p, may be on in some row.
+  [[nodiscard]] bool may_cut_by_count() const { return per_row[kTopK].data != nullptr || shared.top_k > 0; }
+  [[nodiscard]] bool may_cut_by_mass() const { return per_row[kTopP].data != nullptr || shared.has_top_p(); }
+
   [[nodiscard]] TS_HOST_DEVICE Filter filter_of(i64 number) const {
     const auto own = [&](Parameter parameter, u32 otherwise) {
       return per_row[parameter].data == nullptr ? otherwise : per_row[parameter].float_bits(number);

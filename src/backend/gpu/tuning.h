@@ -161,7 +161,8 @@ inline constexpr int kMinLongScan = 512;
 inline constexpr int kScanRowsAcross = 32;
 
 // Part of a warp selects up to kMaxTeamResults from a row of 8 items for each of its lanes, or up to 8 from a
-// row of this many such batches. With rows to spare, teams shrink until they take kUsualTeamBatches.
+// row of this many such batches. With rows to spare, teams shrink until they take that many, or for
+// 32-bit keys kUsualTeamBatches.
 inline constexpr int kMaxTeamResults = 32;
 inline constexpr int kMaxTeamBatches = 8;
 inline constexpr int kUsualTeamBatches = 4;
@@ -185,9 +186,12 @@ inline constexpr int kMinimaBlocksPerMultiprocessor = 64;
 
 inline constexpr int kSampleThreads = 512;
 inline constexpr int kSampleBlocksPerMultiprocessor = 2;
-// Shorter rows are not worth sharing between blocks, which takes a launch for each pass.
+// Shorter rows are not worth sharing between blocks, which wait for each other after each pass.
 inline constexpr i64 kMinSharedSampleLength = 16'384;
-// Nor are they shortlisted: they stay in the cache.
+inline constexpr int kSampleWaitNanoseconds = 40;
+// Fewer blocks take longer to find a cut than one does with a shortlist.
+inline constexpr int kMinSharesForCuts = 4;
+// Short rows are not shortlisted either: they stay in the cache.
 inline constexpr i64 kMinShortlistedLength = 16'384;
 inline constexpr size_t kSampleSharedBytes = 113 << 10;  // So that two blocks fit a multiprocessor.
 inline constexpr int kTokensPerShortlisted = 4;

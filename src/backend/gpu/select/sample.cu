@@ -4,7 +4,7 @@
 //
 // With rows to spare, one block makes all of a row's passes. In a long row the second shortlists the
 // likeliest tokens, and the others read only those, unless the cut lies beyond them. With few rows, several
-// blocks share each pass, one launch for each, and the last to finish decides on the next. Bound by reading
+// blocks share each pass, and the last to finish decides on the next. Bound by reading
 // the row.
 #include <bit>
 
@@ -17,30 +17,56 @@ namespace {
 using namespace sampling;
 
 template <class Key>
+TS_DEVICE void fill_bins(SampledRow<Key>& row) {
+  for (int bin = lanes::thread_index(); bin < bin_count(); bin += lanes::block_threads()) row.bins[bin] = {};
+  lanes::barrier();
+  Passes<Key>(row).make_pass();
+  lanes::barrier();
+}
+
+template <class Key>
 TS_KERNEL(tuning::kSampleThreads, sizeof(Key) == 4 ? tuning::kSampleBlocksPerMultiprocessor : 1)
 sample_rows(TS_ARGUMENT SampleJob<Key> job, i64 first_block) {
+  SampledRow<Key> row(job, first_block + lanes::block_index());
+  while (row.state.phase != Progress<Key>::kDone) {
+    fill_bins(row);
+    const bool was_survey = row.state.phase == Progress<Key>::kSurvey;
+    Decisions<Key>(row).decide();
+    if (was_survey && job.shortlist_capacity > 0) Passes<Key>(row).try_shortlist();
+    lanes::barrier();
+  }
+}
+
+// Blocks draw the shares of all passes in order, so they wait only for blocks that are running.
+template <class Key>
+TS_KERNEL(tuning::kSampleThreads, 1)
+sample_shared_rows(TS_ARGUMENT SampleJob<Key> job, i64 first_block) {
   using namespace lanes;
   using State = Progress<Key>;
-  follow_earlier_kernel();
-  const i64 block = first_block + block_index();
-  const i64 number = quotient(block, job.shares);
-  SampledRow<Key> row(job, number, static_cast<int>(block - number * job.shares));
-  Passes<Key> passes(row);
-  SharedRow<Key>* const shared = job.shares > 1 ? job.shared_rows + number : nullptr;
-  if (shared != nullptr) row.state = shared->progress;
-  if (row.state.phase != State::kSurvey) row.set_scales();
-  while (row.state.phase != State::kDone) {
-    for (int bin = thread_index(); bin < bin_count(); bin += block_threads()) row.bins[bin] = {};
+  SampledRow<Key> row(job, quotient(first_block + block_index(), job.shares));
+  SharedRow<Key>& shared = job.shared_rows[row.number];
+  while (true) {
+    if (thread_index() == 0) {
+      const u32 ticket = atomic_add(&shared.tickets, 1);
+      while (load_published(&shared.decided) < ticket / job.shares)
+        await_other_block(tuning::kSampleWaitNanoseconds);
+      fence();
+      row.scratch.share = static_cast<int>(ticket % job.shares);
+    }
     barrier();
-    passes.make_pass();
-    barrier();
-    if (shared != nullptr && !passes.merge_bins(*shared)) return;
-    const bool was_survey = row.state.phase == State::kSurvey;
+    row.share = row.scratch.share;
+    row.state = shared.progress;
+    if (row.state.phase == State::kDone) return;
+    if (row.state.phase != State::kSurvey) row.set_scales();
+    fill_bins(row);
+    if (!Passes<Key>(row).merge_bins(shared)) continue;
     Decisions<Key>(row).decide();
-    if (was_survey && job.shortlist_capacity > 0) passes.try_shortlist();
-    if (shared != nullptr && thread_index() == 0) shared->progress = row.state;
-    if (shared != nullptr) return;
     barrier();
+    if (thread_index() == 0) {
+      shared.progress = row.state;
+      fence();
+      atomic_add(&shared.decided, row.state.phase == State::kDone ? 1U << 31 : 1);
+    }
   }
 }
 
@@ -51,11 +77,12 @@ struct SamplePlan {
         std::bit_ceil<u64>(greater<i64>(job.row.length / kItems, lanes::kMaxLanes)), tuning::kSampleThreads));
     while (shared_bytes() > limits.shared_bytes) threads /= 2;
     span = round_up(ceil_div(places, threads * kBinsPerThread / 2), kItems * lanes::kMinLanes);
-    const i64 spare = i64{tuning::kSampleBlocksPerMultiprocessor} * limits.multiprocessors / job.row.rows;
+    const i64 spare = limits.multiprocessors / job.row.rows;
     const i64 useful = ceil_div(ceil_div(places, span), threads / lanes::kMinLanes);
-    shares = job.row.length < tuning::kMinSharedSampleLength
-                 ? 1
-                 : static_cast<int>(greater<i64>(lesser(spare, useful), 1));
+    const bool cuts = job.may_cut_by_count() || job.may_cut_by_mass();
+    const bool is_shared =
+        job.row.length >= tuning::kMinSharedSampleLength && spare >= (cuts ? tuning::kMinSharesForCuts : 2);
+    shares = is_shared ? static_cast<int>(lesser(spare, useful)) : 1;
     if (shares == 1 && job.row.length >= tuning::kMinShortlistedLength)
       job.row.key_bytes == 8 ? add_shortlist<u64>(job, limits) : add_shortlist<u32>(job, limits);
   }
@@ -75,15 +102,6 @@ struct SamplePlan {
     return sizeof(Scratch) + sizeof(Bin) * kBinsPerThread * threads + shortlist_bytes;
   }
 
-  // The most that any row can take.
-  [[nodiscard]] int passes(const Sample& job) const {
-    const int per_cut =
-        ceil_div(8 * job.row.key_bytes, index_bits(static_cast<u64>(threads) * kBinsPerThread));
-    const bool has_top_k = job.per_row[Sample::kTopK].data != nullptr || job.shared.top_k > 0;
-    const bool has_top_p = job.per_row[Sample::kTopP].data != nullptr || job.shared.has_top_p();
-    return 2 + (has_top_k ? per_cut : 0) + (has_top_p ? per_cut : 0) + (job.row.values != nullptr ? 1 : 0);
-  }
-
   int threads;
   i64 span;
   int shares;
@@ -100,10 +118,9 @@ void sample_keys(const Sample& sample, void* workspace, const Target& target) {
                               plan.shortlist_capacity,
                               static_cast<SharedRow<Key>*>(workspace),
                               sample};
+  const Grid grid = {sample.row.rows * plan.shares, plan.threads, plan.shared_bytes()};
   if (plan.shares > 1) runtime::zero(workspace, sample.row.rows * sizeof(SharedRow<Key>), target.stream);
-  for (int pass = 0; pass < (plan.shares > 1 ? plan.passes(sample) : 1); ++pass)
-    launch(sample_rows<Key>, job, {sample.row.rows * plan.shares, plan.threads, plan.shared_bytes()}, target,
-           pass > 0);
+  launch(plan.shares > 1 ? sample_shared_rows<Key> : sample_rows<Key>, job, grid, target);
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ template <class Key>
 struct SharedRow {
   Progress<Key> progress;
   u32 arrived;
+  u32 tickets;  // One for each share of each pass.
+  u32 decided;  // Passes; the last adds 2^31.
   u64 bins[kMaxBins];
 };
 
@@ -43,6 +45,7 @@ struct alignas(16) Scratch {
   u64 warp_sums[lanes::kMaxWarps];
   Crossing crossing;
   u32 shortlist_size;
+  int share;
   // The bins follow, and then the shortlist.
 };
 
@@ -50,10 +53,9 @@ TS_DEVICE int bin_count() { return kBinsPerThread * lanes::block_threads(); }
 
 template <class Key>
 struct SampledRow {
-  TS_DEVICE SampledRow(const SampleJob<Key>& whole_job, i64 row_number, int own_share)
+  TS_DEVICE SampledRow(const SampleJob<Key>& whole_job, i64 row_number)
       : job(whole_job),
         number(row_number),
-        share(own_share),
         filter(job.sample.filter_of(number)),
         logits(job.sample.row, job.sample.row.row_start(number), job.sample.row.length),
         scratch(*reinterpret_cast<Scratch*>(lanes::shared_memory())),
@@ -134,7 +136,7 @@ struct SampledRow {
 
   const SampleJob<Key>& job;
   i64 number;
-  int share;
+  int share = 0;
   Filter filter;
   ChunkedRow<Key> logits;
   Scratch& scratch;

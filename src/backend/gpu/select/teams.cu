@@ -113,8 +113,9 @@ void select_in_teams(const Select& job, const Target& target) {
   const i64 enough_threads = i64{tuning::kTeamThreadsPerMultiprocessor} * target.limits.multiprocessors;
   // Alone, a lane would give all it keeps.
   const int fewest_bits = job.k == kItems ? 1 : 0;
+  const int batches_wanted = job.row.key_bytes < 4 ? tuning::kMaxTeamBatches : tuning::kUsualTeamBatches;
   while (job.k <= kItems && team_bits > fewest_bits && job.row.rows << (team_bits - 1) >= enough_threads &&
-         lanes_wanted <= tuning::kUsualTeamBatches << (team_bits - 1)) {
+         lanes_wanted <= batches_wanted << (team_bits - 1)) {
     --team_bits;
   }
   const int rows_per_block = kTeamBlockThreads >> team_bits;
