@@ -11,8 +11,8 @@ if(TENSORSORT_HAS_VULKAN)
   add_conformance(vulkan vulkan)
   add_conformance_part(vulkan.least vulkan "${every_split}"
     LP_NATIVE_VECTOR_WIDTH=128 TENSORSORT_SHADER_LIMITS=${least_limits})
-  add_conformance_part(vulkan.wide vulkan "${every_kernel}"
-    LP_NATIVE_VECTOR_WIDTH=512 TENSORSORT_SHADER_LIMITS=shared_bytes=16384,workgroup_size=128)
+  add_conformance_part(vulkan.wide vulkan "${every_kernel}:*SamplesLongRows*"
+    LP_NATIVE_VECTOR_WIDTH=512 TENSORSORT_SHADER_LIMITS=shared_bytes=16384,workgroup_size=128,workgroup_count=37)
   require_silent_validation(conformance.vulkan conformance.vulkan.least conformance.vulkan.wide)
 endif()
 

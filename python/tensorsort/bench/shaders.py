@@ -61,7 +61,8 @@ def _call(row: ShaderRow, distribution: str) -> tuple[Callable[..., Any], list[A
         ids = torch.from_numpy(workload.inputs()[0]).cuda()
         return partial(ts.group_by, num_groups=workload.size, index_dtype="int32"), [ids]
     if isinstance(workload, Logits):
-        return partial(ts.sample, top_k=workload.top_k, top_p=workload.top_p), [*device_logits(workload)]
+        inputs = [*device_logits(workload, distribution)]
+        return partial(ts.sample, top_k=workload.top_k, top_p=workload.top_p), inputs
     x = device_data(workload, distribution)
     if isinstance(workload, TopK):
         return partial(ts.topk, k=workload.k, index_dtype="int32"), [x]

@@ -13,6 +13,7 @@ enum class Family {
   kElementwise,
   kSearch,
   kFindMinima,
+  kSelectTeams,
   kListSegments,  // Those that follow have a form with subgroups too.
   kSortRows,
   kSortMerged,

@@ -57,9 +57,7 @@ class ScanPlan {
       constants.order = order_of(job_.rule.codec, job_.item_bytes);
       constants.shape = planner_.shape(kernel_, row_bits, piece);
       constants.mode = mode | (box.axes[0].first == 0 ? kStartsRows : 0);
-      constants.fraction_bits = job_.rule.narrow.fraction_bits;
-      constants.largest = job_.rule.narrow.largest;
-      constants.has_infinity = job_.rule.narrow.has_infinity ? 1 : 0;
+      constants.narrow_float = word_of(job_.rule.narrow);
       constants.empty_low = static_cast<u32>(empty);
       constants.empty_high = static_cast<u32>(empty >> 32);
       const i64 bands = ceil_div(box.axis(1).size, kernel_.slots() >> row_bits);

@@ -1,4 +1,5 @@
-// Top-k through a pyramid of group minima: one dispatch builds each level, and one selects from it.
+// Top-k through a pyramid of group minima: one dispatch builds each level, and one selects from it. A few
+// from short rows take one dispatch.
 #include "backend/pyramid.h"
 #include "backend/shader/plans.h"
 #include "backend/shader/tuning.h"
@@ -21,6 +22,34 @@ std::optional<Descent> choose_descent(const Planner& planner, const Select& job)
   return best;
 }
 
+bool suits_teams(const Select& job) {
+  return job.row.length < tuning::kMinSelectedLength && job.k <= kMaxTeamResults && job.row.key_bytes <= 4 &&
+         job.keys == nullptr;
+}
+
+void plan_teams(Planner& planner, const Select& job) {
+  const SortRows& row = job.row;
+  const Kernel& kernel = *planner.kernels(Family::kSelectTeams, 1).front();
+  const bool is_large = row.rows * row.length > tuning::kFewElements;
+  const int team_bits =
+      index_bits(ceil_div(row.length, kernel.items * (is_large ? tuning::kTeamBatches : 1)));
+  planner.split_rows<SelectConstants>(
+      {{{view_of(row, SortRows::kInput), row.length},
+        {View::per_row(job.lengths, row.layout)},
+        {view_of(row, SortRows::kValues), job.k},
+        {view_of(row, SortRows::kIndices), job.k}}},
+      row.layout, {}, [&](SelectConstants& constants, const Bound& bound, i64 rows) {
+        constants.header.length = low_word(row.length);
+        constants.order = order_of(row.codec, row.key_bytes);
+        constants.shape = planner.shape(kernel, team_bits, 0);
+        constants.mode = (job.sorted ? kRanks : 0) | (job.lengths.type.is_signed ? kIsSigned : 0);
+        constants.k = low_word(job.k);
+        constants.row_count = low_word(rows);
+        planner.add(kernel, ceil_div(rows << team_bits, kernel.threads), bound, constants,
+                    is_large ? kAreKnown : 0);
+      });
+}
+
 }  // namespace
 
 Selection selection(const Planner& planner, const Select& job) {
@@ -32,6 +61,7 @@ Selection selection(const Planner& planner, const Select& job) {
                         holds({0, greater(row.key_bytes, 2), 1}, row.length) &&
                         holds(view_of(row, SortRows::kValues), job.k) &&
                         holds(view_of(row, SortRows::kIndices), job.k) && holds({0, 8, 1}, job.k);
+  if (rows_fit && suits_teams(job)) return Selection::kAnyOrder;
   if (row.length < tuning::kMinSelectedLength || !rows_fit || !choose_descent(planner, job))
     return Selection::kNone;
   if (job.k <= kMaxRanked) return Selection::kAnyOrder;
@@ -39,6 +69,10 @@ Selection selection(const Planner& planner, const Select& job) {
 }
 
 size_t plan(Planner& planner, const Select& job, const void* workspace, Mode mode) {
+  if (suits_teams(job)) {
+    if (mode == Mode::kPlan) plan_teams(planner, job);
+    return 0;
+  }
   const SortRows& row = job.row;
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): selection() has found one
   const auto [selects, pyramid] = choose_descent(planner, job).value();

@@ -92,25 +92,34 @@ class Planner {
         traits_of(kernel, groups, constants.header, constants.operands, constants.order, constants.shape));
   }
 
-  // For the kernels that take whole rows, which have a length of their own in each operand. Each row gets
-  // `groups_per_row` workgroups; `fill` completes the constants.
-  template <class Constants, class Fill>
-  void add_rows(const Kernel& kernel, const std::array<Rows, kBoxOperands>& operands, const Layout& layout,
-                i64 groups_per_row, bool is_large, Fill fill) {
+  // For the kernels that take whole rows, which have a length of their own in each operand. Calls
+  // `visit(constants, bound, rows)` for each box of them.
+  template <class Constants, class Visit>
+  void split_rows(const std::array<Rows, kBoxOperands>& operands, const Layout& layout, Span table,
+                  Visit visit) const {
     // A box of two columns, the first and the last, spans the same memory.
     std::array<View, kBoxOperands> ends;
     for (int i = 0; i < kBoxOperands; ++i) (ends[i] = operands[i].view).step *= operands[i].length - 1;
     Box whole(ends, layout, 0, 2);
     whole.arrange(2, 0);
     whole.split(3, reach(), 0, [&](const Box& box) {
-      const Bound bound = bind(box);
+      const Bound bound = bind(box, table);
       auto constants = tiled<Constants>(box, bound);
       constants.header.formats = bound.formats;
       for (int i = 0; i < kBoxOperands; ++i)
         constants.operands[i].step = static_cast<u32>(operands[i].view.step);
+      visit(constants, bound, box.rows());
+    });
+  }
+
+  // Each row gets `groups_per_row` workgroups; `fill` completes the constants.
+  template <class Constants, class Fill>
+  void add_rows(const Kernel& kernel, const std::array<Rows, kBoxOperands>& operands, const Layout& layout,
+                i64 groups_per_row, bool is_large, Fill fill) {
+    split_rows<Constants>(operands, layout, {}, [&](Constants& constants, const Bound& bound, i64 rows) {
       constants.shape = shape(kernel, 0, 0);
       fill(constants);
-      add(kernel, box.rows() * groups_per_row, bound, constants, is_large ? kAreKnown : 0);
+      add(kernel, rows * groups_per_row, bound, constants, is_large ? kAreKnown : 0);
     });
   }
 
@@ -131,6 +140,11 @@ class Planner {
 Order order_of(const FieldCodec<u64>& field, int key_bytes);
 inline Order order_of(const KeyCodec<u64>& codec, int key_bytes) {
   return order_of(field_of(codec, 0, 8 * key_bytes), key_bytes);
+}
+
+inline u32 word_of(const NarrowFloat& narrow) {
+  return narrow.fraction_bits | (narrow.has_infinity ? 1 : 0) << kHasInfinityShift |
+         narrow.largest << kLargestShift;
 }
 
 inline View view_of(const SortRows& job, SortRows::Operand operand) {

@@ -27,11 +27,17 @@ inline constexpr i64 kSegmentWays = 32;
 // Where rows lie side by side in memory, a tile takes this many if it can.
 inline constexpr i64 kBand = 32;
 
-// Shorter rows are sorted rather than selected from.
+// Shorter rows are sorted, unless a team of threads can select from them. In a large job each thread of a
+// team takes this many batches.
 inline constexpr i64 kMinSelectedLength = 513;
+inline constexpr i64 kTeamBatches = 4;
 inline constexpr int kMaxFanBits = 7;
 // Longer rows are sampled by the largest workgroup.
 inline constexpr i64 kMaxShortSample = 4096;
+// From this length on, workgroups share each row until there are this many. That takes a dispatch for each
+// pass.
+inline constexpr i64 kMinSharedSample = 16'384;
+inline constexpr i64 kEnoughSamplers = 256;
 
 // Host data travels in parts of at most this many bindings, so lowered limits force that too.
 inline constexpr u64 kMaxBindingsInTrip = 64;

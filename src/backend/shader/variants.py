@@ -22,6 +22,7 @@ class Variant:
     keeps_keys: bool = False  # It holds the keys too, so they are read only once.
     buckets: bool = False
     bins: int = 0  # Shared words for atomics, for each thread.
+    slots: int = 0  # For each thread, if not one for each item.
 
     @property
     def name(self) -> str:
@@ -40,7 +41,7 @@ class Variant:
     @property
     def shared_words(self) -> int:
         """As place_of() in slots.slang needs."""
-        slots = self.threads * self.items * self.shared
+        slots = self.threads * (self.slots or self.items) * self.shared
         if self.tight or not self.shared:
             return slots
         padded = slots + slots // 32
@@ -98,6 +99,7 @@ def variants() -> Iterator[Variant]:
     yield Variant("zero", "zero", 128, 8, shared=False)
     yield Variant("gather", "gather", 128, 4, words=2, shared=False)
     yield Variant("list_segments", "list_segments", 128, 1, words=2, shared=False)
+    yield Variant("select_teams", "select_teams", 128, 8, slots=16)
     for words in (1, 2):
         yield Variant("elementwise", "elementwise", 128, 4, words, shared=False)
         yield Variant("search", "search", 128, 4, words, shared=False)
@@ -105,8 +107,8 @@ def variants() -> Iterator[Variant]:
         for subgroups in (False, True):
             yield Variant("find_runs", "find_runs", 128, 8, words, subgroups)
             for threads in (128, 512):
-                yield Variant("select_rows", "select_rows", threads, 16, words, subgroups)
-                yield Variant("sample_rows", "sample_rows", threads, 4, words, subgroups, bins=8)
+                yield Variant("select_rows", "select_rows", threads, 16, words, subgroups, bins=2)
+                yield Variant("sample_rows", "sample_rows", threads, 4, words, subgroups, bins=8, slots=2)
             yield from _sorts(words, subgroups)
             for threads in (32, 64, 128):
                 yield Variant("cut_runs", "cut_runs", threads, 1, words, subgroups)

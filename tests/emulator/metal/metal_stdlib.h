@@ -86,6 +86,7 @@ template <class T>
 T select(T if_false, T if_true, bool condition) {
   return condition ? if_true : if_false;
 }
+inline uint mulhi(uint a, uint b) { return static_cast<uint>(1ULL * a * b >> 32); }
 inline uint clz(uint value) { return std::countl_zero(value); }
 inline uint ctz(uint value) { return std::countr_zero(value); }
 template <class To, class From>

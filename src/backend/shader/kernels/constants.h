@@ -116,6 +116,10 @@ struct ListConstants {
   uint short_lists;
 };
 
+// A NarrowFloat in one word: its fraction bits, and then these.
+static const uint kHasInfinityShift = 8;
+static const uint kLargestShift = 16;
+
 static const uint kIsExclusive = 1;
 static const uint kOnlyTotals = 2;  // Write one result for each piece.
 static const uint kStartsRows = 4;
@@ -126,9 +130,7 @@ struct ScanConstants {
   Order order;
   uint shape;
   uint mode;
-  uint fraction_bits;  // These three are a NarrowFloat's.
-  uint largest;
-  uint has_infinity;
+  uint narrow_float;
   uint empty_low;
   uint empty_high;
 };
@@ -185,6 +187,8 @@ struct ElementwiseConstants {
   uint bound_high;
 };
 
+static const uint kMaxTeamResults = 8;
+
 // A row's list holds its length, and then the groups that were chosen on the level above.
 struct SelectConstants {
   Header header;  // `length` is the input's.
@@ -196,6 +200,7 @@ struct SelectConstants {
   uint k;
   uint group_bits;  // A key of this level stands for 2^this elements.
   uint fan_bits;    // A group of the level above has 2^this members. 0 at the top.
+  uint row_count;   // For teams, whose size is in the row bits of `shape`.
 };
 
 // The high bits of a sample's `shape` describe each parameter in its row's record: Sample::Parameter in turn.
@@ -205,18 +210,33 @@ static const uint kParameterSize = 3;  // log2 of its bytes.
 static const uint kParameterIsPresent = 4;
 static const uint kParameterIsSigned = 8;
 
+// 2^(row bits) workgroups share a row. They meet in its part of the table: where the row stands, for odd and
+// even passes; each one's extremes; and three sets of bins that take turns.
+static const uint kMaxShares = 64;
+static const uint kProgressWords = 16;
+static const uint kExtremesStart = 2 * kProgressWords;
+static const uint kBinsStart = kExtremesStart + 4 * kMaxShares;
+static const uint kBinSets = 3;
+static const uint kBinsPerThread = 4;
+inline uint shared_row_words(uint threads) { return kBinsStart + kBinSets * 2 * kBinsPerThread * threads; }
+
+// A pass is its number, and these.
+static const uint kPassNumberMask = 255;
+static const uint kFinishes = 256;  // Each workgroup does alone whatever is left to search.
+static const uint kDelivers = 512;
+
 struct SampleConstants {
   Header header;
   Placement operands[4];  // The logits, the records, the filtered logits or else the labels, and the tokens.
   Order order;
   uint shape;
-  uint fraction_bits;  // These three are a NarrowFloat's.
-  uint largest;
-  uint has_infinity;
+  uint narrow_float;
   uint temperature;
   uint top_k;
   uint top_p;
   uint min_p;
+  uint pass;
+  uint shared_rows;  // Where in the table they start.
 };
 
 static const uint kCountsRuns = 1;

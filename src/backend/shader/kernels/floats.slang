@@ -6,6 +6,9 @@
 
 static const uint kSign = 1u << 31;
 
+// 1, or 0 for a format that has none.
+uint infinities() { return constants.narrow_float >> kHasInfinityShift & 1; }
+
 #if WORDS == 1
 static const uint kInfinity = 0x7f800000;
 static const uint kSmallestNormal = 1u << 23;
@@ -29,23 +32,25 @@ Number float_sum(Number earlier, Number later) {
   return widened(select(magnitude == 0, a & b, units) & kSign | bits);
 }
 
-// The shaders' form of NarrowFloat in core/scan_rule.h.
+// The shaders' form of NarrowFloat in core/narrow_float.h.
 struct NarrowFloat {
   uint bits;
 
+  static uint fraction_bits() { return constants.narrow_float & 255; }
+  static uint largest() { return constants.narrow_float >> kLargestShift; }
   uint nan() { return low_bits(bits - 1); }
-  uint dropped_bits() { return 23 - constants.fraction_bits; }
-  uint exponent_gap() { return 127 - (nan() >> (constants.fraction_bits + 1)); }
-  bool is_cut_float() { return constants.fraction_bits == 7; }
+  uint dropped_bits() { return 23 - fraction_bits(); }
+  uint exponent_gap() { return 127 - (nan() >> (fraction_bits() + 1)); }
+  bool is_cut_float() { return fraction_bits() == 7; }
 
   uint widen(uint narrow) {
     if (is_cut_float()) return narrow << 16;
     const uint magnitude = narrow & nan();
-    const float unit = asfloat((exponent_gap() + 1 - constants.fraction_bits) << 23);
-    const uint finite = select(magnitude >> constants.fraction_bits == 0, asuint(float(magnitude) * unit),
+    const float unit = asfloat((exponent_gap() + 1 - fraction_bits()) << 23);
+    const uint finite = select(magnitude >> fraction_bits() == 0, asuint(float(magnitude) * unit),
                                (magnitude << dropped_bits()) + (exponent_gap() << 23));
-    const uint special = select(magnitude > constants.largest, 0x7fc00000, kInfinity);
-    return narrow >> (bits - 1) << 31 | select(magnitude > constants.largest - constants.has_infinity, special, finite);
+    const uint special = select(magnitude > largest(), 0x7fc00000, kInfinity);
+    return narrow >> (bits - 1) << 31 | select(magnitude > largest() - infinities(), special, finite);
   }
 
   uint narrow(uint value) {
@@ -54,7 +59,7 @@ struct NarrowFloat {
     const uint exact = select(deficit > 0, wide & 0x7fffff | kSmallestNormal, wide - (exponent_gap() << 23));
     const uint dropped = min(dropped_bits() + deficit, 31);
     const uint rounded = (exact + low_bits(dropped - 1) + (exact >> dropped & 1)) >> dropped;
-    const uint limit = select(constants.has_infinity != 0, constants.largest, nan());
+    const uint limit = select(infinities() != 0, largest(), nan());
     return value >> 31 << (bits - 1) | select(wide > kInfinity, nan(), min(rounded, limit));
   }
 };

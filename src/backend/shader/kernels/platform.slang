@@ -38,7 +38,11 @@ bool has_trait(uint trait, bool at_run_time) { return select(is_known(kAreKnown)
 [[vk::binding(1)]] RWStructuredBuffer<uint> second_source_words : register(u1);
 [[vk::binding(2)]] RWStructuredBuffer<OutWord> out_words : register(u2);
 [[vk::binding(3)]] RWStructuredBuffer<OutWord> second_out_words : register(u3);
+#ifdef ADDS_TO_TABLE
+[[vk::binding(4)]] RWStructuredBuffer<OutWord> table : register(u4);
+#else
 [[vk::binding(4)]] RWStructuredBuffer<uint> table : register(u4);
+#endif
 
 #if SHARED_WORDS
 // The slots come first, and reductions borrow them. Unless it is TIGHT, three spare words end it.

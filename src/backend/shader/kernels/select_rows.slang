@@ -1,5 +1,5 @@
 // Selects the first k of one level of a row's pyramid: from all of the top level, or from the members of the groups
-// chosen above. The k-th key is found by halving the keys' range. Bound by that chain of reductions.
+// chosen above. Histograms narrow the keys' range to the k-th. Bound by that chain of barriers.
 #include "constants.h"
 typedef SelectConstants Constants;
 
@@ -10,11 +10,9 @@ typedef SelectConstants Constants;
 // The chosen columns come first in shared memory.
 static const uint kRankedKeys = kMaxRanked;
 
-uint count_up_to(Number keys[kItems], uint present, Number limit) {
-  uint count = 0;
-  EACH(item, kItems) count += select(limit < keys[item], 0, present >> item & 1);
-  return count;
-}
+static const uint kCountersPerThread = 2;
+static const uint kCounterBits = THREAD_BITS + 1;
+groupshared Atomic<uint> counters[kCountersPerThread * kThreads];
 
 // The keys below the result are wanted, and the first of those that equal it.
 Number find_cut(Number keys[kItems], uint present, uint wanted) {
@@ -27,10 +25,28 @@ Number find_cut(Number keys[kItems], uint present, uint wanted) {
   low = group_least(low);
   high = group_greatest(high);
   while (uniform(low < high)) {
-    const Number middle = low + (high - low >> 1);
-    const uint count = group_sum(count_up_to(keys, present, middle));
-    low = pick(count <= wanted, middle + widened(uint(count < wanted)), low);
-    high = pick(count >= wanted, middle, high);
+    const uint shift = max(bit_length(high - low), kCounterBits) - kCounterBits;
+    EACH(i, kCountersPerThread) counters[i * kThreads + thread].store(0);
+    barrier();
+    EACH(item, kItems) {
+      if (!either(keys[item] < low, high < keys[item]) && (present >> item & 1) != 0)
+        counters[(keys[item] - low >> shift).word[0]].add(present >> item & 1);
+    }
+    barrier();
+    const uint first = counters[2 * thread].load();
+    const uint second = counters[2 * thread + 1].load();
+    const uint left = wanted - sum_before(first + second);
+    barrier();
+    if (left - 1 < first + second) {
+      shared_words[0] = 2 * thread + uint(left > first);
+      shared_words[1] = select(left > first, left - first, left);
+      shared_words[2] = select(left > first, second, first);
+    }
+    barrier();
+    wanted = shared_words[1];
+    low = low + (widened(shared_words[0]) << shift);
+    high = low + lesser(high - low, (widened(1) << shift) - widened(1));
+    low = pick(wanted == shared_words[2], high, low);
   }
   return low;
 }

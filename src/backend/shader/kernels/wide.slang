@@ -17,10 +17,20 @@ Wide operator -(Wide a, Wide b) { return Wide(a.high - b.high - uint(a.low < b.l
 bool operator <(Wide a, Wide b) { return either(a.high < b.high, both(a.high == b.high, a.low < b.low)); }
 Wide pick(bool condition, Wide a, Wide b) { return Wide(select(condition, a.high, b.high), select(condition, a.low, b.low)); }
 
-// WGSL has no instruction for it.
 uint multiply_high(uint a, uint b) {
-  const uint middle = (a >> 16) * (b & 0xffff) + ((a & 0xffff) * (b & 0xffff) >> 16);
-  return (a >> 16) * (b >> 16) + (middle >> 16) + ((a & 0xffff) * (b >> 16) + (middle & 0xffff) >> 16);
+  __target_switch {
+    case spirv:
+      return spirv_asm {
+        %Halves = OpTypeStruct $$uint $$uint;
+        %halves : %Halves = OpUMulExtended $a $b;
+        result : $$uint = OpCompositeExtract %halves 1
+      };
+    case metal:
+      __intrinsic_asm "mulhi($0, $1)";
+    default:
+      const uint middle = (a >> 16) * (b & 0xffff) + ((a & 0xffff) * (b & 0xffff) >> 16);
+      return (a >> 16) * (b >> 16) + (middle >> 16) + ((a & 0xffff) * (b >> 16) + (middle & 0xffff) >> 16);
+  }
 }
 
 // An integer of 2^size_bits bytes, from the words that start with it.
