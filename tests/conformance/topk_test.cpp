@@ -136,6 +136,20 @@ TEST_P(Topk, SelectsFromEveryDistribution) {
   }
 }
 
+// A shader shifts such keys as two words, by a count that follows from their range.
+TEST_P(Topk, SelectsAndSortsWideKeysOfEveryRange) {
+  const KeyType& type = *std::ranges::find(kKeyTypes, ts::u64, &KeyType::dtype);
+  for (int bits = 1; bits <= 64; ++bits) {
+    Row values(40);
+    for (Bits& value : values) value = random_() >> (64 - bits);
+    Row row(1000);
+    for (Bits& key : row) key = values[random_() % values.size()];
+    const std::vector<std::int64_t> order = reference_argsort(type, row, {.descending = true});
+    ASSERT_EQ(top_indices(type, row, 50), Row(order.begin(), order.begin() + 50)) << bits;
+    ASSERT_EQ(argsort(type, row, {.descending = true}), Row(order.begin(), order.end())) << bits;
+  }
+}
+
 TEST_P(Topk, SelectsFromManyShortRows) {
   for (const std::int64_t length : {8, 100, 256})
     ASSERT_TRUE(selects_right({length == 100 ? kF32 : kBf16,

@@ -54,15 +54,16 @@ Number operator +(Number a, Number b) {
 Number operator -(Number a, Number b) {
   return number(a.word[1] - b.word[1] - uint(a.word[0] < b.word[0]), a.word[0] - b.word[0]);
 }
+// Shifting by 1 and then by 31 - part would spare the select, but NVIDIA's driver 580 compiles that wrongly.
 Number operator <<(Number a, uint count) {
   const uint part = count & 31;
   const uint low = a.word[0] << part;
-  return pick(count < 32, number(a.word[1] << part | a.word[0] >> 1 >> (31 - part), low), number(low, 0));
+  return pick(count < 32, number(a.word[1] << part | select(part == 0, 0, a.word[0] >> (32 - part & 31)), low), number(low, 0));
 }
 Number operator >>(Number a, uint count) {
   const uint part = count & 31;
   const uint top = a.word[1] >> part;
-  return pick(count < 32, number(top, a.word[0] >> part | a.word[1] << 1 << (31 - part)), number(0, top));
+  return pick(count < 32, number(top, a.word[0] >> part | select(part == 0, 0, a.word[1] << (32 - part & 31))), number(0, top));
 }
 uint bit_length(Number a) { return a.word[1] != 0 ? 32 + bit_length(a.word[1]) : bit_length(a.word[0]); }
 Number lesser(Number a, Number b) { return pick(b < a, b, a); }
