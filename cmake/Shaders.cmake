@@ -5,15 +5,6 @@ if(NOT (TENSORSORT_VULKAN OR TENSORSORT_WEBGPU OR TENSORSORT_METAL))
 endif()
 
 find_package(Python 3.10 QUIET COMPONENTS Interpreter)
-
-function(find_python_package package directory)
-  if(Python_FOUND)
-    execute_process(OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET COMMAND ${Python_EXECUTABLE} -c
-      "import importlib.util; print(importlib.util.find_spec('${package}').submodule_search_locations[0])")
-  endif()
-  set(${directory} "${found}" PARENT_SCOPE)
-endfunction()
-
 find_python_package(slangpy slang_directory)
 find_python_package(wgpu wgpu_directory)
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan.h HINTS $ENV{VULKAN_SDK}/include)

@@ -9,11 +9,18 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp selections
 target_link_libraries(_native PRIVATE tensorsort)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
-# A Highway outside the system's directories, as in a conda environment, is found again at run time.
-set_target_properties(tensorsort PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-foreach(library _native tensorsort tensorsort_cuda tensorsort_hip tensorsort_vulkan tensorsort_webgpu
-                tensorsort_metal tensorsort_peers)
-  if(TARGET ${library})
-    install(TARGETS ${library} LIBRARY DESTINATION tensorsort COMPONENT python)
-  endif()
-endforeach()
+find_python_package(jaxlib jaxlib_directory)
+if(EXISTS ${jaxlib_directory}/include/xla/ffi/api/c_api.h)
+  target_sources(_native PRIVATE xla.cpp)
+  target_compile_definitions(_native PRIVATE TS_HAS_XLA)
+  target_include_directories(_native SYSTEM PRIVATE ${jaxlib_directory}/include)
+  # XLA's structs are meant to be filled in part.
+  set_source_files_properties(xla.cpp PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
+else()
+  message(STATUS "tensorsort.jax is left out: it needs the headers in jaxlib (pip install jaxlib)")
+endif()
+
+install(TARGETS _native ${libraries} LIBRARY DESTINATION tensorsort COMPONENT python EXCLUDE_FROM_ALL)
+if(TARGET tensorsort_peers)
+  install(TARGETS tensorsort_peers LIBRARY DESTINATION tensorsort COMPONENT python EXCLUDE_FROM_ALL)
+endif()

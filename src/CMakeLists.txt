@@ -40,6 +40,18 @@ add_library(tensorsort SHARED
 add_library(tensorsort::tensorsort ALIAS tensorsort)
 target_include_directories(tensorsort PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tensorsort INTERFACE cxx_std_20)
+# A Highway outside the system's directories, as in a conda environment, is found again at run time.
+set_target_properties(tensorsort PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# The ABI only grows, so its number stays. A wheel has a private copy, and cannot hold links.
+if(NOT TENSORSORT_PYTHON)
+  set_target_properties(tensorsort PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
+# Hidden visibility alone would leave the standard library's templates exported.
+if(APPLE)
+  target_link_options(tensorsort PRIVATE "LINKER:-exported_symbol,_ts_*")
+else()
+  target_link_options(tensorsort PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
