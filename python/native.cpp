@@ -203,6 +203,9 @@ NB_MODULE(_native, module) {
   module.def("diag_embed", diag<ts_diag_embed>, "call"_a, "x"_a, "out"_a, "k"_a, "backend"_a.none());
   module.def("diagonal", diagonal, "call"_a, "x"_a, "out"_a, "k"_a, "axis1"_a, "axis2"_a, "backend"_a.none());
   add_selections(module);
+#ifdef TS_HAS_XLA
+  add_xla_handlers(module);
+#endif
   module.def("import_dlpack", import_dlpack);
   module.def("export_dlpack", export_dlpack, nb::rv_policy::reference);
   module.def("order_streams", order_streams);

@@ -106,5 +106,6 @@ inline const char* name_or_null(nb::handle name) {
 }
 
 void add_selections(nb::module_& module);
+void add_xla_handlers(nb::module_& module);
 
 }  // namespace native

@@ -29,6 +29,21 @@ def axis_number(axis: SupportsIndex | None) -> int:
     return _native.AXIS_NONE if axis is None else integer("axis", axis, IndexError)
 
 
+def resolved_axis(axis: SupportsIndex, rank: int, argument: str) -> int:
+    """For a call that is only traced, which the native check does not see. So is `count_within`."""
+    number = integer("axis", axis, IndexError)
+    if not -rank <= number < rank:
+        raise IndexError(f"axis is {number} but {argument} has {rank} axes; use {-rank} to {rank - 1}")
+    return number % rank
+
+
+def count_within(k: SupportsIndex, length: int) -> int:
+    count = integer("k", k, ValueError, 63)
+    if not 0 <= count <= length:
+        raise ValueError(f"k is {count} but the axis has {length} elements; use 0 to {length}")
+    return count
+
+
 def flattened(shape: tuple[int, ...]) -> tuple[int, ...]:
     """A 0-d array has 0-d results."""
     return (math.prod(shape),) if shape else ()

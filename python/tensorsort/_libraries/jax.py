@@ -26,7 +26,7 @@ class JaxArray(ForeignArray):
 
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
         if isinstance(value, jax.core.Tracer):
-            raise TypeError(f"{argument} is a JAX tracer; call tensorsort outside jit, vmap and grad")
+            raise TypeError(f"{argument} is a JAX tracer; under jit, vmap and grad, use tensorsort.jax")
         if len(value.devices()) != 1:
             raise ValueError(f"{argument} is spread over {len(value.devices())} devices; it must be on one")
         (device,) = value.devices()

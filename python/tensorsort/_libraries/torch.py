@@ -38,7 +38,9 @@ class TorchArray(Array):
         try:
             self._describe(self._resolved)
         except RuntimeError as error:
-            raise TypeError(f"{argument} has no memory of its own, as under vmap or grad ({error})") from None
+            raise TypeError(
+                f"{argument} has no memory of its own; under vmap or grad, use tensorsort.torch ({error})"
+            ) from None
 
     def _describe(self, tensor: Any) -> None:
         self.dtype, code = _describe(tensor.dtype)
