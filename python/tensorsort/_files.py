@@ -8,10 +8,11 @@ import shutil
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -35,12 +36,36 @@ class FileError(Exception):
     """The message names the cause; `load` puts the file's name in front."""
 
 
+class NpyLayout(NamedTuple):
+    shape: tuple[int, ...]
+    is_fortran: bool
+    dtype: np.dtype[Any]
+    offset: int  # Of the data.
+
+
 def load(source: str) -> NDArray[Any]:
     """Read `FILE.npy`, `FILE.npz:NAME` or `FILE.safetensors:NAME`. A file of one tensor needs no name."""
     path, name = _split(source)
+    with _opened(path) as file:
+        return _read(path, file, name)
+
+
+def npy_layout(source: str) -> NpyLayout | None:
+    """Read only the header, if `source` is a .npy file."""
+    if not os.path.isfile(source):
+        return None
+    with _opened(Path(source)) as file:
+        if file.read(len(npy.MAGIC_PREFIX)) != npy.MAGIC_PREFIX:
+            return None
+        file.seek(0)
+        return _read_npy_header(file, os.path.getsize(source))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
-            return _read(path, file, name)
+            yield file
     except FileError as error:
         raise FileError(f"{path} {error}") from None
     except OSError as error:
@@ -95,12 +120,12 @@ def _choose(name: str | None, names: Sequence[str]) -> str:
     raise FileError(f"has no tensor named {name!r}; it has {listing}")
 
 
-def _read_npy(file: IO[bytes], size: int) -> NDArray[Any]:
+def _read_npy_header(file: IO[bytes], size: int) -> NpyLayout:
     try:
         read_header = (
             npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         )
-        shape, _, dtype = read_header(file)
+        shape, is_fortran, dtype = read_header(file)
     except (ValueError, SyntaxError, tokenize.TokenError) as error:
         state = "truncated" if file.tell() >= size else "damaged"
         raise FileError(f"is {state}: its .npy header cannot be read ({error})") from None
@@ -114,6 +139,13 @@ def _read_npy(file: IO[bytes], size: int) -> NDArray[Any]:
     needed, present = math.prod(shape) * dtype.itemsize, size - file.tell()
     if present < needed:
         raise FileError(f"is truncated: {dtype} {list(shape)} takes {needed} bytes, and {present} are there")
+    if min(shape, default=0) < 0:
+        raise FileError(f"is damaged: its shape is {list(shape)}")
+    return NpyLayout(shape, is_fortran, dtype, file.tell())
+
+
+def _read_npy(file: IO[bytes], size: int) -> NDArray[Any]:
+    _read_npy_header(file, size)
     file.seek(0)
     try:
         array: NDArray[Any] = npy.read_array(file, allow_pickle=False)
@@ -172,27 +204,39 @@ def require_writable(destination: str) -> None:
         raise FileError(f"cannot write {destination}: the output is a .npy file, so name it as one")
 
 
-def write_whole(destination: str, write: Callable[[IO[bytes]], object]) -> None:
-    """Call `write(file)`, so that `destination` either holds all of it or stays as it was."""
+def is_device(destination: str) -> bool:
+    return os.path.exists(destination) and not os.path.isfile(destination)
+
+
+@contextmanager
+def replacing(destination: str) -> Iterator[Path]:
+    """Give a new, empty file. `destination` either gets all that is written to it, or stays as it was."""
+    path = Path(os.path.realpath(destination))
+    partial = path.with_name(f".tensorsort-{secrets.token_hex(6)}.partial")
     try:
-        if os.path.exists(destination) and not os.path.isfile(destination):
-            with open(destination, "wb") as device:
-                write(device)
-            return
-        path = Path(os.path.realpath(destination))
-        partial = path.with_name(f".tensorsort-{secrets.token_hex(6)}.partial")
-        try:
-            with partial.open("xb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                shutil.copymode(path, partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            yield partial
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(destination: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise FileError(f"cannot write {destination}: {error.strerror or error}") from None
+
+
+def write_whole(destination: str, write: Callable[[IO[bytes]], object]) -> None:
+    """Call `write(file)`. A device or a pipe is written directly."""
+    place = nullcontext(Path(destination)) if is_device(destination) else replacing(destination)
+    with writing(destination), place as path, path.open("wb") as file:
+        write(file)
 
 
 class _Stream:

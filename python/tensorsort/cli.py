@@ -7,15 +7,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 import tensorsort as ts
-from tensorsort import _files, _native, bench
+from tensorsort import _files, _large_files, _native, bench
 from tensorsort._arguments import INDEX_DTYPES, NAN_RULES
-
-# .npy has no name for these. float32 holds each of their values exactly.
-_WIDENED = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+from tensorsort._preview import WIDENED, Preview, widened
 
 
 def _axis(text: str) -> int | None:
@@ -25,54 +22,53 @@ def _axis(text: str) -> int | None:
         raise argparse.ArgumentTypeError(f"{text!r} is neither an integer nor 'none'") from None
 
 
-def _load(arguments: argparse.Namespace, *destinations: str | None) -> NDArray[Any]:
-    for destination in destinations:
-        if destination is not None:
-            _files.require_writable(destination)
+def _destinations(arguments: argparse.Namespace) -> dict[str, str | None]:
+    """Return where each result goes. None is a preview."""
+    if arguments.command != "topk":
+        return {"values" if arguments.command == "sort" else "indices": arguments.output}
+    given = {"values": arguments.values, "indices": arguments.output}
+    if None not in given.values() and len(set(map(os.path.realpath, given.values()))) == 1:
+        raise ValueError(f"--values and -o are both {arguments.output}; each needs its own file")
+    return {name: path for name, path in given.items() if path is not None} or given
+
+
+def _in_memory(arguments: argparse.Namespace) -> dict[str, NDArray[Any]]:
     if arguments.device is not None:
         ts.choose_device(arguments.backend or "cpu", arguments.device)
-    return _files.load(arguments.file)
+    x, axis = _files.load(arguments.file), arguments.axis
+    options = {"nan": arguments.nan, "backend": arguments.backend}
+    if arguments.command == "sort":
+        return {"values": ts.sort(x, axis, descending=arguments.descending, **options)}
+    options["index_dtype"] = arguments.index_dtype
+    if arguments.command == "argsort":
+        return {"indices": ts.argsort(x, axis, descending=arguments.descending, **options)}
+    return ts.topk(
+        x, arguments.k, axis, largest=arguments.largest, sorted=arguments.sorted, **options
+    )._asdict()
 
 
 def _run_sort(arguments: argparse.Namespace) -> None:
-    x = _load(arguments, arguments.output)
-    options = {name: getattr(arguments, name) for name in ("descending", "nan", "backend")}
-    if arguments.command == "sort":
-        result = ts.sort(x, arguments.axis, **options)
+    destinations = _destinations(arguments)
+    for destination in destinations.values():
+        if destination is not None:
+            _files.require_writable(destination)
+    if _large_files.needs_dask(arguments):
+        previews = _large_files.run(arguments, destinations)
     else:
-        result = ts.argsort(x, arguments.axis, index_dtype=arguments.index_dtype, **options)
-    _deliver(result, arguments.output)
+        results = _in_memory(arguments)
+        previews = {name: Preview.of(results[name]) for name, path in destinations.items() if path is None}
+        for name, path in destinations.items():
+            if path is not None:
+                _save(path, results[name])
+    for name, preview in previews.items():
+        print(f"{name}: " * (len(previews) > 1) + str(preview))
 
 
-def _run_topk(arguments: argparse.Namespace) -> None:
-    destinations = (arguments.values, arguments.output)
-    if None not in destinations and os.path.realpath(destinations[0]) == os.path.realpath(destinations[1]):
-        raise ValueError(f"--values and -o are both {arguments.output}; each needs its own file")
-    options = {
-        name: getattr(arguments, name) for name in ("largest", "sorted", "nan", "index_dtype", "backend")
-    }
-    results = ts.topk(_load(arguments, *destinations), arguments.k, arguments.axis, **options)
-    for name, result, destination in zip(results._fields, results, destinations, strict=True):
-        if destinations == (None, None):
-            print(f"{name}: ", end="")
-            _deliver(result, None)
-        elif destination is not None:
-            _deliver(result, destination)
-
-
-def _deliver(result: NDArray[Any], destination: str | None) -> None:
-    dtype = result.dtype.name
-    if dtype in _WIDENED:
-        result = result.astype(np.float32)
-    if destination is None:
-        print(f"{dtype} {list(result.shape)}")
-        print(
-            np.array2string(result, threshold=100, edgeitems=3 if result.ndim < 3 else 2, max_line_width=110)
-        )
-        return
-    _files.save(destination, result)
-    if dtype in _WIDENED:
-        print(f"tensorsort: .npy has no {dtype}, so the same values were written as float32", file=sys.stderr)
+def _save(destination: str, result: NDArray[Any]) -> None:
+    _files.save(destination, widened(result))
+    if result.dtype.name in WIDENED:
+        note = f"tensorsort: .npy has no {result.dtype.name}, so the same values were written as float32"
+        print(note, file=sys.stderr)
 
 
 def _run_info(_: argparse.Namespace) -> None:
@@ -130,7 +126,13 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "-o", "--output", metavar="OUT.npy", help="write the result; without it, show a preview"
         )
-        command.set_defaults(run=_run_topk if name == "topk" else _run_sort)
+        command.add_argument(
+            "--memory-limit",
+            metavar="SIZE",
+            help="sort a .npy file in chunks, within this much, such as 2GiB",
+        )
+        command.add_argument("--scheduler", metavar="ADDRESS", help="sort a .npy file on this Dask cluster")
+        command.set_defaults(run=_run_sort)
     commands.add_parser("info", help="show the back ends and the instruction set").set_defaults(run=_run_info)
     bench.add_arguments(commands.add_parser("bench", help="run the scoreboard on this machine"))
     return parser

@@ -38,3 +38,20 @@ def test_generate_text():
 @pytest.mark.skipif("cuda" not in ts.backends(), reason="no CUDA device")
 def test_route_experts():
     assert run("route_experts.py").count("equals PyTorch's") == 3
+
+
+def test_torch_experts():
+    pytest.importorskip("torch")
+    theirs, ours = (float(line.split()[-1]) for line in run("torch_experts.py").splitlines())
+    assert ours == pytest.approx(theirs, abs=0.002)
+    assert ours < 0.05
+
+
+def test_jax_wasserstein():
+    pytest.importorskip("jax")
+    assert "mean radius: 3.0," in run("jax_wasserstein.py")
+
+
+def test_dask_quantiles():
+    pytest.importorskip("distributed")
+    assert run("dask_quantiles.py").replace("-0.00", "0.00").startswith("quartiles: -0.67 0.00 0.67\n")

@@ -209,9 +209,10 @@ def run_python(code):
 
 def test_import_loads_no_framework_and_no_gpu_library():
     code = """
-import sys, tensorsort
+import sys, tensorsort, tensorsort.cli
 tensorsort.sort([2, 1])
-print(bool({"torch", "jax", "cupy"} & set(sys.modules)), "tensorsort_cuda" in open("/proc/self/maps").read())
+print(bool({"torch", "jax", "cupy", "dask"} & set(sys.modules)))
+print("tensorsort_cuda" in open("/proc/self/maps").read())
 """
     assert run_python(code) == ["False", "False"]
 

@@ -41,6 +41,7 @@ SECTIONS = {
     "cpu-types": Section("cpu", "other_types", workloads.CPU_OTHER_TYPES, by_default=False),
     "cpu-distributions": Section("cpu", "distributions", workloads.CPU_ROWS, by_default=False),
     "cpu-lengths": Section("cpu", "lengths", workloads.CPU_LENGTHS, by_default=False),
+    "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
     "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
     "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
     "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
@@ -54,6 +55,7 @@ SECTIONS = {
     "cuda-topk": Section("gpu_selection", "topk", [*workloads.GPU_TOPK, *workloads.GPU_OTHER_TOPK]),
     "cuda-sample": Section("gpu_selection", "sample", workloads.GPU_LOGITS),
     "cuda-composed": Section("gpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
+    "cuda-frameworks": Section("frameworks", "beside_their_own", workloads.GPU_IN_FRAMEWORKS),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
     "cuda-distributions": Section(
         "gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False
@@ -110,6 +112,9 @@ def _why_not(backend: str) -> str | None:
     """Say why a back end's sections cannot run. Those of every GPU need CUDA too."""
     if backend == "cpu":
         return None
+    if backend == "dask":
+        has_all = all(map(find_spec, ("distributed", "pandas", "pyarrow")))
+        return None if has_all else "they need Dask: pip install 'dask[dataframe,distributed]'"
     try:
         _native.describe_backend("cuda")
         _native.describe_backend(backend)
@@ -188,7 +193,7 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"Skipping the {TITLES[backend]} sections: {reason}", file=sys.stderr)
             backends.remove(backend)
     names = [name for name in names if _backend_of(name) in backends]
-    machine = _describe_machine([backend for backend in backends if backend != "cpu"])
+    machine = _describe_machine([backend for backend in backends if backend not in ("cpu", "dask")])
     print("; ".join(f"{name}: {value}" for name, value in machine.items()), flush=True)
 
     results: list[Result] = []

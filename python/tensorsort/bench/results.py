@@ -9,7 +9,7 @@ from tensorsort.bench.workloads import USUAL
 Contenders = dict[str, Callable[[], Any]]
 
 OURS = "tensorsort"
-TITLES = {"cuda": "CUDA", "vulkan": "Vulkan", "webgpu": "WebGPU"}
+TITLES = {"cuda": "CUDA", "vulkan": "Vulkan", "webgpu": "WebGPU", "dask": "Dask"}
 MAX_SLOWDOWN_BY_DISTRIBUTION = 3
 MAX_SLOWDOWN_BY_LENGTH = 2
 

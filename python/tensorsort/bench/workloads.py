@@ -209,6 +209,14 @@ GPU_LOGITS = [
     Logits((256, 151936), top_k=50),
     Logits((256, 151936), top_p=1),
 ]
+GPU_IN_FRAMEWORKS = [
+    GPU_SMALL_CALL,
+    GPU_BLOCK_ROWS[5],
+    GPU_LONG_ROWS[2],
+    GPU_TOPK[0],
+    GPU_TOPK[3],
+    GPU_TOPK[5],
+]
 COMPOSED = [
     Composed((M,), operation="searchsorted", size=4 * M),
     Composed((1000,), operation="searchsorted", size=4 * M),
@@ -258,7 +266,13 @@ def shader_distribution_rows(backend: str) -> list[ShaderRow]:
         GPU_LONG_ROWS[2],
         *GPU_WHOLE_ARRAYS[5:10:3],
     )
-    return [row for row in shader_rows(backend) if row.workload in chosen and "sort" in row.operation]
+    sorts = [row for row in shader_rows(backend) if row.workload in chosen and "sort" in row.operation]
+    selections = (GPU_TOPK[0], GPU_TOPK[3], GPU_TOPK[5], *GPU_LOGITS[:2])
+    return [
+        *sorts,
+        ShaderRow(backend, "segmented_sort", GPU_SEGMENTS),
+        *(row for row in shader_selection_rows(backend) if row.workload in selections),
+    ]
 
 
 CPU_ROWS = [
@@ -300,6 +314,7 @@ CPU_OTHER_TOPK = [
     TopK((2048, 2048), axis=0, k=16),
 ]
 CPU_LOGITS = [Logits((32, 151936)), Logits((32, 151936), top_k=50), Logits((32, 151936), top_p=1)]
+DASK_ARRAY = Workload((1024 * M,), min_speedup=3)
 CPU_THREADED = [Workload((64 * K, 1000)), Workload((64 * M,))]
 
 # Each power of two is compared with the length after it.

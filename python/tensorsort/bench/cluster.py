@@ -1,0 +1,114 @@
+"""The Dask section: an array larger than a local cluster's memory, beside `dask.dataframe`."""
+
+import logging
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster, wait
+
+import tensorsort.dask as tsd
+from tensorsort import _files
+from tensorsort.bench.results import OURS, Result, Target, require_equal
+from tensorsort.bench.workloads import M, Workload
+from tensorsort.dask._npy import open_npy
+
+WORKERS = 2
+WORKER_MEMORY = "1GiB"
+CHUNK = 16 * M
+# The peer's workers run out of memory with larger partitions.
+PEER_PARTITION = 4 * M
+
+
+class Digest(NamedTuple):
+    """Of one block: enough to tell whether blocks are sorted, and hold the same numbers as others."""
+
+    is_sorted: bool
+    ends: list[float]
+    sums: Any
+
+
+def _digest(block: Any) -> Digest:
+    values = np.asarray(block).ravel()
+    bits = values.view(np.uint32)
+    sums = np.array([len(bits), bits.sum(dtype=np.uint64), np.square(bits).sum(dtype=np.uint64)], np.uint64)
+    return Digest(bool((values[:-1] <= values[1:]).all()), [*values[:1], *values[-1:]], sums)
+
+
+def digests(collection: Any) -> list[Any]:
+    return [dask.delayed(_digest)(block) for block in collection.to_delayed()]
+
+
+def is_sort_of(found: list[Digest], given: list[Digest]) -> bool:
+    ends = [end for digest in found for end in digest.ends]
+    in_order = all(digest.is_sorted for digest in found) and all(a <= b for a, b in pairwise(ends))
+    ours, theirs = (np.sum([digest.sums for digest in blocks], 0) for blocks in (found, given))
+    return in_order and np.array_equal(ours, theirs)
+
+
+@contextmanager
+def small_cluster() -> Iterator[Any]:
+    options = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with (
+        LocalCluster(n_workers=WORKERS, memory_limit=WORKER_MEMORY, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def compute_with_a_kill(client: Any, blocks: list[Any]) -> list[Digest]:
+    """Kill a worker once a quarter of the blocks are done. Its nanny starts another."""
+    victim = next(iter(client.run(os.getpid).values()))
+    futures = client.compute(blocks)
+    while sum(future.done() for future in futures) < len(futures) // 4:
+        time.sleep(0.02)
+    os.kill(victim, signal.SIGKILL)
+    wait(futures)
+    return list(client.gather(futures))
+
+
+def _dataframe_sort(x: da.Array) -> Any:
+    import dask.dataframe as dd
+
+    return dd.from_dask_array(x, columns=["x"]).sort_values("x", ignore_index=True)
+
+
+def larger_than_memory(workload: Workload) -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as directory:
+        path = os.path.join(directory, "x.npy")
+        x = np.lib.format.open_memmap(path, "w+", np.float32, workload.shape)
+        random, given = np.random.default_rng(0), []
+        for start in range(0, len(x), CHUNK):
+            given.append(_digest(random.standard_normal(dtype=np.float32, out=x[start : start + CHUNK])))
+        x.flush()
+        layout = _files.npy_layout(path)
+        assert layout is not None
+
+        def timed(
+            who: str, sort: Callable[[da.Array], Any], chunk: int, kills: bool = False
+        ) -> tuple[str, float]:
+            with small_cluster() as client:
+                start = time.perf_counter()
+                blocks = digests(sort(open_npy(path, layout, chunk)))
+                found = compute_with_a_kill(client, blocks) if kills else client.compute(blocks, sync=True)
+                seconds = time.perf_counter() - start
+            require_equal(is_sort_of(found, given), f"{who} on {workload.name}")
+            return who, seconds
+
+        times = dict(
+            [
+                timed(OURS, tsd.sort, CHUNK),
+                timed(f"{OURS}, a worker killed", tsd.sort, CHUNK, kills=True),
+                timed("dask.dataframe", _dataframe_sort, PEER_PARTITION),
+            ]
+        )
+    target = Target("dask.dataframe", times["dask.dataframe"] / times[OURS], workload.min_speedup)
+    yield Result("Dask sort", workload.name, "s", times, [target])

@@ -1,0 +1,74 @@
+"""A .npy file as a Dask array. Each task reads or writes one stretch of it.
+
+A memory map would count against a worker's limit for as long as it is open.
+"""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from tensorsort._files import FileError, NpyLayout
+
+
+def _stretches(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
+    """Return the shape of chunks that lie back to back in C order, and have at most this many elements."""
+    return tuple(
+        max(-(-size // max(-(-size // max(most // max(math.prod(shape[axis + 1 :]), 1), 1)), 1)), 1)
+        for axis, size in enumerate(shape)
+    )
+
+
+def _byte_offset(block: dict[str, Any], itemsize: int) -> int:
+    corner = [first for first, _ in block["array-location"]]
+    return sum(at * math.prod(block["shape"][axis + 1 :]) for axis, at in enumerate(corner)) * itemsize
+
+
+def _read(path: str, layout: NpyLayout, block_info: Any = None) -> NDArray[Any]:
+    block = block_info[None]
+    count = math.prod(block["chunk-shape"])
+    try:
+        data = np.fromfile(
+            path, layout.dtype, count, offset=layout.offset + _byte_offset(block, layout.dtype.itemsize)
+        )
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
+    if len(data) < count:
+        raise FileError(f"{path} was cut short while it was being read")
+    return data.reshape(block["chunk-shape"])
+
+
+def open_npy(path: str, layout: NpyLayout, most: int) -> da.Array:
+    shape = layout.shape[::-1] if layout.is_fortran else layout.shape
+    chunks = da.core.normalize_chunks(_stretches(shape, most), shape)
+    # A cluster keeps results by name, and the file may have changed.
+    name = f"read-npy-{os.urandom(16).hex()}"
+    meta = np.empty((0,) * len(shape), layout.dtype)
+    x = da.map_blocks(_read, os.path.abspath(path), layout, chunks=chunks, meta=meta, name=name)
+    return x.T if layout.is_fortran else x
+
+
+def _write(block: NDArray[Any], path: Path, offset: int, block_info: Any = None) -> NDArray[Any]:
+    """Writing twice does no harm, so the task may be retried."""
+    with path.open("r+b") as file:
+        file.seek(offset + _byte_offset(block_info[0], block.itemsize))
+        file.write(np.ascontiguousarray(block).data)
+    return np.empty((1,) * block.ndim, np.uint8)
+
+
+def write_npy(x: da.Array, path: Path, most: int) -> da.Array:
+    """Write the header now. Computing the result writes the rest."""
+    with path.open("r+b") as file:
+        header = {"descr": npy.dtype_to_descr(x.dtype), "fortran_order": False, "shape": x.shape}
+        npy.write_array_header_1_0(file, header)
+        offset = file.tell()
+    last_split = max([axis for axis, blocks in enumerate(x.numblocks) if blocks > 1], default=0)
+    if math.prod(x.chunksize[:last_split]) > 1:
+        x = x.rechunk(_stretches(x.shape, most), block_size_limit=most * x.itemsize)
+    meta = np.empty((0,) * x.ndim, np.uint8)
+    return x.map_blocks(_write, path, offset, chunks=(1,) * x.ndim, meta=meta)
