@@ -1,0 +1,107 @@
+use std::ffi::c_void;
+use std::mem::size_of;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+
+use crate::error::{backend_name, check, narrowed};
+use crate::{sys, Result};
+
+/// Where and with what operations run. On a GPU they are queued, and do not wait for the device.
+#[derive(Clone, Debug)]
+pub struct Context {
+    backend: Option<String>,
+    pub(crate) stream: *mut c_void,
+    workspace: (*mut c_void, usize),
+    /// While sizing, the most that a call has needed.
+    needed: Option<Arc<AtomicUsize>>,
+    threads: usize,
+    check: bool,
+}
+
+// SAFETY: a stream and device memory may be used from any thread.
+unsafe impl Send for Context {}
+unsafe impl Sync for Context {}
+
+impl Context {
+    /// Runs where the data lives: on the default number of threads, or the default stream.
+    pub const fn new() -> Self {
+        Self {
+            backend: None,
+            stream: null_mut(),
+            workspace: (null_mut(), 0),
+            needed: None,
+            threads: 0,
+            check: false,
+        }
+    }
+
+    /// Runs on "cpu", "cuda", "vulkan", ... Host data is copied to a GPU and back, and the call waits.
+    #[must_use]
+    pub fn backend(self, name: &str) -> Self {
+        Self { backend: Some(name.to_owned()), ..self }
+    }
+
+    /// Runs on up to this many CPU threads. 0 is [`num_threads`](crate::num_threads).
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Waits for a GPU to report a bad index, offset, length or parameter.
+    #[must_use]
+    pub fn check(self, check: bool) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Queues on this `cudaStream_t` or `hipStream_t`.
+    ///
+    /// # Safety
+    /// The stream must belong to the data's device, and outlive this context and its clones. The caller
+    /// orders its work with that of other streams on the same memory.
+    #[must_use]
+    pub unsafe fn stream(self, stream: *mut c_void) -> Self {
+        Self { stream, ..self }
+    }
+
+    /// Uses this memory, not the library's pool. [`Context::workspace_for`] gives the size.
+    ///
+    /// # Safety
+    /// It must lie on the data's device, and be used by nothing else until the queued work is done.
+    #[must_use]
+    pub unsafe fn workspace(self, memory: *mut c_void, bytes: usize) -> Self {
+        Self { workspace: (memory, bytes), ..self }
+    }
+
+    /// Returns the bytes of workspace that do for each of `calls`. They only check their arguments.
+    pub fn workspace_for<T>(&self, calls: impl FnOnce(&Context) -> Result<T>) -> Result<usize> {
+        let needed = Arc::new(AtomicUsize::new(0));
+        calls(&Self { needed: Some(needed.clone()), ..self.clone() })?;
+        Ok(needed.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn run(&self, operation: impl FnOnce(&sys::Context) -> sys::Status) -> Result<()> {
+        let backend = self.backend.as_deref().map(backend_name).transpose()?;
+        let mut bytes = 0;
+        check(operation(&sys::Context {
+            size: size_of::<sys::Context>(),
+            backend: backend.as_ref().map_or(null(), |name| name.as_ptr()),
+            stream: self.stream,
+            workspace: self.workspace.0,
+            workspace_bytes: self.workspace.1,
+            workspace_query: if self.needed.is_some() { &mut bytes } else { null_mut() },
+            threads: narrowed("threads", self.threads)?,
+            check: self.check.into(),
+        }))?;
+        if let Some(needed) = &self.needed {
+            needed.fetch_max(bytes, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,368 @@
+//! The operations. Each `unsafe` call rests on the same facts: views describe memory that they borrow, and the
+//! library checks all the rest.
+
+use std::mem::size_of;
+
+use crate::error::narrowed;
+use crate::options::axis_number;
+use crate::{
+    sys, Context, KeyOptions, PerRow, Result, SamplingOptions, ScanOptions, Side, SortOptions, TopkOptions,
+    View, ViewMut,
+};
+
+/// The results of [`Context::unique`] that may be left out.
+#[derive(Debug, Default)]
+pub struct UniqueResults<'a> {
+    /// Where each value first is in the flattened input.
+    pub index: Option<ViewMut<'a>>,
+    /// For each element, the number of its value. It has the input's shape.
+    pub inverse: Option<ViewMut<'a>>,
+    /// How often each value is there.
+    pub counts: Option<ViewMut<'a>>,
+}
+
+fn split<T: Default + Copy>(parameter: &PerRow<T>) -> (T, Option<sys::Tensor>) {
+    match parameter {
+        PerRow::All(value) => (*value, None),
+        PerRow::Each(view) => (T::default(), Some(view.0.tensor())),
+    }
+}
+
+fn with_filters(
+    options: &SamplingOptions,
+    call: impl FnOnce(&sys::SamplingOptions) -> sys::Status,
+) -> sys::Status {
+    let (temperature, top_k) = (split(&options.temperature), split(&options.top_k));
+    let (top_p, min_p) = (split(&options.top_p), split(&options.min_p));
+    call(&sys::SamplingOptions {
+        size: size_of::<sys::SamplingOptions>(),
+        temperature: temperature.0,
+        top_k: top_k.0,
+        top_p: top_p.0,
+        min_p: min_p.0,
+        per_row: [temperature.1.as_ref(), top_k.1.as_ref(), top_p.1.as_ref(), min_p.1.as_ref()],
+    })
+}
+
+impl Context {
+    /// Sorts along an axis. `values` has the type and shape of `x`.
+    pub fn sort<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
+        let (x, values) = (x.into().0, values.into().0);
+        self.run(|context| unsafe { sys::ts_sort(&x.tensor(), &values.tensor(), &options, context) })
+    }
+
+    /// Sorts `x` itself.
+    pub fn sort_in_place<'a>(&self, x: impl Into<ViewMut<'a>>, options: SortOptions) -> Result<()> {
+        let x = x.into().0;
+        self.run(|context| unsafe { sys::ts_sort(&x.tensor(), &x.tensor(), &options, context) })
+    }
+
+    /// Gives the indices that sort along an axis: `i64`, `i32` or `u32`, in the shape of `x`.
+    pub fn argsort<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        indices: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
+        let (x, indices) = (x.into().0, indices.into().0);
+        self.run(|context| unsafe { sys::ts_argsort(&x.tensor(), &indices.tensor(), &options, context) })
+    }
+
+    /// Gives both, from one pass.
+    pub fn sort_with_indices<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        indices: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
+        let (x, values, indices) = (x.into().0, values.into().0, indices.into().0);
+        self.run(|context| unsafe {
+            sys::ts_sort_with_indices(&x.tensor(), &values.tensor(), &indices.tensor(), &options, context)
+        })
+    }
+
+    /// Gathers along an axis. The others broadcast, and negative indices count from the end.
+    pub fn take_along_axis<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        indices: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        axis: impl Into<Option<i32>>,
+    ) -> Result<()> {
+        let (x, indices, out) = (x.into().0, indices.into().0, out.into().0);
+        self.run(|context| unsafe {
+            sys::ts_take_along_axis(&x.tensor(), &indices.tensor(), &out.tensor(), axis_number(axis), context)
+        })
+    }
+
+    /// Sorts a whole tensor in C order, as one sequence.
+    pub fn sort_keys<'a>(
+        &self,
+        keys: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        options: KeyOptions,
+    ) -> Result<()> {
+        let (keys, out) = (keys.into().0, out.into().0);
+        self.run(|context| unsafe { sys::ts_sort_keys(&keys.tensor(), &out.tensor(), &options, context) })
+    }
+
+    /// The same, and moves a value with each key.
+    pub fn sort_pairs<'a>(
+        &self,
+        keys: impl Into<View<'a>>,
+        values: impl Into<View<'a>>,
+        keys_out: impl Into<ViewMut<'a>>,
+        values_out: impl Into<ViewMut<'a>>,
+        options: KeyOptions,
+    ) -> Result<()> {
+        let (keys, values, keys_out, values_out) =
+            (keys.into().0, values.into().0, keys_out.into().0, values_out.into().0);
+        self.run(|context| unsafe {
+            sys::ts_sort_pairs(
+                &keys.tensor(),
+                &values.tensor(),
+                &keys_out.tensor(),
+                &values_out.tensor(),
+                &options,
+                context,
+            )
+        })
+    }
+
+    /// The same, in their own memory.
+    pub fn sort_pairs_in_place<'a>(
+        &self,
+        keys: impl Into<ViewMut<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        options: KeyOptions,
+    ) -> Result<()> {
+        let (keys, values) = (keys.into().0, values.into().0);
+        self.run(|context| unsafe {
+            sys::ts_sort_pairs(
+                &keys.tensor(),
+                &values.tensor(),
+                &keys.tensor(),
+                &values.tensor(),
+                &options,
+                context,
+            )
+        })
+    }
+
+    /// Sorts each `x[offsets[i]..offsets[i + 1]]`. The indices count from the start of `x`.
+    pub fn segmented_sort<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        offsets: impl Into<View<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        indices: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
+        let (x, offsets, values, indices) = (x.into().0, offsets.into().0, values.into().0, indices.into().0);
+        self.run(|context| unsafe {
+            sys::ts_segmented_sort(
+                &x.tensor(),
+                &offsets.tensor(),
+                &values.tensor(),
+                &indices.tensor(),
+                &options,
+                context,
+            )
+        })
+    }
+
+    /// Gives the first `k` of the stable sort. The results have the shape of `x`, with `k` on the axis.
+    pub fn topk<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        k: usize,
+        values: impl Into<ViewMut<'a>>,
+        indices: impl Into<ViewMut<'a>>,
+        options: TopkOptions,
+    ) -> Result<()> {
+        let (x, values, indices) = (x.into().0, values.into().0, indices.into().0);
+        let k = narrowed("k", k)?;
+        self.run(|context| unsafe {
+            sys::ts_topk(&x.tensor(), k, None, &values.tensor(), &indices.tensor(), &options, context)
+        })
+    }
+
+    /// The same, of the first `lengths` elements of each row. Slots left over get 0, and an index of all ones.
+    pub fn topk_with_lengths<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        k: usize,
+        lengths: impl Into<View<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        indices: impl Into<ViewMut<'a>>,
+        options: TopkOptions,
+    ) -> Result<()> {
+        let (x, lengths, values, indices) = (x.into().0, lengths.into().0, values.into().0, indices.into().0);
+        let k = narrowed("k", k)?;
+        self.run(|context| unsafe {
+            sys::ts_topk(
+                &x.tensor(),
+                k,
+                Some(&lengths.tensor()),
+                &values.tensor(),
+                &indices.tensor(),
+                &options,
+                context,
+            )
+        })
+    }
+
+    /// Gives element `k`, from 1, of the stable sort. The results have the other axes.
+    pub fn kthvalue<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        k: usize,
+        values: impl Into<ViewMut<'a>>,
+        indices: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
+        let (x, values, indices) = (x.into().0, values.into().0, indices.into().0);
+        let k = narrowed("k", k)?;
+        self.run(|context| unsafe {
+            sys::ts_kthvalue(&x.tensor(), k, &values.tensor(), &indices.tensor(), &options, context)
+        })
+    }
+
+    /// Turns the logits that the filters drop into -inf.
+    pub fn filter_logits<'a>(
+        &self,
+        logits: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        options: &SamplingOptions,
+    ) -> Result<()> {
+        let (logits, out) = (logits.into().0, out.into().0);
+        self.run(|context| {
+            with_filters(options, |filters| unsafe {
+                sys::ts_filter_logits(&logits.tensor(), &out.tensor(), filters, context)
+            })
+        })
+    }
+
+    /// Draws a token from each row, by that row's number in [0, 1). A row with nothing above -inf gives -1.
+    pub fn sample<'a>(
+        &self,
+        logits: impl Into<View<'a>>,
+        uniform: impl Into<View<'a>>,
+        tokens: impl Into<ViewMut<'a>>,
+        options: &SamplingOptions,
+    ) -> Result<()> {
+        let (logits, uniform, tokens) = (logits.into().0, uniform.into().0, tokens.into().0);
+        self.run(|context| {
+            with_filters(options, |filters| unsafe {
+                sys::ts_sample(&logits.tensor(), &uniform.tensor(), &tokens.tensor(), filters, context)
+            })
+        })
+    }
+
+    /// Finds where each value would go in the ascending last axis of `sorted`.
+    pub fn searchsorted<'a>(
+        &self,
+        sorted: impl Into<View<'a>>,
+        values: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        side: Side,
+    ) -> Result<()> {
+        let (sorted, values, out) = (sorted.into().0, values.into().0, out.into().0);
+        let options =
+            sys::SearchOptions { size: size_of::<sys::SearchOptions>(), side: side as i32, reserved: 0 };
+        self.run(|context| unsafe {
+            sys::ts_searchsorted(&sorted.tensor(), &values.tensor(), &out.tensor(), &options, context)
+        })
+    }
+
+    /// Gives the distinct elements, ascending, and returns their number. The results need room for them all.
+    /// It waits for the device.
+    pub fn unique<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        more: UniqueResults,
+    ) -> Result<usize> {
+        let (x, values) = (x.into().0, values.into().0);
+        let [index, inverse, counts] =
+            [&more.index, &more.inverse, &more.counts].map(|view| view.as_ref().map(|view| view.0.tensor()));
+        let mut count = 0;
+        self.run(|context| unsafe {
+            let (index, inverse, counts) = (index.as_ref(), inverse.as_ref(), counts.as_ref());
+            sys::ts_unique(&x.tensor(), &values.tensor(), index, inverse, counts, &mut count, context)
+        })?;
+        Ok(count as usize)
+    }
+
+    /// Gives the stable order by several tensors of one shape. The last one leads.
+    pub fn lexsort<'a>(
+        &self,
+        keys: &[View],
+        indices: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
+        let tensors: Vec<_> = keys.iter().map(|key| key.0.tensor()).collect();
+        let (count, indices) = (narrowed("the number of keys", keys.len())?, indices.into().0);
+        self.run(|context| unsafe {
+            sys::ts_lexsort(tensors.as_ptr(), count, &indices.tensor(), &options, context)
+        })
+    }
+
+    /// The positions that hold id `g` become `order[offsets[g]..offsets[g + 1]]`, in input order.
+    pub fn group_by<'a>(
+        &self,
+        ids: impl Into<View<'a>>,
+        num_groups: usize,
+        order: impl Into<ViewMut<'a>>,
+        offsets: impl Into<ViewMut<'a>>,
+    ) -> Result<()> {
+        let (ids, order, offsets) = (ids.into().0, order.into().0, offsets.into().0);
+        let num_groups = narrowed("num_groups", num_groups)?;
+        self.run(|context| unsafe {
+            sys::ts_group_by(&ids.tensor(), num_groups, &order.tensor(), &offsets.tensor(), context)
+        })
+    }
+
+    /// Gives running sums, minima or maxima along an axis.
+    pub fn scan<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        options: ScanOptions,
+    ) -> Result<()> {
+        let (x, out) = (x.into().0, out.into().0);
+        self.run(|context| unsafe { sys::ts_scan(&x.tensor(), &out.tensor(), &options, context) })
+    }
+
+    /// Gives a vector's square matrix, or a matrix's diagonal. `k` > 0 is above the main one.
+    pub fn diag<'a>(&self, x: impl Into<View<'a>>, out: impl Into<ViewMut<'a>>, k: i64) -> Result<()> {
+        let (x, out) = (x.into().0, out.into().0);
+        self.run(|context| unsafe { sys::ts_diag(&x.tensor(), &out.tensor(), k, context) })
+    }
+
+    /// Turns `x[.., n]` into `out[.., n + |k|, n + |k|]`.
+    pub fn diag_embed<'a>(&self, x: impl Into<View<'a>>, out: impl Into<ViewMut<'a>>, k: i64) -> Result<()> {
+        let (x, out) = (x.into().0, out.into().0);
+        self.run(|context| unsafe { sys::ts_diag_embed(&x.tensor(), &out.tensor(), k, context) })
+    }
+
+    /// Drops two axes, and adds their diagonal as the last.
+    pub fn diagonal<'a>(
+        &self,
+        x: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        k: i64,
+        axes: (i32, i32),
+    ) -> Result<()> {
+        let (x, out) = (x.into().0, out.into().0);
+        self.run(|context| unsafe {
+            sys::ts_diagonal(&x.tensor(), &out.tensor(), k, axes.0, axes.1, context)
+        })
+    }
+}

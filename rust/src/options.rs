@@ -1,0 +1,219 @@
+//! Most of these are the C interface's own structs, which start with their size.
+
+use std::mem::size_of;
+
+use crate::sys::UNSET;
+use crate::View;
+
+/// Where NaNs go.
+#[repr(i32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Nan {
+    /// Above +inf: last ascending, first descending. This is the default.
+    Largest,
+    /// Last in both directions.
+    Last,
+    /// As `total_cmp`, which also puts -0.0 before +0.0.
+    Total,
+}
+
+/// What a scan computes.
+#[repr(i32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ScanOp {
+    /// The default. Integers wrap.
+    Sum,
+    /// A NaN is carried forward.
+    Min,
+    /// A NaN is carried forward.
+    Max,
+}
+
+/// Where a sought value goes among the elements that equal it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// Before them.
+    Left,
+    /// After them.
+    Right,
+}
+
+/// Declares options whose fields have defaults, and setters of the same names.
+macro_rules! options {
+    ($(#[$doc:meta])* $name:ident {
+        $($(#[$field_doc:meta])* $field:ident: $given:ty as $stored:ty = $default:expr, $convert:expr;)*
+        $(@ $padding:ident)?
+    }) => {
+        $(#[$doc])*
+        #[repr(C)]
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name {
+            size: usize,
+            $($field: $stored,)*
+            $($padding: i32,)?
+        }
+
+        impl $name {
+            /// The defaults.
+            pub const fn new() -> Self {
+                Self { size: size_of::<Self>(), $($field: $default,)* $($padding: 0,)? }
+            }
+            $(
+                $(#[$field_doc])*
+                #[must_use]
+                pub fn $field(self, $field: $given) -> Self {
+                    Self { $field: $convert($field), ..self }
+                }
+            )*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self::new()
+            }
+        }
+    };
+}
+
+/// The library takes `UNSET` for no axis, so as a number it becomes its neighbour, which is out of range too.
+pub(crate) fn axis_number(axis: impl Into<Option<i32>>) -> i32 {
+    axis.into().map_or(UNSET, |axis| axis.max(UNSET + 1))
+}
+
+fn bit_number(bit: u32) -> i32 {
+    bit.try_into().unwrap_or(i32::MAX)
+}
+
+options! {
+    /// For the sorts along an axis. Ties keep their input order, in both directions.
+    SortOptions {
+        /// By default the last, -1. `None` takes the whole tensor in C order.
+        axis: impl Into<Option<i32>> as i32 = -1, axis_number;
+        /// Whether the largest comes first.
+        descending: bool as i32 = 0, i32::from;
+        /// Where NaNs go.
+        nan: Nan as Nan = Nan::Largest, Nan::from;
+        @ reserved
+    }
+}
+
+options! {
+    /// For the sorts of a whole tensor.
+    KeyOptions {
+        /// The lowest bit of the ordered key that counts.
+        begin_bit: u32 as i32 = 0, bit_number;
+        /// The bit after the highest that counts. By default, the key's width.
+        end_bit: u32 as i32 = UNSET, bit_number;
+        /// Whether the largest comes first.
+        descending: bool as i32 = 0, i32::from;
+        /// Where NaNs go.
+        nan: Nan as Nan = Nan::Largest, Nan::from;
+    }
+}
+
+options! {
+    /// For top-k.
+    TopkOptions {
+        /// By default the last, -1. `None` takes the whole tensor in C order.
+        axis: impl Into<Option<i32>> as i32 = -1, axis_number;
+        /// Whether to keep the largest, as by default, or else the smallest.
+        largest: bool as i32 = 1, i32::from;
+        /// Whether the results are in order, as by default, or else in index order.
+        sorted: bool as i32 = 1, i32::from;
+        /// Where NaNs go.
+        nan: Nan as Nan = Nan::Largest, Nan::from;
+    }
+}
+
+options! {
+    /// For a scan.
+    ScanOptions {
+        /// By default the last, -1. `None` takes the whole tensor in C order.
+        axis: impl Into<Option<i32>> as i32 = -1, axis_number;
+        /// What to compute.
+        op: ScanOp as ScanOp = ScanOp::Sum, ScanOp::from;
+        /// Whether each result leaves out its own element.
+        exclusive: bool as i32 = 0, i32::from;
+        @ reserved
+    }
+}
+
+/// A sampling parameter. A number and a [`View`] convert into it.
+#[derive(Clone, Debug)]
+pub enum PerRow<'a, T> {
+    /// One value for all rows.
+    All(T),
+    /// One for each row, on the logits' device.
+    Each(View<'a>),
+}
+
+impl<'a, T> From<View<'a>> for PerRow<'a, T> {
+    fn from(view: View<'a>) -> Self {
+        Self::Each(view)
+    }
+}
+
+impl From<f64> for PerRow<'_, f64> {
+    fn from(value: f64) -> Self {
+        Self::All(value)
+    }
+}
+
+impl From<i64> for PerRow<'_, i64> {
+    fn from(value: i64) -> Self {
+        Self::All(value)
+    }
+}
+
+/// The filters on logits, which apply in this order. By default each is off.
+#[derive(Clone, Debug)]
+pub struct SamplingOptions<'a> {
+    pub(crate) temperature: PerRow<'a, f64>,
+    pub(crate) top_k: PerRow<'a, i64>,
+    pub(crate) top_p: PerRow<'a, f64>,
+    pub(crate) min_p: PerRow<'a, f64>,
+}
+
+impl<'a> SamplingOptions<'a> {
+    /// The defaults.
+    pub const fn new() -> Self {
+        Self {
+            temperature: PerRow::All(1.0),
+            top_k: PerRow::All(0),
+            top_p: PerRow::All(1.0),
+            min_p: PerRow::All(0.0),
+        }
+    }
+
+    /// 0 keeps only the first maximum.
+    #[must_use]
+    pub fn temperature(self, temperature: impl Into<PerRow<'a, f64>>) -> Self {
+        Self { temperature: temperature.into(), ..self }
+    }
+
+    /// Keeps exactly this many tokens. 0 is off.
+    #[must_use]
+    pub fn top_k(self, top_k: impl Into<PerRow<'a, i64>>) -> Self {
+        Self { top_k: top_k.into(), ..self }
+    }
+
+    /// Keeps the fewest tokens whose mass reaches this share.
+    #[must_use]
+    pub fn top_p(self, top_p: impl Into<PerRow<'a, f64>>) -> Self {
+        Self { top_p: top_p.into(), ..self }
+    }
+
+    /// Keeps the tokens with at least this share of the greatest mass.
+    #[must_use]
+    pub fn min_p(self, min_p: impl Into<PerRow<'a, f64>>) -> Self {
+        Self { min_p: min_p.into(), ..self }
+    }
+}
+
+impl Default for SamplingOptions<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}

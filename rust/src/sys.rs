@@ -1,0 +1,177 @@
+//! What `tensorsort.h` declares.
+
+use std::ffi::c_void;
+use std::os::raw::c_char;
+
+use crate::{DType, Device, KeyOptions, ScanOptions, SortOptions, TopkOptions};
+
+pub type Status = i32;
+/// As an axis, none; as an end bit, the key's width.
+pub const UNSET: i32 = i32::MIN;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Tensor {
+    pub data: *mut c_void,
+    pub device: Device,
+    pub ndim: i32,
+    pub dtype: DType,
+    pub shape: *const i64,
+    pub strides: *const i64,
+    pub byte_offset: u64,
+}
+
+#[repr(C)]
+pub struct SamplingOptions<'a> {
+    pub size: usize,
+    pub temperature: f64,
+    pub top_k: i64,
+    pub top_p: f64,
+    pub min_p: f64,
+    pub per_row: [Option<&'a Tensor>; 4],
+}
+
+#[repr(C)]
+pub struct SearchOptions {
+    pub size: usize,
+    pub side: i32,
+    pub reserved: i32,
+}
+
+#[repr(C)]
+pub struct Context {
+    pub size: usize,
+    pub backend: *const c_char,
+    pub stream: *mut c_void,
+    pub workspace: *mut c_void,
+    pub workspace_bytes: usize,
+    pub workspace_query: *mut usize,
+    pub threads: i32,
+    pub check: i32,
+}
+
+extern "C" {
+    pub fn ts_sort(x: &Tensor, values: &Tensor, options: &SortOptions, context: &Context) -> Status;
+    pub fn ts_argsort(x: &Tensor, indices: &Tensor, options: &SortOptions, context: &Context) -> Status;
+    pub fn ts_sort_with_indices(
+        x: &Tensor,
+        values: &Tensor,
+        indices: &Tensor,
+        options: &SortOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_take_along_axis(
+        x: &Tensor,
+        indices: &Tensor,
+        out: &Tensor,
+        axis: i32,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_sort_keys(keys: &Tensor, out: &Tensor, options: &KeyOptions, context: &Context) -> Status;
+    pub fn ts_sort_pairs(
+        keys: &Tensor,
+        values: &Tensor,
+        keys_out: &Tensor,
+        values_out: &Tensor,
+        options: &KeyOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_segmented_sort(
+        x: &Tensor,
+        offsets: &Tensor,
+        values: &Tensor,
+        indices: &Tensor,
+        options: &SortOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_topk(
+        x: &Tensor,
+        k: i64,
+        lengths: Option<&Tensor>,
+        values: &Tensor,
+        indices: &Tensor,
+        options: &TopkOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_kthvalue(
+        x: &Tensor,
+        k: i64,
+        values: &Tensor,
+        indices: &Tensor,
+        options: &SortOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_filter_logits(
+        logits: &Tensor,
+        out: &Tensor,
+        options: &SamplingOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_sample(
+        logits: &Tensor,
+        uniform: &Tensor,
+        tokens: &Tensor,
+        options: &SamplingOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_searchsorted(
+        sorted: &Tensor,
+        values: &Tensor,
+        out: &Tensor,
+        options: &SearchOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_unique(
+        x: &Tensor,
+        values: &Tensor,
+        index: Option<&Tensor>,
+        inverse: Option<&Tensor>,
+        counts: Option<&Tensor>,
+        count: &mut i64,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_lexsort(
+        keys: *const Tensor,
+        key_count: i32,
+        indices: &Tensor,
+        options: &SortOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_group_by(
+        ids: &Tensor,
+        num_groups: i64,
+        order: &Tensor,
+        offsets: &Tensor,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_scan(x: &Tensor, out: &Tensor, options: &ScanOptions, context: &Context) -> Status;
+    pub fn ts_diag(x: &Tensor, out: &Tensor, k: i64, context: &Context) -> Status;
+    pub fn ts_diag_embed(x: &Tensor, out: &Tensor, k: i64, context: &Context) -> Status;
+    pub fn ts_diagonal(x: &Tensor, out: &Tensor, k: i64, axis1: i32, axis2: i32, context: &Context)
+        -> Status;
+
+    pub fn ts_last_error() -> *const c_char;
+    pub fn ts_version() -> *const c_char;
+    pub fn ts_backend_name(index: i32) -> *const c_char;
+    pub fn ts_backend_describe(name: *const c_char, description: &mut *const c_char) -> Status;
+    pub fn ts_choose_device(backend: *const c_char, device_id: i32) -> Status;
+    pub fn ts_set_num_threads(threads: i32) -> Status;
+    pub fn ts_get_num_threads() -> i32;
+
+    pub fn ts_allocate(device: Device, bytes: usize, memory: &mut *mut c_void) -> Status;
+    pub fn ts_free(device: Device, memory: *mut c_void) -> Status;
+    pub fn ts_upload(
+        device: Device,
+        memory: *mut c_void,
+        host: *const c_void,
+        bytes: usize,
+        stream: *mut c_void,
+    ) -> Status;
+    pub fn ts_download(
+        device: Device,
+        host: *mut c_void,
+        memory: *const c_void,
+        bytes: usize,
+        stream: *mut c_void,
+    ) -> Status;
+}
