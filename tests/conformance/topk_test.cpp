@@ -138,15 +138,14 @@ TEST_P(Topk, SelectsFromEveryDistribution) {
 
 // A shader shifts such keys as two words, by a count that follows from their range.
 TEST_P(Topk, SelectsAndSortsWideKeysOfEveryRange) {
-  const KeyType& type = *std::ranges::find(kKeyTypes, ts::u64, &KeyType::dtype);
   for (int bits = 1; bits <= 64; ++bits) {
     Row values(40);
     for (Bits& value : values) value = random_() >> (64 - bits);
     Row row(1000);
     for (Bits& key : row) key = values[random_() % values.size()];
-    const std::vector<std::int64_t> order = reference_argsort(type, row, {.descending = true});
-    ASSERT_EQ(top_indices(type, row, 50), Row(order.begin(), order.begin() + 50)) << bits;
-    ASSERT_EQ(argsort(type, row, {.descending = true}), Row(order.begin(), order.end())) << bits;
+    const std::vector<std::int64_t> order = reference_argsort(kU64, row, {.descending = true});
+    ASSERT_EQ(top_indices(kU64, row, 50), Row(order.begin(), order.begin() + 50)) << bits;
+    ASSERT_EQ(argsort(kU64, row, {.descending = true}), Row(order.begin(), order.end())) << bits;
   }
 }
 
