@@ -36,14 +36,14 @@ def _obstacle(arguments: argparse.Namespace) -> str | None:
     return None if getattr(arguments, "sorted", True) else "--unsorted"
 
 
-def needs_dask(arguments: argparse.Namespace) -> bool:
+def needs_dask(arguments: argparse.Namespace, destinations: dict[str, str | None]) -> bool:
     if arguments.memory_limit is not None or arguments.scheduler is not None:
         return True
     layout = _files.npy_layout(arguments.file)
     if (
         layout is None
         or _obstacle(arguments)
-        or any(map(_files.is_device, filter(None, [arguments.output, getattr(arguments, "values", None)])))
+        or any(map(_files.is_device, filter(None, destinations.values())))
     ):
         return False
     if find_spec("dask"):
@@ -65,5 +65,5 @@ def run(arguments: argparse.Namespace, destinations: dict[str, str | None]) -> d
         raise RuntimeError(
             f"sorting {arguments.file} in chunks needs {error.name or 'Dask'}: pip install 'tensorsort[dask]'"
         ) from None
-    previews: dict[str, Preview] = command.run(arguments, layout, destinations, machine_memory() // 2)
+    previews: dict[str, Preview] = command.run(arguments, layout, destinations, machine_memory())
     return previews

@@ -52,7 +52,7 @@ def _run_sort(arguments: argparse.Namespace) -> None:
     for destination in destinations.values():
         if destination is not None:
             _files.require_writable(destination)
-    if _large_files.needs_dask(arguments):
+    if _large_files.needs_dask(arguments, destinations):
         previews = _large_files.run(arguments, destinations)
     else:
         results = _in_memory(arguments)

@@ -61,14 +61,20 @@ def test_files_and_previews_are_those_made_in_memory(array, command, capsys):
         assert main([*words, *options, "-o", name]) == 0
     assert Path("found.npy").read_bytes() == Path("expected.npy").read_bytes()
     assert sorted(os.listdir()) == ["expected.npy", "found.npy", "x.npy"]
-    assert "100% Completed" in capsys.readouterr().err
+    progress = capsys.readouterr().err
+    assert "100% Completed" in progress
+    assert ("a higher --memory-limit" in progress) or array.size < 2
     previews = [(main([*words, *options]), capsys.readouterr().out) for options in ([], LIMIT)]
     assert previews[0] == previews[1]
 
 
 def test_a_file_too_large_for_the_machine_needs_no_option(monkeypatch, capsys):
-    monkeypatch.setattr(_large_files, "_bytes_in_memory", lambda *_: _large_files.machine_memory())
+    monkeypatch.setattr(_large_files, "machine_memory", lambda: 2 * X.nbytes)
     np.save("x.npy", X)
+    for name, is_chunked in (("topk -k 1", False), ("sort", True)):
+        main([*name.split(), "x.npy"])
+        assert ("Completed" in capsys.readouterr().err) == is_chunked
+    monkeypatch.setattr(_large_files, "machine_memory", lambda: X.nbytes)
     assert main(["topk", "x.npy", "-k", "2", "--values", "x.npy", "-o", "indices.npy"]) == 0
     assert "100% Completed" in capsys.readouterr().err
     assert_array_equal(np.load("x.npy"), np.sort(X)[..., :1:-1])
@@ -118,7 +124,7 @@ def test_a_full_disk_keeps_the_old_file():
     ("words", "cause"),
     [
         ("sort x.npy --memory-limit plenty", "--memory-limit is 'plenty'; use a positive size"),
-        ("sort x.npy --memory-limit 4", "use 256MiB or more"),
+        ("sort x.npy --memory-limit 4", "use 128MiB or more"),
         ("sort x.npy --memory-limit 1GB --backend cuda", "do not go with --backend"),
         ("topk x.npy --memory-limit 1GB -k 1 --unsorted", "do not go with --unsorted"),
         ("topk x.npy --memory-limit 1GB -k 5", "k is 5 but the axis has 4"),
@@ -128,7 +134,8 @@ def test_a_full_disk_keeps_the_old_file():
         ("sort none.npy --memory-limit 1GB", "No such file"),
         ("sort cut.npy --memory-limit 1GB", "is truncated"),
         ("sort complex.npy --memory-limit 1GB", "complex64"),
-        ("argsort huge.npy --memory-limit 1GB --index-dtype int32", "too narrow for 4294967296"),
+        ("argsort huge.npy --memory-limit 1TB --index-dtype int32", "too narrow for 68719476736"),
+        ("argsort huge.npy --memory-limit 128MiB", "raise --memory-limit"),
         ("sort x.npy --scheduler {unanswered}", "no Dask scheduler answers at"),
     ],
 )
@@ -137,7 +144,7 @@ def test_bad_commands_get_one_line_and_write_nothing(words, cause, capsys, monke
     np.save("x.npy", X)
     np.save("complex.npy", X + 1j)
     np.savez("x.npz", x=X)
-    np.lib.format.open_memmap("huge.npy", "w+", "u1", (2**32,))
+    np.lib.format.open_memmap("huge.npy", "w+", "u1", (2**36,))
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
     before = sorted(os.listdir())
     with socket.socket() as bound:
@@ -166,7 +173,7 @@ def test_the_command_runs_on_a_cluster(capsys, monkeypatch):
 
 def test_four_gibibytes_sort_on_two_small_workers_though_one_is_killed():
     x = da.random.default_rng(0).random(2**30, np.float32, chunks=2**24)
-    with cluster.small_cluster() as client:
+    with cluster.local_cluster() as client:
         workers = set(client.run(os.getpid).values())
         given = client.compute(cluster.digests(x), sync=True)
         found = cluster.compute_with_a_kill(client, cluster.digests(tsd.sort(x)))

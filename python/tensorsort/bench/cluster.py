@@ -24,8 +24,8 @@ from tensorsort.dask._npy import open_npy
 WORKERS = 2
 WORKER_MEMORY = "1GiB"
 CHUNK = 16 * M
-# The peer's workers run out of memory with larger partitions.
-PEER_PARTITION = 4 * M
+# With WORKER_MEMORY, the peer's workers keep being killed for exceeding it.
+PEER_WORKER_MEMORY = "10GiB"
 
 
 class Digest(NamedTuple):
@@ -55,10 +55,10 @@ def is_sort_of(found: list[Digest], given: list[Digest]) -> bool:
 
 
 @contextmanager
-def small_cluster() -> Iterator[Any]:
+def local_cluster(worker_memory: str = WORKER_MEMORY) -> Iterator[Any]:
     options = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
-        LocalCluster(n_workers=WORKERS, memory_limit=WORKER_MEMORY, **options) as cluster,
+        LocalCluster(n_workers=WORKERS, memory_limit=worker_memory, **options) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -93,11 +93,11 @@ def larger_than_memory(workload: Workload) -> Iterator[Result]:
         assert layout is not None
 
         def timed(
-            who: str, sort: Callable[[da.Array], Any], chunk: int, kills: bool = False
+            who: str, sort: Callable[[da.Array], Any], memory: str, kills: bool = False
         ) -> tuple[str, float]:
-            with small_cluster() as client:
+            with local_cluster(memory) as client:
                 start = time.perf_counter()
-                blocks = digests(sort(open_npy(path, layout, chunk)))
+                blocks = digests(sort(open_npy(path, layout, CHUNK)))
                 found = compute_with_a_kill(client, blocks) if kills else client.compute(blocks, sync=True)
                 seconds = time.perf_counter() - start
             require_equal(is_sort_of(found, given), f"{who} on {workload.name}")
@@ -105,9 +105,9 @@ def larger_than_memory(workload: Workload) -> Iterator[Result]:
 
         times = dict(
             [
-                timed(OURS, tsd.sort, CHUNK),
-                timed(f"{OURS}, a worker killed", tsd.sort, CHUNK, kills=True),
-                timed("dask.dataframe", _dataframe_sort, PEER_PARTITION),
+                timed(OURS, tsd.sort, WORKER_MEMORY),
+                timed(f"{OURS}, a worker killed", tsd.sort, WORKER_MEMORY, kills=True),
+                timed("dask.dataframe", _dataframe_sort, PEER_WORKER_MEMORY),
             ]
         )
     target = Target("dask.dataframe", times["dask.dataframe"] / times[OURS], workload.min_speedup)

@@ -1,6 +1,7 @@
 """The command line's `sort`, `argsort` and `topk` of a .npy file in chunks."""
 
 import argparse
+import math
 import os
 import shutil
 import tempfile
@@ -15,6 +16,8 @@ from tensorsort import _dtypes, _files
 from tensorsort._preview import Preview
 from tensorsort.dask import _npy, _schedulers
 from tensorsort.dask._sizes import chunk_elements, size_in_bytes
+
+GRAPH_BYTES_FOR_CHUNK = 128 * _schedulers.TASK_BYTES
 
 
 def _results(arguments: argparse.Namespace, x: da.Array, chunk_bytes: int) -> dict[str, da.Array]:
@@ -45,11 +48,19 @@ def _require_room(destination: str, needed: int) -> None:
         )
 
 
+def _require_few_chunks(chunks: int, machine_memory: int) -> None:
+    most = max(machine_memory // GRAPH_BYTES_FOR_CHUNK, 1024)
+    if chunks > most:
+        raise ValueError(
+            f"the tasks for {chunks} chunks would not fit this machine's memory; raise --memory-limit"
+        )
+
+
 def run(
     arguments: argparse.Namespace,
     layout: _files.NpyLayout,
     destinations: dict[str, str | None],
-    default_limit: int,
+    machine_memory: int,
 ) -> dict[str, Preview]:
     """Write the results that have a destination, and return previews of the others."""
     _dtypes.require_key(layout.dtype.name)
@@ -64,7 +75,9 @@ def run(
 
     with _files.writing(first), ExitStack() as stack:
         scheduler = stack.enter_context(
-            _schedulers.in_this_process(limit or default_limit, _directory_of(first))
+            _schedulers.in_this_process(
+                limit or max(machine_memory // 2, _schedulers.MIN_MEMORY_LIMIT), _directory_of(first)
+            )
             if arguments.scheduler is None
             else _schedulers.on_cluster(arguments.scheduler, limit)
         )
@@ -72,6 +85,7 @@ def run(
         most = chunk_elements(
             scheduler.chunk_bytes, layout.dtype.itemsize + 8 * (arguments.command != "sort")
         )
+        _require_few_chunks(math.prod(layout.shape) // most, machine_memory)
         results = _results(arguments, _npy.open_npy(arguments.file, layout, most), scheduler.chunk_bytes)
         if not files:
             previews = {name: Preview.of(results[name]) for name in destinations}

@@ -6,6 +6,7 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,11 +20,14 @@ from dask.utils import format_bytes
 from tensorsort._files import FileError
 from tensorsort.dask._sizes import CHUNKS_IN_MEMORY, default_chunk_bytes
 
-MIN_MEMORY_LIMIT = 256 << 20
-INTERPRETER_BYTES = 128 << 20
+MIN_MEMORY_LIMIT = 128 << 20
+INTERPRETER_BYTES = 96 << 20
 # One sorts, on every core, while the other reads or writes.
 LOCAL_THREADS = 2
 HELD_SHARE = 0.3
+# Dask's graph is outside the limit once it takes more than this share.
+GRAPH_SHARE = 0.25
+TASK_BYTES = 4096
 CONNECTION_SECONDS = 10
 
 
@@ -44,7 +48,7 @@ class _Files(zict.File):  # type: ignore[misc]
 def in_this_process(memory_limit: int, directory: str) -> Iterator[Scheduler]:
     """Dask's local scheduler, with results spilled as its workers spill them."""
     if memory_limit < MIN_MEMORY_LIMIT:
-        raise ValueError(f"--memory-limit is {format_bytes(memory_limit)}; use 256MiB or more")
+        raise ValueError(f"--memory-limit is {format_bytes(memory_limit)}; use 128MiB or more")
     usable = memory_limit - INTERPRETER_BYTES
     parent = dask.config.get("temporary-directory", None) or directory
     with tempfile.TemporaryDirectory(prefix=".tensorsort-", dir=parent) as spills:
@@ -52,6 +56,12 @@ def in_this_process(memory_limit: int, directory: str) -> Iterator[Scheduler]:
         held = zict.Buffer({}, on_disk, usable * HELD_SHARE, lambda _, value: sizeof(value))
 
         def compute(collections: list[Any]) -> Any:
+            graph = TASK_BYTES * len({key for collection in collections for key in collection.dask})
+            if graph > usable * GRAPH_SHARE:
+                note = (
+                    f"Dask's graph takes {format_bytes(graph)} more; a higher --memory-limit makes it smaller"
+                )
+                print("tensorsort:", note, file=sys.stderr)
             with ProgressBar(dt=0.2, out=_Throttled()):
                 return dask.compute(*collections, scheduler="threads", num_workers=LOCAL_THREADS, cache=held)
 
@@ -95,11 +105,13 @@ def on_cluster(address: str, memory_limit: int | None) -> Iterator[Scheduler]:
                     raise FileError(f"worker {worker} does not see {path}; use a directory that all share")
 
         def compute(collections: list[Any]) -> Any:
-            futures = client.compute(collections)
-            with redirect_stdout(_Throttled()):
-                distributed.progress(futures, notebook=False)
             try:
+                futures = client.compute(collections)
+                with redirect_stdout(_Throttled()):
+                    distributed.progress(futures, notebook=False)
                 return client.gather(futures)
+            except (CancelledError, distributed.comm.CommClosedError):
+                raise RuntimeError(f"the scheduler at {address} went away, or cancelled the work") from None
             except distributed.KilledWorker as error:
                 raise RuntimeError(f"workers kept dying; try a lower --memory-limit ({error})") from None
 
