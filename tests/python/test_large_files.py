@@ -1,7 +1,6 @@
 import logging
 import os
 import re
-import resource
 import signal
 import socket
 import subprocess
@@ -81,12 +80,16 @@ def test_a_file_too_large_for_the_machine_needs_no_option(monkeypatch, capsys):
     assert_array_equal(np.load("x.npy"), np.take_along_axis(X, np.load("indices.npy"), -1))
 
 
-def command(*arguments, **options):
-    program = (
-        "import sys, tensorsort.cli; code = tensorsort.cli.main(); print(open('/proc/self/status').read())"
-    )
-    words = [sys.executable, "-B", "-c", f"{program}; sys.exit(code)", *arguments]
-    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+def command(*arguments, largest_file=2**32):
+    program = f"""
+import resource, sys, tensorsort.cli
+resource.setrlimit(resource.RLIMIT_FSIZE, [{largest_file}] * 2)
+code = tensorsort.cli.main()
+print(open("/proc/self/status").read())
+sys.exit(code)
+"""
+    words = [sys.executable, "-B", "-c", program, *arguments]
+    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def test_the_limit_holds_and_an_interruption_leaves_nothing():
@@ -107,14 +110,7 @@ def test_the_limit_holds_and_an_interruption_leaves_nothing():
 
 def test_a_full_disk_keeps_the_old_file():
     np.save("x.npy", X)
-    done = command(
-        "sort",
-        "x.npy",
-        *LIMIT,
-        "-o",
-        "x.npy",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
-    )
+    done = command("sort", "x.npy", *LIMIT, "-o", "x.npy", largest_file=500)
     assert done.communicate()[1].endswith("\ntensorsort: cannot write x.npy: File too large\n")
     assert os.listdir() == ["x.npy"]
     assert_array_equal(np.load("x.npy"), X)
