@@ -23,7 +23,7 @@ from tensorsort._sort import Sorted
 from tensorsort.dask._graph import RowSort
 from tensorsort.dask._runs import Order
 from tensorsort.dask._selection import select
-from tensorsort.dask._sizes import chunk_elements
+from tensorsort.dask._sizes import chunk_elements, even_size
 
 __all__ = ["argsort", "sort", "sort_with_indices", "topk"]
 
@@ -43,9 +43,8 @@ def _rows(x: Any, axis: SupportsIndex | None) -> tuple[da.Array, int]:
         x = x.rechunk(tuple(tuple(filter(None, sizes)) for sizes in x.chunks))
     if axis is None or x.ndim == 0:
         x = x.ravel()
-    return x.astype(x.dtype.newbyteorder("=")), _arguments.resolved_axis(
-        0 if axis is None else axis, x.ndim, "x"
-    )
+    number = _arguments.resolved_axis(0 if axis is None else axis, x.ndim, "x")
+    return x.astype(x.dtype.newbyteorder("=")), number
 
 
 def _moved(x: da.Array, axis: int, to: int) -> da.Array:
@@ -76,10 +75,9 @@ def _sort_rows(
         pairs = x.map_blocks(_sort_block, axis, order, with_values, with_indices, meta=x._meta)
         return _unzipped(pairs, x.dtype)
 
-    chunks = -(-length // most)
     leading = (1,) * (x.ndim - 1)
     x = _moved(x, axis, x.ndim - 1).rechunk(
-        (*leading, -(-length // chunks)), block_size_limit=most * x.itemsize
+        (*leading, even_size(length, most)), block_size_limit=most * x.itemsize
     )
     token = tokenize(x, order, with_indices)
     name = f"merge-{token}"

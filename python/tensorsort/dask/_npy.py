@@ -14,14 +14,13 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from tensorsort._files import FileError, NpyLayout
+from tensorsort.dask._sizes import even_size
 
 
 def _stretches(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
     """Return the shape of chunks that lie back to back in C order, and have at most this many elements."""
-    return tuple(
-        max(-(-size // max(-(-size // max(most // max(math.prod(shape[axis + 1 :]), 1), 1)), 1)), 1)
-        for axis, size in enumerate(shape)
-    )
+    slices = [max(math.prod(shape[axis + 1 :]), 1) for axis in range(len(shape))]
+    return tuple(even_size(size, max(most // one, 1)) for size, one in zip(shape, slices, strict=True))
 
 
 def _byte_offset(block: dict[str, Any], itemsize: int) -> int:

@@ -1,5 +1,6 @@
 """How large the chunks of a sort are."""
 
+import math
 import sys
 from typing import Any
 
@@ -48,3 +49,8 @@ def default_chunk_bytes() -> int:
 def chunk_elements(chunk_bytes: Any, element_bytes: int) -> int:
     size = default_chunk_bytes() if chunk_bytes is None else size_in_bytes("chunk_bytes", chunk_bytes)
     return min(max(size // element_bytes, 1), MAX_CHUNK_ELEMENTS)
+
+
+def even_size(length: int, most: int) -> int:
+    """Return the size of the fewest equal chunks of at most `most` that hold an axis."""
+    return math.ceil(length / math.ceil(length / most)) if length > 0 else 1

@@ -4,8 +4,7 @@
 //
 // With rows to spare, one block makes all of a row's passes. In a long row the second shortlists the
 // likeliest tokens, and the others read only those, unless the cut lies beyond them. With few rows, several
-// blocks share each pass, and the last to finish decides on the next. Bound by reading
-// the row.
+// blocks share each pass, and the last to finish decides on the next. Bound by reading the row.
 #include <bit>
 
 #include "backend/gpu/select/sample_decisions.cuh"
