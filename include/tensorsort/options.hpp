@@ -1,0 +1,106 @@
+// What the operations take besides their tensors.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "tensorsort/tensorsort.h"
+#include "tensorsort/view.hpp"
+
+namespace tensorsort {
+
+enum class Nan : std::int32_t {
+  largest = TS_NAN_LARGEST,  ///< Above +inf: last ascending, first descending.
+  last = TS_NAN_LAST,        ///< Last in both directions.
+  total = TS_NAN_TOTAL,      ///< IEEE 754 totalOrder, which also puts -0.0 before +0.0.
+};
+
+/// As an axis: the whole tensor in C order, as one row.
+inline constexpr std::int32_t flatten = TS_AXIS_NONE;
+
+struct SortOptions {
+  std::int32_t axis = -1;
+  bool descending = false;
+  Nan nan = Nan::largest;
+};
+
+/// As an end bit: the width of the key's type.
+inline constexpr std::int32_t all_bits = TS_ALL_BITS;
+
+/// Keys are compared by bits [begin_bit, end_bit) of their ordered form.
+struct KeyOptions {
+  std::int32_t begin_bit = 0;
+  std::int32_t end_bit = all_bits;
+  bool descending = false;
+  Nan nan = Nan::largest;
+};
+
+enum class ScanOp : std::int32_t { sum = TS_SCAN_SUM, min = TS_SCAN_MIN, max = TS_SCAN_MAX };
+
+struct ScanOptions {
+  std::int32_t axis = -1;
+  ScanOp op = ScanOp::sum;
+  bool exclusive = false;
+};
+
+struct DiagonalOptions {
+  std::int64_t k = 0;
+  std::int32_t axis1 = -2;
+  std::int32_t axis2 = -1;
+};
+
+struct TopkOptions {
+  std::int32_t axis = -1;
+  bool largest = true;
+  bool sorted = true;  ///< Otherwise the results are in index order.
+  Nan nan = Nan::largest;
+  /// One count for each row: only that many leading elements take part.
+  std::optional<View> lengths = std::nullopt;
+};
+
+/// A scalar for all rows, or a tensor with one value for each.
+template <class Scalar>
+struct PerRow {
+  PerRow(Scalar value) : scalar(value) {}
+  template <class Void>
+  PerRow(const BasicView<Void>& values) : rows(values) {}
+
+  Scalar scalar = 0;
+  std::optional<View> rows;
+};
+
+/// The filters apply in this order.
+struct SamplingOptions {
+  PerRow<double> temperature = 1.0;  ///< 0 keeps only the first maximum.
+  PerRow<std::int64_t> top_k = 0;    ///< 0 is off.
+  PerRow<double> top_p = 1.0;
+  PerRow<double> min_p = 0.0;
+};
+
+enum class Side : std::int32_t { left = TS_SIDE_LEFT, right = TS_SIDE_RIGHT };
+
+struct SearchOptions {
+  Side side = Side::left;
+};
+
+/// `values`, `index` and `counts` have one axis, with room for every distinct element.
+struct UniqueResults {
+  MutableView values;
+  std::optional<MutableView> index = std::nullopt;    ///< Where each value first occurs.
+  std::optional<MutableView> inverse = std::nullopt;  ///< Each element's value, in the input's shape.
+  std::optional<MutableView> counts = std::nullopt;
+};
+
+/// Where and with what an operation runs; ts_context describes each field.
+struct Context {
+  const char* backend = nullptr;
+  void* stream = nullptr;
+  void* workspace = nullptr;
+  std::size_t workspace_bytes = 0;
+  std::size_t* workspace_query = nullptr;
+  std::int32_t threads = 0;
+  bool check = false;
+};
+
+}  // namespace tensorsort
