@@ -2,8 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-
-#include <optional>
+#include <unistd.h>
 
 #include "tensorsort/tensorsort.hpp"
 
@@ -81,7 +80,18 @@ class Operand {
   std::int64_t strides_[kMaxRank];
 };
 
-// Runs `operation`. For data on a GPU, `call` supplies the stream and allocates the workspace.
+// At its exit, Python before 3.14 ends a daemon thread here by unwinding it, which C++ would answer by
+// aborting.
+inline void retake_gil(PyThreadState* thread) {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+// Runs `operation`, which does not throw. For data on a GPU, `call` supplies the stream and allocates the
+// workspace.
 template <class Operation>
 void run(nb::handle call, const Operand& x, bool is_small, const char* backend, bool check,
          Operation operation) {
@@ -96,9 +106,11 @@ void run(nb::handle call, const Operand& x, bool is_small, const char* backend, 
     if (context.workspace_bytes > 0)
       context.workspace = PyLong_AsVoidPtr(call.attr("workspace")(context.workspace_bytes).ptr());
   }
-  std::optional<nb::gil_scoped_release> unlocked;
-  if (!is_small || !x.on_host() || backend != nullptr) unlocked.emplace();
-  throw_if_failed(operation(context));
+  if (is_small && x.on_host() && backend == nullptr) return throw_if_failed(operation(context));
+  PyThreadState* const thread = PyEval_SaveThread();
+  const ts_status status = operation(context);
+  retake_gil(thread);
+  throw_if_failed(status);
 }
 
 inline const char* name_or_null(nb::handle name) {

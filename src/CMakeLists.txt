@@ -5,6 +5,8 @@ add_library(tensorsort SHARED
   backend/cpu/derive.cpp
   backend/cpu/gather.cpp
   backend/cpu/key_sorter.cpp
+  backend/cpu/kth.cpp
+  backend/cpu/machine.cpp
   backend/cpu/runs.cpp
   backend/cpu/sample.cpp
   backend/cpu/scan.cpp

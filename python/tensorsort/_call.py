@@ -1,13 +1,29 @@
 """The arrays of one call, and the stream and workspace that go with them."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from tensorsort import _arguments
+from tensorsort import _arguments, _dtypes, _native
 from tensorsort._libraries import adapter_for
-from tensorsort._libraries.base import Array, Shape
+from tensorsort._libraries.base import CPU, Array, Shape
 from tensorsort._libraries.numpy import NumpyArray, refuse_hidden_overlap
+
+# Fewer elements always fit a machine's memory.
+MANY_ELEMENTS = 2**26
+
+
+def _refuse_impossible(argument: str, shape: Shape, like: Array, dtype: str | None) -> None:
+    """Some systems would grant any size, and end the process once the memory had been touched."""
+    size = math.prod(shape) * _dtypes.item_bytes(_dtypes.KEYS[dtype] if dtype else like.operand[1])
+    if len(like.operand) == 2 or like.operand[4] == CPU:
+        try:
+            _native.Allocation((CPU, 0), min(size, 2**63))
+        except MemoryError:
+            raise MemoryError(
+                f"{argument} would have shape {list(shape)} and {size:,} bytes, which is more than there is"
+            ) from None
 
 
 class Call:
@@ -39,6 +55,8 @@ class Call:
         """Return the caller's `out`, or else a new array: of `dtype`, or else the type of `like` or x."""
         like = like or self.x
         if out is None:
+            if math.prod(shape) >= MANY_ELEMENTS:
+                _refuse_impossible(argument, shape, like, dtype)
             return like.empty(shape, dtype)
         adapter = adapter_for(out)
         if adapter is NumpyArray and not isinstance(out, np.ndarray):

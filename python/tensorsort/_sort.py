@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import Call
+from tensorsort._call import MANY_ELEMENTS, Call
 
 _INT64 = np.dtype("int64")
 _INT64_CODE = _dtypes.KEYS["int64"]
@@ -44,6 +44,7 @@ def _sort(
         and type(nan) is str
         and nan in NAN_RULES
         and x.flags.aligned
+        and x.size < MANY_ELEMENTS
     ):
         # The usual call on a NumPy array. The general way would take longer than a short sort does.
         new_values = None if values_out else np.empty(x.shape, x.dtype)

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "core/error.h"
+#include "core/float_mode.h"
 
 namespace ts {
 
@@ -20,6 +21,7 @@ inline ts_status report(ts_status status, const char* operation, const char* mes
 
 template <class Body>
 ts_status guard(const char* operation, Body&& body) noexcept {
+  const DefaultFloatMode float_mode;
   try {
     body();
     return TS_OK;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
@@ -25,7 +26,8 @@ std::filesystem::path own_directory() noexcept {
   std::error_code ignored;
   return std::filesystem::absolute(self.dli_fname, ignored).parent_path();
 }
-const std::filesystem::path kOwnDirectory = own_directory();
+// Never destroyed, since another thread may open a back end while the process exits.
+const std::filesystem::path& kOwnDirectory = *new std::filesystem::path(own_directory());
 
 Backend* load_library(const char* name) {
   const char* chosen = std::getenv("TENSORSORT_BACKEND_DIR");
@@ -42,8 +44,8 @@ Backend* load_library(const char* name) {
 
 // Back ends are never destroyed: work may still be queued when the process exits.
 struct Slot {
-  std::once_flag opened;
-  Backend* backend = nullptr;
+  std::atomic<Backend*> backend = nullptr;
+  std::mutex mutex;
   std::string why_not;
 };
 
@@ -71,13 +73,17 @@ const BackendInfo& backend_of(ts_device device) {
 Backend& open_backend(const BackendInfo& info) {
   static auto* const slots = new Slot[std::size(kBackends)];
   Slot& slot = slots[&info - kBackends];
-  std::call_once(slot.opened, [&] {
+  if (Backend* const open = slot.backend.load(std::memory_order_acquire)) return *open;
+  const std::lock_guard lock(slot.mutex);
+  if (slot.backend == nullptr && slot.why_not.empty()) {
     try {
       slot.backend = info.device_type == TS_DEVICE_CPU ? cpu::make_backend() : load_library(info.name);
+    } catch (const std::bad_alloc&) {
+      throw;  // The next call tries again.
     } catch (const std::exception& error) {
       slot.why_not = error.what();
     }
-  });
+  }
   if (slot.backend == nullptr)
     fail(TS_ERROR_BACKEND, "backend \"", info.name, "\" cannot run here: ", slot.why_not);
   return *slot.backend;

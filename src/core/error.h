@@ -21,6 +21,7 @@ class Failure : public std::runtime_error {
 template <class... Parts>
 std::string concat(const Parts&... parts) {
   std::ostringstream text;
+  text.exceptions(std::ios::badbit);  // Or a failed allocation would only cut the text short.
   (text << ... << parts);
   return text.str();
 }

@@ -1,5 +1,7 @@
 #include "ops/copy.h"
 
+#include "core/overlap.h"
+
 namespace ts {
 namespace {
 
@@ -18,6 +20,17 @@ void gather_without_indices(const Tensor& to, const Tensor& from, i64 source_len
 }
 
 }  // namespace
+
+bool check_copies(const Tensor& result, const Tensor& input) {
+  require_same_dtype(result, input);
+  require_same_device(result, input);
+  if (!input.on_host()) {
+    input.require_aligned();
+    result.require_aligned();
+  }
+  require_no_self_overlap(result);
+  return is_in_place(result, input);
+}
 
 // Axes of size 1 have stride 0, so they broadcast by themselves.
 Gather lower_gather(const Tensor& x, const Tensor& indices, const Tensor& out, int axis) {

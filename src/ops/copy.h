@@ -5,6 +5,9 @@
 
 namespace ts {
 
+// For a result whose elements are copies of `input`'s, of any type. Returns whether it is `input` itself.
+bool check_copies(const Tensor& result, const Tensor& input);
+
 // As an axis: all of a source that one stride walks.
 inline constexpr int kFlattened = -1;
 

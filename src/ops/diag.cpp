@@ -1,6 +1,5 @@
 // A diagonal is a strided view, so these operations are copies to or from one.
 #include "core/error.h"
-#include "core/overlap.h"
 #include "ops/copy.h"
 #include "ops/ops.h"
 
@@ -33,19 +32,6 @@ Tensor diagonal_of(const Tensor& matrices, i64 k, int row_axis, int column_axis)
   return view;
 }
 
-// Returns whether `out` is `x` itself, which only matrices of one element allow.
-bool check_out(const Tensor& out, const Tensor& x, std::span<const i64> shape) {
-  require_same_dtype(out, x);
-  require_same_device(out, x);
-  require_shape(out, shape);
-  if (!x.on_host()) {
-    x.require_aligned();
-    out.require_aligned();
-  }
-  require_no_self_overlap(out);
-  return is_in_place(out, x);
-}
-
 [[noreturn]] void refuse_rank(const Tensor& x, const char* wanted) {
   fail(TS_ERROR_VALUE, "x has shape ", shape_text(x.sizes()), "; it must have ", wanted);
 }
@@ -65,7 +51,8 @@ void diag_embed(Tensor& x, Tensor& out, i64 k, const ts_context& context) {
   i64 shape[kMaxRank];
   for (int axis = 0; axis < x.rank; ++axis) shape[axis] = x.shape[axis];
   shape[x.rank] = shape[x.rank - 1] = lesser(x.shape[x.rank - 1], INT64_MAX - kPastAnyMatrix) + std::abs(k);
-  const bool in_place = check_out(out, x, {shape, x.sizes().size() + 1});
+  require_shape(out, {shape, x.sizes().size() + 1});
+  const bool in_place = check_copies(out, x);  // Only matrices of one element can be.
 
   Call call(context, x);
   if (out.count == 0 || in_place) return static_cast<void>(call.answer_query(0));
@@ -85,7 +72,8 @@ void diagonal(Tensor& x, Tensor& out, i64 k, int axis1, int axis2, const ts_cont
     fail(TS_ERROR_VALUE, "axis1 is ", axis1, " and axis2 is ", axis2, "; they must be two different axes");
   }
   Tensor view = diagonal_of(x, k, row_axis, column_axis);
-  const bool in_place = check_out(out, x, view.sizes());
+  require_shape(out, view.sizes());
+  const bool in_place = check_copies(out, x);
 
   Call call(context, x);
   if (out.count == 0 || in_place) return static_cast<void>(call.answer_query(0));

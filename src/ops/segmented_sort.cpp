@@ -48,6 +48,9 @@ void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices,
   require_disjoint(values, offsets);
   require_disjoint(indices, offsets);
 
+  // Broadcast offsets make empty segments, however many there are.
+  if (offsets.strides[0] == 0) offsets = offsets.slice(0, 0, 1);
+
   const auto lower = [&] {
     return SortSegments{{offsets.item_bytes, offsets.dtype.code == TS_CODE_INT},
                         offsets.data,

@@ -26,15 +26,6 @@ void require_same_count(const Tensor& tensor, const Tensor& model) {
   }
 }
 
-// Returns whether `out` is `input` itself.
-bool check_out(const Tensor& out, const Tensor& input) {
-  require_same_dtype(out, input);
-  require_same_device(out, input);
-  require_same_count(out, input);
-  require_no_self_overlap(out);
-  return is_in_place(out, input);
-}
-
 // An input and its result, each as one axis. A result that no single stride walks is made in the workspace,
 // and such an input is first copied to where its result is made.
 class Line {
@@ -87,21 +78,19 @@ class Line {
 void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out,
                 const ts_key_options& options, const ts_context& context) {
   const FieldCodec<u64> field = make_field(keys, options);
-  const bool keys_in_place = check_out(keys_out, keys);
+  require_same_count(keys_out, keys);
+  const bool keys_in_place = check_copies(keys_out, keys);
   bool values_in_place = false;
   keys.require_aligned();
   keys_out.require_aligned();
   if (values != nullptr) {
     require_same_device(*values, keys);
     require_same_count(*values, keys);
-    values_in_place = check_out(*values_out, *values);
+    require_same_count(*values_out, *values);
+    values_in_place = check_copies(*values_out, *values);
     require_disjoint(keys_out, *values);
     require_disjoint(*values_out, keys);
     require_disjoint(*values_out, keys_out);
-    if (!keys.on_host()) {
-      values->require_aligned();
-      values_out->require_aligned();
-    }
   }
 
   Call call(context, keys);

@@ -43,17 +43,10 @@ void require_indices_in_range(const Gather& job, Backend& backend, const Queue& 
 void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts_context& context) {
   axis = axis == TS_AXIS_NONE ? kFlattened : resolve_axis(axis, x);
   require_integers(indices);
-  require_same_dtype(out, x);
   require_same_device(indices, x);
-  require_same_device(out, x);
   check_shapes(x, indices, out, axis);
   indices.require_aligned();
-  if (!x.on_host()) {
-    x.require_aligned();
-    out.require_aligned();
-  }
-  require_no_self_overlap(out);
-  const bool overwrites_x = is_in_place(out, x);
+  const bool overwrites_x = check_copies(out, x);
   is_in_place(out, indices);  // Harmless: each index is read before its own place is written.
 
   Call call(context, x);

@@ -28,6 +28,8 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   if (is_whole_sort) return steps.sort(ranks.codec, x, &values, &indices);
   Select job = {last_axis_rows(ranks.codec, x, &values, &indices), ranks.k, ranks.sorted,
                 steps.per_row(lengths), nullptr};
+  if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.backend().finds_kth(job))
+    return steps.run(&Backend::find_kth, job);
   const Selection selection =
       ranks.in_place ? Selection::kNone : steps.backend().selection(job, steps.queue());
   const bool is_enough =

@@ -7,7 +7,8 @@
 #include <memory>
 #include <new>
 
-#include "core/base.h"
+#include "backend/cpu/machine.h"
+#include "core/error.h"
 
 namespace ts::cpu {
 
@@ -15,6 +16,11 @@ namespace ts::cpu {
 inline void* allocate_aligned(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
+  // Some systems would grant this, and end the process once it had been touched.
+  if (bytes >= size_t{1} << 30 && bytes > machine_bytes()) {
+    fail(TS_ERROR_MEMORY, "out of host memory: ", bytes, " bytes are needed, and this machine has ",
+         machine_bytes());
+  }
   void* memory = nullptr;
   if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE

@@ -169,9 +169,22 @@ void KeySorter<Key>::repair_ties(const Key* keys, size_t count, u32 mask, size_t
   }
 }
 
+// Results may be half written by now, so too little memory must cost only time.
+template <class Key>
+bool KeySorter<Key>::has_run_sorter(size_t count) {
+  if (run_sorter_ && run_sorter_->capacity() >= count) return true;
+  try {
+    run_sorter_ =
+        std::make_unique<KeySorter>(kernels_, std::bit_ceil(count), Wanted{.keys = true, .order = true});
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
 template <class Key>
 void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
-  if (count <= tuning::kMaxInsertionRun) {
+  if (count <= tuning::kMaxInsertionRun || !has_run_sorter(count)) {
     for (size_t next = 1; next < count; ++next) {
       for (size_t i = next; i > 0 && keys[i - 1] > keys[i]; --i) {
         std::swap(keys[i - 1], keys[i]);
@@ -179,10 +192,6 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
       }
     }
     return;
-  }
-  if (!run_sorter_ || run_sorter_->capacity() < count) {
-    run_sorter_ =
-        std::make_unique<KeySorter>(kernels_, std::bit_ceil(count), Wanted{.keys = true, .order = true});
   }
   std::copy_n(keys, count, run_sorter_->keys());
   const SortedKeys<Key> sorted = run_sorter_->sort(1, count);

@@ -40,7 +40,7 @@ class KeySorter {
   [[nodiscard]] Key* keys() const { return keys_.data(); }
   // Advances while the keys are sorted.
   [[nodiscard]] Lookahead& lookahead() const { return scratch_->lookahead; }
-  // The result is valid until the next call.
+  // Never fails. The result is valid until the next call.
   SortedKeys<Key> sort(size_t rows, size_t length);
 
  private:
@@ -50,6 +50,7 @@ class KeySorter {
   [[nodiscard]] std::pair<size_t, size_t> run_around(size_t at, size_t count, u32 mask) const;
   void repair_descents(size_t count, u32 mask);
   void repair_ties(const Key* keys, size_t count, u32 mask, size_t ties);
+  bool has_run_sorter(size_t count);
   void sort_run(Key* keys, u32* order, size_t count);
   const u32* columns(size_t rows, size_t length);
 

@@ -1,8 +1,6 @@
 // Sorts rows that fit the cache, from the input to the results, on one thread.
 #pragma once
 
-#include <vector>
-
 #include "backend/cpu/key_sorter.h"
 #include "backend/cpu/staging.h"
 #include "backend/cpu/twins.h"
@@ -20,6 +18,16 @@ inline i64 rows_per_batch(i64 length) {
                                                                       : rows);
 }
 
+inline i64 rows_per_task(const SortRows& job, int threads) {
+  i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job.length));
+  if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) ||
+      job.is_across(SortRows::kIndices)) {
+    const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
+    rows = greater(rows, lesser(tuning::kStridedTaskRows, affordable));
+  }
+  return lesser(rows, job.rows);
+}
+
 template <class Raw>
 class PatchSorter {
   using Key = KeyOf<Raw>;
@@ -35,7 +43,8 @@ class PatchSorter {
         values_(job, SortRows::kValues, rows, columns),
         indices_(job, SortRows::kIndices, rows, columns),
         sorter_(kernels, batch_rows_ * columns, wanted_by(job)),
-        twins_(kernels, codec_) {}
+        twins_(kernels, codec_),
+        aside_(job.values != nullptr && !codec_.only_flips() ? batch_rows_ * columns : 0) {}
 
   // The sorted patch lands from column `destination` on.
   void sort(const Patch& patch, i64 destination) {
@@ -48,9 +57,9 @@ class PatchSorter {
       const i64 rows = lesser(batch_rows_, patch.rows - row);
       const i64 first = row * patch.columns;
       const i64 count = rows * patch.columns;
-      const bool has_twins =
-          elements.encode(input + first, count, codec_, sorter_.keys()) && values != nullptr;
-      if (has_twins) set_twins_aside(input + first, count);
+      const bool has_twins = elements.encode(input + first, count, codec_, sorter_.keys());
+      const Twin* const aside_end =
+          has_twins && values != nullptr ? set_twins_aside(input + first, count) : aside_.data();
       if (indices != nullptr) {
         sorter_.lookahead().aim(input + first + count, count * sizeof(Raw), indices + first * index_bytes_,
                                 count * index_bytes_);
@@ -60,7 +69,7 @@ class PatchSorter {
       }
       const SortedKeys<Key> sorted = sorter_.sort(rows, patch.columns);
       if (values != nullptr) elements.decode(sorted.keys, count, codec_, values + first);
-      if (has_twins) put_twins_back(values + first, patch.columns);
+      if (aside_end != aside_.data()) put_twins_back(aside_end, values + first, patch.columns);
       if (indices != nullptr) {
         kernels_.store_indices(sorted.order, sorted.mask, count, patch.first_column, index_bytes_,
                                indices + first * index_bytes_);
@@ -76,16 +85,17 @@ class PatchSorter {
     Raw bits;
   };
 
-  void set_twins_aside(const Raw* batch, i64 count) {
-    aside_.clear();
-    twins_.find(batch, count, [&](size_t i) { aside_.push_back({static_cast<u32>(i), batch[i]}); });
+  const Twin* set_twins_aside(const Raw* batch, i64 count) {
+    Twin* end = aside_.data();
+    twins_.find(batch, count, [&](size_t i) { *end++ = {static_cast<u32>(i), batch[i]}; });
+    return end;
   }
 
-  void put_twins_back(Raw* batch, i64 length) const {
-    for (auto twin = aside_.begin(); twin != aside_.end();) {
+  void put_twins_back(const Twin* end, Raw* batch, i64 length) const {
+    for (const Twin* twin = aside_.data(); twin != end;) {
       const i64 row_start = twin->place / length * length;
       typename Twins<Raw>::Restorer row(twins_, batch + row_start, 1, length);
-      for (; twin != aside_.end() && twin->place < row_start + length; ++twin) row.put(twin->bits);
+      for (; twin != end && twin->place < row_start + length; ++twin) row.put(twin->bits);
     }
   }
 
@@ -98,7 +108,7 @@ class PatchSorter {
   Staging indices_;
   KeySorter<Key> sorter_;
   Twins<Raw> twins_;
-  std::vector<Twin> aside_;
+  Buffer<Twin> aside_;
 };
 
 }  // namespace ts::cpu

@@ -17,6 +17,8 @@ void scan(const Scan& job, int threads);
 Selection selection(const Select& job);
 void select(const Kernels& kernels, const Select& job, int threads);
 void select_all(const Select& job, int threads);
+bool finds_kth(const Select& job);
+void find_kth(const Kernels& kernels, const Select& job, int threads);
 void sample(const Kernels& kernels, const Sample& job, int threads);
 
 void search(const Kernels& kernels, const Search& job, int threads);

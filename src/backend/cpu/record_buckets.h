@@ -22,7 +22,7 @@ std::vector<Key> sorted_sample(const Kernels& kernels, i64 length, KeyAt key_at)
 }
 
 // A Format has the types Key and Record, and:
-//   read_keys(const Record*, count, Key*)      for up to kStreamElements records
+//   read_keys(const Record*, count, Key*)      the records' keys
 //   make_worker(capacity)                      one to a thread
 //   finish(worker, Span, const Record*)        sorts a bucket into the results
 template <class Format>
@@ -51,7 +51,14 @@ class RecordBuckets {
     between_readings();
     fault_in_records();
     distribution.scatter(make_reader, records_);
-    sort_buckets(distribution.buckets(), 0);
+    // All are split before any is finished, so that no allocation can fail after a result is written.
+    const std::vector<Span> ready = split_large_buckets(distribution.buckets());
+    const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
+    parallel_for(
+        threads_, std::ssize(ready), [&] { return format_.make_worker(capacity); },
+        [&](auto& worker, i64 bucket) {
+          format_.finish(worker, ready[bucket], records_ + ready[bucket].begin);
+        });
   }
 
  private:
@@ -86,36 +93,35 @@ class RecordBuckets {
     });
   }
 
-  void sort_buckets(const std::vector<Span>& buckets, i64 offset) {
+  std::vector<Span> split_large_buckets(const std::vector<Span>& buckets) {
     std::vector<Span> ready;
-    for (const Span bucket : buckets) {
-      const Span span{offset + bucket.begin, offset + bucket.end};
-      span.size() <= max_bucket_ ? ready.push_back(span) : split_large_bucket(span, ready);
+    for (std::vector<Span> waiting(buckets.rbegin(), buckets.rend()); !waiting.empty();) {
+      const Span span = waiting.back();
+      waiting.pop_back();
+      if (span.size() <= max_bucket_) {
+        ready.push_back(span);
+      } else if (const Range<Key> range = exact_range(span); range.low == range.high) {
+        // Equal keys are in order already, in pieces of any size.
+        for_each_block(span, [&](Span piece) { ready.push_back(piece); });
+      } else {
+        split(span, range, waiting);
+      }
     }
-    if (ready.empty()) return;
-    const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
-    parallel_for(
-        threads_, std::ssize(ready), [&] { return format_.make_worker(capacity); },
-        [&](auto& worker, i64 bucket) {
-          format_.finish(worker, ready[bucket], records_ + ready[bucket].begin);
-        });
+    return ready;
   }
 
-  void split_large_bucket(Span span, std::vector<Span>& ready) {
-    const Range<Key> range = exact_range(span);
-    // Equal keys are in order already, in pieces of any size.
-    if (range.low == range.high) return for_each_block(span, [&](Span piece) { ready.push_back(piece); });
+  // Adds the parts to `waiting`, the first one last.
+  void split(Span span, Range<Key> range, std::vector<Span>& waiting) {
     Distribution<Key> distribution(kernels_, span.size(), range, threads_);
-    {
-      const Buffer<Record> copy(span.size());
-      for_each_share(span, threads_, [&](Span share, i64 /*number*/) {
-        std::copy_n(records_ + share.begin, share.size(), copy.data() + (share.begin - span.begin));
-      });
-      const auto make_reader = [&] { return RecordReader(format_, copy.data()); };
-      distribution.count(make_reader);
-      distribution.scatter(make_reader, records_ + span.begin);
-    }
-    sort_buckets(distribution.buckets(), span.begin);
+    const Buffer<Record> copy(span.size());
+    for_each_share(span, threads_, [&](Span share, i64 /*number*/) {
+      std::copy_n(records_ + share.begin, share.size(), copy.data() + (share.begin - span.begin));
+    });
+    const auto make_reader = [&] { return RecordReader(format_, copy.data()); };
+    distribution.count(make_reader);
+    distribution.scatter(make_reader, records_ + span.begin);
+    for (auto part = distribution.buckets().rbegin(); part != distribution.buckets().rend(); ++part)
+      waiting.push_back({span.begin + part->begin, span.begin + part->end});
   }
 
   [[nodiscard]] Range<Key> exact_range(Span span) const {

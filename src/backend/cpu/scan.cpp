@@ -1,5 +1,7 @@
 // Scans. A row is cut into chunks and those into groups, whose totals are combined pairwise. The cuts depend
 // on the layout alone, so any number of threads gives the same bits. Bound by memory.
+#include <array>
+
 #include "backend/cpu/distribution.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/scan_group.h"
@@ -62,17 +64,19 @@ class Scanner {
     if (threads > 1 && job_.rows < 2 * threads && chunks_ > 2) return scan_rows_together(threads);
     const i64 rows = ceil_div(kScanChunk, job_.length);
     const Offsets stride = job_.layout.fastest().stride;
-    parallel_for(threads, ceil_div(job_.rows, rows), [&](i64 task) {
-      Totals groups(arithmetic_, 1, kScanChunk / kScanGroup);
-      Totals chunks(arithmetic_, 1, chunks_);
-      const Span span = part_of({0, job_.rows}, rows, task);
-      for_each_run(job_.layout, span.begin, span.end, [&](Offsets start, i64 /*first*/, i64 count) {
-        for (i64 row = 0; row < count; ++row) {
-          scan_row(start, groups, chunks);
-          for (int i = 0; i < kOperands; ++i) start.of[i] += stride.of[i];
-        }
-      });
-    });
+    const auto make_totals = [&] {
+      return std::array{Totals(arithmetic_, 1, kScanChunk / kScanGroup), Totals(arithmetic_, 1, chunks_)};
+    };
+    parallel_for(
+        threads, ceil_div(job_.rows, rows), make_totals, [&](std::array<Totals, 2>& totals, i64 task) {
+          const Span span = part_of({0, job_.rows}, rows, task);
+          for_each_run(job_.layout, span.begin, span.end, [&](Offsets start, i64 /*first*/, i64 count) {
+            for (i64 row = 0; row < count; ++row) {
+              scan_row(start, totals[0], totals[1]);
+              for (int i = 0; i < kOperands; ++i) start.of[i] += stride.of[i];
+            }
+          });
+        });
   }
 
  private:
@@ -178,8 +182,8 @@ class Scanner {
         const Value earlier = totals[row];
         const Value total = Arithmetic::combine(earlier, arithmetic.read(from[row * from_stride]));
         totals[row] = total;
-        to[row * to_stride] = static_cast<Raw>(
-            arithmetic.written(Arithmetic::combine(before[row], kExclusive ? earlier : total)));
+        to[row * to_stride] = static_cast<Raw>(arithmetic.written(
+            with_plain_nan(Arithmetic::combine(before[row], kExclusive ? earlier : total))));
       }
     };
     const Offsets stride = job_.layout.fastest().stride;

@@ -2,13 +2,24 @@
 // alike everywhere; memory, not arithmetic, bounds them.
 #pragma once
 
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 #include "backend/backend.h"
 #include "backend/cpu/tuning.h"
 
 namespace ts::cpu {
+
+// Which of two NaNs a sum keeps is up to the compiler, and so could differ between the ways that threads
+// share.
+template <class Value>
+Value with_plain_nan(Value sum) {
+  if constexpr (std::is_floating_point_v<Value>)
+    return std::isnan(sum) ? std::numeric_limits<Value>::quiet_NaN() : sum;
+  return sum;
+}
 
 template <class Lane>
 class VectorScan {
@@ -43,10 +54,23 @@ class VectorScan {
       value = static_cast<Lane>(before + (exclusive ? earlier : total));
       if (out != nullptr) std::memcpy(static_cast<Lane*>(out) + i, &value, sizeof value);
     }
+    if constexpr (std::is_floating_point_v<Lane>) {
+      if (out != nullptr && std::isunordered(before, total)) [[unlikely]]
+        make_nans_plain(out, count);
+    }
     return total;
   }
 
  private:
+  static void make_nans_plain(void* sums, i64 count) {
+    for (Lane* sum = static_cast<Lane*>(sums); count-- > 0; ++sum) {
+      Lane value;
+      std::memcpy(&value, sum, sizeof value);
+      value = with_plain_nan(value);
+      std::memcpy(sum, &value, sizeof value);
+    }
+  }
+
   static constexpr Lane kIdentity = -Lane{0};
 
   template <int... kIndices>

@@ -37,10 +37,14 @@ class PairSorter {
   }
 
   void read_keys(const Record* records, i64 count, Key* keys) const {
-    Raw bits[tuning::kStreamElements];
+    constexpr i64 kStep = 512;
+    Raw bits[kStep];
     bits[0] = 0;  // For a compiler that cannot tell that there is always a record.
-    for (i64 i = 0; i < count; ++i) std::memcpy(&bits[i], &records[i], sizeof(Raw));
-    encode(bits, count, keys);
+    for (i64 first = 0; first < count; first += kStep) {
+      const i64 size = lesser(kStep, count - first);
+      for (i64 i = 0; i < size; ++i) std::memcpy(&bits[i], &records[first + i], sizeof(Raw));
+      encode(bits, size, keys + first);
+    }
   }
 
   [[nodiscard]] KeySorter<Key> make_worker(i64 capacity) const {
@@ -49,9 +53,7 @@ class PairSorter {
 
   void finish(KeySorter<Key>& sorter, Span bucket, const Record* records) const {
     const i64 count = bucket.size();
-    for_each_block({0, count}, [&](Span block) {
-      read_keys(records + block.begin, block.size(), sorter.keys() + block.begin);
-    });
+    read_keys(records, count, sorter.keys());
     const i64 key_step = row_.step.of[SortRows::kValues];
     const i64 payload_step = row_.step.of[SortRows::kIndices] * i64{kPayloadBytes};
     Raw* const keys = static_cast<Raw*>(row_.values) + bucket.begin * key_step;

@@ -20,16 +20,6 @@ void sort_long_row(const LongRow& row) {
   }
 }
 
-i64 rows_per_task(const SortRows& job, int threads) {
-  i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job.length));
-  if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) ||
-      job.is_across(SortRows::kIndices)) {
-    const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
-    rows = greater(rows, lesser(tuning::kStridedTaskRows, affordable));
-  }
-  return lesser(rows, job.rows);
-}
-
 template <class Raw>
 void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
   const bool is_long = job.length > tuning::kMaxInCacheLength;

@@ -44,6 +44,7 @@ class Tally {
   struct Share {
     std::vector<Slot> slots;
     std::vector<Key> strays;
+    std::vector<Key> scratch;  // Two blocks.
   };
 
   // Part of the result: copies of one key, or sorted strays.
@@ -70,7 +71,7 @@ class Tally {
     const i64 most_strays = lesser<i64>(length / tuning::kMaxTallyStrayRatio, INT32_MAX);
     shares_.resize(greater<i64>(row_.threads, ceil_div(length, INT32_MAX)));
     parallel_for(row_.threads, std::ssize(shares_), make_reader, [&](auto& reader, i64 number) {
-      Share share{std::vector<Slot>(kSlots), {}};
+      Share share{std::vector<Slot>(kSlots), {}, std::vector<Key>(2 * tuning::kStreamElements)};
       const Span span = part_of({0, length}, ceil_div(length, std::ssize(shares_)), number);
       share.strays.reserve(span.size() / tuning::kMaxTallyStrayRatio);
       for_each_block(span, [&](Span block) {
@@ -84,8 +85,8 @@ class Tally {
   template <class Reader>
   i64 count_block(Reader& reader, Span block, Share& share) const {
     const Key* keys = reader.keys(block);
-    Key others[tuning::kStreamElements];
-    Key spare[tuning::kStreamElements];
+    Key* const others = share.scratch.data();
+    Key* const spare = others + tuning::kStreamElements;
     size_t count = block.size();
     Slot* const slots = share.slots.data();
     // Counting one key over and over would wait on its counter, so a key that fills half the sample is split
@@ -149,11 +150,15 @@ class Tally {
   void write_stretches(const std::vector<Stretch>& stretches) const {
     constexpr i64 kBlock = tuning::kStreamElements;
     const auto codec = row_.job.codec.as<Key>();
-    const auto make_staging = [&] { return Staging(row_.job, SortRows::kValues, 1, kBlock); };
+    struct Writer {
+      Staging staging;
+      Buffer<Key> keys{kBlock};
+    };
+    const auto make_writer = [&] { return Writer{{row_.job, SortRows::kValues, 1, kBlock}}; };
     parallel_for(
-        row_.threads, ceil_div(row_.job.length, kBlock), make_staging, [&](Staging& staging, i64 number) {
+        row_.threads, ceil_div(row_.job.length, kBlock), make_writer, [&](Writer& writer, i64 number) {
           const Span block = part_of({0, row_.job.length}, kBlock, number);
-          Key keys[kBlock];
+          Key* const keys = writer.keys.data();
           auto stretch = std::ranges::upper_bound(stretches, block.begin, {},
                                                   [](const Stretch& s) { return s.span.end; });
           for (i64 at = block.begin; at < block.end; at = stretch++->span.end) {
@@ -163,8 +168,8 @@ class Tally {
                                        : std::copy_n(stretch->strays + (at - stretch->span.begin), count, to);
           }
           row_.kernels.elements<Raw>().decode(keys, block.size(), codec,
-                                              static_cast<Raw*>(staging.prepare(row_.patch(block))));
-          staging.commit(row_.patch(block));
+                                              static_cast<Raw*>(writer.staging.prepare(row_.patch(block))));
+          writer.staging.commit(row_.patch(block));
         });
   }
 

@@ -2,13 +2,15 @@
 
 #include <pthread.h>
 
+#include <cstdlib>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <vector>
 
+#include "backend/cpu/machine.h"
 #include "core/error.h"
+#include "core/float_mode.h"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -22,36 +24,67 @@ constexpr int kMaxThreads = 4096;
 std::atomic<int> chosen_threads = 0;
 
 // A forked child inherits OpenMP's record of its pool but not the threads, and would wait for them for ever.
-std::atomic<bool> forked = false;
+// The fork may have come before this library was loaded.
+std::atomic<bool> forked = is_forked_copy();
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
-void run_on_new_threads(int threads, const std::function<void()>& work) {
-  std::vector<std::jthread> helpers;
-  helpers.reserve(threads - 1);
+// Up to `count`: as many as the system allows.
+template <class Work>
+std::vector<std::jthread> start_threads(int count, const Work& work) {
+  std::vector<std::jthread> started;
   try {
-    for (int i = 1; i < threads; ++i) helpers.emplace_back(work);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads share the same tasks
+    started.reserve(count);
+    while (std::ssize(started) < count) started.emplace_back(std::cref(work));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads share the same tasks
   }
-  work();
+  return started;
 }
 
-void run_on_pool(int threads, const std::function<void()>& work) {
+#ifdef _OPENMP
+// OpenMP ends the process if it cannot start a thread, so a team grows only by threads that were tried first.
+// It ends the threads that a smaller team leaves idle, so the team keeps its size for smaller work.
+int team_for(int threads) {
+  thread_local int team = 1;
+  if (threads <= team) return team = lesser(team, greater(threads, default_threads()));
+  std::atomic<bool> are_counted = false;
+  const auto wait = [&] { are_counted.wait(false); };
+  const std::vector<std::jthread> trial = start_threads(threads - team, wait);
+  // Where the limit is that close, half of the room is left to the program.
+  team += static_cast<int>(std::ssize(trial) == threads - team ? trial.size() : trial.size() / 2);
+  are_counted = true;
+  are_counted.notify_all();
+  return team;
+}
+#endif
+
+template <class Work>
+void run_on_pool(int threads, const Work& work) {
 #ifdef _OPENMP
   if (!forked) {
-#pragma omp parallel num_threads(threads)
-    work();
+    // Inside the program's own parallel region, its threads have the cores.
+    if (omp_in_parallel() != 0) return work();
+#pragma omp parallel num_threads(team_for(threads))
+    if (omp_get_thread_num() < threads) work();
     return;
   }
 #endif
-  run_on_new_threads(threads, work);
+  const std::vector<std::jthread> helpers = start_threads(threads - 1, work);
+  work();
 }
 
-int machine_threads() {
+int machine_threads() noexcept {
 #ifdef _OPENMP
-  return omp_get_max_threads();
+  const int cores = omp_get_max_threads();
 #else
-  return static_cast<int>(std::thread::hardware_concurrency());
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
 #endif
+  if (std::getenv("OMP_NUM_THREADS") != nullptr) return cores;
+  try {
+    // More threads than the quota pays for would all be stopped for the rest of each period.
+    return lesser(cores, quota_in_cores().value_or(cores));
+  } catch (const std::bad_alloc&) {
+    return cores;
+  }
 }
 
 }  // namespace
@@ -76,6 +109,7 @@ void run_on_threads(int threads, const std::function<void()>& work) {
   std::mutex mutex;
   std::exception_ptr failure;
   run_on_pool(threads, [&] {
+    const DefaultFloatMode float_mode;
     try {
       work();
     } catch (...) {

@@ -66,6 +66,11 @@ inline constexpr size_t kMaxPaddedSelection = 32;
 inline constexpr i64 kMaxSelectedPart = 1 << 20;
 inline constexpr i64 kMinSelectedPart = 1 << 16;
 inline constexpr i64 kMinPartPerResult = 8;
+// The k-th of up to this many keys is found by sorting them. A row this long is first narrowed to the keys
+// that lie within that many of its place in a sample: over three standard deviations.
+inline constexpr size_t kMaxSortedForKth = 128;
+inline constexpr i64 kMinSampledForKth = 1 << 15;
+inline constexpr size_t kKthSampleMargin = 52;
 // This many binary searches advance together, so that their reads overlap.
 inline constexpr size_t kSearchBatch = 128;
 

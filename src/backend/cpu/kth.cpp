@@ -1,0 +1,142 @@
+// The k-th element of each row, by a stable quickselect that leaves its last few keys to a network.
+//
+// A long row first keeps only the keys between two of a sample; if the k-th lies outside, that side is read
+// instead. After too many bad pivots, they halve the range of values. Bound by the first pass.
+#include <bit>
+#include <numeric>
+
+#include "backend/cpu/patch_sorter.h"
+#include "backend/cpu/primitives.h"
+#include "backend/cpu/record_buckets.h"
+
+namespace ts::cpu {
+namespace {
+
+template <class Raw>
+class KthFinder {
+  using Key = KeyOf<Raw>;
+  static constexpr Range<Key> kAnyKey = {0, ~Key{0}};
+
+ public:
+  KthFinder(const Kernels& kernels, const Select& job, i64 rows)
+      : kernels_(kernels),
+        key_kernels_(kernels.keys<Key>()),
+        job_(job),
+        length_(job.row.length),
+        codec_(job.row.codec.as<Key>()),
+        input_(job.row, SortRows::kInput, rows, length_),
+        sorter_(kernels, is_short() ? rows_per_batch(length_) * length_ : tuning::kMaxSortedForKth,
+                {.keys = false, .order = true}),
+        keys_(is_short() ? 0 : 2 * length_),
+        columns_(is_short() ? 0 : 2 * length_) {}
+
+  void run(Span rows) {
+    const auto* elements = static_cast<const Raw*>(input_.read({rows.begin, rows.size(), 0, length_}));
+    const i64 batch = is_short() ? rows_per_batch(length_) : 1;
+    for (i64 first = rows.begin; first < rows.end; first += batch, elements += batch * length_) {
+      is_short() ? sort_batch(elements, part_of({first, rows.end}, batch, 0)) : write(first, find(elements));
+    }
+  }
+
+ private:
+  struct Kept {
+    size_t below;
+    size_t count;
+  };
+
+  [[nodiscard]] bool is_short() const { return length_ <= i64{tuning::kMaxSortedForKth}; }
+  [[nodiscard]] Pairs<Key> left() const { return {keys_.data(), columns_.data()}; }
+  [[nodiscard]] Pairs<Key> right() const { return left().from(length_); }
+  void write(i64 row, i64 column) const { job_.put(row, job_.row.row_start(row), 0, column); }
+
+  void sort_batch(const Raw* elements, Span rows) {
+    kernels_.elements<Raw>().encode(elements, rows.size() * length_, codec_, sorter_.keys());
+    const SortedKeys<Key> sorted = sorter_.sort(rows.size(), length_);
+    for (i64 i = 0; i < rows.size(); ++i)
+      write(rows.begin + i, sorted.order[i * length_ + job_.k - 1] & sorted.mask);
+  }
+
+  u32 find(const Raw* row) {
+    const size_t rank = job_.k - 1;
+    const Range<Key> guess = length_ < tuning::kMinSampledForKth ? kAnyKey : bracket_from_sample(row);
+    Kept kept = keep(row, guess);
+    if (rank < kept.below) {
+      kept = keep(row, {0, guess.low - 1});
+    } else if (rank >= kept.below + kept.count) {
+      kept = keep(row, {guess.high + 1, kAnyKey.high});
+    }
+    return quickselect(kept.count, rank - kept.below);
+  }
+
+  Range<Key> bracket_from_sample(const Raw* row) const {
+    const auto sample = sorted_sample<Key>(kernels_, length_, [&](i64 at) { return codec_.encode(row[at]); });
+    const size_t place = (job_.k - 1) * sample.size() / length_;
+    constexpr size_t kMargin = tuning::kKthSampleMargin;
+    return {place >= kMargin ? sample[place - kMargin] : kAnyKey.low,
+            place + kMargin < sample.size() ? sample[place + kMargin] : kAnyKey.high};
+  }
+
+  // Leaves the keys within `range`, and their columns, on the left.
+  Kept keep(const Raw* row, Range<Key> range) const {
+    Kept kept = {};
+    for_each_block({0, length_}, [&](Span block) {
+      const Pairs<Key> tail = left().from(kept.count);
+      size_t count = block.size();
+      kernels_.elements<Raw>().encode(row + block.begin, count, codec_, tail.keys);
+      kernels_.count(static_cast<u32>(block.begin), 1, count, tail.payload);
+      if (range.high != kAnyKey.high) count = key_kernels_.keep_up_to(tail, count, range.high, tail);
+      const size_t below =
+          range.low == 0 ? 0 : key_kernels_.partition(tail, count, range.low - 1, right(), tail);
+      kept = {kept.below + below, kept.count + count - below};
+    });
+    return kept;
+  }
+
+  u32 quickselect(size_t count, size_t rank) {
+    Pairs<Key> rest = left();
+    for (int budget = 2 * static_cast<int>(std::bit_width(count)); count > tuning::kMaxSortedForKth;
+         --budget) {
+      const auto [low, high] = key_kernels_.range(rest.keys, count);
+      if (low == high) return rest.payload[rank];
+      const auto [lower, upper] = std::minmax(rest.keys[count / 4], rest.keys[count / 2]);
+      const Key pivot =
+          budget > 0 ? std::clamp(rest.keys[count - count / 4], lower, upper) : std::midpoint(low, high);
+      const size_t lefts = key_kernels_.partition(rest, count, lesser<Key>(pivot, high - 1), left(), right());
+      const bool is_left = rank < lefts;
+      rest = is_left ? left() : right();
+      count = is_left ? lefts : count - lefts;
+      rank -= is_left ? 0 : lefts;
+    }
+    std::copy_n(rest.keys, count, sorter_.keys());
+    const SortedKeys<Key> sorted = sorter_.sort(1, count);
+    return rest.payload[sorted.order[rank] & sorted.mask];
+  }
+
+  const Kernels& kernels_;
+  const KeyKernels<Key>& key_kernels_;
+  const Select& job_;
+  i64 length_;
+  KeyCodec<Key> codec_;
+  Staging input_;
+  KeySorter<Key> sorter_;
+  Buffer<Key> keys_;  // The left side's, and then the right's.
+  Buffer<u32> columns_;
+};
+
+}  // namespace
+
+bool finds_kth(const Select& job) {
+  return job.row.length <=
+         (job.row.step.of[SortRows::kInput] == 1 ? UINT32_MAX : tuning::kMaxStridedTaskElements);
+}
+
+void find_kth(const Kernels& kernels, const Select& job, int threads) {
+  const i64 rows = rows_per_task(job.row, threads);
+  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    parallel_for(
+        threads, ceil_div(job.row.rows, rows), [&] { return KthFinder<Raw>(kernels, job, rows); },
+        [&](KthFinder<Raw>& finder, i64 task) { finder.run(part_of({0, job.row.rows}, rows, task)); });
+  });
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,21 @@
+// What the system allows this process. Away from Linux, the answers are the harmless ones.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/base.h"
+
+namespace ts::cpu {
+
+// The tightest CPU quota of this process's control group and those above it, rounded up to whole cores.
+// `root` stands before each path that is read.
+std::optional<int> quota_in_cores(const std::string& root = "");
+
+// Memory and swap together.
+u64 machine_bytes();
+
+// Whether this process is a copy of another, made by fork() with no exec() since.
+bool is_forked_copy() noexcept;
+
+}  // namespace ts::cpu
