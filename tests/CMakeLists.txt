@@ -1,12 +1,11 @@
 find_package(GTest REQUIRED)
 
-add_library(test_support STATIC support/array.cpp support/distributions.cpp)
+add_library(test_support STATIC conformance/conformance.cpp support/array.cpp support/distributions.cpp support/draw.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_options(test_support PUBLIC -Wall -Wextra -Wno-dangling-else)
 target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_DL_LIBS})
 
 add_executable(conformance
-  conformance/conformance.cpp
   conformance/diag_test.cpp
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp
@@ -54,6 +53,23 @@ endforeach()
 add_conformance(cuda cuda)
 add_conformance(hip hip)
 add_conformance(metal metal)
+
+add_executable(hosted
+  hosted/allocation_test.cpp hosted/heap.cpp hosted/jobs.cpp hosted/process_test.cpp hosted/quota_test.cpp
+  ${PROJECT_SOURCE_DIR}/src/backend/cpu/machine.cpp)
+target_include_directories(hosted PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hosted PRIVATE test_support)
+
+# Life inside other programs, with that environment.
+function(add_hosted name backend)
+  add_test(NAME hosted.${name} COMMAND hosted --gtest_filter=*/${backend})
+  set_tests_properties(hosted.${name} PROPERTIES ENVIRONMENT "${ARGN}" SKIP_REGULAR_EXPRESSION "${all_skipped}")
+endfunction()
+
+foreach(backend cpu cuda hip)
+  add_hosted(${backend} ${backend})
+endforeach()
+add_test(NAME quota COMMAND hosted --gtest_filter=Quota.*)
 
 add_executable(unit
   unit/c_abi_test.cpp unit/cpp_api_test.cpp unit/cpu_worst_case_test.cpp unit/mass_test.cpp unit/overlap_test.cpp)

@@ -3,17 +3,22 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <deque>
 
 #include "support/reference.h"
 
 namespace test {
 namespace {
 
-// Among those of Vulkan, WebGPU or Metal.
-int chosen_device() {
-  const char* chosen = std::getenv("TENSORSORT_TEST_DEVICE");
-  return chosen == nullptr ? 0 : std::stoi(chosen);
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* chosen = std::getenv(name);
+  return chosen == nullptr ? otherwise : std::stoull(chosen);
 }
+
+std::uint64_t seed() { return setting("TENSORSORT_TEST_SEED", 1); }
+
+// Among those of Vulkan, WebGPU or Metal.
+int chosen_device() { return static_cast<int>(setting("TENSORSORT_TEST_DEVICE", 0)); }
 
 // Whether shaders run on the host's own cores.
 bool is_software(const char* backend) {
@@ -28,10 +33,33 @@ bool has_huge_buffers(ts::Device device) {
          ts_free({device.type, device.id}, memory) == TS_OK;
 }
 
-std::uint64_t seed() {
-  const char* chosen = std::getenv("TENSORSORT_TEST_SEED");
-  return chosen == nullptr ? 1 : std::stoull(chosen);
+// Mostly small, so that many cases fit. A GPU takes a large one in about the time of a small one.
+std::int64_t draw_budget(bool is_gpu, bool is_slow, Random& random) {
+  const std::uint64_t rank = random() % (is_slow || !is_gpu ? 1000 : 200);
+  if (rank < 6 && !is_slow) return rank < 1 ? 1'400'000 : 300'000;
+  return rank < (is_slow && is_gpu ? 200 : 80) ? 40'000 : rank % 2 == 0 ? 4200 : 300;
 }
+
+// Under AddressSanitizer, even a read of an array's margins is an error while this lives.
+class PoisonedMargins {
+ public:
+  explicit PoisonedMargins(const Array& array) : array_(array) { mark(poison); }
+  ~PoisonedMargins() { mark(unpoison); }
+  PoisonedMargins(const PoisonedMargins&) = delete;
+  PoisonedMargins& operator=(const PoisonedMargins&) = delete;
+
+ private:
+  static inline void* const poison = dlsym(RTLD_DEFAULT, "__asan_poison_memory_region");
+  static inline void* const unpoison = dlsym(RTLD_DEFAULT, "__asan_unpoison_memory_region");
+
+  void mark(void* function) const {
+    if (function == nullptr) return;
+    for (const std::span<const char> margin : array_.margins())
+      reinterpret_cast<void (*)(const void*, std::size_t)>(function)(margin.data(), margin.size());
+  }
+
+  const Array& array_;
+};
 
 std::string describe(const SortCase& c) {
   using testing::PrintToString;
@@ -102,6 +130,61 @@ void Conformance::configure_emulator(const ::ts::emulator::Settings& settings) {
   reinterpret_cast<::ts::emulator::Configure*>(entry)(seeded);
 }
 
+void Conformance::for_each_case(const std::function<testing::AssertionResult(Draw&)>& check) {
+  const bool is_gpu = GetParam() != std::string_view("cpu");
+  const bool slow = is_slow();
+  const std::uint64_t first = setting("TENSORSORT_TEST_FIRST_CASE", 0);
+  const std::uint64_t cases = setting("TENSORSORT_TEST_CASES", is_gpu && slow ? 25 : 200);
+  const std::string name = testing::UnitTest::GetInstance()->current_test_suite()->name();
+  for (std::uint64_t number = first; number < first + cases; ++number) {
+    random_.seed(
+        std::hash<std::string>()(name + " " + std::to_string(seed()) + " " + std::to_string(number)));
+    Draw draw(random_, draw_budget(is_gpu, slow, random_));
+    context_.threads = 1 + static_cast<int>(draw.below(4));
+    context_.check = draw.one_in(4);
+    if (is_emulated()) {
+      constexpr int kMultiprocessors[] = {1, 2, 8, 132};
+      constexpr std::size_t kKibibytes[] = {16, 32, 64, 99, 163, 227};
+      configure_emulator({.multiprocessors = draw.one_of(kMultiprocessors),
+                          .shared_bytes = draw.one_of(kKibibytes) << 10,
+                          .lanes_in_order = draw.one_in(2),
+                          .seed = number});
+    }
+    ASSERT_TRUE(check(draw)) << "TENSORSORT_TEST_FIRST_CASE=" << number << " starts with this case";
+    ASSERT_FALSE(HasFailure()) << "TENSORSORT_TEST_FIRST_CASE=" << number << " starts with this case";
+  }
+}
+
+void Conformance::with_workspace(const std::function<void()>& call) {
+  if (context_.workspace != nullptr || one_in(2)) return call();
+  struct Restore {
+    ~Restore() { context = before; }
+    ts::Context& context;
+    ts::Context before = context;
+  } restore{context_};
+  std::size_t bytes = 0;
+  context_.workspace_query = &bytes;
+  call();
+  context_.workspace_query = nullptr;
+  if (bytes == 0) return call();
+
+  // An odd multiple of the alignment that a workspace must have.
+  constexpr std::size_t kGuardBytes = 17 * 16;
+  Array memory(ts::u8, {static_cast<std::int64_t>(bytes)}, {}, kGuardBytes);
+  context_.workspace = memory.place(device()).data();
+  context_.workspace_bytes = bytes;
+  call();
+  memory.fetch();
+  EXPECT_TRUE(memory.keeps_margins()) << "memory around a workspace of " << bytes << " bytes has changed";
+}
+
+testing::AssertionResult Conformance::computes(std::vector<Array>& arrays, const std::vector<Array>& expected,
+                                               bool from_host,
+                                               const std::function<void(const Views&)>& call) {
+  return writes(arrays, expected, from_host ? ts::cpu : device(),
+                [&](const Views& views) { with_workspace([&] { call(views); }); });
+}
+
 testing::AssertionResult same_memory(const char* name, const Array& actual, const Array& expected) {
   if (actual.bytes() == expected.bytes()) return testing::AssertionSuccess();
   for (std::int64_t i = 0; i < actual.count(); ++i) {
@@ -114,12 +197,12 @@ testing::AssertionResult same_memory(const char* name, const Array& actual, cons
 }
 
 testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected,
-                                ts::Device device,
-                                const std::function<void(const std::vector<ts::MutableView>&)>& call) {
-  std::vector<ts::MutableView> views;
+                                ts::Device device, const std::function<void(const Views&)>& call) {
+  Views views;
   views.reserve(arrays.size());
   for (Array& array : arrays) views.push_back(array.place(device));
   try {
+    const std::deque<PoisonedMargins> poisoned(arrays.begin(), arrays.end());
     call(views);
   } catch (const ts::Error& error) {
     return testing::AssertionFailure() << error.what();
@@ -135,15 +218,16 @@ testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Ar
 
 Rows Conformance::draw_rows(Array& x, const KeyType& type, std::int32_t axis, const Distribution& data,
                             const std::vector<Bits>& elements) {
-  Rows rows;
   x.fill(elements);
   for_each_row(x.shape(), axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
-    std::vector<Bits>& row =
-        rows.emplace_back(elements.empty() ? data.draw(type, length, random_) : std::vector<Bits>(length));
-    for (std::int64_t i = 0; i < length; ++i) {
-      if (elements.empty()) x.set(first + i * step, row[i]);
-      row[i] = x.get(first + i * step);
-    }
+    const Row row = elements.empty() ? data.draw(type, length, random_) : Row{};
+    for (std::int64_t i = 0; i < std::ssize(row); ++i) x.set(first + i * step, row[i]);
+  });
+  // Only now, since broadcast rows share their memory.
+  Rows rows;
+  for_each_row(x.shape(), axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
+    Row& row = rows.emplace_back(length);
+    for (std::int64_t i = 0; i < length; ++i) row[i] = x.get(first + i * step);
   });
   return rows;
 }
@@ -153,9 +237,13 @@ ts::DType Conformance::index_type() {
   return kIndexTypes[random_() % 3];
 }
 
+Array Conformance::any_layout(ts::DType dtype, const ts::Shape& shape, bool may_broadcast) {
+  return {dtype, shape, one_in(2) ? random_strides(shape, random_, may_broadcast) : ts::Shape{}};
+}
+
 testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
   Array x(c.type.dtype, c.shape, c.input_strides);
-  draw_rows(x, c.type, c.options.axis, *c.distribution, c.elements);
+  const Rows rows = draw_rows(x, c.type, c.options.axis, *c.distribution, c.elements);
   const ts::Shape result_shape =
       c.options.axis == ts::flatten && !c.shape.empty() ? ts::Shape{x.count()} : c.shape;
   // Input, values and indices; then what each should hold afterwards.
@@ -167,9 +255,9 @@ testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
   const int values_at = c.in_place ? 0 : 1;
   const int indices_at = c.in_place && !has_values ? 0 : 2;
 
+  auto next_row = rows.begin();
   for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
-    std::vector<Bits> row(length);
-    for (std::int64_t i = 0; i < length; ++i) row[i] = x.get(first + i * step);
+    const Row& row = *next_row++;
     const std::vector<std::int64_t> order = reference_argsort(c.type, row, c.options);
     for (std::int64_t i = 0; i < length; ++i) {
       if (has_values) expected[values_at].set(first + i * step, row[order[i]]);
@@ -177,12 +265,12 @@ testing::AssertionResult Conformance::sorts_right(const SortCase& c) {
     }
   });
 
-  const auto sort = [&](const std::vector<ts::MutableView>& views) {
+  const auto sort = [&](const Views& views) {
     if (!has_indices) return ts::sort(views[0], views[values_at], c.options, context_);
     if (!has_values) return ts::argsort(views[0], views[indices_at], c.options, context_);
     ts::sort_with_indices(views[0], views[values_at], views[indices_at], c.options, context_);
   };
-  return writes(actual, expected, c.from_host ? ts::cpu : device(), sort) << " (" << describe(c) << ")";
+  return computes(actual, expected, c.from_host, sort) << " (" << describe(c) << ")";
 }
 
 SortCase Conformance::varied(SortCase sort_case) {
@@ -202,7 +290,5 @@ std::vector<Bits> Conformance::argsort(const KeyType& type, const std::vector<Bi
   indices.fetch();
   return indices.elements();
 }
-
-ON_EVERY_BACKEND(Conformance);
 
 }  // namespace test

@@ -10,11 +10,14 @@
 
 #include "emulator/settings.h"
 #include "support/array.h"
+#include "support/draw.h"
 #include "support/refuses.h"
 
 namespace test {
 
-using Rows = std::vector<std::vector<Bits>>;
+using Row = std::vector<Bits>;
+using Rows = std::vector<Row>;
+using Views = std::vector<ts::MutableView>;
 
 enum class Results { kValues, kIndices, kBoth };
 
@@ -44,6 +47,15 @@ class Conformance : public testing::TestWithParam<const char*> {
   [[nodiscard]] static bool is_slow();
   static void configure_emulator(const ::ts::emulator::Settings& settings);
 
+  // Differential testing: calls `check` for many cases, each with a seed, a size and threads of its own.
+  void for_each_case(const std::function<testing::AssertionResult(Draw&)>& check);
+
+  // Makes a `call` that uses context_. Half the time that holds just the workspace asked for, between guards.
+  void with_workspace(const std::function<void()>& call);
+  // As writes(), but through with_workspace().
+  testing::AssertionResult computes(std::vector<Array>& arrays, const std::vector<Array>& expected,
+                                    bool from_host, const std::function<void(const Views&)>& call);
+
   testing::AssertionResult sorts_right(const SortCase& sort_case);
   // Directions, NaN rules, results and index types in turn, so that a sweep meets them all.
   SortCase varied(SortCase sort_case);
@@ -54,6 +66,9 @@ class Conformance : public testing::TestWithParam<const char*> {
   Rows draw_rows(Array& x, const KeyType& type, std::int32_t axis, const Distribution& data,
                  const std::vector<Bits>& elements = {});
   ts::DType index_type();
+  // Some have gaps or run backwards, and those that `may_broadcast` may do that.
+  Array any_layout(ts::DType dtype, const ts::Shape& shape, bool may_broadcast = false);
+  bool one_in(std::uint64_t cases) { return random_() % cases == 0; }
 
   Random random_;
   ts::Context context_;
@@ -69,8 +84,7 @@ testing::AssertionResult same_memory(const char* name, const Array& actual, cons
 
 // Places the arrays on `device` and hands them to `call`. Afterwards each must hold what is expected.
 testing::AssertionResult writes(std::vector<Array>& arrays, const std::vector<Array>& expected,
-                                ts::Device device,
-                                const std::function<void(const std::vector<ts::MutableView>&)>& call);
+                                ts::Device device, const std::function<void(const Views&)>& call);
 
 // Calls visit(number of the first element, step, length) for each row.
 template <class Visit>

@@ -4,26 +4,22 @@
 namespace test {
 namespace {
 
-using Views = std::vector<ts::MutableView>;
+class Diag : public Conformance {
+ protected:
+  Array noise(int bytes, const ts::Shape& shape, bool is_input) {
+    Array array = any_layout({TS_CODE_OPAQUE, static_cast<std::uint8_t>(8 * bytes)}, shape, is_input);
+    for (std::int64_t i = 0; i < array.count(); ++i) array.set(i, random_());
+    return array;
+  }
 
-Array drawn(int bytes, const ts::Shape& shape, bool is_input, Random& random) {
-  Array array({TS_CODE_OPAQUE, static_cast<std::uint8_t>(8 * bytes)}, shape,
-              random() % 2 == 0 ? ts::Shape{} : random_strides(shape, random, is_input));
-  for (std::int64_t i = 0; i < array.count(); ++i) array.set(i, random());
-  return array;
-}
-
-TEST_P(Conformance, DiagEmbedWritesEveryElement) {
-  for (int trial = 0; trial < 200; ++trial) {
-    const int bytes = 1 << trial % 5;
-    const auto length = static_cast<std::int64_t>(trial < 5 ? 400 : random_() % 12);
-    const std::int64_t k = static_cast<std::int64_t>(random_() % 9) - 4;
+  testing::AssertionResult embeds_right(int bytes, const ts::Shape& batch, std::int64_t length,
+                                        std::int64_t k) {
     const std::int64_t side = length + std::abs(k);
-    const auto batch = static_cast<std::int64_t>(random_() % 4);
-    const bool is_vector = trial % 2 == 0;
-    std::vector<Array> arrays = {
-        drawn(bytes, is_vector ? ts::Shape{length} : ts::Shape{batch, length}, true, random_),
-        drawn(bytes, is_vector ? ts::Shape{side, side} : ts::Shape{batch, side, side}, false, random_)};
+    ts::Shape vectors = batch;
+    ts::Shape matrices = batch;
+    vectors.push_back(length);
+    matrices.insert(matrices.end(), {side, side});
+    std::vector<Array> arrays = {noise(bytes, vectors, true), noise(bytes, matrices, false)};
     std::vector<Array> expected = arrays;
     for (std::int64_t i = 0; i < expected[1].count(); ++i) {
       const std::int64_t row = i / side % side;
@@ -31,44 +27,66 @@ TEST_P(Conformance, DiagEmbedWritesEveryElement) {
       expected[1].set(
           i, column - row == k ? arrays[0].get(i / (side * side) * length + std::min(row, column)) : 0);
     }
-    context_.threads = 1 + trial % 3;
-    ASSERT_TRUE(writes(arrays, expected, trial % 7 == 0 ? ts::cpu : device(),
-                       [&](const Views& views) {
-                         is_vector ? ts::diag(views[0], views[1], k, context_)
-                                   : ts::diag_embed(views[0], views[1], k, context_);
-                       }))
-        << "trial " << trial;
+    return computes(arrays, expected, one_in(7),
+                    [&](const Views& views) {
+                      batch.empty() ? ts::diag(views[0], views[1], k, context_)
+                                    : ts::diag_embed(views[0], views[1], k, context_);
+                    })
+           << " (" << testing::PrintToString(vectors) << " of " << bytes << " bytes, k " << k << ")";
+  }
+};
+ON_EVERY_BACKEND(Diag);
+
+TEST_P(Diag, DiagEmbedWritesEveryElement) {
+  for (const int bytes : {1, 2, 4, 8, 16}) {
+    for (const ts::Shape& batch : {ts::Shape{}, {0}, {2}}) {
+      for (const std::int64_t length : {0, 1, 400})
+        ASSERT_TRUE(embeds_right(bytes, batch, length, bytes % 5 - 2));
+    }
   }
 }
 
-TEST_P(Conformance, DiagonalOfAnyTwoAxes) {
-  for (int trial = 0; trial < 200; ++trial) {
-    const int bytes = 1 << trial % 5;
-    ts::Shape shape(3);
-    for (std::int64_t& size : shape) size = static_cast<std::int64_t>(random_() % 9);
-    const int axis1 = static_cast<int>(random_() % 3);
-    const int axis2 = (axis1 + 1 + static_cast<int>(random_() % 2)) % 3;
+TEST_P(Diag, DifferentialDiagEmbed) {
+  for_each_case([&](Draw& draw) {
+    const std::int64_t side = draw.size(static_cast<std::int64_t>(std::sqrt(draw.budget())));
+    const std::int64_t k = draw.one_in(3) ? 0 : draw.below(2 * side + 1) - side;
+    const int bytes = 1 << draw.below(5);
+    return embeds_right(bytes, draw.batch(draw.budget() / (side * side), 2), side - std::abs(k), k);
+  });
+}
+
+TEST_P(Diag, DifferentialDiagonal) {
+  for_each_case([&](Draw& draw) {
+    const int bytes = 1 << draw.below(5);
+    const int axis1 = static_cast<int>(draw.below(3));
+    const int axis2 = (axis1 + 1 + static_cast<int>(draw.below(2))) % 3;
     const int other = 3 - axis1 - axis2;
-    const std::int64_t k = static_cast<std::int64_t>(random_() % 13) - 6;
-    const Array x = drawn(bytes, shape, true, random_);
+    ts::Shape shape(3);
+    for (const int axis : {axis1, axis2})
+      shape[axis] = draw.size(static_cast<std::int64_t>(std::sqrt(draw.budget())));
+    shape[other] = draw.size(draw.budget() / (shape[axis1] * shape[axis2]));
+    const std::int64_t k = draw.below(shape[axis1] + shape[axis2] + 3) - shape[axis1] - 1;
+    if (draw.one_in(30)) shape[draw.below(3)] = 0;
+    const Array x = noise(bytes, shape, true);
     const ts::Shape step = c_strides(shape);
     std::vector<std::int64_t> places;
     for (std::int64_t row = 0; row < shape[axis1]; ++row) {
       if (row + k >= 0 && row + k < shape[axis2])
         places.push_back(row * step[axis1] + (row + k) * step[axis2]);
     }
-    std::vector<Array> arrays = {x, drawn(bytes, {shape[other], std::ssize(places)}, false, random_)};
+    std::vector<Array> arrays = {x, noise(bytes, {shape[other], std::ssize(places)}, false)};
     std::vector<Array> expected = arrays;
     for (std::int64_t i = 0; i < expected[1].count(); ++i)
       expected[1].set(i, x.get(i / std::ssize(places) * step[other] + places[i % std::ssize(places)]));
-    ASSERT_TRUE(writes(
-        arrays, expected, trial % 7 == 0 ? ts::cpu : device(),
-        [&](const Views& views) { ts::diagonal(views[0], views[1], {k, axis1, axis2 - 3}, context_); }))
-        << "trial " << trial;
-  }
+    return computes(
+               arrays, expected, one_in(7),
+               [&](const Views& views) { ts::diagonal(views[0], views[1], {k, axis1, axis2 - 3}, context_); })
+           << " (" << testing::PrintToString(shape) << ", axes " << axis1 << " and " << axis2 << ", k " << k
+           << ")";
+  });
 }
 
-TEST_P(Conformance, DiagonalPastTheMatrix) {
+TEST_P(Diag, DiagonalPastTheMatrix) {
   const std::pair<std::int64_t, std::vector<Bits>> cases[] = {
       {4, {4}}, {5, {}}, {-2, {10}}, {-3, {}}, {1, {1, 7, 13}}, {INT64_MAX, {}}, {INT64_MIN, {}}};
   Array x(ts::u8, {3, 5});
@@ -81,7 +99,7 @@ TEST_P(Conformance, DiagonalPastTheMatrix) {
   }
 }
 
-TEST_P(Conformance, BadDiagonalsAreRefusedWithNothingWritten) {
+TEST_P(Diag, BadDiagonalsAreRefusedWithNothingWritten) {
   std::vector<Array> arrays = {
       {ts::f32, {3}}, {ts::f32, {3, 3}}, {ts::f32, {}}, {ts::f32, {3, 3, 3}}, {ts::i32, {3, 3}}};
   EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {

@@ -7,119 +7,97 @@
 namespace test {
 namespace {
 
-using Row = std::vector<Bits>;
-using Views = std::vector<ts::MutableView>;
-
-class Grouping : public Conformance {
- protected:
-  // Some have gaps, or run backwards.
-  Array any_layout(ts::DType dtype, const ts::Shape& shape) {
-    return {dtype, shape, random_() % 3 == 0 ? random_strides(shape, random_, false) : ts::Shape{}};
-  }
-  ts::Device anywhere() { return random_() % 8 == 0 ? ts::cpu : device(); }
-};
-ON_EVERY_BACKEND(Grouping);
-
 bool is_less(const KeyType& type, Bits a, Bits b) {
   return !std::isnan(type.value(a)) && !(type.value(a) >= type.value(b));
 }
 
-TEST_P(Grouping, SearchesEveryTypeAndLength) {
-  for (const KeyType& type : kKeyTypes) {
-    for (const std::int64_t length : {0, 1, 2, 7, 64, 1000, type.bytes() == 8 ? 30'000 : 1025}) {
-      const std::int64_t rows = 1 + static_cast<std::int64_t>(random_() % 3);
-      const std::int64_t count = length == 30'000 ? 9000 : random_() % 4 == 0 ? 1 : 600;
-      // One side may broadcast.
-      const std::uint64_t shared = random_() % 4;
-      std::vector<Array> arrays = {
-          any_layout(type.dtype, shared == 0 ? ts::Shape{length} : ts::Shape{shared == 1 ? 1 : rows, length}),
-          any_layout(type.dtype, {shared == 2 ? 1 : rows, count}), any_layout(index_type(), {rows, count})};
-      const Row pool =
-          distribution(random_() % 2 == 0 ? "special" : "any bits").draw(type, length / 2 + 9, random_);
-      const auto less = [&](Bits a, Bits b) { return is_less(type, a, b); };
-      Rows sorted(shared < 2 ? 1 : rows, Row(length));
-      for (std::int64_t i = 0; i < std::ssize(sorted); ++i) {
-        for (Bits& element : sorted[i]) element = pool[random_() % pool.size()];
-        std::ranges::sort(sorted[i], less);
-        for (std::int64_t column = 0; column < length; ++column)
-          arrays[0].set(i * length + column, sorted[i][column]);
+class Grouping : public Conformance {
+ protected:
+  // One side may broadcast.
+  testing::AssertionResult searches_right(const KeyType& type, const Distribution& data, std::int64_t rows,
+                                          std::int64_t length, std::int64_t count) {
+    const std::uint64_t shared = random_() % 4;
+    std::vector<Array> arrays = {
+        any_layout(type.dtype, shared == 0 ? ts::Shape{length} : ts::Shape{shared == 1 ? 1 : rows, length}),
+        any_layout(type.dtype, {shared == 2 ? 1 : rows, count}, true),
+        any_layout(index_type(), {rows, count})};
+    const Row pool = data.draw(type, length / 2 + 9, random_);
+    const auto less = [&](Bits a, Bits b) { return is_less(type, a, b); };
+    Rows sorted(shared < 2 ? 1 : rows);
+    for (std::int64_t i = 0; i < std::ssize(sorted); ++i) {
+      Row row(length);
+      for (Bits& element : row) element = pool[random_() % pool.size()];
+      for (const std::int64_t column : reference_argsort(type, row, {})) {
+        arrays[0].set(i * length + std::ssize(sorted[i]), row[column]);
+        sorted[i].push_back(row[column]);
       }
-      for (std::int64_t i = 0; i < arrays[1].count(); ++i) arrays[1].set(i, pool[random_() % pool.size()]);
-
-      const bool right = random_() % 2 == 0;
-      std::vector<Array> expected = arrays;
-      for (std::int64_t i = 0; i < rows * count; ++i) {
-        const Row& row = sorted[i / count % sorted.size()];
-        const Bits value = arrays[1].get(i % arrays[1].count());
-        expected[2].set(i, (right ? std::ranges::upper_bound(row, value, less)
-                                  : std::ranges::lower_bound(row, value, less)) -
-                               row.begin());
-      }
-      ASSERT_TRUE(writes(arrays, expected, anywhere(),
-                         [&](const Views& views) {
-                           ts::searchsorted(views[0], views[1], views[2],
-                                            {right ? ts::Side::right : ts::Side::left}, context_);
-                         }))
-          << type.name << ", length " << length << ", right " << right << ", shared " << shared;
     }
-  }
-}
+    for (std::int64_t i = 0; i < arrays[1].count(); ++i) arrays[1].set(i, pool[random_() % pool.size()]);
 
-TEST_P(Grouping, UniqueOfEveryTypeAndResult) {
-  const std::vector<ts::Shape> shapes = {{}, {0}, {5, 3}, {1023}, {2, 512}, {1025}, {7, 3001}};
-  for (const KeyType& type : kKeyTypes) {
-    for (const ts::Shape& shape : shapes) {
-      const char* const names[] = {"special", "any bits", "16 values", "all equal", "mostly lowest"};
-      const std::int64_t count = count_of(shape);
-      const Row x = count == 0 ? Row{} : distribution(names[random_() % 5]).draw(type, count, random_);
-      const std::vector<std::int64_t> order = reference_argsort(type, x, {});
-      std::vector<std::int64_t> starts;
-      for (std::int64_t i = 0; i < count; ++i) {
-        if (i == 0 || is_less(type, x[order[i - 1]], x[order[i]])) starts.push_back(i);
-      }
-      const std::int64_t found = std::ssize(starts);
-      starts.push_back(count);
-      const ts::Shape room = {found + static_cast<std::int64_t>(random_() % 3)};
-      std::vector<Array> arrays = {any_layout(type.dtype, shape), any_layout(type.dtype, room),
-                                   any_layout(index_type(), room), any_layout(index_type(), shape),
-                                   any_layout(index_type(), room)};
-      arrays[0].fill(x);
-      const std::uint64_t wanted = random_() % 8;
-      std::vector<Array> expected = arrays;
-      for (std::int64_t run = 0; run < found; ++run) {
-        expected[1].set(run, x[order[starts[run]]]);
-        if ((wanted & 1) != 0) expected[2].set(run, order[starts[run]]);
-        for (std::int64_t i = starts[run]; (wanted & 2) != 0 && i < starts[run + 1]; ++i)
-          expected[3].set(order[i], run);
-        if ((wanted & 4) != 0) expected[4].set(run, starts[run + 1] - starts[run]);
-      }
-      context_.threads = 1 + static_cast<int>(random_() % 3);
-      ASSERT_TRUE(writes(
-          arrays, expected, anywhere(),
-          [&](const Views& views) {
-            const auto result = [&](int i) {
-              return (wanted >> i & 1) != 0 ? std::optional(views[2 + i]) : std::nullopt;
-            };
-            EXPECT_EQ(ts::unique(views[0], {views[1], result(0), result(1), result(2)}, context_), found);
-          }))
-          << type.name << " " << testing::PrintToString(shape) << ", results " << wanted;
+    const bool right = one_in(2);
+    std::vector<Array> expected = arrays;
+    for (std::int64_t i = 0; i < rows * count; ++i) {
+      const Row& row = sorted[i / count % sorted.size()];
+      const Bits value = arrays[1].get(i % arrays[1].count());
+      expected[2].set(i, (right ? std::ranges::upper_bound(row, value, less)
+                                : std::ranges::lower_bound(row, value, less)) -
+                             row.begin());
     }
+    return computes(arrays, expected, one_in(8),
+                    [&](const Views& views) {
+                      ts::searchsorted(views[0], views[1], views[2],
+                                       {right ? ts::Side::right : ts::Side::left}, context_);
+                    })
+           << " (" << type.name << ", " << count << " in " << rows << " x " << length << ", right " << right
+           << ", shared " << shared << ")";
   }
-}
 
-TEST_P(Grouping, LexsortLeadsWithTheLastKey) {
-  for (int trial = 0; trial < 40; ++trial) {
-    const std::vector<ts::Shape> shapes = {{}, {1}, {50}, {3, 40, 2}, {20'000}, {2, 9000}};
-    const ts::Shape& shape = shapes[random_() % (trial < 32 ? 4 : 6)];
-    const std::int32_t axis = trial % 5 == 0 ? ts::flatten : shape.size() == 3 ? 1 : -1;
-    const ts::SortOptions options = {axis, random_() % 2 == 0, static_cast<ts::Nan>(random_() % 3)};
+  testing::AssertionResult finds_unique(const KeyType& type, const ts::Shape& shape,
+                                        const Distribution& data) {
+    Array input = any_layout(type.dtype, shape, true);
+    draw_rows(input, type, ts::flatten, data);
+    const Row x = input.elements();
+    const std::vector<std::int64_t> order = reference_argsort(type, x, {});
+    std::vector<std::int64_t> starts;
+    for (std::int64_t i = 0; i < std::ssize(x); ++i) {
+      if (i == 0 || is_less(type, x[order[i - 1]], x[order[i]])) starts.push_back(i);
+    }
+    const std::int64_t distinct = std::ssize(starts);
+    starts.push_back(std::ssize(x));
+    const ts::Shape room = {distinct + static_cast<std::int64_t>(random_() % 3)};
+    std::vector<Array> arrays = {input, any_layout(type.dtype, room), any_layout(index_type(), room),
+                                 any_layout(index_type(), shape), any_layout(index_type(), room)};
+    const std::uint64_t wanted = random_() % 8;
+    std::vector<Array> expected = arrays;
+    for (std::int64_t run = 0; run < distinct; ++run) {
+      expected[1].set(run, x[order[starts[run]]]);
+      if ((wanted & 1) != 0) expected[2].set(run, order[starts[run]]);
+      for (std::int64_t i = starts[run]; (wanted & 2) != 0 && i < starts[run + 1]; ++i)
+        expected[3].set(order[i], run);
+      if ((wanted & 4) != 0) expected[4].set(run, starts[run + 1] - starts[run]);
+    }
+    std::int64_t found = -1;
+    testing::AssertionResult result = computes(arrays, expected, one_in(8), [&](const Views& views) {
+      const auto optional = [&](int i) {
+        return (wanted >> i & 1) != 0 ? std::optional(views[2 + i]) : std::nullopt;
+      };
+      found = ts::unique(views[0], {views[1], optional(0), optional(1), optional(2)}, context_);
+    });
+    if (result && found != distinct) result = testing::AssertionFailure() << found << ", not " << distinct;
+    return result << " (" << type.name << " " << testing::PrintToString(shape) << ", " << data.name
+                  << ", results " << wanted << ")";
+  }
+
+  testing::AssertionResult lexsorts_right(const ts::Shape& shape, std::int32_t axis,
+                                          const Distribution& data) {
+    const ts::SortOptions options = {axis, one_in(2), static_cast<ts::Nan>(random_() % 3)};
     const ts::Shape result_shape = axis == ts::flatten && !shape.empty() ? ts::Shape{count_of(shape)} : shape;
     std::vector<Array> arrays;
     std::vector<std::pair<KeyType, Rows>> keys;
     for (std::uint64_t count = 1 + random_() % 4; count > 0; --count) {
       const KeyType& type = kKeyTypes[random_() % std::size(kKeyTypes)];
-      keys.emplace_back(type, draw_rows(arrays.emplace_back(any_layout(type.dtype, shape)), type, axis,
-                                        distribution("16 values")));
+      keys.emplace_back(
+          type, draw_rows(arrays.emplace_back(any_layout(type.dtype, shape, true)), type, axis, data));
     }
     arrays.push_back(any_layout(index_type(), result_shape));
 
@@ -138,38 +116,103 @@ TEST_P(Grouping, LexsortLeadsWithTheLastKey) {
       for (std::int64_t i = 0; i < length; ++i) expected.back().set(first + i * step, order[i]);
       ++number;
     });
-    ASSERT_TRUE(writes(arrays, expected, anywhere(),
-                       [&](const Views& views) {
-                         ts::lexsort({views.begin(), views.end() - 1}, views.back(), options, context_);
-                       }))
-        << keys.size() << " keys of " << testing::PrintToString(shape) << ", axis " << axis;
+    return computes(arrays, expected, one_in(8),
+                    [&](const Views& views) {
+                      ts::lexsort({views.begin(), views.end() - 1}, views.back(), options, context_);
+                    })
+           << " (" << keys.size() << " keys of " << testing::PrintToString(shape) << ", axis " << axis << ")";
+  }
+
+  testing::AssertionResult groups_right(const ts::Shape& shape, std::int64_t groups) {
+    const KeyType& type = kKeyTypes[1 + random_() % 8];
+    std::vector<Array> arrays = {any_layout(type.dtype, shape, true),
+                                 any_layout(index_type(), {count_of(shape)}),
+                                 any_layout(index_type(), {groups + 1})};
+    for (std::int64_t i = 0; i < arrays[0].count(); ++i)
+      arrays[0].set(i, one_in(10) ? random_() : random_() % (groups + 2));
+    Rows members(groups + 1);
+    for (std::int64_t i = 0; i < arrays[0].count(); ++i) {
+      const Bits id = arrays[0].get(i);
+      members[type.value(id) >= 0 && type.value(id) < static_cast<long double>(groups) ? id : groups]
+          .push_back(i);
+    }
+    std::vector<Array> expected = arrays;
+    std::int64_t offset = 0;
+    for (std::int64_t group = 0; group <= groups; ++group) {
+      expected[2].set(group, offset);
+      for (const Bits member : members[group]) expected[1].set(offset++, member);
+    }
+    return computes(arrays, expected, one_in(8),
+                    [&](const Views& views) { ts::group_by(views[0], groups, views[1], views[2], context_); })
+           << " (" << type.name << " " << testing::PrintToString(shape) << ", " << groups << " groups)";
+  }
+};
+ON_EVERY_BACKEND(Grouping);
+
+TEST_P(Grouping, DifferentialSearchsorted) {
+  for_each_case([&](Draw& draw) {
+    const std::int64_t length = draw.one_in(50) ? 0 : draw.length();
+    const std::int64_t count = draw.size(draw.budget() / 4);
+    const std::int64_t rows = draw.size(draw.budget() / std::max(length, count));
+    const KeyType& type = draw.type();
+    return searches_right(type, draw.data(), rows, length, count);
+  });
+}
+
+TEST_P(Grouping, DifferentialUnique) {
+  for_each_case([&](Draw& draw) {
+    const ts::Shape shape = draw.tensor().shape;
+    const KeyType& type = draw.type();
+    return finds_unique(type, shape, draw.data());
+  });
+}
+
+TEST_P(Grouping, DifferentialLexsort) {
+  for_each_case([&](Draw& draw) {
+    const Along along = draw.tensor();
+    return lexsorts_right(along.shape, along.axis, draw.data());
+  });
+}
+
+TEST_P(Grouping, DifferentialGroupBy) {
+  for_each_case([&](Draw& draw) {
+    const ts::Shape shape = draw.tensor().shape;
+    return groups_right(shape, draw.size(2 * draw.budget()) - draw.below(2));
+  });
+}
+
+TEST_P(Grouping, SearchesEveryTypeAndLength) {
+  for (const KeyType& type : kKeyTypes) {
+    for (const std::int64_t length : {0, 1, 2, 7, 64, 1000, type.bytes() == 8 ? 30'000 : 1025}) {
+      const std::int64_t rows = 1 + static_cast<std::int64_t>(random_() % 3);
+      const std::int64_t count = length == 30'000 ? 9000 : one_in(4) ? 1 : 600;
+      ASSERT_TRUE(
+          searches_right(type, distribution(one_in(2) ? "special" : "any bits"), rows, length, count));
+    }
+  }
+}
+
+TEST_P(Grouping, UniqueOfEveryTypeAndResult) {
+  for (const KeyType& type : kKeyTypes) {
+    for (const ts::Shape& shape : {ts::Shape{}, {0}, {5, 3}, {1023}, {2, 512}, {1025}, {7, 3001}}) {
+      const char* const names[] = {"special", "any bits", "16 values", "all equal", "mostly lowest"};
+      context_.threads = 1 + static_cast<int>(random_() % 3);
+      ASSERT_TRUE(finds_unique(type, shape, distribution(names[random_() % 5])));
+    }
+  }
+}
+
+TEST_P(Grouping, LexsortLeadsWithTheLastKey) {
+  for (const ts::Shape& shape : {ts::Shape{}, {1}, {50}, {3, 40, 2}, {20'000}, {2, 9000}}) {
+    for (const std::int32_t axis : {ts::flatten, shape.size() == 3 ? 1 : -1})
+      ASSERT_TRUE(lexsorts_right(shape, axis, distribution("16 values")));
   }
 }
 
 TEST_P(Grouping, GroupsAnyIdsWithStraysLast) {
   for (const std::int64_t groups : {0, 1, 8, 255, 256, 65'535, 65'536}) {
-    for (const ts::Shape& shape : {ts::Shape{}, {0}, {70, 8}, {20'000}}) {
-      const KeyType& type = kKeyTypes[1 + random_() % 8];
-      std::vector<Array> arrays = {any_layout(type.dtype, shape), any_layout(index_type(), {count_of(shape)}),
-                                   any_layout(index_type(), {groups + 1})};
-      Rows members(groups + 1);
-      for (std::int64_t i = 0; i < arrays[0].count(); ++i) {
-        const Bits id = (random_() % 10 == 0 ? random_() : random_() % (groups + 2)) & type.ones();
-        arrays[0].set(i, id);
-        members[type.value(id) >= 0 && type.value(id) < static_cast<long double>(groups) ? id : groups]
-            .push_back(i);
-      }
-      std::vector<Array> expected = arrays;
-      std::int64_t offset = 0;
-      for (std::int64_t group = 0; group <= groups; ++group) {
-        expected[2].set(group, offset);
-        for (const Bits member : members[group]) expected[1].set(offset++, member);
-      }
-      ASSERT_TRUE(
-          writes(arrays, expected, anywhere(),
-                 [&](const Views& views) { ts::group_by(views[0], groups, views[1], views[2], context_); }))
-          << type.name << " " << testing::PrintToString(shape) << ", " << groups << " groups";
-    }
+    for (const ts::Shape& shape : {ts::Shape{}, {0}, {70, 8}, {20'000}})
+      ASSERT_TRUE(groups_right(shape, groups));
   }
 }
 

@@ -1,5 +1,6 @@
 #include <bit>
 #include <cfenv>
+#include <cfloat>
 #include <deque>
 
 #include "conformance/conformance.h"
@@ -7,9 +8,6 @@
 
 namespace test {
 namespace {
-
-using Row = std::vector<Bits>;
-using Views = std::vector<ts::MutableView>;
 
 constexpr Bits kNoToken = ~Bits{0};
 constexpr long double kStatedError = 1e-4;
@@ -37,9 +35,15 @@ class Softmax {
     while (!order_.empty() && !(type.value(row[order_.back()]) > -INFINITY)) order_.pop_back();
     const std::size_t most = given.temperature == 0 ? 1 : given.top_k == 0 ? row.size() : given.top_k;
     order_.resize(std::min(order_.size(), most));
-    for (const std::int64_t token : order_) {
+    // Doubles are weighed as floats, and the finite ones stay finite.
+    const auto weighed = [&](std::int64_t token) -> long double {
       const long double logit = type.value(row[token]);
-      const long double greatest = type.value(row[order_[0]]);
+      return std::isinf(logit) ? logit
+                               : static_cast<float>(std::clamp<long double>(logit, -FLT_MAX, FLT_MAX));
+    };
+    for (const std::int64_t token : order_) {
+      const long double logit = weighed(token);
+      const long double greatest = weighed(order_[0]);
       total_ += weights_[token] = logit == greatest ? 1 : std::exp((logit - greatest) / given.temperature);
     }
   }
@@ -104,7 +108,7 @@ class Sampling : public Conformance {
                            ts::Device where, const ts::Context& context) {
     const ts::Shape shape = {std::ssize(rows), std::ssize(rows[0])};
     const ts::Shape batch = {shape[0]};
-    const bool strided = random_() % 4 == 0 && shape[1] < 2000;
+    const bool strided = one_in(4) && shape[1] < 2000;
     const auto make = [&](ts::DType dtype, const ts::Shape& sizes) {
       if (transposes_ && sizes == shape && random_() % 3 != 0) return Array(dtype, sizes, {1, shape[0]});
       return Array(dtype, sizes, strided ? random_strides(sizes, random_, false) : ts::Shape{});
@@ -139,11 +143,17 @@ class Sampling : public Conformance {
     Array copy = make(type.dtype, shape);
     Array& out = random_() % 3 == 0 ? logits : copy;
     const ts::MutableView input = logits.place(where);
-    ts::sample(input, column(&Parameters::uniform, floats_do), tokens.place(where), options, context);
-    if (type.has_infinity)
-      ts::filter_logits(input, &out == &logits ? input : copy.place(where), options, context);
+    const ts::View uniform = column(&Parameters::uniform, floats_do);
+    const ts::MutableView drawn = tokens.place(where);
+    const ts::MutableView filtered = &out == &logits ? input : copy.place(where);
+    const auto call = [&](const std::function<void()>& work) {
+      &context == &context_ ? with_workspace(work) : work();
+    };
+    call([&] { ts::sample(input, uniform, drawn, options, context); });
+    if (type.has_infinity) call([&] { ts::filter_logits(input, filtered, options, context); });
     tokens.fetch();
-    if (type.has_infinity) out.fetch();
+    out.fetch();
+    EXPECT_TRUE(tokens.keeps_gaps() && out.keeps_gaps()) << "memory around a result has changed";
 
     std::vector<Outcome> outcomes;
     for (std::int64_t row = 0; row < shape[0]; ++row) {
@@ -203,6 +213,16 @@ class Sampling : public Conformance {
   bool transposes_ = false;  // Most matrices are then laid out by column.
 };
 ON_EVERY_BACKEND(Sampling);
+
+TEST_P(Sampling, DifferentialSampling) {
+  for_each_case([&](Draw& draw) {
+    const std::int64_t length = draw.length();
+    const std::int64_t rows = draw.size(std::min<std::int64_t>(draw.budget() / length, 300));
+    const KeyType& type = draw.one_of(kFloatTypes);
+    transposes_ = draw.one_in(8) && length < 2000;
+    return samples_right(type, draw.data(), rows, length);
+  });
+}
 
 constexpr std::size_t kSizeClasses[] = {4, 700, 20'000};
 

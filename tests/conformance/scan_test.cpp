@@ -5,8 +5,6 @@
 namespace test {
 namespace {
 
-using Row = std::vector<Bits>;
-
 // To the nearest, ties to even.
 Bits rounded(const KeyType& type, long double number) {
   const Bits down = type.from(static_cast<double>(std::abs(number)));
@@ -57,23 +55,37 @@ struct ScanCase {
   bool from_host = false;
 };
 
-ts::ScanOptions any_options(const KeyType& type, std::int32_t axis, Random& random) {
-  const int op =
-      type.dtype == ts::boolean ? 1 + static_cast<int>(random() % 2) : static_cast<int>(random() % 4 % 3);
-  return {axis, static_cast<ts::ScanOp>(op), random() % 2 == 0};
-}
+class Scan : public Conformance {
+ protected:
+  ts::ScanOptions any_options(const KeyType& type, std::int32_t axis) {
+    const Bits op = type.dtype == ts::boolean ? 1 + random_() % 2 : random_() % 4 % 3;
+    return {axis, static_cast<ts::ScanOp>(op), one_in(2)};
+  }
 
-testing::AssertionResult scans_right(const ScanCase& c, ts::Device device, const ts::Context& context,
-                                     Random& random) {
+  testing::AssertionResult scans_right(const ScanCase& c);
+
+  Row sums_of(const KeyType& type, const Row& row, const ts::Shape& shape) {
+    Array x(type.dtype, shape);
+    x.fill(row);
+    const ts::MutableView view = x.place(device());
+    ts::scan(view, view, {.axis = 0}, context_);
+    x.fetch();
+    return x.elements();
+  }
+};
+ON_EVERY_BACKEND(Scan);
+
+testing::AssertionResult Scan::scans_right(const ScanCase& c) {
   const bool flatten = c.options.axis == ts::flatten && !c.shape.empty();
-  const int out = !flatten && random() % 3 == 0 ? 0 : 1;
+  const int out = !flatten && random_() % 3 == 0 ? 0 : 1;
   const auto make = [&](const ts::Shape& shape, bool may_broadcast) {
-    return Array(c.type.dtype, shape, c.strided ? random_strides(shape, random, may_broadcast) : ts::Shape{});
+    return Array(c.type.dtype, shape,
+                 c.strided ? random_strides(shape, random_, may_broadcast) : ts::Shape{});
   };
   std::vector<Array> arrays = {make(c.shape, out == 1),
                                make(flatten ? ts::Shape{count_of(c.shape)} : c.shape, false)};
   for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
-    const Row row = draw_row(c.type, length, c.options.op, random);
+    const Row row = draw_row(c.type, length, c.options.op, random_);
     for (std::int64_t i = 0; i < length; ++i) arrays[0].set(first + i * step, row[i]);
   });
   std::vector<Array> expected = arrays;
@@ -83,52 +95,47 @@ testing::AssertionResult scans_right(const ScanCase& c, ts::Device device, const
     row = reference_scan(c.type, row, c.options);
     for (std::int64_t i = 0; i < length; ++i) expected[out].set(first + i * step, row[i]);
   });
-  return writes(arrays, expected, c.from_host ? ts::cpu : device,
-                [&](const std::vector<ts::MutableView>& views) {
-                  ts::scan(views[0], views[out], c.options, context);
-                })
+  return computes(arrays, expected, c.from_host,
+                  [&](const Views& views) { ts::scan(views[0], views[out], c.options, context_); })
          << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", axis " << c.options.axis
          << ", op " << static_cast<int>(c.options.op) << ", exclusive " << c.options.exclusive << ", strided "
          << c.strided << ")";
 }
 
-Row sums_of(const KeyType& type, const Row& row, const ts::Shape& shape, ts::Device device,
-            const ts::Context& context) {
-  Array x(type.dtype, shape);
-  x.fill(row);
-  const ts::MutableView view = x.place(device);
-  ts::scan(view, view, {.axis = 0}, context);
-  x.fetch();
-  return x.elements();
+TEST_P(Scan, DifferentialScan) {
+  for_each_case([&](Draw& draw) {
+    const KeyType& type = draw.type();
+    const Along along = draw.tensor();
+    return scans_right({type, along.shape, any_options(type, along.axis), draw.one_in(2), draw.one_in(6)});
+  });
 }
 
-TEST_P(Conformance, ScanOfEveryTypeAndLength) {
+TEST_P(Scan, ScanOfEveryTypeAndLength) {
   for (const KeyType& type : kKeyTypes) {
     for (const std::int64_t length :
          {1, 2, 7, 8, 9, 33, 255, 257, 511, 512, 1025, 4096, 4097, 8193, 17'000}) {
       const ts::Shape shape = {length < 1000 ? 1 + 3000 / length : 2, length};
-      ASSERT_TRUE(scans_right({type, shape, any_options(type, -1, random_)}, device(), context_, random_));
+      ASSERT_TRUE(scans_right({type, shape, any_options(type, -1)}));
     }
   }
-  for (const ts::Shape& shape : {ts::Shape{}, {0}, {3, 0}, {0, 3}})
-    EXPECT_TRUE(scans_right({kF32, shape}, device(), context_, random_));
+  for (const ts::Shape& shape : {ts::Shape{}, {0}, {3, 0}, {0, 3}}) EXPECT_TRUE(scans_right({kF32, shape}));
 }
 
 // Deep enough for groups of groups of tiles, and for threads to share a row.
-TEST_P(Conformance, ScanOfLongRows) {
+TEST_P(Scan, ScanOfLongRows) {
   if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10});
   const std::int64_t length = is_slow() || device().type == TS_DEVICE_CPU ? 540'000 : 4'300'000;
   for (const KeyType& type : {kU8, kF32, kI64}) {
     context_.threads = 1 + static_cast<int>(random_() % 4);
-    ASSERT_TRUE(scans_right({type, {length}, any_options(type, 0, random_)}, device(), context_, random_));
+    ASSERT_TRUE(scans_right({type, {length}, any_options(type, 0)}));
   }
   for (const KeyType& type : kOnePerWidth) {
     for (const ts::Shape& shape : {ts::Shape{length / 100, 37}, {length / 10, 3}, {40, 5000}})
-      ASSERT_TRUE(scans_right({type, shape, any_options(type, 0, random_)}, device(), context_, random_));
+      ASSERT_TRUE(scans_right({type, shape, any_options(type, 0)}));
   }
 }
 
-TEST_P(Conformance, ScanAlongAnyAxis) {
+TEST_P(Scan, ScanAlongAnyAxis) {
   for (int trial = 0; trial < 300; ++trial) {
     ScanCase c = {
         kKeyTypes[trial % std::size(kKeyTypes)], ts::Shape(1 + random_() % 3), {}, true, trial % 7 == 0};
@@ -136,14 +143,14 @@ TEST_P(Conformance, ScanAlongAnyAxis) {
       size = 1 + static_cast<std::int64_t>(random_() % (c.shape.size() == 3 ? 20 : 50));
     const auto axis = static_cast<std::int32_t>(random_() % c.shape.size());
     if (trial % 10 == 0) c.shape[axis] = 1 + 30'000 / count_of(c.shape) * c.shape[axis];
-    c.options = any_options(c.type, trial % 8 == 0 ? ts::flatten : axis, random_);
+    c.options = any_options(c.type, trial % 8 == 0 ? ts::flatten : axis);
     context_.threads = 1 + trial % 3;
-    ASSERT_TRUE(scans_right(c, device(), context_, random_));
+    ASSERT_TRUE(scans_right(c));
   }
 }
 
 // Every number of each narrow type, plus a second one within reach of 32 bits.
-TEST_P(Conformance, NarrowSumsRoundToNearestEven) {
+TEST_P(Scan, NarrowSumsRoundToNearestEven) {
   for (const KeyType& type : {kF8e4m3fn, kF8e5m2, kF16, kBf16}) {
     const auto count = static_cast<std::int64_t>(type.ones()) + 1;
     Row pairs(2 * count);
@@ -152,7 +159,7 @@ TEST_P(Conformance, NarrowSumsRoundToNearestEven) {
       pairs[count + i] =
           (i - random_() % (Bits{6} << type.fraction_bits) + random_() % 2 * type.sign()) & type.ones();
     }
-    const Row sums = sums_of(type, pairs, {2, count}, device(), context_);
+    const Row sums = sums_of(type, pairs, {2, count});
     for (std::int64_t i = 0; i < 2 * count; ++i) {
       const float sum = static_cast<float>(type.value(pairs[i % count])) +
                         (i < count ? -0.0F : static_cast<float>(type.value(pairs[i])));
@@ -169,24 +176,37 @@ TEST_P(Conformance, NarrowSumsRoundToNearestEven) {
 }
 
 // Summed one by one, 0.1 would be off by a thousandth after 300,000 steps.
-TEST_P(Conformance, FloatSumsArePairwiseAndRepeatable) {
+TEST_P(Scan, FloatSumsArePairwiseAndRepeatable) {
   for (const ts::Shape& shape :
        {ts::Shape{is_slow() ? 300'000 : 5'000'000, 1}, {is_slow() ? 10'000 : 100'000, 32}}) {
     Row row(count_of(shape));
     for (Bits& bits : row) bits = kF32.from(0.1) + random_() % 4;
     context_.threads = 1;
-    const Row sums = sums_of(kF32, row, shape, device(), context_);
+    const Row sums = sums_of(kF32, row, shape);
     double exact = 0;
     for (std::size_t i = 0; i < row.size(); i += shape[1]) {
       exact += std::bit_cast<float>(static_cast<std::uint32_t>(row[i]));
       ASSERT_NEAR(std::bit_cast<float>(static_cast<std::uint32_t>(sums[i])) / exact, 1, 1e-6) << i;
     }
     context_.threads = 3;
-    EXPECT_TRUE(sums_of(kF32, row, shape, device(), context_) == sums);
+    EXPECT_TRUE(sums_of(kF32, row, shape) == sums);
   }
 }
 
-TEST_P(Conformance, ScanOfMoreElementsThanThirtyTwoBits) {
+TEST_P(Scan, SumsOfManyNansAreRepeatable) {
+  for (const ts::Shape& shape : {ts::Shape{140'000, 1}, {3000, 70}}) {
+    for (const KeyType& type : {kF16, kF32, kF64}) {
+      Row row = distribution("usual").draw(type, count_of(shape), random_);
+      for (Bits& bits : row) bits = one_in(500) ? type.nan() ^ (random_() & (type.sign() | 0xff)) : bits;
+      context_.threads = 1;
+      const Row sums = sums_of(type, row, shape);
+      context_.threads = 3;
+      EXPECT_TRUE(sums_of(type, row, shape) == sums) << type.name;
+    }
+  }
+}
+
+TEST_P(Scan, ScanOfMoreElementsThanThirtyTwoBits) {
   if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr)
     GTEST_SKIP() << "this takes 9 GB; set TENSORSORT_TEST_HUGE";
   constexpr std::int64_t kCount = (std::int64_t{1} << 32) + 100'003;
@@ -203,9 +223,9 @@ TEST_P(Conformance, ScanOfMoreElementsThanThirtyTwoBits) {
   }
 }
 
-TEST_P(Conformance, BadScansAreRefusedWithNothingWritten) {
+TEST_P(Scan, BadScansAreRefusedWithNothingWritten) {
   std::vector<Array> arrays = {{ts::boolean, {4}}, {ts::i32, {4}}, {ts::i64, {4}}, {ts::i32, {5}}};
-  EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const std::vector<ts::MutableView>& v) {
+  EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {
     const auto scan = [&](int x, int out, ts::ScanOptions options = {}) {
       return [=, this] { ts::scan(v[x], v[out], options, context_); };
     };

@@ -47,12 +47,9 @@ std::vector<std::int64_t> expected_order(const PairsCase& c, const std::vector<B
   return order;
 }
 
-class PairsChecker {
- public:
-  PairsChecker(ts::Device device, const ts::Context& context, Random& random)
-      : device_(device), context_(context), random_(random) {}
-
-  PairsCase varied(PairsCase c) {
+class Pairs : public Conformance {
+ protected:
+  PairsCase any_options(PairsCase c) {
     c.payload_bytes = kPayloadBytes[random_() % std::size(kPayloadBytes)];
     c.options.descending = random_() % 2 == 0;
     c.options.nan = static_cast<ts::Nan>(random_() % 3);
@@ -60,7 +57,7 @@ class PairsChecker {
     return c;
   }
 
-  testing::AssertionResult operator()(const PairsCase& c) {
+  testing::AssertionResult check(const PairsCase& c) {
     const std::int64_t count = count_of(c.shape);
     const ts::DType payload_type{TS_CODE_OPAQUE, static_cast<std::uint8_t>(8 * std::max(c.payload_bytes, 1))};
     const auto make = [&](ts::DType dtype, bool is_input) {
@@ -83,31 +80,40 @@ class PairsChecker {
     for (int operand = 0; operand < (c.payload_bytes > 0 ? 2 : 1); ++operand) {
       for (std::int64_t i = 0; i < count; ++i) expected[out + operand].set(i, arrays[operand].get(order[i]));
     }
-    return writes(arrays, expected, c.from_host ? ts::cpu : device_,
-                  [&](const std::vector<ts::MutableView>& views) {
-                    c.payload_bytes == 0
-                        ? ts::sort_keys(views[0], views[out], c.options, context_)
-                        : ts::sort_pairs(views[0], views[1], views[out], views[out + 1], c.options, context_);
-                  })
+    return computes(arrays, expected, c.from_host,
+                    [&](const Views& views) {
+                      c.payload_bytes == 0 ? ts::sort_keys(views[0], views[out], c.options, context_)
+                                           : ts::sort_pairs(views[0], views[1], views[out], views[out + 1],
+                                                            c.options, context_);
+                    })
            << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", " << c.distribution->name
            << ", payload " << c.payload_bytes << ", bits " << c.options.begin_bit << " to "
            << c.options.end_bit << ", descending " << c.options.descending << ", strided " << c.strided
            << ", in place " << c.in_place << ")";
   }
-
- private:
-  ts::Device device_;
-  const ts::Context& context_;
-  Random& random_;
 };
+ON_EVERY_BACKEND(Pairs);
 
-TEST_P(Conformance, PairsOfEveryKeyTypeAndPayload) {
-  PairsChecker check(device(), context_, random_);
+TEST_P(Pairs, DifferentialPairs) {
+  for_each_case([&](Draw& draw) {
+    PairsCase c =
+        any_options({.type = draw.type(), .shape = draw.tensor().shape, .distribution = &draw.data()});
+    if (draw.one_in(2)) {
+      c.options.end_bit = static_cast<int>(draw.below(c.type.dtype.bits + 1));
+      c.options.begin_bit = static_cast<int>(draw.below(c.options.end_bit + 1));
+    }
+    c.strided = draw.one_in(3);
+    c.from_host = draw.one_in(6);
+    return check(c);
+  });
+}
+
+TEST_P(Pairs, PairsOfEveryKeyTypeAndPayload) {
   for (const KeyType& type : kKeyTypes) {
     for (const int payload_bytes : kPayloadBytes) {
       for (const std::int64_t count : {0, 1, 77, 8193}) {
         PairsCase c =
-            check.varied({.type = type, .shape = {count}, .distribution = &distribution("any bits")});
+            any_options({.type = type, .shape = {count}, .distribution = &distribution("any bits")});
         c.payload_bytes = payload_bytes;
         ASSERT_TRUE(check(c));
       }
@@ -116,27 +122,25 @@ TEST_P(Conformance, PairsOfEveryKeyTypeAndPayload) {
   EXPECT_TRUE(check({.shape = {}}));
 }
 
-TEST_P(Conformance, PairsAroundEveryTileSize) {
-  PairsChecker check(device(), context_, random_);
+TEST_P(Pairs, PairsAroundEveryTileSize) {
   for (const std::int64_t size : {32, 128, 1024, 2048, 4096, 8192, 12'288, 16'384}) {
     for (const std::int64_t count : {size - 1, size, size + 1}) {
       for (const KeyType& type : {kF32, kU64}) {
         for (const char* name : {"usual", "clustered", "16 values"})
           ASSERT_TRUE(
-              check(check.varied({.type = type, .shape = {count}, .distribution = &distribution(name)})));
+              check(any_options({.type = type, .shape = {count}, .distribution = &distribution(name)})));
       }
     }
   }
 }
 
-TEST_P(Conformance, BitRanges) {
-  PairsChecker check(device(), context_, random_);
+TEST_P(Pairs, BitRanges) {
   for (int trial = 0; trial < 150; ++trial) {
     const KeyType& type = kKeyTypes[trial % std::size(kKeyTypes)];
     const std::int64_t count = trial % 7 != 0 ? 300 : is_slow() ? 20'000 : 600'000;
-    PairsCase c = check.varied({.type = type,
-                                .shape = {count},
-                                .distribution = &distribution(trial % 4 == 0 ? "special" : "any bits")});
+    PairsCase c = any_options({.type = type,
+                               .shape = {count},
+                               .distribution = &distribution(trial % 4 == 0 ? "special" : "any bits")});
     c.options.end_bit = static_cast<int>(random_() % (type.dtype.bits + 1));
     c.options.begin_bit = static_cast<int>(random_() % (c.options.end_bit + 1));
     context_.threads = 1 + trial % 3;
@@ -146,14 +150,13 @@ TEST_P(Conformance, BitRanges) {
     ASSERT_TRUE(check({.type = kU64, .shape = {20'000}, .options = {.begin_bit = bit, .end_bit = bit}}));
 }
 
-TEST_P(Conformance, PairsOfAnyLayout) {
-  PairsChecker check(device(), context_, random_);
+TEST_P(Pairs, PairsOfAnyLayout) {
   for (int trial = 0; trial < 120; ++trial) {
     const ts::Shape shapes[] = {{500}, {7, 3, 11}, {9000}, {3, 3001}, {2, 70'001}};
-    PairsCase c = check.varied({.type = kOnePerWidth[trial % 4],
-                                .shape = shapes[random_() % (trial < 110 || is_slow() ? 4 : 5)],
-                                .strided = true,
-                                .from_host = trial % 5 == 0});
+    PairsCase c = any_options({.type = kOnePerWidth[trial % 4],
+                               .shape = shapes[random_() % (trial < 110 || is_slow() ? 4 : 5)],
+                               .strided = true,
+                               .from_host = trial % 5 == 0});
     if (trial % 3 == 0) c.options.begin_bit = 2;
     context_.threads = 1 + trial % 3;
     ASSERT_TRUE(check(c));
@@ -161,9 +164,8 @@ TEST_P(Conformance, PairsOfAnyLayout) {
 }
 
 // With little shared memory, short inputs take as many levels as huge ones do elsewhere.
-TEST_P(Conformance, PairsOverSeveralLevels) {
+TEST_P(Pairs, PairsOverSeveralLevels) {
   if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10, .lanes_in_order = true});
-  PairsChecker check(device(), context_, random_);
   context_.threads = 3;
   const bool on_host = device().type == TS_DEVICE_CPU;
   // Twice this is more tiles than a shader merges in one pass.
@@ -172,18 +174,18 @@ TEST_P(Conformance, PairsOverSeveralLevels) {
   for (const Distribution& distribution : distributions()) {
     for (const KeyType& type : {kF32, kI64}) {
       if (is_slow() && count == on_device && distribution.name != std::string_view("nested")) continue;
-      ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .distribution = &distribution})));
+      ASSERT_TRUE(check(any_options({.type = type, .shape = {count}, .distribution = &distribution})));
     }
   }
   for (const KeyType& type : kOnePerWidth) {
-    ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .strided = true})));
+    ASSERT_TRUE(check(any_options({.type = type, .shape = {count}, .strided = true})));
     ASSERT_TRUE(
-        check(check.varied({.type = type, .shape = {count}, .options = {.begin_bit = 1, .end_bit = 5}})));
-    ASSERT_TRUE(check(check.varied({.type = type, .shape = {is_emulated() ? 170'000 : 2 * count}})));
+        check(any_options({.type = type, .shape = {count}, .options = {.begin_bit = 1, .end_bit = 5}})));
+    ASSERT_TRUE(check(any_options({.type = type, .shape = {is_emulated() ? 170'000 : 2 * count}})));
   }
 }
 
-TEST_P(Conformance, RowsOverSeveralLevels) {
+TEST_P(Pairs, RowsOverSeveralLevels) {
   if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10});
   const std::int64_t length = is_slow() || device().type == TS_DEVICE_CPU ? 14'000 : 1'400'000;
   for (int trial = 0; trial < 8; ++trial) {
@@ -206,7 +208,7 @@ TEST_P(Conformance, RowsOverSeveralLevels) {
   }
 }
 
-TEST_P(Conformance, NarrowKeysPastEachLapOfTheirPositions) {
+TEST_P(Pairs, NarrowKeysPastEachLapOfTheirPositions) {
   const std::int64_t longest = is_slow() ? 140'000 : 524'288;
   for (const char* name : {"usual", "special", "mostly lowest", "sorted"}) {
     for (const KeyType& type : {kBool, kF8e5m2, kI16, kBf16}) {
@@ -222,18 +224,16 @@ TEST_P(Conformance, NarrowKeysPastEachLapOfTheirPositions) {
 }
 
 // A large device has blocks to spare for a row's sample, and takes smaller tiles.
-TEST_P(Conformance, PairsSpreadOverALargeDevice) {
+TEST_P(Pairs, PairsSpreadOverALargeDevice) {
   if (is_emulated()) configure_emulator({.multiprocessors = 132, .lanes_in_order = true});
-  PairsChecker check(device(), context_, random_);
   for (const Distribution& distribution : distributions()) {
     for (const KeyType& type : {kBf16, kF32, kI64})
-      ASSERT_TRUE(check(check.varied({.type = type, .shape = {17'000}, .distribution = &distribution})));
+      ASSERT_TRUE(check(any_options({.type = type, .shape = {17'000}, .distribution = &distribution})));
   }
 }
 
 // Whatever the size of its sample, the GPU sees only zeros; all other keys then share one bucket.
-TEST_P(Conformance, InputBuiltAgainstTheSample) {
-  PairsChecker check(device(), context_, random_);
+TEST_P(Pairs, InputBuiltAgainstTheSample) {
   for (const std::int64_t count : {25'000, 40'000, is_slow() ? 60'000 : 1'000'000}) {
     for (const KeyType& type : {kU16, kU32, kU64}) {
       std::vector<Bits> keys = distribution("small clusters").draw(type, count, random_);
@@ -241,7 +241,7 @@ TEST_P(Conformance, InputBuiltAgainstTheSample) {
         for (std::uint32_t number = 0; number < 1U << bits; ++number)
           keys[::ts::gpu::split::sampled_rank(number, bits, count)] = 0;
       }
-      ASSERT_TRUE(check(check.varied({.type = type, .shape = {count}, .elements = keys})));
+      ASSERT_TRUE(check(any_options({.type = type, .shape = {count}, .elements = keys})));
       ASSERT_TRUE(sorts_right({.type = type,
                                .shape = {count},
                                .elements = keys,
@@ -252,7 +252,7 @@ TEST_P(Conformance, InputBuiltAgainstTheSample) {
 }
 
 // Many copies of one row of distinct keys, each with its copy's number as its value.
-TEST_P(Conformance, MorePairsThanThirtyTwoBits) {
+TEST_P(Pairs, MorePairsThanThirtyTwoBits) {
   if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr)
     GTEST_SKIP() << "this takes 55 GB; set TENSORSORT_TEST_HUGE";
   constexpr std::int64_t kCopies = 65'000;
@@ -286,10 +286,10 @@ TEST_P(Conformance, MorePairsThanThirtyTwoBits) {
   }
 }
 
-TEST_P(Conformance, BadPairsAreRefusedWithNothingWritten) {
+TEST_P(Pairs, BadPairsAreRefusedWithNothingWritten) {
   std::vector<Array> arrays = {{ts::u32, {10}}, {ts::u16, {10}}, {ts::u32, {10}},
                                {ts::u16, {10}}, {ts::u16, {9}},  {ts::u32, {11}}};
-  EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const std::vector<ts::MutableView>& v) {
+  EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {
     const auto pairs = [&](int values, int keys_out, int values_out, ts::KeyOptions options = {}) {
       return [=, this] { ts::sort_pairs(v[0], v[values], v[keys_out], v[values_out], options, context_); };
     };

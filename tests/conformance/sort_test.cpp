@@ -6,6 +6,8 @@
 namespace test {
 namespace {
 
+ON_EVERY_BACKEND(Conformance);
+
 // Every threshold of every back end is 1, 3, 5 or 7 times a power of two. These lie on both sides of each.
 std::set<std::int64_t> lengths_up_to(std::int64_t most) {
   std::set<std::int64_t> lengths;
@@ -145,8 +147,27 @@ TEST_P(Conformance, LongRowsAlreadyInOrder) {
   }
 }
 
+TEST_P(Conformance, DifferentialSort) {
+  for_each_case([&](Draw& draw) {
+    const Along along = draw.tensor();
+    SortCase c = varied({.type = draw.type(), .shape = along.shape, .distribution = &draw.data()});
+    c.options.axis = along.axis;
+    const bool flatten = along.axis == ts::flatten && !c.shape.empty();
+    const bool fits = c.results != Results::kIndices || c.type.dtype == ts::i64;
+    c.in_place = !flatten && fits && draw.one_in(4);
+    if (draw.one_in(2)) {
+      const ts::Shape result_shape = flatten ? ts::Shape{count_of(c.shape)} : c.shape;
+      c.input_strides = random_strides(c.shape, random_, !c.in_place);
+      c.values_strides = random_strides(result_shape, random_, false);
+      c.indices_strides = random_strides(result_shape, random_, false);
+    }
+    c.from_host = draw.one_in(6);
+    return sorts_right(c);
+  });
+}
+
 TEST_P(Conformance, AnyAxisAndStrides) {
-  for (int trial = 0; trial < 600; ++trial) {
+  for (int trial = 0; trial < 300; ++trial) {
     SortCase c =
         varied({.type = kKeyTypes[random_() % std::size(kKeyTypes)], .shape = ts::Shape(1 + random_() % 4)});
     c.distribution = &distributions()[random_() % distributions().size()];

@@ -31,45 +31,40 @@ void reference_take(const Array& x, const Array& indices, const KeyType& index_t
   }
 }
 
-TEST_P(Conformance, TakeWithAnyTypesStridesAndBroadcasts) {
-  for (int trial = 0; trial < 400; ++trial) {
-    const auto size = [&] { return 1 + static_cast<std::int64_t>(random_() % (trial % 40 == 0 ? 60 : 7)); };
-    ts::Shape out_shape(1 + random_() % 3);
-    std::ranges::generate(out_shape, size);
-    ts::Shape x_shape = out_shape;
+TEST_P(Conformance, DifferentialTake) {
+  for_each_case([&](Draw& draw) {
+    const Along along = draw.rows();
+    ts::Shape x_shape = along.shape;
+    ts::Shape out_shape = {draw.length()};
     ts::Shape index_shape = out_shape;
-    std::int32_t axis = static_cast<int>(random_() % out_shape.size());
-    for (std::size_t i = 0; i < out_shape.size(); ++i) {
-      if (static_cast<int>(i) != axis && random_() % 3 == 0)
-        (random_() % 2 == 0 ? x_shape : index_shape)[i] = 1;
+    const std::int32_t axis = along.axis == ts::flatten || along.axis >= 0
+                                  ? along.axis
+                                  : along.axis + static_cast<int>(x_shape.size());
+    if (axis != ts::flatten) {
+      out_shape = x_shape;
+      out_shape[axis] = draw.size(2 * along.length);
+      index_shape = out_shape;
+      for (int i = 0; i < std::ssize(out_shape); ++i) {
+        if (i != axis && draw.one_in(3)) (draw.one_in(2) ? x_shape : index_shape)[i] = 1;
+      }
     }
-    x_shape[axis] = size();
-    auto length = static_cast<double>(x_shape[axis]);
-    if (trial % 5 == 0) {
-      axis = ts::flatten;
-      length = static_cast<double>(count_of(x_shape));
-      out_shape = index_shape = {size()};
-    }
-
-    const ts::DType dtype = kItemTypes[random_() % std::size(kItemTypes)];
-    const KeyType& index_type = kIndexTypes[random_() % std::size(kIndexTypes)];
-    Array x(dtype, x_shape, random_strides(x_shape, random_, true));
-    Array indices(index_type.dtype, index_shape, random_strides(index_shape, random_, true));
-    Array out(dtype, out_shape, random_strides(out_shape, random_, false));
-    for (std::int64_t i = 0; i < x.count(); ++i) x.set(i, random_());
-    for (std::int64_t i = 0; i < indices.count(); ++i) {
-      indices.set(i, index_type.from(std::floor(std::uniform_real_distribution(-length, length)(random_))));
-    }
-    Array expected = out;
-    reference_take(x, indices, index_type, axis, expected);
-
-    const ts::Device where = trial % 3 == 0 ? ts::cpu : device();
-    context_.check = trial % 2 == 0;
-    context_.threads = 1 + trial % 3;
-    ts::take_along_axis(x.place(where), indices.place(where), out.place(where), axis, context_);
-    out.fetch();
-    ASSERT_TRUE(same_memory("out", out, expected)) << "trial " << trial;
-  }
+    const ts::DType dtype = draw.one_of(kItemTypes);
+    const KeyType& index_type = draw.one_of(kIndexTypes);
+    std::vector<Array> arrays = {any_layout(dtype, x_shape, true),
+                                 any_layout(index_type.dtype, index_shape, true),
+                                 any_layout(dtype, out_shape)};
+    for (std::int64_t i = 0; i < arrays[0].count(); ++i) arrays[0].set(i, random_());
+    for (std::int64_t i = 0; i < arrays[1].count(); ++i)
+      arrays[1].set(i, index_type.from(static_cast<double>(draw.below(2 * along.length) - along.length)));
+    std::vector<Array> expected = arrays;
+    reference_take(arrays[0], arrays[1], index_type, axis, expected[2]);
+    return computes(arrays, expected, draw.one_in(4),
+                    [&](const Views& views) {
+                      ts::take_along_axis(views[0], views[1], views[2], along.axis, context_);
+                    })
+           << " (" << testing::PrintToString(index_shape) << " of " << testing::PrintToString(x_shape)
+           << ", axis " << axis << ")";
+  });
 }
 
 TEST_P(Conformance, TakeOverwritesEitherInput) {

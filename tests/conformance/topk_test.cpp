@@ -6,9 +6,6 @@
 namespace test {
 namespace {
 
-using Row = std::vector<Bits>;
-using Views = std::vector<ts::MutableView>;
-
 struct TopkCase {
   KeyType type = kF32;
   ts::Shape shape;
@@ -31,10 +28,10 @@ class Topk : public Conformance {
     ts::Shape shape = batch;
     shape[axis] = c.k;
     batch.erase(batch.begin() + static_cast<std::ptrdiff_t>(axis));
-    const auto make = [&](ts::DType dtype, const ts::Shape& sizes) {
-      return Array(dtype, sizes, c.strided ? random_strides(sizes, random_, false) : ts::Shape{});
+    const auto make = [&](ts::DType dtype, const ts::Shape& sizes, bool may_broadcast = false) {
+      return Array(dtype, sizes, c.strided ? random_strides(sizes, random_, may_broadcast) : ts::Shape{});
     };
-    std::vector<Array> arrays = {make(c.type.dtype, c.shape), make(c.type.dtype, shape),
+    std::vector<Array> arrays = {make(c.type.dtype, c.shape, true), make(c.type.dtype, shape),
                                  make(index_type(), shape),
                                  make(random_() % 2 == 0 ? ts::i32 : ts::u64, batch)};
     const Rows rows = draw_rows(arrays[0], c.type, c.axis, *c.distribution);
@@ -60,14 +57,35 @@ class Topk : public Conformance {
                      expected[2].set(first + slot * step, order[slot]);
                    }
                  });
-    return writes(arrays, expected, random_() % 8 == 0 ? ts::cpu : device(),
-                  [&](const Views& views) {
-                    if (has_lengths) options.lengths = views[3];
-                    ts::topk(views[0], c.k, views[1], views[2], options, context_);
-                  })
+    return computes(arrays, expected, one_in(8),
+                    [&](const Views& views) {
+                      if (has_lengths) options.lengths = views[3];
+                      ts::topk(views[0], c.k, views[1], views[2], options, context_);
+                    })
            << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", k " << c.k << ", "
            << c.distribution->name << ", axis " << c.axis << ", largest " << options.largest << ", sorted "
            << options.sorted << ", lengths " << has_lengths << ", strided " << c.strided << ")";
+  }
+
+  testing::AssertionResult finds_kth(const KeyType& type, const Along& along, std::int64_t k,
+                                     const Distribution& data) {
+    const ts::SortOptions options = {along.axis, one_in(2), static_cast<ts::Nan>(random_() % 3)};
+    ts::Shape batch = along.axis == ts::flatten ? ts::Shape{} : along.shape;
+    if (!batch.empty()) batch.erase(along.axis + (along.axis < 0 ? batch.end() : batch.begin()));
+    std::vector<Array> arrays = {any_layout(type.dtype, along.shape, true), any_layout(type.dtype, batch),
+                                 any_layout(index_type(), batch)};
+    const Rows rows = draw_rows(arrays[0], type, along.axis, data);
+    std::vector<Array> expected = arrays;
+    for (std::int64_t row = 0; row < std::ssize(rows); ++row) {
+      const std::int64_t column = reference_argsort(type, rows[row], options)[k - 1];
+      expected[1].set(row, rows[row][column]);
+      expected[2].set(row, column);
+    }
+    return computes(
+               arrays, expected, one_in(8),
+               [&](const Views& views) { ts::kthvalue(views[0], k, views[1], views[2], options, context_); })
+           << " (" << type.name << " " << testing::PrintToString(along.shape) << ", axis " << along.axis
+           << ", k " << k << ", " << data.name << ")";
   }
 
   Row top_indices(const KeyType& type, const Row& row, std::int64_t k) {
@@ -81,6 +99,27 @@ class Topk : public Conformance {
   }
 };
 ON_EVERY_BACKEND(Topk);
+
+std::int64_t draw_k(Draw& draw, std::int64_t length) {
+  return draw.one_in(4) ? length + 1 - draw.size(length) : draw.size(length);
+}
+
+TEST_P(Topk, DifferentialTopk) {
+  for_each_case([&](Draw& draw) {
+    const Along along = draw.rows();
+    const std::int64_t k = draw.one_in(50) ? 0 : draw_k(draw, along.length);
+    return selects_right({draw.type(), along.shape, k, &draw.data(), along.axis, draw.one_in(2)});
+  });
+}
+
+TEST_P(Topk, DifferentialKthvalue) {
+  for_each_case([&](Draw& draw) {
+    const Along along = draw.rows();
+    const std::int64_t k = draw_k(draw, along.length);
+    const KeyType& type = draw.type();
+    return finds_kth(type, along, k, draw.data());
+  });
+}
 
 TEST_P(Topk, TiesDependOnNeitherKNorLength) {
   for (const std::size_t length : {5, 300, 5000, 100'000}) {
@@ -236,23 +275,9 @@ TEST_P(Topk, ValuesMayOverwriteTheInput) {
 
 TEST_P(Topk, KthvalueIsOnePlaceOfTheSort) {
   for (const std::int64_t length : {1, 9, 600, 20'000}) {
-    for (const std::int64_t k : {std::int64_t{1}, (length + 9) / 10, (length + 1) / 2, length}) {
-      const KeyType& type = kOnePerWidth[random_() % 4];
-      const ts::SortOptions options = {1, random_() % 2 == 0, static_cast<ts::Nan>(random_() % 3)};
-      std::vector<Array> arrays = {
-          {type.dtype, {2, length, 2}}, {type.dtype, {2, 2}}, {index_type(), {2, 2}}};
-      const Rows rows = draw_rows(arrays[0], type, 1, distribution("special"));
-      std::vector<Array> expected = arrays;
-      for (std::int64_t row = 0; row < 4; ++row) {
-        const std::int64_t column = reference_argsort(type, rows[row], options)[k - 1];
-        expected[1].set(row, rows[row][column]);
-        expected[2].set(row, column);
-      }
-      ASSERT_TRUE(writes(
-          arrays, expected, device(),
-          [&](const Views& views) { ts::kthvalue(views[0], k, views[1], views[2], options, context_); }))
-          << type.name << ", length " << length << ", k " << k;
-    }
+    for (const std::int64_t k : {std::int64_t{1}, (length + 9) / 10, (length + 1) / 2, length})
+      ASSERT_TRUE(
+          finds_kth(kOnePerWidth[random_() % 4], {{2, length, 2}, 1, length}, k, distribution("special")));
   }
 }
 

@@ -26,6 +26,7 @@ endfunction()
 
 add_emulator(32 cuda)
 add_emulator(64 hip)
+add_hosted(emulator cuda TENSORSORT_BACKEND_DIR=${CMAKE_CURRENT_BINARY_DIR}/lanes32 TENSORSORT_TEST_REQUIRE=1)
 if(TENSORSORT_HAS_METAL)
   add_subdirectory(metal)
 endif()

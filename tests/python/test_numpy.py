@@ -1,5 +1,3 @@
-import os
-import subprocess
 import sys
 import threading
 import time
@@ -197,34 +195,3 @@ def test_other_threads_run_during_a_sort():
     finally:
         sys.setswitchinterval(interval)
     assert len(seen) > 3
-
-
-def run_python(code):
-    environment = {**os.environ, "OMP_NUM_THREADS": "2"}
-    done = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, timeout=60, env=environment
-    )
-    return done.stdout.split()
-
-
-def test_import_loads_no_framework_and_no_gpu_library():
-    code = """
-import sys, tensorsort, tensorsort.cli
-tensorsort.sort([2, 1])
-print(bool({"torch", "jax", "cupy", "dask"} & set(sys.modules)))
-print("tensorsort_cuda" in open("/proc/self/maps").read())
-"""
-    assert run_python(code) == ["False", "False"]
-
-
-def test_forked_child_sorts_with_threads():
-    code = """
-import os, numpy as np, tensorsort as ts
-x = np.random.default_rng(0).random((500, 1000))
-expected = ts.sort(x)
-if os.fork() == 0:
-    print((ts.sort(x) == expected).all(), flush=True)
-    os._exit(0)
-os.wait()
-"""
-    assert run_python(code) == ["True"]

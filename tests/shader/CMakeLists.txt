@@ -3,12 +3,13 @@
 set(least_limits shared_bytes=16384,workgroup_size=128,workgroup_count=5,binding_bytes=73728,binding_alignment=256)
 set(webgpu_defaults shared_bytes=16384,workgroup_size=256,binding_bytes=131072,binding_alignment=256,subgroup_size=0)
 # These reach every split. Longer inputs would take minutes within such small bindings.
-set(every_split "${every_kernel}:*Diag*:*Take*:*ScanOfLong*:*ScanAlong*:*BadOffsets:*SegmentsOfEvery*:*PairsOfAny*")
+set(every_split "${every_kernel}:*Differential*:*Diag*:*Take*:*ScanOfLong*:*ScanAlong*:*BadOffsets:*SegmentsOfEvery*:*PairsOfAny*")
 string(APPEND every_split ":*PairsOfEveryKey*:*BitRanges:*AnyAxisAndStrides:*InPlace:*ViewsSort*:*SixtyFour*")
 string(APPEND every_split ":*SelectsAlong*:*SelectsFromMany*:*Searches*:*GroupsAny*:*SamplesTransposed*")
 
 if(TENSORSORT_HAS_VULKAN)
   add_conformance(vulkan vulkan)
+  add_hosted(vulkan vulkan)
   add_conformance_part(vulkan.least vulkan "${every_split}"
     LP_NATIVE_VECTOR_WIDTH=128 TENSORSORT_SHADER_LIMITS=${least_limits})
   add_conformance_part(vulkan.wide vulkan "${every_kernel}:*SamplesLongRows*"
@@ -20,6 +21,7 @@ if(TENSORSORT_HAS_WEBGPU)
   file(GLOB wgpu_library ${WEBGPU_INCLUDE_DIR}/libwgpu_native-release.*)
   set(wgpu TENSORSORT_WEBGPU_LIBRARY=${wgpu_library})
   add_conformance(webgpu webgpu ${wgpu})
+  add_hosted(webgpu webgpu ${wgpu})
   add_conformance_part(webgpu.defaults webgpu "${every_split}" ${wgpu} TENSORSORT_SHADER_LIMITS=${webgpu_defaults})
 
   add_executable(plan_test plan_test.cpp)

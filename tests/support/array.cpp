@@ -8,6 +8,8 @@ namespace test {
 
 using ts::detail::throw_if_failed;
 
+static char noise_at(std::size_t byte) { return static_cast<char>(byte * 2654435761U >> 13); }
+
 DeviceMemory::DeviceMemory(ts::Device device, std::size_t bytes) : device_{device.type, device.id} {
   throw_if_failed(ts_allocate(device_, bytes, &memory_));
 }
@@ -47,19 +49,39 @@ ts::Shape random_strides(const ts::Shape& shape, Random& random, bool may_broadc
   return strides;
 }
 
-Array::Array(ts::DType dtype, ts::Shape shape, ts::Shape strides)
+Array::Array(ts::DType dtype, ts::Shape shape, ts::Shape strides, std::int64_t margin)
     : dtype_(dtype),
       shape_(std::move(shape)),
-      strides_(strides.empty() ? c_strides(shape_) : std::move(strides)) {
-  constexpr std::int64_t kMargin = 67;  // Odd, so that the first element is aligned to nothing but its size.
-  std::int64_t after = kMargin + 1;
-  origin_ = kMargin;
+      strides_(strides.empty() ? c_strides(shape_) : std::move(strides)),
+      margin_(margin),
+      origin_(margin) {
+  std::int64_t after = margin + 1;
   for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
     (strides_[axis] < 0 ? origin_ : after) +=
         std::abs(strides_[axis]) * std::max<std::int64_t>(shape_[axis] - 1, 0);
   }
   storage_.resize((origin_ + after) * dtype.bits / 8);
-  for (std::size_t i = 0; i < storage_.size(); ++i) storage_[i] = static_cast<char>(i * 2654435761U >> 13);
+  for (std::size_t i = 0; i < storage_.size(); ++i) storage_[i] = noise_at(i);
+}
+
+std::array<std::span<const char>, 2> Array::margins() const {
+  const std::size_t bytes = margin_ * dtype_.bits / 8;
+  return {std::span(storage_).first(bytes), std::span(storage_).last(bytes)};
+}
+
+bool Array::keeps_margins() const {
+  for (const std::span<const char> margin : margins()) {
+    for (const char& byte : margin) {
+      if (byte != noise_at(&byte - storage_.data())) return false;
+    }
+  }
+  return true;
+}
+
+bool Array::keeps_gaps() const {
+  Array fresh(dtype_, shape_, strides_, margin_);
+  fresh.fill(elements());
+  return fresh.storage_ == storage_;
 }
 
 std::size_t Array::address(std::int64_t number) const {

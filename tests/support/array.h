@@ -2,6 +2,7 @@
 // device.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -32,8 +33,8 @@ ts::Shape random_strides(const ts::Shape& shape, Random& random, bool may_broadc
 
 class Array {
  public:
-  // Empty `strides` mean C order.
-  Array(ts::DType dtype, ts::Shape shape, ts::Shape strides = {});
+  // Empty `strides` mean C order. With an odd margin, the first element is aligned to nothing but its size.
+  Array(ts::DType dtype, ts::Shape shape, ts::Shape strides = {}, std::int64_t margin = 67);
 
   [[nodiscard]] const ts::Shape& shape() const { return shape_; }
   [[nodiscard]] ts::DType dtype() const { return dtype_; }
@@ -46,6 +47,9 @@ class Array {
   [[nodiscard]] std::vector<Bits> elements() const;
   // All of the memory, gaps and margins included.
   [[nodiscard]] const std::vector<char>& bytes() const { return storage_; }
+  [[nodiscard]] std::array<std::span<const char>, 2> margins() const;
+  [[nodiscard]] bool keeps_margins() const;
+  [[nodiscard]] bool keeps_gaps() const;
 
   // Copies the array to `device` and describes it there; fetch() copies it back.
   ts::MutableView place(ts::Device device);
@@ -57,7 +61,8 @@ class Array {
   ts::DType dtype_;
   ts::Shape shape_;
   ts::Shape strides_;
-  std::int64_t origin_ = 0;
+  std::int64_t margin_;
+  std::int64_t origin_;
   std::vector<char> storage_;
   std::shared_ptr<DeviceMemory> mirror_;
 };

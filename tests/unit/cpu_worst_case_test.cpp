@@ -58,5 +58,30 @@ TEST(CpuWorstCase, FallingRowWithOneHugeRun) {
   expect_sorted_right(x, 2);
 }
 
+// The sample holds the least keys or the greatest, so the k-th lies on the other side of its bracket.
+TEST(CpuWorstCase, TheKthLiesOutsideTheSample) {
+  for (const Bits sampled : {Bits{0}, Bits{1} << 40}) {
+    std::vector<Bits> x(40'000);
+    for (std::size_t i = 0; i < x.size(); ++i) x[i] = 2000 + i * 2654435761 % 9973;
+    for (Bits i = 0; i < 1024; ++i) x[(i * 0x9e3779b97f4a7c15 >> 8) % x.size()] = sampled + i;
+    const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
+    for (const std::int64_t k : {2, 1000, 1025, 20'000, 38'976, 39'000, 40'000})
+      EXPECT_EQ(ts::kthvalue(x, k).second, order[k - 1]) << k;
+  }
+}
+
+// The three places that quickselect samples get the smallest values left, until its budget is spent.
+TEST(CpuWorstCase, EveryPivotOfTheKthIsBad) {
+  std::vector<Bits> x(5000);
+  std::vector<std::size_t> remaining(x.size());
+  std::iota(remaining.begin(), remaining.end(), 0);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = 1000 + i * 2654435761 % 997;
+  for (Bits level = 0; level < 100; ++level) {
+    x[remaining[remaining.size() / 4]] = x[remaining[remaining.size() / 2]] = level;
+    std::erase_if(remaining, [&](std::size_t at) { return x[at] == level; });
+  }
+  EXPECT_EQ(ts::kthvalue(x, 2500).second, reference_argsort(kU64, x, {})[2499]);
+}
+
 }  // namespace
 }  // namespace test
