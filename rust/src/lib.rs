@@ -35,6 +35,10 @@ mod slices;
 mod sys;
 mod view;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
+
 pub use buffer::DeviceBuffer;
 pub use context::Context;
 pub use element::{Bf16, DType, Element, F8E4m3fn, F8E5m2, Index, F16};

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from consumer import ROOT, build_and_run_consumer, run
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
@@ -22,3 +23,17 @@ def distilgpt2():
     except OSError as error:
         pytest.skip(f"the model cannot be downloaded: {error}")
     return model
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Built through add_subdirectory, unoptimised and with the least that builds; installed; and moved."""
+    directory = tmp_path_factory.mktemp("install")
+    parts = ("CUDA", "HIP", "VULKAN", "WEBGPU", "METAL", "HIGHWAY")
+    options = [f"-DTENSORSORT_{part}=OFF" for part in parts] + [
+        "-DTENSORSORT_INSTALL=ON",
+        "-DCMAKE_INSTALL_LIBDIR=lib",
+    ]
+    build_and_run_consumer(directory / "build", f"-DTENSORSORT_SOURCE={ROOT}", *options)
+    run("cmake", "--install", directory / "build", "--prefix", directory / "first")
+    return (directory / "first").rename(directory / "moved here")

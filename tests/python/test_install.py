@@ -1,41 +1,10 @@
-import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 import tensorsort as ts
-
-ROOT = Path(__file__).parents[2]
-CONSUMER = ROOT / "examples/consumer"
-
-
-def run(*command, **environment):
-    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def build_and_run_consumer(directory, *options):
-    run("cmake", "-S", CONSUMER, "-B", directory, "-GNinja", *options)
-    run("cmake", "--build", directory)
-    assert run(directory / "from_cpp").startswith("best first: 1 3 2 0\n")
-    assert run(directory / "from_c").startswith("1 3 2 0\n")
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Built through add_subdirectory, unoptimised and with the least that builds; installed; and moved."""
-    directory = tmp_path_factory.mktemp("install")
-    parts = ("CUDA", "HIP", "VULKAN", "WEBGPU", "METAL", "HIGHWAY")
-    options = [f"-DTENSORSORT_{part}=OFF" for part in parts] + [
-        "-DTENSORSORT_INSTALL=ON",
-        "-DCMAKE_INSTALL_LIBDIR=lib",
-    ]
-    build_and_run_consumer(directory / "build", f"-DTENSORSORT_SOURCE={ROOT}", *options)
-    run("cmake", "--install", directory / "build", "--prefix", directory / "first")
-    return (directory / "first").rename(directory / "moved here")
+from consumer import CONSUMER, ROOT, build_and_run_consumer, run
 
 
 def test_find_package(prefix, tmp_path):
