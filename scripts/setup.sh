@@ -2,15 +2,17 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+
 # A package that this release does not have is left out; the build says what it then does without.
 install_packages() {
   command -v apt-get >/dev/null || { echo "No apt-get here; make sure that you have: $*" >&2; return; }
-  local package missing=() available=() as_root=()
+  local package missing=() available=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   for package in "${missing[@]}"; do
     if apt-cache show "$package" >/dev/null 2>&1; then available+=("$package"); else echo "No package $package" >&2; fi
