@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import tensorsort as ts
 from tensorsort import _files, _native
-from tensorsort.bench import cpu, workloads
+from tensorsort.bench import adversaries, cpu, growth, sweep, workloads
 from tensorsort.bench.results import TITLES, Result
 
 
@@ -41,6 +41,9 @@ SECTIONS = {
     "cpu-types": Section("cpu", "other_types", workloads.CPU_OTHER_TYPES, by_default=False),
     "cpu-distributions": Section("cpu", "distributions", workloads.CPU_ROWS, by_default=False),
     "cpu-lengths": Section("cpu", "lengths", workloads.CPU_LENGTHS, by_default=False),
+    "cpu-growth": Section("growth", "measure", growth.ROWS, by_default=False),
+    "cpu-adversaries": Section("adversaries", "measure", adversaries.ADVERSARIES, by_default=False),
+    "cpu-sweep": Section("sweep", "measure", sweep.SERIES, by_default=False),
     "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
     "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
     "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
@@ -100,7 +103,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--jobs", type=int, default=1, metavar="N", help="run N of --full's extra CPU rows at once"
     )
     parser.add_argument("--json", metavar="FILE", help="write every figure here")
-    parser.add_argument("--chart", metavar="FILE", help="draw the headline rows, as .svg or .png")
+    parser.add_argument(
+        "--chart", metavar="FILE", help="draw the headline rows, or else the sweep, as .svg or .png"
+    )
     parser.set_defaults(run=run)
 
 
@@ -155,7 +160,7 @@ def _measure(section: Section, item: Any) -> list[Result]:
 
 def _run_section(section: Section, match: str, jobs: int) -> Iterator[Result]:
     items = [item for item in section.inputs if match in getattr(item, "name", f"length {item}")]
-    if jobs == 1 or section.by_default or not section.module.startswith("cpu"):
+    if jobs == 1 or section.by_default or not section.module.startswith(("cpu", "sweep")):
         for item in items:
             yield from _measure(section, item)
         return

@@ -1,4 +1,4 @@
-"""Draws the headline rows of a scoreboard."""
+"""Draws the headline rows of a scoreboard, or a sweep of lengths."""
 
 from typing import IO
 
@@ -15,10 +15,10 @@ _PANELS = [
     ("CUDA sort_with_indices, long rows", "cuda", {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}),
     ("CUDA sort_keys and sort_pairs", "cuda", {"CUB": "CUB radix sort"}),
 ]
-_COLUMNS = 2
+_COLUMNS, _SWEEP_COLUMNS = 2, 4
 
 
-def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_format: str) -> None:
+def _headline(results: list[Result], machine: dict[str, str]) -> Figure | None:
     usual = [result for result in results if result.distribution == USUAL and OURS in result.times]
     panels = []
     for prefix, device, peers in _PANELS:
@@ -28,7 +28,7 @@ def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_
                 (f"{prefix.removesuffix(', rows')}\n{machine[device]}", rows, {OURS: OURS, **peers})
             )
     if not panels:
-        raise ValueError("the chart needs rows of the sections cpu, cuda, cuda-long or cuda-arrays")
+        return None
 
     across, down = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
     chart = Figure(figsize=(6 * across, 5.4 * down), layout="constrained")
@@ -50,5 +50,40 @@ def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_
         axes.set_title(title, fontsize=10)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
         axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.05), ncols=3, frameon=False, fontsize=8)
+    return chart
+
+
+def _sweep(results: list[Result], machine: dict[str, str]) -> Figure | None:
+    panels: dict[str, list[Result]] = {}
+    for result in results:
+        if result.curve:
+            panels.setdefault(result.workload.split()[0], []).append(result)
+    if not panels:
+        return None
+    across = min(len(panels), _SWEEP_COLUMNS)
+    down = -(-len(panels) // across)
+    chart = Figure(figsize=(3.2 * across, 2.4 * down + 0.4), layout="constrained")
+    chart.suptitle(f"Our speed over the best peer, by length\n{machine['cpu']}", fontsize=10)
+    for number, (operation, series) in enumerate(panels.items(), 1):
+        axes = chart.add_subplot(down, across, number)
+        axes.axhspan(0.25, 1, color="#f3dcdc", linewidth=0)
+        for result in series:
+            axes.plot(*zip(*result.curve.items(), strict=True), label=result.workload.split()[1], linewidth=1)
+        axes.set_xscale("log", base=2)
+        axes.set_yscale("log", base=2)
+        axes.set_xticks([2**power for power in range(0, 25, 6)], ["1", "64", "4K", "256K", "16M"], fontsize=8)
+        axes.set_yticks([0.25, 1, 4, 16, 64], ["0.25x", "1x", "4x", "16x", "64x"], fontsize=8)
+        axes.set_ylim(bottom=0.25)
+        axes.set_title(operation, fontsize=9)
+        axes.legend(ncols=4, frameon=False, fontsize=7, loc="lower center", columnspacing=0.8, handlelength=1)
+    return chart
+
+
+def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_format: str) -> None:
+    chart = _headline(results, machine) or _sweep(results, machine)
+    if chart is None:
+        raise ValueError(
+            "the chart needs rows of the sections cpu, cpu-sweep, cuda, cuda-long or cuda-arrays"
+        )
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
         chart.savefig(file, format=image_format, metadata={"Date": None} if image_format == "svg" else None)

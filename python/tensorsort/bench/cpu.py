@@ -94,14 +94,18 @@ def _own_time(x: NDArray[Any], operation: Callable[[Any], Any], thread_count: in
         return best_times({OURS: partial(operation, x)}, x.size, {})[OURS]
 
 
-def _require_stable_order(x: NDArray[Any], order: NDArray[Any], what: str) -> None:
+def is_stable_order(x: NDArray[Any], order: NDArray[Any]) -> bool:
     """Check the definition itself, in linear time: each step goes up in value, or else in index."""
     values = np.take_along_axis(x, order, -1)
     rises = (values[..., 1:] > values[..., :-1]) | (
         (values[..., 1:] == values[..., :-1]) & (np.diff(order) > 0)
     )
-    require_equal(bool(rises.all()) and order.min() >= 0, f"argsort of {what}")
-    require_equal(np.array_equal(ts.sort(x), values), f"sort of {what}")
+    return bool(rises.all() and order.min() >= 0)
+
+
+def _require_stable_order(x: NDArray[Any], order: NDArray[Any], what: str) -> None:
+    require_equal(is_stable_order(x, order), f"argsort of {what}")
+    require_equal(np.array_equal(ts.sort(x), np.take_along_axis(x, order, -1)), f"sort of {what}")
 
 
 def lengths(length: int) -> Iterator[Result]:

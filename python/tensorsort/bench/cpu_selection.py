@@ -63,7 +63,7 @@ def _searchsorted(rows: NDArray[Any], sought: NDArray[Any]) -> Any:
     return np.searchsorted(rows, sought) if rows.ndim == 1 else [*map(np.searchsorted, rows, sought)]
 
 
-def _group_by(ids: NDArray[Any], groups: int) -> Any:
+def numpy_group_by(ids: NDArray[Any], groups: int) -> Any:
     return np.argsort(ids, kind="stable"), np.cumsum([0, *np.bincount(ids, minlength=groups)])
 
 
@@ -71,7 +71,7 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     "searchsorted": _searchsorted,
     "unique": np.unique,
     "lexsort": np.lexsort,
-    "group_by": _group_by,
+    "group_by": numpy_group_by,
 }
 
 

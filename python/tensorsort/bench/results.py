@@ -42,6 +42,7 @@ class Result:
     times: dict[str, float]
     targets: list[Target] = field(default_factory=list)
     distribution: str = USUAL
+    curve: dict[int, float] = field(default_factory=dict)  # Our speed over the best peer, by length.
 
     def with_targets(self, *targets: Target) -> "Result":
         return replace(self, targets=[*self.targets, *targets])
