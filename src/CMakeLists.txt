@@ -12,6 +12,7 @@ add_library(tensorsort SHARED
   backend/cpu/scan.cpp
   backend/cpu/search.cpp
   backend/cpu/select.cpp
+  backend/cpu/short_ranks.cpp
   backend/cpu/simd/portable.cpp
   backend/cpu/sort_pairs.cpp
   backend/cpu/sort_rows.cpp

@@ -120,7 +120,7 @@ class CpuBackend final : public Backend {
 
   void gather(const Gather& job, const Queue& queue) override { cpu::gather(job, threads_of(queue)); }
   std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
-    return cpu::find_bad_index(job, threads_of(queue));
+    return cpu::find_bad_index(kernels_, job, threads_of(queue));
   }
 
  private:

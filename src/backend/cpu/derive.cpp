@@ -4,10 +4,15 @@
 namespace ts::cpu {
 
 void derive(const Derive& job, int threads) {
-  parallel_stretches(threads, job.count, 4 * tuning::kTaskElements, [job](i64 begin, i64 end) {
+  parallel_stretches(threads, job.count, 4 * tuning::kTaskElements, [&](i64 begin, i64 end) {
     with_unsigned(job.out_bytes, [&]<class Out>(Out /*zero*/) {
-      for (i64 i = begin; i < end; ++i)
-        static_cast<Out*>(job.out)[i * job.out_step] = static_cast<Out>(job.at(i));
+      with_unsigned(job.input_type.bytes, [&]<class In>(In /*zero*/) {
+        // A copy that no store can change, with a width that the compiler knows.
+        Derive own = job;
+        own.input_type.bytes = sizeof(In);
+        for (i64 i = begin; i < end; ++i)
+          static_cast<Out*>(own.out)[i * own.out_step] = static_cast<Out>(own.at(i));
+      });
     });
   });
 }

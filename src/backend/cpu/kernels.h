@@ -110,6 +110,8 @@ struct Kernels {
   void (*count)(u32 first, u32 step, size_t count, u32* words);
   // indices[i] = (words[i] & mask) + offset, as 4 or 8 bytes.
   void (*store_indices)(const u32* words, u32 mask, size_t count, u64 offset, int index_bytes, void* indices);
+  // Whether all lie in [-length, length).
+  bool (*are_in_range)(const i64* indices, size_t count, u64 length);
   // A tie is an i where words[i - 1] and words[i] agree above `mask`.
   size_t (*count_ties)(const u32* words, size_t count, u32 mask);
   size_t (*find_tie)(const u32* words, size_t begin, size_t end, u32 mask);

@@ -1,10 +1,12 @@
 #include "backend/cpu/key_sorter.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <numeric>
 
+#include "backend/cpu/counting.h"
 #include "core/sorting_network.h"
 
 namespace ts::cpu {
@@ -23,6 +25,22 @@ void sort_scalars(Key* keys, std::integer_sequence<int, kSteps...> /*steps*/) {
     low = least;
   };
   (order(keys[kLowWire<Sorter<kPivotSamples>, kSteps>], keys[kHighWire<Sorter<kPivotSamples>, kSteps>]), ...);
+}
+
+template <class Key>
+std::array<Key, kPivotSamples> sorted_pivots(const Key* keys, size_t count) {
+  std::array<Key, kPivotSamples> sample;
+  const size_t gap = (count / kPivotSamples - 1) | 1;
+  for (size_t i = 0; i < kPivotSamples; ++i) sample[i] = keys[gap / 2 + i * gap];
+  sort_scalars(sample.data(), std::make_integer_sequence<int, kComparators<Sorter<kPivotSamples>>>{});
+  return sample;
+}
+
+// Such keys would queue for their counters, and quicksort is done with them in a few passes.
+template <class Key>
+bool repeat_often(const Key* keys, size_t count) {
+  auto sample = sorted_pivots(keys, count);
+  return std::ranges::unique(sample).size() > kPivotSamples / 4;
 }
 
 template <class Key>
@@ -224,10 +242,7 @@ void KeySorter<Key>::finish_piece(Pairs<Key> piece, size_t count, Range<Key> bou
 // The middle of a sample. A sample of one value hints that all are equal, so `bounds` are then made exact.
 template <class Key>
 Key KeySorter<Key>::choose_pivot(const Key* keys, size_t count, Range<Key>& bounds) {
-  Key sample[kPivotSamples];
-  const size_t gap = (count / kPivotSamples - 1) | 1;
-  for (size_t i = 0; i < kPivotSamples; ++i) sample[i] = keys[gap / 2 + i * gap];
-  sort_scalars(sample, std::make_integer_sequence<int, kComparators<Sorter<kPivotSamples>>>{});
+  const auto sample = sorted_pivots(keys, count);
   if (sample[0] == sample[kPivotSamples - 1]) bounds = key_kernels_.range(keys, count);
   return std::midpoint(sample[kPivotSamples / 2 - 1], sample[kPivotSamples / 2]);
 }
@@ -252,38 +267,40 @@ void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds
   bounds.low == bounds.high ? move_pairs(piece, home, count) : finish_piece(piece, count, bounds, home);
 }
 
+// Null if counting would be slower, or has no room.
 template <class Key>
-void KeySorter<Key>::counting_sort(size_t length, Range<Key> range) {
-  static_assert(tuning::kMaxCountedValues <= Matrix::kWords);
-  const size_t values = range.high - range.low + 1;
-  Key* const keys = keys_.data();
-  u32* const counts = scratch_->words;
-  std::fill_n(counts, values, 0);
-  for (size_t i = 0; i < length; ++i) ++counts[keys[i] - range.low];
-  if (wanted_.order) {
-    u32* const order = order_.data();
-    std::exclusive_scan(counts, counts + values, counts, 0U);
-    for (size_t i = 0; i < length; ++i) order[counts[keys[i] - range.low]++] = static_cast<u32>(i);
-  } else {
-    std::inclusive_scan(counts, counts + values, counts);
+std::optional<SortedKeys<Key>> KeySorter<Key>::sort_by_counting(size_t length, Range<Key> range) {
+  static_assert(2 * tuning::kMaxCountedValues <= Matrix::kWords);
+  const Key spread = range.high - range.low;
+  if (spread < tuning::kMinCountedValues || spread >= kTwoDigitValues || repeat_often(keys(), length))
+    return std::nullopt;
+  if (!wanted_.order) {
+    if (spread >= length) return std::nullopt;
+    count_keys(keys(), length, range, key_stack_.data());
+    write_counted_keys(key_stack_.data(), range, keys(), length);
+    return {{keys(), nullptr, 0}};
   }
-  for (size_t value = 0, begin = 0; wanted_.keys && value < values; begin = counts[value++]) {
-    std::fill(keys + begin, keys + counts[value], range.low + value);
+  if (spread < tuning::kMaxCountedValues) {
+    count_keys(keys(), length, range, scratch_->words);
+    order_by_counts(keys(), length, range, scratch_->words, order_.data());
+    if (wanted_.keys) write_counted_keys(scratch_->words, range, keys(), length);
+    return {{keys(), order_.data(), kWholeWord}};
   }
+  if (length > kTwoDigitColumns) return std::nullopt;
+  order_by_two_digits(keys(), length, range.low, scratch_->words, order_stack_.data(), order_.data());
+  if (wanted_.keys)
+    key_kernels_.gather(keys(), order_.data(), kTwoDigitColumns, 1, length, key_stack_.data());
+  return {{key_stack_.data(), order_.data(), kTwoDigitColumns}};
 }
 
 template <class Key>
 SortedKeys<Key> KeySorter<Key>::sort_long_row(size_t length) {
   extremes_ = key_kernels_.range(keys(), length);
-  const Key spread = extremes_.high - extremes_.low;
-  if (spread >= tuning::kMinCountedValues && spread < lesser(tuning::kMaxCountedValues, length / 8)) {
-    counting_sort(length, extremes_);
-  } else {
-    if (wanted_.order) kernels_.count(0, 1, length, order_.data());
-    const Pairs<Key> home{keys(), order_.data()};
-    const int budget = 2 * static_cast<int>(std::bit_width(length / kMaxNetworkLength)) + 6;
-    quicksort(home, length, extremes_, home, {key_stack_.data(), order_stack_.data()}, budget);
-  }
+  if (const auto counted = sort_by_counting(length, extremes_)) return *counted;
+  if (wanted_.order) kernels_.count(0, 1, length, order_.data());
+  const Pairs<Key> home{keys(), order_.data()};
+  const int budget = 2 * static_cast<int>(std::bit_width(length / kMaxNetworkLength)) + 6;
+  quicksort(home, length, extremes_, home, {key_stack_.data(), order_stack_.data()}, budget);
   return {keys(), order_.data(), kWholeWord};
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "backend/cpu/buffer.h"
@@ -55,7 +56,7 @@ class KeySorter {
   const u32* columns(size_t rows, size_t length);
 
   SortedKeys<Key> sort_long_row(size_t length);
-  void counting_sort(size_t length, Range<Key> range);
+  std::optional<SortedKeys<Key>> sort_by_counting(size_t length, Range<Key> range);
   void quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack,
                  int budget);
   Key choose_pivot(const Key* keys, size_t count, Range<Key>& bounds);

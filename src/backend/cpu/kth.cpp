@@ -25,17 +25,14 @@ class KthFinder {
         length_(job.row.length),
         codec_(job.row.codec.as<Key>()),
         input_(job.row, SortRows::kInput, rows, length_),
-        sorter_(kernels, is_short() ? rows_per_batch(length_) * length_ : tuning::kMaxSortedForKth,
-                {.keys = false, .order = true}),
-        keys_(is_short() ? 0 : 2 * length_),
-        columns_(is_short() ? 0 : 2 * length_) {}
+        sorter_(kernels, tuning::kMaxSortedForKth, {.keys = false, .order = true}),
+        keys_(2 * length_),
+        columns_(2 * length_) {}
 
   void run(Span rows) {
     const auto* elements = static_cast<const Raw*>(input_.read({rows.begin, rows.size(), 0, length_}));
-    const i64 batch = is_short() ? rows_per_batch(length_) : 1;
-    for (i64 first = rows.begin; first < rows.end; first += batch, elements += batch * length_) {
-      is_short() ? sort_batch(elements, part_of({first, rows.end}, batch, 0)) : write(first, find(elements));
-    }
+    for (i64 row = rows.begin; row < rows.end; ++row, elements += length_)
+      job_.put(row, job_.row.row_start(row), 0, find(elements));
   }
 
  private:
@@ -44,17 +41,8 @@ class KthFinder {
     size_t count;
   };
 
-  [[nodiscard]] bool is_short() const { return length_ <= i64{tuning::kMaxSortedForKth}; }
   [[nodiscard]] Pairs<Key> left() const { return {keys_.data(), columns_.data()}; }
   [[nodiscard]] Pairs<Key> right() const { return left().from(length_); }
-  void write(i64 row, i64 column) const { job_.put(row, job_.row.row_start(row), 0, column); }
-
-  void sort_batch(const Raw* elements, Span rows) {
-    kernels_.elements<Raw>().encode(elements, rows.size() * length_, codec_, sorter_.keys());
-    const SortedKeys<Key> sorted = sorter_.sort(rows.size(), length_);
-    for (i64 i = 0; i < rows.size(); ++i)
-      write(rows.begin + i, sorted.order[i * length_ + job_.k - 1] & sorted.mask);
-  }
 
   u32 find(const Raw* row) {
     const size_t rank = job_.k - 1;
@@ -94,14 +82,19 @@ class KthFinder {
 
   u32 quickselect(size_t count, size_t rank) {
     Pairs<Key> rest = left();
+    bool is_stuck = false;
     for (int budget = 2 * static_cast<int>(std::bit_width(count)); count > tuning::kMaxSortedForKth;
          --budget) {
-      const auto [low, high] = key_kernels_.range(rest.keys, count);
-      if (low == high) return rest.payload[rank];
       const auto [lower, upper] = std::minmax(rest.keys[count / 4], rest.keys[count / 2]);
-      const Key pivot =
-          budget > 0 ? std::clamp(rest.keys[count - count / 4], lower, upper) : std::midpoint(low, high);
-      const size_t lefts = key_kernels_.partition(rest, count, lesser<Key>(pivot, high - 1), left(), right());
+      Key pivot = std::clamp(rest.keys[count - count / 4], lower, upper);
+      // A pass that parts nothing hints at ties, and only then is the range worth reading.
+      if (is_stuck || budget <= 0) {
+        const auto [low, high] = key_kernels_.range(rest.keys, count);
+        if (low == high) return rest.payload[rank];
+        pivot = budget > 0 ? lesser<Key>(pivot, high - 1) : std::midpoint(low, high);
+      }
+      const size_t lefts = key_kernels_.partition(rest, count, pivot, left(), right());
+      is_stuck = lefts == count;
       const bool is_left = rank < lefts;
       rest = is_left ? left() : right();
       count = is_left ? lefts : count - lefts;
@@ -131,6 +124,8 @@ bool finds_kth(const Select& job) {
 }
 
 void find_kth(const Kernels& kernels, const Select& job, int threads) {
+  if (job.row.length <= i64{tuning::kMaxSortedForKth})
+    return take_short_ranks(kernels, job, job.k - 1, threads);
   const i64 rows = rows_per_task(job.row, threads);
   with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
     parallel_for(

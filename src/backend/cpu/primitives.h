@@ -17,6 +17,8 @@ void scan(const Scan& job, int threads);
 Selection selection(const Select& job);
 void select(const Kernels& kernels, const Select& job, int threads);
 void select_all(const Select& job, int threads);
+// Places `first` to k of each row's order, for whole rows that a network holds.
+void take_short_ranks(const Kernels& kernels, const Select& job, i64 first, int threads);
 bool finds_kth(const Select& job);
 void find_kth(const Kernels& kernels, const Select& job, int threads);
 void sample(const Kernels& kernels, const Sample& job, int threads);
@@ -27,6 +29,6 @@ void collect_runs(const Kernels& kernels, const Runs& job, int threads);
 void derive(const Derive& job, int threads);
 
 void gather(const Gather& job, int threads);
-std::optional<i64> find_bad_index(const Gather& job, int threads);
+std::optional<i64> find_bad_index(const Kernels& kernels, const Gather& job, int threads);
 
 }  // namespace ts::cpu

@@ -71,6 +71,9 @@ class Scanner {
         threads, ceil_div(job_.rows, rows), make_totals, [&](std::array<Totals, 2>& totals, i64 task) {
           const Span span = part_of({0, job_.rows}, rows, task);
           for_each_run(job_.layout, span.begin, span.end, [&](Offsets start, i64 /*first*/, i64 count) {
+            if (job_.length < tuning::kMinVectorScanLength<Raw>)
+              return job_.exclusive ? scan_short_rows<true>(start, count)
+                                    : scan_short_rows<false>(start, count);
             for (i64 row = 0; row < count; ++row) {
               scan_row(start, totals[0], totals[1]);
               for (int i = 0; i < kOperands; ++i) start.of[i] += stride.of[i];
@@ -117,6 +120,26 @@ class Scanner {
       }
     }
     mend_first(out(start, 0));
+  }
+
+  template <bool kExclusive>
+  void scan_short_rows(Offsets start, i64 rows) const {
+    const Arithmetic arithmetic = arithmetic_;
+    const i64 length = job_.length;
+    const Offsets step = job_.step;
+    const Offsets stride = job_.layout.fastest().stride;
+    const auto empty = static_cast<Raw>(job_.rule.empty);
+    const Raw* from = input(start, 0);
+    Raw* to = out(start, 0);
+    for (i64 row = 0; row < rows; ++row, from += stride.of[Scan::kInput], to += stride.of[Scan::kOut]) {
+      Value total = Arithmetic::combine(arithmetic.identity(), arithmetic.read(*from));
+      *to = kExclusive ? empty : static_cast<Raw>(arithmetic.written(total));
+      for (i64 i = 1; i < length; ++i) {
+        const Value earlier = total;
+        total = Arithmetic::combine(total, arithmetic.read(from[i * step.of[Scan::kInput]]));
+        to[i * step.of[Scan::kOut]] = static_cast<Raw>(arithmetic.written(kExclusive ? earlier : total));
+      }
+    }
   }
 
   // Reads each chunk twice: for its total, and then to scan it.

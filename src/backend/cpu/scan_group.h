@@ -2,6 +2,7 @@
 // alike everywhere; memory, not arithmetic, bounds them.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -24,6 +25,7 @@ Value with_plain_nan(Value sum) {
 template <class Lane>
 class VectorScan {
   using Vector [[gnu::vector_size(16)]] = Lane;
+  using Bits = decltype(Vector{} == Vector{});
   static constexpr int kLanes = 16 / sizeof(Lane);
   using Lanes = std::make_integer_sequence<int, kLanes>;
 
@@ -81,7 +83,11 @@ class VectorScan {
 
   template <int kBy, int... kIndices>
   static Vector shifted(Vector vector, std::integer_sequence<int, kIndices...> /*lanes*/) {
-    return __builtin_shufflevector(all(kIdentity), vector, (kLanes + kIndices - kBy)...);
+    // Shifting in zeros takes one instruction everywhere; the identity's sign is added afterwards.
+    const Bits moved =
+        __builtin_shufflevector(Bits{}, std::bit_cast<Bits>(vector), (kLanes + kIndices - kBy)...);
+    return std::bit_cast<Vector>(moved |
+                                 std::bit_cast<Bits>(Vector{(kIndices < kBy ? kIdentity : Lane{0})...}));
   }
 
   template <int kBy>

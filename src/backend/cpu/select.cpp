@@ -146,9 +146,14 @@ void select_in_parts(const Kernels& kernels, const Select& job, i64 row, i64 par
   finisher.add(row, shortlist.list(), size, [&](u32 place) { return place / job.k * part + columns[place]; });
 }
 
+bool is_sorted_whole(const Select& job) {
+  return job.row.length <= tuning::kMaxSortedForTopk && job.sorted && job.lengths.data == nullptr;
+}
+
 }  // namespace
 
 Selection selection(const Select& job) {
+  if (is_sorted_whole(job)) return Selection::kAnyOrder;
   const i64 length = job.row.length;
   const bool parts_fit = job.k * tuning::kMinPartPerResult <= tuning::kMaxSelectedPart &&
                          ceil_div(length, tuning::kMaxSelectedPart) * job.k < INT32_MAX;
@@ -158,6 +163,7 @@ Selection selection(const Select& job) {
 }
 
 void select(const Kernels& kernels, const Select& job, int threads) {
+  if (is_sorted_whole(job)) return take_short_ranks(kernels, job, 0, threads);
   const i64 length = job.row.length;
   const bool shares_rows = job.row.rows < threads;
   const i64 shortest = greater(tuning::kMinSelectedPart, job.k * tuning::kMinPartPerResult);

@@ -20,6 +20,20 @@ void sort_long_row(const LongRow& row) {
   }
 }
 
+// The values first, since the indices may overwrite the input.
+void sort_single_elements(const SortRows& job, int threads) {
+  const auto fill = [&](SortRows::Operand result, void* out, int item_bytes, i64 source_length) {
+    Gather copy = {item_bytes, {}, job.input, nullptr, out, job.rows, source_length, 0, {}};
+    for (int axis = 0; axis < job.layout.rank; ++axis) {
+      const auto [size, stride] = job.layout.axes[axis];
+      copy.layout.append({size, {{source_length * stride.of[SortRows::kInput], 0, stride.of[result]}}});
+    }
+    if (out != nullptr) gather(copy, threads);
+  };
+  fill(SortRows::kValues, job.values, job.key_bytes, 1);
+  fill(SortRows::kIndices, job.indices, job.index_bytes, 0);
+}
+
 template <class Raw>
 void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
   const bool is_long = job.length > tuning::kMaxInCacheLength;
@@ -42,6 +56,7 @@ void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
 }  // namespace
 
 void sort_rows(const Kernels& kernels, const SortRows& job, int threads) {
+  if (job.length == 1) return sort_single_elements(job, threads);
   with_unsigned(job.key_bytes, [&](auto raw) { sort_rows_of<decltype(raw)>(kernels, job, threads); });
 }
 

@@ -22,20 +22,24 @@ class SegmentSorter {
 
   void sort(Span segment) {
     const i64 count = segment.size();
-    for (i64 i = 0; i < count; ++i) bits_[i] = input(row_, segment.begin + i);
+    if (count == 1) return row_.write(segment.begin, row_.read(segment.begin), segment.begin);
+    const Line row = row_;
+    Raw* const bits = bits_.data();
+    for (i64 i = 0; i < count; ++i) bits[i] = row.read(segment.begin + i);
     if (count <= tuning::kMaxRankedLength) return sort_by_ranking(segment);
-    kernels_.elements<Raw>().encode(bits_.data(), count, codec_, sorter_.keys());
+    kernels_.elements<Raw>().encode(bits, count, codec_, sorter_.keys());
     const SortedKeys<Key> sorted = sorter_.sort(1, count);
     for (i64 i = 0; i < count; ++i) {
       const u32 column = sorted.order[i] & sorted.mask;
-      write(row_, segment.begin + i, bits_[column], segment.begin + column);
+      row.write(segment.begin + i, bits[column], segment.begin + column);
     }
   }
 
   static void copy(const SortRows& row, Span span, int threads) {
     parallel_for(threads, ceil_div(span.size(), tuning::kTaskElements), [&](i64 task) {
+      const Line line(row);
       const Span part = part_of(span, tuning::kTaskElements, task);
-      for (i64 at = part.begin; at < part.end; ++at) write(row, at, input(row, at), at);
+      for (i64 at = part.begin; at < part.end; ++at) line.write(at, line.read(at), at);
     });
   }
 
@@ -43,42 +47,57 @@ class SegmentSorter {
     SortRows part = row;
     part.input = static_cast<const Raw*>(row.input) + segment.begin * row.step.of[SortRows::kInput];
     part.values = static_cast<Raw*>(row.values) + segment.begin * row.step.of[SortRows::kValues];
-    part.indices = &index(row, segment.begin);
+    part.indices = &Line(row).index(segment.begin);
     part.length = segment.size();
     sort_rows(kernels, part, threads);
     for_each_share(segment, threads, [&](Span share, i64 /*number*/) {
-      for (i64 at = share.begin; at < share.end; ++at) index(row, at) += static_cast<Index>(segment.begin);
+      for (i64 at = share.begin; at < share.end; ++at)
+        Line(row).index(at) += static_cast<Index>(segment.begin);
     });
   }
 
  private:
-  static Raw input(const SortRows& row, i64 at) {
-    return static_cast<const Raw*>(row.input)[at * row.step.of[SortRows::kInput]];
-  }
-  static Index& index(const SortRows& row, i64 at) {
-    return static_cast<Index*>(row.indices)[at * row.step.of[SortRows::kIndices]];
-  }
-  static void write(const SortRows& row, i64 at, Raw bits, i64 origin) {
-    static_cast<Raw*>(row.values)[at * row.step.of[SortRows::kValues]] = bits;
-    index(row, at) = static_cast<Index>(origin);
-  }
+  // Loops take a copy, which their stores cannot change.
+  struct Line {
+    explicit Line(const SortRows& row)
+        : input(static_cast<const Raw*>(row.input)),
+          values(static_cast<Raw*>(row.values)),
+          indices(static_cast<Index*>(row.indices)),
+          step(row.step) {}
+    [[nodiscard]] Raw read(i64 at) const { return input[at * step.of[SortRows::kInput]]; }
+    [[nodiscard]] Index& index(i64 at) const { return indices[at * step.of[SortRows::kIndices]]; }
+    void write(i64 at, Raw bits, i64 origin) const {
+      values[at * step.of[SortRows::kValues]] = bits;
+      index(at) = static_cast<Index>(origin);
+    }
+
+    const Raw* input;
+    Raw* values;
+    Index* indices;
+    Offsets step;
+  };
 
   // Counts what comes before each element, with no branch on the data.
   void sort_by_ranking(Span segment) const {
     const int count = static_cast<int>(segment.size());
     Key keys[tuning::kMaxRankedLength];
-    for (int i = 0; i < count; ++i) keys[i] = codec_.encode(bits_[i]);
+    u32 ranks[tuning::kMaxRankedLength];
     for (int i = 0; i < count; ++i) {
-      int rank = 0;
-      for (int other = 0; other < count; ++other)
-        rank += static_cast<int>(keys[other] < keys[i]) |
-                (static_cast<int>(keys[other] == keys[i]) & (other < i));
-      write(row_, segment.begin + rank, bits_[i], segment.begin + i);
+      const Key key = keys[i] = codec_.encode(bits_[i]);
+      u32 rank = i;
+      for (int earlier = 0; earlier < i; ++earlier) {
+        const u32 is_passed = key < keys[earlier] ? 1 : 0;
+        rank -= is_passed;
+        ranks[earlier] += is_passed;
+      }
+      ranks[i] = rank;
     }
+    const Line row = row_;
+    for (int i = 0; i < count; ++i) row.write(segment.begin + ranks[i], bits_[i], segment.begin + i);
   }
 
   const Kernels& kernels_;
-  const SortRows& row_;
+  Line row_;
   KeyCodec<Key> codec_;
   Buffer<Raw> bits_;
   KeySorter<Key> sorter_;

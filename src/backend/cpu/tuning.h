@@ -13,7 +13,8 @@ inline constexpr size_t kMaxNetworkLength = 2048;
 inline constexpr size_t kMaxPieceLength = 2048;
 // How far ahead of its writes a 512-bit partition fetches.
 inline constexpr size_t kPartitionPrefetch = 64;
-// A longer row whose keys span between this many and that many values is counted instead.
+// A longer row whose keys span from this many values to 2^16 is counted instead; its order takes a second
+// pass above that many.
 inline constexpr size_t kMinCountedValues = 32;
 inline constexpr size_t kMaxCountedValues = 1024;
 // Short rows are sorted in batches of about this size, which stay in the first-level cache.
@@ -66,6 +67,8 @@ inline constexpr size_t kMaxPaddedSelection = 32;
 inline constexpr i64 kMaxSelectedPart = 1 << 20;
 inline constexpr i64 kMinSelectedPart = 1 << 16;
 inline constexpr i64 kMinPartPerResult = 8;
+// Top-k sorts rows up to this long.
+inline constexpr i64 kMaxSortedForTopk = 24;
 // The k-th of up to this many keys is found by sorting them. A row this long is first narrowed to the keys
 // that lie within that many of its place in a sample: over three standard deviations.
 inline constexpr size_t kMaxSortedForKth = 128;
@@ -78,11 +81,18 @@ inline constexpr size_t kSearchBatch = 128;
 // chunks.
 inline constexpr i64 kScanGroup = 256;
 inline constexpr i64 kScanChunk = 1 << 16;
+// Shorter rows are scanned one element after another. A vector holds fewer of the wider ones.
+template <class Raw>
+inline constexpr i64 kMinVectorScanLength = greater<i64>(16, 10 * sizeof(Raw));
 // On a strided axis, between this many and that many rows advance together.
 inline constexpr i64 kMinScanRowsAcross = 16;
 inline constexpr i64 kMaxScanRowsAcross = 4096;
 inline constexpr i64 kScanPrefetchBytes = 4096;
 inline constexpr i64 kScanGroupAcross = 32;
+
+// A gather walks shorter runs the other way, that many at a time.
+inline constexpr i64 kMinGatheredRun = 8;
+inline constexpr i64 kTurnedRows = 128;
 
 inline constexpr i64 kZeroedBytesPerTask = 2 << 20;
 

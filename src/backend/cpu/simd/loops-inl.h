@@ -144,6 +144,13 @@ inline void store_indices(const u32* __restrict words, u32 mask, size_t count, u
   }
 }
 
+inline bool are_in_range(const i64* indices, size_t count, u64 length) {
+  u64 signs = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) signs |= (indices[i] + length) | (length - 1 - indices[i]);
+  return static_cast<i64>(signs) >= 0;
+}
+
 inline size_t count_ties(const u32* words, size_t count, u32 mask) {
   u32 ties = 0;
   for (size_t i = 1; i < count; ++i) ties += ((words[i - 1] ^ words[i]) & ~mask) == 0 ? 1 : 0;
@@ -206,6 +213,7 @@ constexpr Kernels make_kernels(const char* name) {
           {kKeyKernels<u32>, kKeyKernels<u64>},
           count_from,
           store_indices,
+          are_in_range,
           count_ties,
           find_tie,
           sort_words};
