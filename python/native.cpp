@@ -194,7 +194,7 @@ NB_MODULE(_native, module) {
              "descending"_a, "nan"_a, "backend"_a.none());
   module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a,
              "backend"_a.none(), "check"_a);
-  module.def("sort_pairs", sort_pairs, "call"_a, "keys"_a, "values"_a.none(), "keys_out"_a,
+  module.def("sort_pairs", sort_pairs, "call"_a.none(), "keys"_a, "values"_a.none(), "keys_out"_a,
              "values_out"_a.none(), "begin_bit"_a, "end_bit"_a, "descending"_a, "nan"_a, "backend"_a.none());
   module.def("segmented_sort", segmented_sort, "call"_a, "x"_a, "offsets"_a, "values"_a, "indices"_a,
              "descending"_a, "nan"_a, "backend"_a.none(), "check"_a);

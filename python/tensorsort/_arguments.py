@@ -14,6 +14,8 @@ INDEX_DTYPES = ("int64", "int32", "uint32")
 
 
 def integer(argument: str, value: Any, too_large: type[Exception], bits: int = 31) -> int:
+    if type(value) is int and abs(value) >> bits == 0:
+        return value
     try:
         if isinstance(value, bool):
             raise TypeError
@@ -66,7 +68,9 @@ def choice(argument: str, value: object, choices: dict[str, int]) -> int:
 
 
 def flag(argument: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if value is True or value is False:
+        return value
+    if not isinstance(value, np.bool_):
         raise TypeError(f"{argument} is {value!r}; it must be True or False")
     return bool(value)
 

@@ -11,7 +11,15 @@ from tensorsort._libraries.base import CPU, Array, Shape
 from tensorsort._libraries.numpy import NumpyArray, refuse_hidden_overlap
 
 # Fewer elements always fit a machine's memory.
-MANY_ELEMENTS = 2**26
+_MANY_ELEMENTS = 2**26
+_BUILT_IN_KEYS = {np.dtype(name): code for name, code in _dtypes.KEYS.items() if name in np.sctypeDict}
+
+
+def plain_code(x: Any) -> int | None:
+    """Return the type of a NumPy array that can do without a `Call`, which takes longer than a short sort."""
+    if type(x) is np.ndarray and x.size < _MANY_ELEMENTS and x.flags.aligned:
+        return _BUILT_IN_KEYS.get(x.dtype)
+    return None
 
 
 def _refuse_impossible(argument: str, shape: Shape, like: Array, dtype: str | None) -> None:
@@ -55,7 +63,7 @@ class Call:
         """Return the caller's `out`, or else a new array: of `dtype`, or else the type of `like` or x."""
         like = like or self.x
         if out is None:
-            if math.prod(shape) >= MANY_ELEMENTS:
+            if math.prod(shape) >= _MANY_ELEMENTS:
                 _refuse_impossible(argument, shape, like, dtype)
             return like.empty(shape, dtype)
         adapter = adapter_for(out)

@@ -48,10 +48,10 @@ def diag(x: Any, k: SupportsIndex = 0, *, order: Literal["C", "F"] = "C", backen
     call = Call(x)
     shape = call.x.shape
     if len(shape) == 1:
-        result = call.x.empty(_matrices_shape(shape, k))
+        result = call.result(None, "the result", _matrices_shape(shape, k))
         result = result.transposed() if column_major else result
     else:
-        result = call.x.empty(_diagonals_shape(shape, k, 0, 1))
+        result = call.result(None, "the result", _diagonals_shape(shape, k, 0, 1))
     _native.diag(call, call.x.operand, result.operand, k, backend)
     return call.finish(result)
 
@@ -60,7 +60,7 @@ def diag_embed(x: Any, k: SupportsIndex = 0, *, backend: str | None = None) -> A
     """Return one square matrix for each vector along the last axis of `x`, as `diag` makes it."""
     k, backend = _offset(k), _arguments.backend_name(backend)
     call = Call(x)
-    result = call.x.empty(_matrices_shape(call.x.shape, k))
+    result = call.result(None, "the result", _matrices_shape(call.x.shape, k))
     _native.diag_embed(call, call.x.operand, result.operand, k, backend)
     return call.finish(result)
 
@@ -80,6 +80,6 @@ def diagonal(
     k, backend = _offset(k), _arguments.backend_name(backend)
     axes = _arguments.integer("axis1", axis1, IndexError), _arguments.integer("axis2", axis2, IndexError)
     call = Call(x)
-    result = call.x.empty(_diagonals_shape(call.x.shape, k, *axes))
+    result = call.result(None, "the result", _diagonals_shape(call.x.shape, k, *axes))
     _native.diagonal(call, call.x.operand, result.operand, k, *axes, backend)
     return call.finish(result)

@@ -3,9 +3,11 @@
 import math
 from typing import Any, NamedTuple, SupportsIndex
 
+import numpy as np
+
 from tensorsort import _arguments, _dtypes, _native
-from tensorsort._call import Call
-from tensorsort._libraries.base import Array
+from tensorsort._call import Call, plain_code
+from tensorsort._libraries.base import Array, Shape
 
 
 class Groups(NamedTuple):
@@ -36,23 +38,28 @@ def unique(
         index_dtype: As for `argsort`, for those three.
         backend: As for `sort`.
     """
-    wanted = {"return_index": return_index, "return_inverse": return_inverse, "return_counts": return_counts}
+    code = plain_code(x)
+    if code and return_index is return_inverse is return_counts is False and index_dtype is backend is None:
+        new = np.empty(x.size, x.dtype)
+        new.resize(_native.unique(None, (x, code), [(new, code), None, None, None], None), refcheck=False)
+        return new
+
     call = Call(x)
     _dtypes.require_key(call.x.dtype)
     room = (math.prod(call.x.shape),)
-    results: list[Array | None] = [call.result(None, "values", room)]
-    for (name, is_wanted), shape in zip(wanted.items(), (room, call.x.shape, room), strict=True):
-        results.append(
-            call.indices(None, name, shape, index_dtype) if _arguments.flag(name, is_wanted) else None
-        )
-    operands = [None if result is None else result.operand for result in results]
+
+    def optional(name: str, is_wanted: bool, shape: Shape) -> Array | None:
+        return call.indices(None, name, shape, index_dtype) if _arguments.flag(name, is_wanted) else None
+
+    values = call.result(None, "values", room)
+    index = optional("return_index", return_index, room)
+    inverse = optional("return_inverse", return_inverse, call.x.shape)
+    counts = optional("return_counts", return_counts, room)
+    results = (values, index, inverse, counts)
+    operands = [result and result.operand for result in results]
     count = _native.unique(call, call.x.operand, operands, _arguments.backend_name(backend))
-    found = tuple(
-        call.finish(result if result is results[2] else result.head(count))
-        for result in results
-        if result is not None
-    )
-    return found if len(found) > 1 else found[0]
+    found = [call.finish(result if result is inverse else result.head(count)) for result in results if result]
+    return tuple(found) if len(found) > 1 else found[0]
 
 
 def lexsort(

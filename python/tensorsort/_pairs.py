@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple, SupportsIndex
 
+import numpy as np
+
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import Nan
-from tensorsort._call import Call
+from tensorsort._call import Call, plain_code
 
 
 class Pairs(NamedTuple):
@@ -72,6 +74,14 @@ def sort_pairs(
     pair too. The other arguments are those of `sort_keys`.
     """
     options = _options(begin_bit, end_bit, descending, nan, backend)
+    key_code, value_code = plain_code(keys), plain_code(values)
+    if key_code and value_code and out is backend is None and keys.ndim and values.ndim:
+        new = Pairs(np.empty(keys.size, keys.dtype), np.empty(values.size, values.dtype))
+        _native.sort_pairs(
+            None, (keys, key_code), (values, value_code), (new[0], key_code), (new[1], value_code), *options
+        )
+        return new
+
     out = _arguments.pair(out, "keys, values")
     call = Call(keys, "keys")
     _dtypes.require_key(call.x.dtype, "keys")

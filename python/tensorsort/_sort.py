@@ -6,11 +6,10 @@ import numpy as np
 
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import MANY_ELEMENTS, Call
+from tensorsort._call import Call, plain_code
 
 _INT64 = np.dtype("int64")
 _INT64_CODE = _dtypes.KEYS["int64"]
-_BUILT_IN_KEYS = {np.dtype(name): code for name, code in _dtypes.KEYS.items() if name in np.sctypeDict}
 _UNWANTED: Any = object()
 
 
@@ -32,7 +31,7 @@ def _sort(
     backend: Any,
 ) -> tuple[Any, Any]:
     """Each `out` is an array, None for a new one, or `_UNWANTED`."""
-    code = _BUILT_IN_KEYS.get(x.dtype) if type(x) is np.ndarray else None
+    code = plain_code(x)
     if (
         code is not None
         and index_dtype is backend is None
@@ -43,10 +42,7 @@ def _sort(
         and type(descending) is bool
         and type(nan) is str
         and nan in NAN_RULES
-        and x.flags.aligned
-        and x.size < MANY_ELEMENTS
     ):
-        # The usual call on a NumPy array. The general way would take longer than a short sort does.
         new_values = None if values_out else np.empty(x.shape, x.dtype)
         new_indices = None if indices_out else np.empty(x.shape, _INT64)
         _native.sort(

@@ -101,14 +101,16 @@ def refused():
 calls = [
     lambda: ts.argsort(x), lambda: ts.sort_with_indices(x, out=(x.copy(), None)), lambda: ts.topk(x, 3),
     lambda: ts.unique(x, return_counts=True), lambda: ts.sample(x, [0.5] * 4, top_k=[1, 2, 3, 4]),
-    lambda: ts.lexsort([x, x]), lambda: ts.group_by(ids, 3), lambda: ts.scan(x), lambda: ts.diag(ids), refused,
+    lambda: ts.lexsort([x, x]), lambda: ts.group_by(ids, 3), lambda: ts.scan(x), lambda: ts.diag(ids),
+    refused,
 ]
 def usage(rounds):
     for _ in range(rounds):
         for call in calls:
             call()
     gc.collect()
-    return np.array([sys.getallocatedblocks(), int(open("/proc/self/statm").read().split()[1]), sys.getrefcount(x)])
+    pages = int(open("/proc/self/statm").read().split()[1])
+    return np.array([sys.getallocatedblocks(), pages, sys.getrefcount(x)])
 before = usage(1000)
 print(*usage(10_000) - before)
 """
@@ -128,7 +130,7 @@ print(*usage(10_000) - before)
         ts.scan,
         ts.unique,
         ts.filter_logits,
-        ts.diag_embed,
+        lambda x: ts.diag_embed(x[0]),
         lambda x: ts.topk(x, 2**20),
         lambda x: ts.kthvalue(x, 2**20),
         lambda x: ts.lexsort([x, x]),

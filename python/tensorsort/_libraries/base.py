@@ -34,6 +34,8 @@ class Array(ABC):
 
     def head(self, count: int) -> "Array":
         """Return the first elements of a new array of one axis. Few are copied, so that the rest is freed."""
+        if count == self.shape[0]:
+            return self
         kept = self.value[:count]
         return type(self)(self._copy(kept) if 2 * count < self.shape[0] else kept, "out")
 

@@ -11,11 +11,18 @@ from tensorsort import _dtypes
 from tensorsort._libraries.base import Array, Shape
 
 
-@lru_cache(maxsize=256)
 def _name(dtype: np.dtype[Any]) -> str:
     if dtype.kind in "SUT":
         return f"{dtype} (strings)"
     return str(dtype if dtype.isnative else dtype.newbyteorder("="))
+
+
+@lru_cache(maxsize=256)
+def _describe(dtype: np.dtype[Any], argument: str) -> tuple[str, int, bool]:
+    """Return its name, its code, and whether every aligned array of it is plain."""
+    name = _name(dtype)
+    is_simple = dtype.isnative and dtype.alignment == dtype.itemsize
+    return name, _dtypes.code_of(argument, name, dtype.itemsize), is_simple
 
 
 def _is_plain(array: NDArray[Any]) -> bool:
@@ -40,21 +47,23 @@ def _as_array(value: Any, argument: str) -> NDArray[Any]:
 class NumpyArray(Array):
     """An unaligned or byte-swapped array is worked on through a plain copy."""
 
-    __slots__ = ()
+    __slots__ = ("is_plain",)
 
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
-        array = _as_array(value, argument)
-        self.value = array if not isinstance(value, np.ndarray) else value
-        self.dtype = _name(array.dtype)
+        array = (
+            value if type(value) is np.ndarray and not value.dtype.hasobject else _as_array(value, argument)
+        )
+        self.value = value if isinstance(value, np.ndarray) else array
+        self.dtype, code, is_simple = _describe(array.dtype, argument)
         self.shape = array.shape
-        code = _dtypes.code_of(argument, self.dtype, array.itemsize)
-        self.operand = (array if _is_plain(array) else array.astype(array.dtype.newbyteorder("=")), code)
+        self.is_plain = array.flags.aligned if is_simple else _is_plain(array)
+        self.operand = (array if self.is_plain else array.astype(array.dtype.newbyteorder("=")), code)
 
     def empty(self, shape: Shape, dtype: str | None = None) -> Array:
         return NumpyArray(np.empty(shape, dtype or self.value.dtype), "out")
 
     def head(self, count: int) -> Array:
-        if not _is_plain(self.value):
+        if not self.is_plain:
             self.value[:count] = self.operand[0][:count]
         return super().head(count)
 
@@ -63,7 +72,7 @@ class NumpyArray(Array):
             raise ValueError(f"{argument} is read-only; pass a writable array")
 
     def finish(self, inputs: list[Array]) -> Any:
-        if not _is_plain(self.value):
+        if not self.is_plain:
             np.copyto(self.value, self.operand[0], casting="equiv")
         return self.value
 
@@ -73,13 +82,13 @@ def refuse_hidden_overlap(argument: str, result: Array, others: list[Array]) -> 
     if not isinstance(result, NumpyArray):
         return
     mine = result.value
-    if not _is_plain(mine) and any(
+    if not result.is_plain and any(
         size > 1 and step == 0 for size, step in zip(mine.shape, mine.strides, strict=True)
     ):
         raise ValueError(f"{argument} overlaps itself; each element needs its own memory")
     for other in others:
         theirs = other.value
-        if not isinstance(other, NumpyArray) or (_is_plain(mine) and _is_plain(theirs)):
+        if not isinstance(other, NumpyArray) or (result.is_plain and other.is_plain):
             continue
         if mine.__array_interface__ != theirs.__array_interface__ and np.shares_memory(mine, theirs):
             raise ValueError(
