@@ -29,6 +29,33 @@ i64 count_elements(const Tensor& tensor) {
   return count;
 }
 
+void take_strides(Tensor& tensor, const i64* strides) {
+  double reach = 0;
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    tensor.strides[axis] = tensor.shape[axis] == 1 ? 0 : strides[axis];
+    reach +=
+        std::abs(static_cast<double>(tensor.strides[axis])) * static_cast<double>(tensor.shape[axis] - 1);
+  }
+  if (reach * tensor.item_bytes > kMaxExtentBytes) {
+    fail(TS_ERROR_VALUE, tensor.name, " has strides ", shape_text({tensor.strides, tensor.sizes().size()}),
+         ", which reach past any memory; strides count elements, not bytes");
+  }
+}
+
+char* first_element(const Tensor& tensor, const ts_tensor& description) {
+  const Extent extent = tensor.extent();
+  std::uintptr_t first = 0;
+  std::uintptr_t bound = 0;
+  if (__builtin_add_overflow(reinterpret_cast<std::uintptr_t>(description.data), description.byte_offset,
+                             &first) ||
+      __builtin_add_overflow(first, extent.end, &bound) ||
+      __builtin_add_overflow(first, extent.begin, &bound) || bound == 0) {
+    fail(TS_ERROR_VALUE, tensor.name, " has data ", description.data, " and byte_offset ",
+         description.byte_offset, "; its elements would lie past an end of memory");
+  }
+  return static_cast<char*>(description.data) + description.byte_offset;
+}
+
 }  // namespace
 
 Tensor::Tensor(const char* argument, const ts_tensor* description) : name(argument) {
@@ -50,21 +77,8 @@ Tensor::Tensor(const char* argument, const ts_tensor* description) : name(argume
   if (count > 0 && description->data == nullptr) {
     fail(TS_ERROR_VALUE, name, " has ", count, " elements but its data is NULL");
   }
-  data = count == 0 ? nullptr : static_cast<char*>(description->data) + description->byte_offset;
-
-  if (description->strides == nullptr || count == 0) {
-    set_c_order();
-    return;
-  }
-  double reach = 0;
-  for (int axis = 0; axis < rank; ++axis) {
-    strides[axis] = shape[axis] == 1 ? 0 : description->strides[axis];
-    reach += std::abs(static_cast<double>(strides[axis])) * static_cast<double>(shape[axis] - 1);
-  }
-  if (reach * item_bytes > kMaxExtentBytes) {
-    fail(TS_ERROR_VALUE, name, " has strides ", shape_text({strides, sizes().size()}),
-         ", which reach past any memory; strides count elements, not bytes");
-  }
+  description->strides == nullptr || count == 0 ? set_c_order() : take_strides(*this, description->strides);
+  data = count == 0 ? nullptr : first_element(*this, *description);
 }
 
 Extent Tensor::extent() const {

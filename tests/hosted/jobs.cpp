@@ -108,6 +108,7 @@ std::vector<Job> Hosted::jobs_of_every_size() {
   if (is_slow() && !is_cpu()) return jobs;
   add(kF32, "special", 100, 700);
   add(kF64, "nested", 1, 140'000);
+  if (is_slow()) return jobs;
   add(kU64, "16 values", 1, 140'000);
   add(kI16, "reversed", 1, 140'000);
   return jobs;

@@ -62,6 +62,7 @@ TEST_F(CAbi, SelectionOptionsMayBeNull) {
 TEST_F(CAbi, BadDescriptionsGetAStatusAndAMessage) {
   std::int64_t negative[] = {2, -2};
   std::int64_t huge[] = {INT64_MAX, INT64_MAX};
+  std::int64_t far_back[] = {-(std::int64_t{1} << 51), 1};
   const std::tuple<std::function<void(ts_tensor&)>, ts_status, const char*> cases[] = {
       {[](ts_tensor& x) { x.data = nullptr; }, TS_ERROR_VALUE, "sort: x has 4 elements but its data is NULL"},
       {[](ts_tensor& x) { x.shape = nullptr; }, TS_ERROR_VALUE, "no shape"},
@@ -71,6 +72,8 @@ TEST_F(CAbi, BadDescriptionsGetAStatusAndAMessage) {
       {[&](ts_tensor& x) { x.shape = huge; }, TS_ERROR_VALUE, "the limit is 2^48 elements"},
       {[&](ts_tensor& x) { x.strides = huge; }, TS_ERROR_VALUE, "reach past any memory"},
       {[](ts_tensor& x) { x.byte_offset = 1; }, TS_ERROR_VALUE, "must be a multiple of 4"},
+      {[](ts_tensor& x) { x.byte_offset = UINT64_MAX - 15; }, TS_ERROR_VALUE, "past an end of memory"},
+      {[&](ts_tensor& x) { x.strides = far_back; }, TS_ERROR_VALUE, "past an end of memory"},
       {[](ts_tensor& x) { x.dtype.lanes = 4; }, TS_ERROR_TYPE, "4 lanes"},
       {[](ts_tensor& x) { x.dtype.bits = 24; }, TS_ERROR_TYPE, "float24"},
       {[](ts_tensor& x) { x.dtype = {TS_CODE_COMPLEX, 64, 1}; }, TS_ERROR_TYPE,
