@@ -6,6 +6,8 @@ set(webgpu_defaults shared_bytes=16384,workgroup_size=256,binding_bytes=131072,b
 set(every_split "${every_kernel}:*Differential*:*Diag*:*Take*:*ScanOfLong*:*ScanAlong*:*BadOffsets:*SegmentsOfEvery*:*PairsOfAny*")
 string(APPEND every_split ":*PairsOfEveryKey*:*BitRanges:*AnyAxisAndStrides:*InPlace:*ViewsSort*:*SixtyFour*")
 string(APPEND every_split ":*SelectsAlong*:*SelectsFromMany*:*Searches*:*GroupsAny*:*SamplesTransposed*")
+# Its rows may be longer than these bindings.
+string(APPEND every_split ":-*DifferentialSampling")
 
 if(TENSORSORT_HAS_VULKAN)
   add_conformance(vulkan vulkan)
