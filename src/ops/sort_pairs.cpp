@@ -4,6 +4,7 @@
 #include "ops/copy.h"
 #include "ops/ops.h"
 #include "ops/rows.h"
+#include "ops/steps.h"
 
 namespace ts {
 namespace {
@@ -30,46 +31,28 @@ void require_same_count(const Tensor& tensor, const Tensor& model) {
 // and such an input is first copied to where its result is made.
 class Line {
  public:
-  Line(const Tensor& input, const Tensor& result)
-      : from(input),
-        to(result),
-        input_(input),
-        result_(result),
-        copies_input_(!from.flatten()),
-        copies_result_(!to.flatten()) {
+  Line(Steps& steps, const Tensor& input, const Tensor& result, bool in_place)
+      : from(input), to(result), is_in_place(in_place), result_(result), copies_result_(!to.flatten()) {
     if (copies_result_) {
-      to.set_c_order();
+      to = steps.scratch(result.dtype, result);
       to.flatten();
     }
-    if (copies_input_) from = to;
+    if (from.flatten()) return;
+    steps.copy(reshaped(to, input), input);
+    from = to;
+    is_in_place = true;
   }
 
-  [[nodiscard]] bool copies_input() const { return copies_input_; }
-  [[nodiscard]] size_t workspace_bytes() const {
-    return copies_result_ ? round_up<size_t>(to.count * to.item_bytes, 256) : 0;
-  }
-
-  // Returns the rest of the workspace.
-  char* prepare(char* workspace, const Call& call) {
-    if (copies_result_) to.data = workspace;
-    if (copies_input_) {
-      from = to;
-      copy(reshaped(to, input_), input_, call);
-    }
-    return workspace + workspace_bytes();
-  }
-
-  void finish(const Call& call) const {
-    if (copies_result_) copy(result_, reshaped(to, result_), call);
+  void finish(Steps& steps) const {
+    if (copies_result_) steps.copy(result_, reshaped(to, result_));
   }
 
   Tensor from;
   Tensor to;
+  bool is_in_place;
 
  private:
-  const Tensor& input_;
   const Tensor& result_;
-  bool copies_input_;
   bool copies_result_;
 };
 
@@ -97,35 +80,28 @@ void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_o
   if (keys.count == 0) return static_cast<void>(call.answer_query(0));
   call.bind_input(keys);
   call.bind_result(keys_out);
-  Line key_line(keys, keys_out);
-  std::optional<Line> value_line;
   if (values != nullptr) {
     call.bind_input(*values);
     call.bind_result(*values_out);
-    value_line.emplace(*values, *values_out);
   }
-  const auto lower = [&] {
-    const bool in_place = keys_in_place || values_in_place || key_line.copies_input() ||
-                          (value_line && value_line->copies_input());
-    return SortPairs{
-        field, value_line ? value_line->from.data : nullptr, value_line ? value_line->from.strides[0] : 0,
-        one_row(field.whole, key_line.from, key_line.to, value_line ? &value_line->to : nullptr, in_place)};
-  };
-
-  Backend& backend = call.backend();
-  const bool is_plain_sort = values == nullptr && field.mask == ~u64{0} >> (64 - keys.dtype.bits);
-  const size_t workspace_bytes = key_line.workspace_bytes() +
-                                 (value_line ? value_line->workspace_bytes() : 0) +
-                                 (is_plain_sort ? backend.sort_rows_workspace(lower().row, call.queue())
-                                                : backend.sort_pairs_workspace(lower(), call.queue()));
-  if (call.answer_query(workspace_bytes)) return;
-  char* workspace = key_line.prepare(static_cast<char*>(call.workspace(workspace_bytes)), call);
-  if (value_line) workspace = value_line->prepare(workspace, call);
-  is_plain_sort ? backend.sort_rows(lower().row, workspace, call.queue())
-                : backend.sort_pairs(lower(), workspace, call.queue());
-  key_line.finish(call);
-  if (value_line) value_line->finish(call);
-  call.finish();
+  const bool is_whole_key = field.mask == ~u64{0} >> (64 - keys.dtype.bits);
+  compose(call, [&](Steps& steps) {
+    const Line key_line(steps, keys, keys_out, keys_in_place);
+    if (values == nullptr) {
+      const SortRows row = one_row(field.whole, key_line.from, key_line.to, nullptr, key_line.is_in_place);
+      is_whole_key ? steps.run(&Backend::sort_rows_workspace, &Backend::sort_rows, row)
+                   : steps.run(&Backend::sort_pairs_workspace, &Backend::sort_pairs,
+                               SortPairs{field, nullptr, 0, row});
+    } else {
+      const Line value_line(steps, *values, *values_out, values_in_place);
+      const SortRows row = one_row(field.whole, key_line.from, key_line.to, &value_line.to,
+                                   key_line.is_in_place || value_line.is_in_place);
+      steps.run(&Backend::sort_pairs_workspace, &Backend::sort_pairs,
+                SortPairs{field, value_line.from.data, value_line.from.strides[0], row});
+      value_line.finish(steps);
+    }
+    key_line.finish(steps);
+  });
 }
 
 }  // namespace ts

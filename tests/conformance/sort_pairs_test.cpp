@@ -108,6 +108,15 @@ TEST_P(Pairs, DifferentialPairs) {
   });
 }
 
+// Such results are made side by side in the workspace, and WebGPU binds whole aligned blocks.
+TEST_P(Pairs, PairsWithGapsInAWorkspaceOfTheLeastAlignment) {
+  constexpr std::size_t kBytes = 1 << 16;
+  const DeviceMemory memory(device(), kBytes + 16);
+  context_.workspace = memory.data() + 16;
+  context_.workspace_bytes = kBytes;
+  for (int layout = 0; layout < 20; ++layout) ASSERT_TRUE(check({.shape = {4, 8, 8}, .strided = true}));
+}
+
 TEST_P(Pairs, PairsOfEveryKeyTypeAndPayload) {
   for (const KeyType& type : kKeyTypes) {
     for (const int payload_bytes : kPayloadBytes) {
