@@ -30,7 +30,8 @@ install_tensorsort() {
   local name=$1
   shift
   echo "Building tensorsort in build/$name (a few minutes the first time)"
-  pip install --no-build-isolation --progress-bar off -Cbuild-dir="build/$name" "${@/#/-Ccmake.define.}" . |
+  # Under another name for the same Python, scripts/package would compile the shaders again.
+  python -m pip install --no-build-isolation --progress-bar off -Cbuild-dir="build/$name" "${@/#/-Ccmake.define.}" . |
     sed '/^Requirement already satisfied/d'
 }
 

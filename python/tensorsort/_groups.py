@@ -56,7 +56,7 @@ def unique(
     inverse = optional("return_inverse", return_inverse, call.x.shape)
     counts = optional("return_counts", return_counts, room)
     results = (values, index, inverse, counts)
-    operands = [result and result.operand for result in results]
+    operands = [result.operand if result else None for result in results]
     count = _native.unique(call, call.x.operand, operands, _arguments.backend_name(backend))
     found = [call.finish(result if result is inverse else result.head(count)) for result in results if result]
     return tuple(found) if len(found) > 1 else found[0]

@@ -75,7 +75,7 @@ def sort_pairs(
     """
     options = _options(begin_bit, end_bit, descending, nan, backend)
     key_code, value_code = plain_code(keys), plain_code(values)
-    if key_code and value_code and out is backend is None and keys.ndim and values.ndim:
+    if key_code and value_code and out is None and backend is None and keys.ndim and values.ndim:
         new = Pairs(np.empty(keys.size, keys.dtype), np.empty(values.size, values.dtype))
         _native.sort_pairs(
             None, (keys, key_code), (values, value_code), (new[0], key_code), (new[1], value_code), *options

@@ -122,16 +122,21 @@ def _sample(x: Array) -> Match:
         as_tensor(x * LOGIT_SCALE),
         as_tensor(np.random.default_rng(0).random(len(x), np.float32)),
     )
+
+    def is_right(tokens: Any, _: Any) -> bool:
+        nucleus.require_drawn(tokens, logits, uniform, workload)
+        return True
+
     return Match(
         partial(ts.sample, logits, uniform, top_p=workload.top_p),
         [partial(nucleus.torch_sample, logits, uniform, workload)],
-        lambda tokens, _: nucleus.require_drawn(tokens, logits, uniform, workload) is None,
+        is_right,
     )
 
 
 def _searchsorted(x: Array) -> Match:
     row, sought = np.sort(x), make_data(Workload((BATCH_ELEMENTS // 4,), x.dtype.name))
-    peers = [partial(np.searchsorted, row, sought), *_torch("searchsorted", row, sought)]
+    peers: list[Work] = [partial(np.searchsorted, row, sought), *_torch("searchsorted", row, sought)]
     return Match(partial(ts.searchsorted, row, sought), peers)
 
 
@@ -164,7 +169,7 @@ def _scan(x: Array) -> Match:
         return np.allclose(sums, np.cumsum(x, 1, np.float64), 0, 0.01)
 
     tensor_type = {"dtype": as_tensor(x).dtype} if find_spec("torch") else {}
-    peers = [partial(np.cumsum, x, 1, x.dtype), *_torch("cumsum", x, dim=1, **tensor_type)]
+    peers: list[Work] = [partial(np.cumsum, x, 1, x.dtype), *_torch("cumsum", x, dim=1, **tensor_type)]
     return Match(partial(ts.scan, x), peers, is_right)
 
 
