@@ -109,7 +109,7 @@ void gather_sheet(const Gather& job, Sheet sheet) {
     const auto take_plain = [&](i64 source_pace, i64 index_pace, i64 out_pace, i64 pitch) {
 #pragma GCC unroll 4
       for (; i < count; ++i) {
-        const i64 index = static_cast<i64>(indices[i * index_pace]);
+        const i64 index = widen(indices[i * index_pace]);
         if (static_cast<u64>(index) >= length) break;
         std::memcpy(out + i * out_pace * kBytes, source + (i * source_pace + index * pitch) * kBytes, kBytes);
       }
