@@ -18,15 +18,15 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   // The element before this thread's comes first.
   uint elements[kItems + 1];
   EACH(i, kItems + 1) elements[i] = row.at(kSource, max(min(first + i, length), starts_row) - starts_row);
-  Number keys[kItems + 1];
-  load_numbers(kSource, elements, keys);
+  Number bits[kItems + 1];
+  load_numbers(kSource, elements, bits);
+  Number keys[kItems + 1] = bits;
   Codec().encode_all(keys);
-  uint head_bits = 0;
+  bool is_head[kItems];
   uint heads = 0;
   EACH(item, kItems) {
-    const uint is_head = uint(either(!(keys[item] == keys[item + 1]), first + item < starts_row));
-    head_bits |= is_head << item;
-    heads += is_head;
+    is_head[item] = either(!(keys[item] == keys[item + 1]), first + item < starts_row);
+    heads += uint(is_head[item]);
   }
   const uint before = sum_before(heads);
   if ((constants.mode & kCountsRuns) != 0) {
@@ -39,14 +39,12 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   const bool writes_numbers = (constants.mode & kWritesNumbers) != 0;
   const bool writes_starts = is_present(kSecondOut) && !writes_numbers;
   uint runs = load(kSecondSource, row.at(kSecondSource, tile), 0) - earlier_runs.low + before;
-  // Unrolled, these guarded stores would take a software device a minute to compile.
-  for (uint column = first; column < min(first + kItems, length); ++column) {
-    if ((head_bits >> (column - first) & 1) != 0) {
-      if (is_present(kOut)) store_number(row.at(kOut, runs), load_number(kSource, row.at(kSource, column + 1 - starts_row)));
-      if (writes_starts) store_wide<kSecondOut>(row.at(kSecondOut, runs), position + Wide(0, column));
-      ++runs;
-    }
-    if (writes_numbers) store_wide<kSecondOut>(row.at(kSecondOut, column), earlier_runs + Wide(0, runs) - Wide(0, 1));
+  EACH(item, kItems) {
+    const uint column = first + item;
+    if (is_head[item] && is_present(kOut)) store_number(row.at(kOut, runs), bits[item + 1]);
+    if (is_head[item] && writes_starts) store_wide<kSecondOut>(row.at(kSecondOut, runs), position + Wide(0, column));
+    runs += uint(is_head[item]);
+    if (writes_numbers && column < length) store_wide<kSecondOut>(row.at(kSecondOut, column), earlier_runs + Wide(0, runs) - Wide(0, 1));
   }
   if (writes_starts && (constants.mode & kEndsRow) != 0 && length - 1 - first < kItems)
     store_wide<kSecondOut>(row.at(kSecondOut, runs), position + Wide(0, length));
