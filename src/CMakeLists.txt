@@ -14,6 +14,7 @@ add_library(tensorsort SHARED
   backend/cpu/select.cpp
   backend/cpu/short_ranks.cpp
   backend/cpu/simd/portable.cpp
+  backend/cpu/sort_bytes.cpp
   backend/cpu/sort_pairs.cpp
   backend/cpu/sort_rows.cpp
   backend/cpu/sort_segments.cpp

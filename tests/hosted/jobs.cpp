@@ -111,6 +111,7 @@ std::vector<Job> Hosted::jobs_of_every_size() {
   if (is_slow()) return jobs;
   add(kU64, "16 values", 1, 140'000);
   add(kI16, "reversed", 1, 140'000);
+  add(kU8, "usual", 1, 140'000);
   return jobs;
 }
 

@@ -9,6 +9,8 @@ namespace ts::cpu {
 void sort_rows(const Kernels& kernels, const SortRows& job, int threads);
 
 void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads);
+// One of the job's rows, which may be scattered.
+void sort_bytes(const Kernels& kernels, const SortPairs& job, i64 row, int threads);
 void sort_segments(const Kernels& kernels, const SortSegments& job, int threads);
 std::optional<i64> find_bad_offset(const SortSegments& job);
 

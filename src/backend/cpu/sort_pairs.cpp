@@ -33,7 +33,8 @@ class PairSorter {
     });
     threads = static_cast<int>(lesser<i64>(threads, row_.length / tuning::kTaskElements));
     RecordBuckets<PairSorter>(kernels_, *this, row_.length, threads, nullptr)
-        .sort(sample, [&] { return InputReader(*this); }, [] {});
+        .sort(
+            sample, [&] { return InputReader(*this); }, [] {});
   }
 
   void read_keys(const Record* records, i64 count, Key* keys) const {
@@ -138,10 +139,14 @@ class PairSorter {
 
 void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads) {
   with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    if (job.row.index_bytes == 0) return PairSorter<Raw, 0>(kernels, job).sort(threads);
-    if (job.row.index_bytes == 16) return PairSorter<Raw, 16>(kernels, job).sort(threads);
-    with_unsigned(job.row.index_bytes,
-                  [&](auto payload) { PairSorter<Raw, sizeof payload>(kernels, job).sort(threads); });
+    if constexpr (sizeof(Raw) == 1) {
+      sort_bytes(kernels, job, 0, threads);
+    } else {
+      if (job.row.index_bytes == 0) return PairSorter<Raw, 0>(kernels, job).sort(threads);
+      if (job.row.index_bytes == 16) return PairSorter<Raw, 16>(kernels, job).sort(threads);
+      with_unsigned(job.row.index_bytes,
+                    [&](auto payload) { PairSorter<Raw, sizeof payload>(kernels, job).sort(threads); });
+    }
   });
 }
 

@@ -13,6 +13,8 @@ void sort_long_row(const LongRow& row) {
                                                 [&](i64 column) { return row.key_at<Raw>(column); });
   if (row.job.indices == nullptr) {
     if (!sort_by_tally<Raw>(row, sample)) LongRowSorter<Raw, void>(row).sort(sample);
+  } else if constexpr (sizeof(Raw) == 1) {
+    sort_bytes(row.kernels, with_positions(row.job), row.row, row.threads);
   } else if (row.job.length <= i64{1} << 32) {
     LongRowSorter<Raw, u32>(row).sort(sample);
   } else {
