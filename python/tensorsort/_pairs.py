@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, SupportsIndex
 import numpy as np
 
 from tensorsort import _arguments, _dtypes, _native
-from tensorsort._arguments import Nan
+from tensorsort._arguments import NAN_RULES, Nan
 from tensorsort._call import Call, plain_code
 
 
@@ -19,6 +19,16 @@ class Pairs(NamedTuple):
 def _options(
     begin_bit: Any, end_bit: Any, descending: Any, nan: Any, backend: Any
 ) -> tuple[int, int, bool, int, str | None]:
+    # Checking each would take a good part of a short call.
+    is_whole_key = type(begin_bit) is int and not begin_bit and end_bit is None
+    if (
+        is_whole_key
+        and backend is None
+        and type(descending) is bool
+        and type(nan) is str
+        and nan in NAN_RULES
+    ):
+        return 0, _native.ALL_BITS, descending, NAN_RULES[nan], None
     return (
         _arguments.integer("begin_bit", begin_bit, ValueError),
         _native.ALL_BITS if end_bit is None else _arguments.integer("end_bit", end_bit, ValueError),

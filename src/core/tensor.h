@@ -20,7 +20,25 @@ struct Extent {
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(end - begin); }
 };
 
-struct Tensor {
+// Copies only the axes in use: all 64 would take a good part of a short call.
+struct Axes {
+  Axes() = default;
+  Axes(const Axes& other) { *this = other; }
+  Axes& operator=(const Axes& other) {
+    rank = other.rank;
+    for (int axis = 0; axis < rank; ++axis) {
+      shape[axis] = other.shape[axis];
+      strides[axis] = other.strides[axis];
+    }
+    return *this;
+  }
+
+  int rank;
+  i64 shape[kMaxRank];
+  i64 strides[kMaxRank];  // In elements.
+};
+
+struct Tensor : Axes {
   // `argument` is the name that messages use.
   Tensor(const char* argument, const ts_tensor* description);
 
@@ -52,10 +70,7 @@ struct Tensor {
   ts_device device;
   ts_dtype dtype;
   int item_bytes;
-  int rank;
   i64 count;
-  i64 shape[kMaxRank];
-  i64 strides[kMaxRank];  // In elements.
 };
 
 // An argument that may be NULL.

@@ -59,7 +59,7 @@ class Scanner {
       : job_(job), arithmetic_(arithmetic), chunks_(ceil_div(job.length, kScanChunk)) {}
 
   void run(int threads) const {
-    if (job_.is_across() && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
+    if ((job_.is_across() || job_.length == 1) && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
       return scan_across(threads);
     if (threads > 1 && job_.rows < 2 * threads && chunks_ > 2) return scan_rows_together(threads);
     const i64 rows = ceil_div(kScanChunk, job_.length);

@@ -1,5 +1,7 @@
 // Sorts segments. Threads share the shorter ones by where they start, then sort each long one together.
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "backend/cpu/distribution.h"
 #include "backend/cpu/key_sorter.h"
@@ -13,6 +15,27 @@ class SegmentSorter {
   using Key = KeyOf<Raw>;
 
  public:
+  // Loops take a copy, which their stores cannot change.
+  struct Line {
+    explicit Line(const SortRows& row)
+        : input(static_cast<const Raw*>(row.input)),
+          values(static_cast<Raw*>(row.values)),
+          indices(static_cast<Index*>(row.indices)),
+          step(row.step) {}
+    [[nodiscard]] Raw read(i64 at) const { return input[at * step.of[SortRows::kInput]]; }
+    [[nodiscard]] Index& index(i64 at) const { return indices[at * step.of[SortRows::kIndices]]; }
+    void write(i64 at, Raw bits, i64 origin) const {
+      values[at * step.of[SortRows::kValues]] = bits;
+      index(at) = static_cast<Index>(origin);
+    }
+    void copy(i64 at) const { write(at, read(at), at); }
+
+    const Raw* input;
+    Raw* values;
+    Index* indices;
+    Offsets step;
+  };
+
   SegmentSorter(const Kernels& kernels, const SortRows& row, i64 capacity)
       : kernels_(kernels),
         row_(row),
@@ -22,7 +45,6 @@ class SegmentSorter {
 
   void sort(Span segment) {
     const i64 count = segment.size();
-    if (count == 1) return row_.write(segment.begin, row_.read(segment.begin), segment.begin);
     const Line row = row_;
     Raw* const bits = bits_.data();
     for (i64 i = 0; i < count; ++i) bits[i] = row.read(segment.begin + i);
@@ -39,7 +61,7 @@ class SegmentSorter {
     parallel_for(threads, ceil_div(span.size(), tuning::kTaskElements), [&](i64 task) {
       const Line line(row);
       const Span part = part_of(span, tuning::kTaskElements, task);
-      for (i64 at = part.begin; at < part.end; ++at) line.write(at, line.read(at), at);
+      for (i64 at = part.begin; at < part.end; ++at) line.copy(at);
     });
   }
 
@@ -57,26 +79,6 @@ class SegmentSorter {
   }
 
  private:
-  // Loops take a copy, which their stores cannot change.
-  struct Line {
-    explicit Line(const SortRows& row)
-        : input(static_cast<const Raw*>(row.input)),
-          values(static_cast<Raw*>(row.values)),
-          indices(static_cast<Index*>(row.indices)),
-          step(row.step) {}
-    [[nodiscard]] Raw read(i64 at) const { return input[at * step.of[SortRows::kInput]]; }
-    [[nodiscard]] Index& index(i64 at) const { return indices[at * step.of[SortRows::kIndices]]; }
-    void write(i64 at, Raw bits, i64 origin) const {
-      values[at * step.of[SortRows::kValues]] = bits;
-      index(at) = static_cast<Index>(origin);
-    }
-
-    const Raw* input;
-    Raw* values;
-    Index* indices;
-    Offsets step;
-  };
-
   // Counts what comes before each element, with no branch on the data.
   void sort_by_ranking(Span segment) const {
     const int count = static_cast<int>(segment.size());
@@ -103,35 +105,67 @@ class SegmentSorter {
   KeySorter<Key> sorter_;
 };
 
+// Held within bounds, in case another thread has changed the offsets since they were checked.
+class Bounds {
+ public:
+  explicit Bounds(const SortSegments& job)
+      : type_(job.offset_type),
+        offsets_(job.offsets),
+        step_(job.offsets_step),
+        segments_(job.segments),
+        length_(job.row.length) {}
+
+  i64 operator[](i64 number) const {
+    return std::clamp<i64>(type_.read(offsets_, number * step_), 0, length_);
+  }
+
+  // Calls visit(segment) for each one that starts within `starts`.
+  template <class Visit>
+  void for_each_segment(Span starts, Visit visit) const {
+    const Bounds bounds = *this;
+    i64 number = 0;
+    for (i64 past = segments_; number < past;) {
+      const i64 middle = std::midpoint(number, past);
+      bounds[middle] < starts.begin ? number = middle + 1 : past = middle;
+    }
+    for (i64 begin = bounds[number]; number < bounds.segments_ && begin < starts.end;) {
+      const i64 end = greater(begin, bounds[++number]);
+      visit(Span{std::exchange(begin, end), end});
+    }
+  }
+
+ private:
+  IndexType type_;
+  const void* offsets_;
+  i64 step_;
+  i64 segments_;
+  i64 length_;
+};
+
 template <class Sorter>
 void sort_segments_with(const Kernels& kernels, const SortSegments& job, int threads) {
   const SortRows& row = job.row;
-  // Held within bounds, in case another thread has changed the offsets since they were checked.
-  std::vector<i64> offsets(job.segments + 1);
+  const Bounds bounds(job);
   std::vector<Span> long_ones;
   i64 capacity = 1;
-  for (i64 i = 0, previous = 0; i <= job.segments; previous = offsets[i++]) {
-    offsets[i] = std::clamp(job.offset(i), previous, row.length);
-    if (i == 0) continue;
-    if (offsets[i] - previous >= tuning::kMinSharedLength) {
-      long_ones.push_back({previous, offsets[i]});
-    } else {
-      capacity = greater(capacity, offsets[i] - previous);
-    }
-  }
+  bounds.for_each_segment({0, row.length}, [&](Span segment) {
+    if (segment.size() <= capacity) return;
+    segment.size() < tuning::kMinSharedLength ? void(capacity = segment.size())
+                                              : long_ones.push_back(segment);
+  });
 
   parallel_for(
       threads, ceil_div(row.length, tuning::kTaskElements), [&] { return Sorter(kernels, row, capacity); },
       [&](Sorter& sorter, i64 task) {
-        const Span starts = part_of({0, row.length}, tuning::kTaskElements, task);
-        for (auto at = std::ranges::lower_bound(offsets, starts.begin);
-             offsets.end() - at > 1 && *at < starts.end; ++at) {
-          if (at[1] - at[0] <= capacity) sorter.sort({at[0], at[1]});
-        }
+        bounds.for_each_segment(part_of({0, row.length}, tuning::kTaskElements, task),
+                                [&sorter, capacity, line = typename Sorter::Line(row)](Span segment) {
+                                  if (segment.size() == 1) return line.copy(segment.begin);
+                                  if (segment.size() <= capacity) sorter.sort(segment);
+                                });
       });
   for (const Span segment : long_ones) Sorter::sort_together(kernels, row, segment, threads);
-  Sorter::copy(row, {0, offsets.front()}, threads);
-  Sorter::copy(row, {offsets.back(), row.length}, threads);
+  Sorter::copy(row, {0, bounds[0]}, threads);
+  Sorter::copy(row, {bounds[job.segments], row.length}, threads);
 }
 
 }  // namespace
@@ -144,8 +178,10 @@ void sort_segments(const Kernels& kernels, const SortSegments& job, int threads)
 }
 
 std::optional<i64> find_bad_offset(const SortSegments& job) {
-  for (i64 number = 0; number <= job.segments; ++number) {
-    if (job.is_bad(number)) return number;
+  for (i64 number = 0, previous = 0; number <= job.segments; ++number) {
+    const i64 own = job.offset(number);
+    if (own < previous || own > job.row.length) return number;
+    previous = own;
   }
   return std::nullopt;
 }
