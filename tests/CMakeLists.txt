@@ -46,10 +46,10 @@ else()
   set(instruction_sets avx512 avx2 sse4 portable)
 endif()
 foreach(isa IN LISTS instruction_sets)
-  add_conformance(cpu.${isa} cpu TENSORSORT_ISA=${isa})
-  # Each holds 4.5 GB at one point.
-  set_tests_properties(conformance.cpu.${isa} PROPERTIES RESOURCE_LOCK memory)
+  add_conformance_part(cpu.${isa} cpu "*:-*MoreElementsThan*" TENSORSORT_ISA=${isa})
 endforeach()
+# It holds 4.5 GB, and the addressing that it checks is the same for every instruction set.
+add_conformance_part(cpu.large cpu "*MoreElementsThan*")
 add_conformance(cuda cuda)
 add_conformance(hip hip)
 add_conformance(metal metal)
