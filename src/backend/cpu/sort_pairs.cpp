@@ -33,8 +33,7 @@ class PairSorter {
     });
     threads = static_cast<int>(lesser<i64>(threads, row_.length / tuning::kTaskElements));
     RecordBuckets<PairSorter>(kernels_, *this, row_.length, threads, nullptr)
-        .sort(
-            sample, [&] { return InputReader(*this); }, [] {});
+        .sort(sample, [&] { return InputReader(*this); }, [] {});
   }
 
   void read_keys(const Record* records, i64 count, Key* keys) const {
