@@ -220,6 +220,19 @@ def test_bench_writes_json_and_a_chart(capsys):
     assert "[64K, 64] f32" in Path("b.svg").read_text()
 
 
+def test_bench_draws_a_sweep_of_every_operation(monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr("tensorsort.bench.sweep.LENGTHS", [3000])
+    assert (
+        main(["bench", "--only", "cpu-sweep", "--match", "u8", "--json", "b.json", "--chart", "b.svg"]) == 0
+    )
+    rows = json.loads(Path("b.json").read_text())["results"]
+    assert len(rows) >= 12
+    for row in rows:
+        assert row["curve"] == {"3000": row["targets"][0]["value"]}
+        assert f"CPU {row['workload'].split()[0]}" in Path("b.svg").read_text()
+
+
 def test_bench_refuses_to_time_a_wrong_result(monkeypatch, capsys):
     monkeypatch.setattr("tensorsort.argsort", lambda x, *_: np.argsort(-x))
     assert main(["bench", "--only", "cpu-call"]) == 1

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -126,6 +127,65 @@ print([torch.equal(r, x.argsort(stable=True)) for r, x in zip(results, xs + xs[1
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "[True, True, True]\n", done.stderr
+
+
+def calls_that_need_workspace(x, shares):
+    return (
+        *ts.sort_with_indices(x),
+        *ts.topk(x, 300),
+        ts.sample(x, shares, top_p=0.9),
+        ts.scan(x.view(torch.int32).ravel()),
+    )
+
+
+@pytest.fixture(params=["PyTorch's", "the library's"])
+def either_workspace(request, monkeypatch):
+    if request.param == "the library's":
+        monkeypatch.setattr("tensorsort._call.Call.workspace", lambda self, size: 0)
+
+
+@pytest.mark.usefixtures("either_workspace")
+def test_sixteen_threads_on_their_own_streams():
+    def is_right(seed):
+        x = torch.randn(3, 50_000 + seed, generator=torch.Generator().manual_seed(seed))
+        inputs = (x, torch.full((3,), 0.5))
+        with torch.cuda.stream(torch.cuda.Stream()):
+            on_device = [tensor.cuda() for tensor in inputs]
+            rounds = [calls_that_need_workspace(*on_device) for _ in range(20)]
+            found = [[result.cpu() for result in results] for results in rounds]
+        expected = calls_that_need_workspace(*inputs)
+        return all(all(map(torch.equal, results, expected)) for results in found)
+
+    with ThreadPoolExecutor(16) as pool:
+        assert all(pool.map(is_right, range(16)))
+
+
+@pytest.mark.usefixtures("either_workspace")
+def test_many_calls_leave_no_device_memory_behind():
+    inputs = (torch.randn(2, 20_000, device="cuda"), torch.full((2,), 0.5, device="cuda"))
+
+    def free_after(rounds):
+        for _ in range(rounds):
+            calls_that_need_workspace(*inputs)
+        torch.cuda.synchronize()
+        return torch.cuda.mem_get_info()[0]
+
+    before = free_after(1000)
+    assert free_after(25_000) >= before
+
+
+def test_the_interpreter_exits_with_work_queued():
+    code = f"""
+import torch, tensorsort as ts
+x = torch.randn(3, 100_000, device="cuda")
+ts._call.Call.workspace = lambda self, size: 0
+ts.argsort(x)
+torch.cuda._sleep({BUSY_CYCLES})
+ts.argsort(x)
+print(torch.cuda.current_stream().query())
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=100)
+    assert (done.returncode, done.stdout) == (0, "False\n"), done.stderr
 
 
 def test_workspace_comes_from_the_inputs_allocator():

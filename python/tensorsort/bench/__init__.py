@@ -41,9 +41,9 @@ SECTIONS = {
     "cpu-types": Section("cpu", "other_types", workloads.CPU_OTHER_TYPES, by_default=False),
     "cpu-distributions": Section("cpu", "distributions", workloads.CPU_ROWS, by_default=False),
     "cpu-lengths": Section("cpu", "lengths", workloads.CPU_LENGTHS, by_default=False),
-    "cpu-growth": Section("growth", "measure", growth.ROWS, by_default=False),
-    "cpu-adversaries": Section("adversaries", "measure", adversaries.ADVERSARIES, by_default=False),
-    "cpu-sweep": Section("sweep", "measure", sweep.SERIES, by_default=False),
+    "cpu-growth": Section("cpu_growth", "measure", growth.CPU_ROWS, by_default=False),
+    "cpu-adversaries": Section("cpu_growth", "adversaries", adversaries.ON_CPU, by_default=False),
+    "cpu-sweep": Section("cpu_sweep", "measure", sweep.CPU_SERIES, by_default=False),
     "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
     "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
     "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
@@ -82,11 +82,14 @@ SECTIONS = {
         "gpu_selection", "sample_distributions", workloads.GPU_LOGITS[:2], by_default=False
     ),
     "cuda-lengths": Section("gpu", "lengths", workloads.GPU_LENGTHS, by_default=False),
+    "cuda-growth": Section("gpu_growth", "measure", growth.GPU_ROWS, by_default=False),
+    "cuda-adversaries": Section("gpu_growth", "adversaries", adversaries.ON_GPU, by_default=False),
+    "cuda-sweep": Section("gpu_sweep", "measure", sweep.GPU_SERIES, by_default=False),
 }
 for _backend in ("vulkan", "webgpu"):
-    SECTIONS[_backend] = Section("shaders", "beside_cuda", workloads.shader_rows(_backend))
+    SECTIONS[_backend] = Section("shaders", "beside_cuda", workloads.gpu_rows(_backend))
     SECTIONS[f"{_backend}-selection"] = Section(
-        "shaders", "beside_cuda", workloads.shader_selection_rows(_backend)
+        "shaders", "beside_cuda", workloads.gpu_selection_rows(_backend)
     )
     SECTIONS[f"{_backend}-distributions"] = Section(
         "shaders", "distributions", workloads.shader_distribution_rows(_backend), by_default=False
@@ -160,7 +163,13 @@ def _measure(section: Section, item: Any) -> list[Result]:
 
 def _run_section(section: Section, match: str, jobs: int) -> Iterator[Result]:
     items = [item for item in section.inputs if match in getattr(item, "name", f"length {item}")]
-    if jobs == 1 or section.by_default or not section.module.startswith(("cpu", "sweep")):
+    # Several rows of ten times the size would not fit memory.
+    if (
+        jobs == 1
+        or section.by_default
+        or not section.module.startswith("cpu")
+        or section.module == "cpu_growth"
+    ):
         for item in items:
             yield from _measure(section, item)
         return

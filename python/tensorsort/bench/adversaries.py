@@ -1,6 +1,6 @@
-"""Inputs built against each of the CPU's guesses. Their time per element must not grow with their length."""
+"""Inputs built against each guess. Their time per element must not grow with their length."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 import tensorsort as ts
 from tensorsort.bench.growth import FACTOR, MAX_GROWTH
-from tensorsort.bench.host import UNIT, best_times, threads
-from tensorsort.bench.results import OURS, Result, Target, require_equal
+from tensorsort.bench.results import Result, Target, require_equal
 from tensorsort.bench.workloads import M, Workload, make_data
 
 Array = NDArray[Any]
+Work = Callable[[], Any]
+# Puts an array where the back end works.
+Place = Callable[[Array], Any]
 
-BATCH_ELEMENTS = 2 * M
-TOP_K, TOP_P = 50, 0.9
+TOP_K, MANY, TOP_P = 50, 2048, 0.9
 
 
 def _bits(length: int, width: int) -> Array:
@@ -73,27 +74,57 @@ def _logits_at_every_scale(length: int) -> Array:
     return row.view(np.float32)
 
 
-def _argsort(x: Array) -> tuple[Callable[[], Array], Array]:
-    return partial(ts.argsort, x), np.argsort(x, kind="stable")
+def _zeros_where_sampled(length: int) -> Array:
+    """Whatever the size of its sample, a GPU sees only zeros, and all else shares one bucket."""
+    row = _bits(length, 63) + np.uint64(1)
+    for stretches in 2 ** np.arange(13):
+        hashes = np.arange(1, stretches + 1, dtype=np.uint32) * np.uint32(0x9E3779B9)
+        hashes = (hashes ^ hashes >> 15) * np.uint32(0x85EBCA6B)
+        spots = (hashes ^ hashes >> 13).astype(np.int64) * (length // stretches - 1) >> 32
+        sampled = np.arange(stretches) * length // stretches + spots
+        row[sampled] = row[sampled + 1] = 0
+    return row
 
 
-def _sort(x: Array) -> tuple[Callable[[], Array], Array]:
-    return partial(ts.sort, x), np.sort(x)
+def _stripes(length: int) -> Array:
+    """The extremes lie in every eighth run of eight, where an even sample sees only them, or none."""
+    return (_bits(length, 31) >> np.where(np.arange(length) // 8 % 8, 16, 0).astype(np.uint64)).astype(
+        np.uint32
+    )
 
 
-def _topk(x: Array) -> tuple[Callable[[], Array], Array]:
-    return lambda: ts.topk(x, TOP_K).indices, np.argsort(~x, kind="stable")[:, :TOP_K]
+def _flat_logits(length: int) -> Array:
+    """Top-p keeps more tokens than a shortlist holds."""
+    return (_bits(length, 20) / 2**22).astype(np.float32)
 
 
-def _kthvalue(x: Array) -> tuple[Callable[[], Array], Array]:
-    middle = x.shape[1] // 2
-    return lambda: ts.kthvalue(x, middle + 1).values, np.sort(x)[:, middle]
+# Each returns the call, and what it must return for the first row.
+def _argsort(x: Array, place: Place) -> tuple[Work, Array]:
+    return partial(ts.argsort, place(x)), np.argsort(x[0], kind="stable")
 
 
-def _sample(x: Array) -> tuple[Callable[[], Array], Array]:
+def _sort(x: Array, place: Place) -> tuple[Work, Array]:
+    return partial(ts.sort, place(x)), np.sort(x[0])
+
+
+def _topk(x: Array, place: Place, k: int = TOP_K) -> tuple[Work, Array]:
+    placed = place(x)
+    return lambda: ts.topk(placed, k).indices, np.argsort(~x[0], kind="stable")[:k]
+
+
+def _topk_of_many(x: Array, place: Place) -> tuple[Work, Array]:
+    return _topk(x, place, MANY)
+
+
+def _kthvalue(x: Array, place: Place) -> tuple[Work, Array]:
+    placed, middle = place(x), x.shape[1] // 2
+    return lambda: ts.kthvalue(placed, middle + 1).values, np.sort(x[0])[middle]
+
+
+def _sample(x: Array, place: Place) -> tuple[Work, Array]:
     """A uniform number of 0 draws the first token kept."""
-    first_kept = np.isfinite(ts.filter_logits(x, top_p=TOP_P)).argmax(1)
-    return partial(ts.sample, x, np.zeros(len(x)), top_p=TOP_P), first_kept
+    first_kept = np.isfinite(ts.filter_logits(x[0], top_p=TOP_P)).argmax()
+    return partial(ts.sample, place(x), place(np.zeros(len(x))), top_p=TOP_P), np.asarray(first_kept)
 
 
 @dataclass(frozen=True)
@@ -101,14 +132,14 @@ class Adversary:
     guess: str
     make_row: Callable[[int], Array]
     length: int
-    operation: Callable[[Array], tuple[Callable[[], Array], Array]] = _argsort
+    operation: Callable[[Array, Place], tuple[Work, Array]] = _argsort
 
     @property
     def name(self) -> str:
-        return f"{self.operation.__name__[1:]}, against {self.guess}"
+        return f"{self.operation.__name__[1:].replace('_', ' ')}, against {self.guess}"
 
 
-ADVERSARIES = [
+ON_CPU = [
     Adversary("truncated keys", _nested, 200),
     Adversary("the pivots", _bad_pivots, 50_000),
     Adversary("a long row's sample", _misleading_sample, 2 * M),
@@ -118,24 +149,39 @@ ADVERSARIES = [
     Adversary("the minima", _ties_in_every_group, 100_000, _topk),
     Adversary("halving", _logits_at_every_scale, 100_000, _sample),
 ]
+ON_GPU = [
+    Adversary("truncated keys", _nested, 100),
+    Adversary("the buckets", _nested, 1600),
+    Adversary("a long row's sample", _zeros_where_sampled, M),
+    Adversary("the sample", _stripes, 32_768, _topk_of_many),
+    Adversary("the shortlist", _flat_logits, 20_000, _sample),
+]
 
 
-def _time(adversary: Adversary, x: Array) -> float:
-    work, expected = adversary.operation(x)
-    with threads(1):
-        require_equal(np.array_equal(work(), expected), adversary.name)
-        return best_times({OURS: work}, x.size, {})[OURS]
+def against(
+    device: str,
+    adversary: Adversary,
+    unit: str,
+    batch_elements: int,
+    place: Place,
+    time: Callable[[Work, int], float],
+) -> Result:
+    def checked_time(x: Array) -> float:
+        work, expected = adversary.operation(x, place)
+        first = work()[0]
+        require_equal(
+            np.array_equal(first.cpu() if hasattr(first, "cpu") else first, expected), adversary.name
+        )
+        return time(work, x.size)
 
-
-def measure(adversary: Adversary) -> Iterator[Result]:
     short, long = (
-        np.tile(adversary.make_row(length), (max(BATCH_ELEMENTS // length, 1), 1))
+        np.tile(adversary.make_row(length), (max(batch_elements // length, 1), 1))
         for length in (adversary.length, FACTOR * adversary.length)
     )
     usual = make_data(Workload(long.shape, long.dtype.name))
-    times = {"1x": _time(adversary, short), "10x": _time(adversary, long), "usual": _time(adversary, usual)}
+    times = {"1x": checked_time(short), "10x": checked_time(long), "usual": checked_time(usual)}
     targets = [
         Target("time per element", times["10x"] / times["1x"], at_most=MAX_GROWTH),
         Target("usual time", times["10x"] / times["usual"]),
     ]
-    yield Result("CPU on inputs built against it", adversary.name, UNIT, times, targets)
+    return Result(f"{device} on inputs built against it", adversary.name, unit, times, targets)

@@ -55,15 +55,18 @@ def _headline(results: list[Result], machine: dict[str, str]) -> Figure | None:
 
 def _sweep(results: list[Result], machine: dict[str, str]) -> Figure | None:
     panels: dict[str, list[Result]] = {}
+    devices = {}
     for result in results:
         if result.curve:
-            panels.setdefault(result.workload.split()[0], []).append(result)
+            device = result.section.split()[0]
+            devices[device] = machine[device.lower()]
+            panels.setdefault(f"{device} {result.workload.split()[0]}", []).append(result)
     if not panels:
         return None
     across = min(len(panels), _SWEEP_COLUMNS)
     down = -(-len(panels) // across)
     chart = Figure(figsize=(3.2 * across, 2.4 * down + 0.4), layout="constrained")
-    chart.suptitle(f"Our speed over the best peer, by length\n{machine['cpu']}", fontsize=10)
+    chart.suptitle(f"Our speed over the best peer, by length\n{'; '.join(devices.values())}", fontsize=10)
     for number, (operation, series) in enumerate(panels.items(), 1):
         axes = chart.add_subplot(down, across, number)
         axes.axhspan(0.25, 1, color="#f3dcdc", linewidth=0)
@@ -83,7 +86,7 @@ def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_
     chart = _headline(results, machine) or _sweep(results, machine)
     if chart is None:
         raise ValueError(
-            "the chart needs rows of the sections cpu, cpu-sweep, cuda, cuda-long or cuda-arrays"
+            "the chart needs rows of the sections cpu, cpu-sweep, cuda, cuda-long, cuda-arrays or cuda-sweep"
         )
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
         chart.savefig(file, format=image_format, metadata={"Date": None} if image_format == "svg" else None)

@@ -41,6 +41,21 @@ def device_time(work: Callable[[], Any], capture: bool = True) -> float:
     return float(statistics.median(start.elapsed_time(end) for start, end in events)) * 1e3
 
 
+def make_room() -> None:
+    """Each captured graph keeps its workspace until the cache is emptied, which is slow."""
+    if torch.cuda.memory_reserved() > torch.cuda.mem_get_info()[0]:
+        torch.cuda.empty_cache()
+
+
+def over_best_peer(times: dict[str, float]) -> float:
+    """Compare like with like: PyTorch's indices are int64."""
+    return min(
+        time / (times.get(WIDE, times[OURS]) if who == "PyTorch" else times[OURS])
+        for who, time in times.items()
+        if who not in (OURS, WIDE, "floor", "empty launch")
+    )
+
+
 @cache
 def copy_bandwidth() -> float:
     """Return the bytes read plus written per microsecond."""

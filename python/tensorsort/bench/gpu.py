@@ -9,14 +9,22 @@ import torch
 
 import tensorsort as ts
 from tensorsort.bench import peers
-from tensorsort.bench.device import REPEATS, UNIT, WIDE, copy_bandwidth, device_data, device_time
+from tensorsort.bench.device import (
+    REPEATS,
+    UNIT,
+    WIDE,
+    copy_bandwidth,
+    device_data,
+    device_time,
+    over_best_peer,
+)
 from tensorsort.bench.results import OURS, Result, Target, against_usual, length_step, require_equal
 from tensorsort.bench.workloads import DISTRIBUTIONS, GPU_LONG_ROWS, USUAL, M, Workload
 
 BLOCK_ROWS, LONG_ROWS = "CUDA sort_with_indices, rows that fit a block", "CUDA sort_with_indices, long rows"
 
 
-def _compare(workload: Workload, distribution: str = USUAL, with_peers: bool = True) -> dict[str, float]:
+def compare(workload: Workload, distribution: str = USUAL, with_peers: bool = True) -> dict[str, float]:
     """Check each contender against PyTorch's stable sort, then time it. Indices are int32 but for two."""
     x, axis = device_data(workload, distribution), workload.axis
     reference = partial(torch.sort, x, dim=axis, stable=True)
@@ -37,6 +45,8 @@ def _compare(workload: Workload, distribution: str = USUAL, with_peers: bool = T
     wide = torch.empty_like(expected.indices)
     times[WIDE] = checked_time(WIDE, partial(ts.sort_with_indices, x, axis, out=(values, wide)), wide)
     times["PyTorch"] = device_time(reference)
+    if x.dtype not in peers.ROW_TYPES:
+        return times
     # One segment is no case for CUB's segmented sort; PyTorch calls its whole-array sort there.
     if axis == -1 and workload.shape[0] > 1:
         # It waits for the device, so it cannot be captured.
@@ -47,17 +57,11 @@ def _compare(workload: Workload, distribution: str = USUAL, with_peers: bool = T
 
 
 def _speedup(times: dict[str, float], at_least: float = 1) -> Target:
-    """Compare like with like: PyTorch's indices are int64."""
-    ratios = [
-        times[who] / times[WIDE if who == "PyTorch" else OURS]
-        for who in ("PyTorch", "CUB", "bitonic")
-        if who in times
-    ]
-    return Target("best peer", min(ratios), at_least)
+    return Target("best peer", over_best_peer(times), at_least)
 
 
 def block_rows(workload: Workload) -> Iterator[Result]:
-    times = _compare(workload)
+    times = compare(workload)
     times["floor"] = workload.count * (2 * getattr(torch, workload.dtype).itemsize + 4) / copy_bandwidth()
     targets = [
         Target("floor", times[OURS] / times["floor"], at_most=workload.max_over_floor),
@@ -67,21 +71,21 @@ def block_rows(workload: Workload) -> Iterator[Result]:
 
 
 def small_rows(workload: Workload) -> Iterator[Result]:
-    times = _compare(workload)
+    times = compare(workload)
     times["empty launch"] = device_time(peers.empty_launch)
     targets = [Target("an empty launch", times[OURS] / times["empty launch"], at_most=1.6), _speedup(times)]
     yield Result(BLOCK_ROWS, workload.name, UNIT, times, targets)
 
 
 def long_rows(workload: Workload) -> Iterator[Result]:
-    times = _compare(workload)
+    times = compare(workload)
     yield Result(LONG_ROWS, workload.name, UNIT, times, [_speedup(times, workload.min_speedup)])
     torch.cuda.empty_cache()
 
 
 def distributions(workload: Workload) -> Iterator[Result]:
     def measure(distribution: str) -> Result:
-        times = _compare(workload, distribution)
+        times = compare(workload, distribution)
         section = LONG_ROWS if workload in GPU_LONG_ROWS else BLOCK_ROWS
         return Result(section, workload.name, UNIT, times, [_speedup(times)], distribution)
 
@@ -91,7 +95,7 @@ def distributions(workload: Workload) -> Iterator[Result]:
 
 def lengths(length: int) -> Iterator[Result]:
     pair = [Workload((64 * M,)).with_length(n) for n in (length, length + 1)]
-    times = (_compare(workload, with_peers=False)[OURS] * 1e6 / workload.count for workload in pair)
+    times = (compare(workload, with_peers=False)[OURS] * 1e6 / workload.count for workload in pair)
     yield length_step("CUDA sort_with_indices by length", length, "ps per element", *times)
 
 

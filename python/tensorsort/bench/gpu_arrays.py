@@ -8,7 +8,7 @@ import torch
 
 import tensorsort as ts
 from tensorsort.bench import peers
-from tensorsort.bench.device import UNIT, copy_bandwidth, device_data, device_time, signed
+from tensorsort.bench.device import UNIT, copy_bandwidth, device_data, device_time, make_room, signed
 from tensorsort.bench.results import OURS, Contenders, Result, Target, against_usual, require_equal
 from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, WholeArray, Workload, pareto_offsets
 
@@ -65,9 +65,7 @@ def whole_arrays(workload: WholeArray) -> Iterator[Result]:
 def array_distributions(workload: WholeArray) -> Iterator[Result]:
     def measure(distribution: str) -> Result:
         result = _whole_array(workload, distribution, _MIN_SPEEDUP_ON_OTHER_DATA)
-        # Each captured graph keeps its workspace until the cache is emptied.
-        if torch.cuda.memory_reserved() > torch.cuda.mem_get_info()[0]:
-            torch.cuda.empty_cache()
+        make_room()
         return result
 
     return against_usual(map(measure, DISTRIBUTIONS))

@@ -10,7 +10,7 @@ import torch
 
 from tensorsort import _native
 
-_TYPES = (torch.float32, torch.bfloat16, torch.float64, torch.int64)
+ROW_TYPES = (torch.float32, torch.bfloat16, torch.float64, torch.int64)
 MAX_BITONIC_LENGTH = 8192
 
 
@@ -34,7 +34,7 @@ def empty_launch() -> None:
 
 
 def bitonic(x: Any, values: Any, indices: Any) -> Callable[[], None]:
-    return lambda: _call("bitonic_sort", _TYPES.index(x.dtype), x, values, indices, *x.shape)
+    return lambda: _call("bitonic_sort", ROW_TYPES.index(x.dtype), x, values, indices, *x.shape)
 
 
 def _with_workspace(name: str, *arguments: Any) -> Callable[[], None]:
@@ -48,7 +48,7 @@ def _with_workspace(name: str, *arguments: Any) -> Callable[[], None]:
 def cub_segments(x: Any, offsets: Any, positions: Any, values: Any, indices: Any) -> Callable[[], None]:
     """Sort `positions` along with `x`. This waits for the device, so it cannot be captured."""
     arguments = (x, values, positions, indices, x.numel(), len(offsets) - 1, offsets)
-    return _with_workspace("cub_sort", _TYPES.index(x.dtype), *arguments)
+    return _with_workspace("cub_sort", ROW_TYPES.index(x.dtype), *arguments)
 
 
 def cub_rows(x: Any, values: Any, indices: Any) -> Callable[[], None]:

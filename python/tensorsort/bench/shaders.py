@@ -14,21 +14,11 @@ from typing import Any
 
 import torch
 
-import tensorsort as ts
 from tensorsort import _native
-from tensorsort.bench import workloads
-from tensorsort.bench.device import REPEATS, UNIT, device_data, device_logits, device_time, signed
+from tensorsort.bench.device import REPEATS, UNIT, device_time, signed
+from tensorsort.bench.gpu_calls import call_of
 from tensorsort.bench.results import OURS, TITLES, Result, Target, against_usual, require_equal
-from tensorsort.bench.workloads import (
-    DISTRIBUTIONS,
-    USUAL,
-    Composed,
-    Logits,
-    ShaderRow,
-    TopK,
-    WholeArray,
-    Workload,
-)
+from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, Row
 
 _MAX_OVER_CUDA = {"vulkan": 1.5, "webgpu": 3.0}
 # CUDA's scan reads its input once, because its blocks may wait for each other.
@@ -51,32 +41,7 @@ def _timed(backend: str, work: Callable[[], Any]) -> tuple[Any, Counter[str]]:
         library.tensorsort_time_plans(0, None)
 
 
-def _call(row: ShaderRow, distribution: str) -> tuple[Callable[..., Any], list[Any]]:
-    workload = row.workload
-    if row.operation == "segmented_sort":
-        offsets = torch.from_numpy(workloads.pareto_offsets(workload.count)).cuda()
-        x = device_data(Workload((int(offsets[-1]),), workload.dtype), distribution)
-        return partial(ts.segmented_sort, index_dtype="int32"), [x, offsets]
-    if isinstance(workload, Composed):
-        ids = torch.from_numpy(workload.inputs()[0]).cuda()
-        return partial(ts.group_by, num_groups=workload.size, index_dtype="int32"), [ids]
-    if isinstance(workload, Logits):
-        inputs = [*device_logits(workload, distribution)]
-        return partial(ts.sample, top_k=workload.top_k, top_p=workload.top_p), inputs
-    x = device_data(workload, distribution)
-    if isinstance(workload, TopK):
-        return partial(ts.topk, k=workload.k, index_dtype="int32"), [x]
-    if isinstance(workload, WholeArray):
-        values = [torch.arange(len(x), dtype=torch.int32, device="cuda")] * workload.payload
-        return partial(getattr(ts, row.operation), end_bit=workload.end_bit), [x, *values]
-    if row.operation == "sort_with_indices":
-        return partial(ts.sort_with_indices, axis=workload.axis, index_dtype="int32"), [x]
-    if row.operation == "scan":
-        return partial(ts.scan, axis=workload.axis), [x]
-    return getattr(ts, row.operation), [x, ts.argsort(x)] if row.operation == "take_along_axis" else [x]
-
-
-def _agree(row: ShaderRow, ours: Any, cudas: Any) -> bool:
+def _agree(row: Row, ours: Any, cudas: Any) -> bool:
     if isinstance(ours, tuple):
         return all(map(partial(_agree, row), ours, cudas))
     if row.operation == "scan" and ours.is_floating_point():
@@ -85,8 +50,8 @@ def _agree(row: ShaderRow, ours: Any, cudas: Any) -> bool:
     return bool(torch.equal(signed(ours.cuda()), signed(cudas)))
 
 
-def _measure(row: ShaderRow, distribution: str) -> Result:
-    operation, inputs = _call(row, distribution)
+def _measure(row: Row, distribution: str) -> Result:
+    operation, inputs = call_of(row, distribution)
     on_host = [x.cpu() for x in inputs]
     result, by_kernel = _timed(row.backend, partial(operation, *on_host, backend=row.backend))
     require_equal(_agree(row, result, operation(*inputs)), f"{row.backend} on {row.name}")
@@ -100,9 +65,9 @@ def _measure(row: ShaderRow, distribution: str) -> Result:
     return Result(TITLES[row.backend], row.name, UNIT, times | dict(by_kernel), [target], distribution)
 
 
-def beside_cuda(row: ShaderRow) -> Iterator[Result]:
+def beside_cuda(row: Row) -> Iterator[Result]:
     yield _measure(row, USUAL)
 
 
-def distributions(row: ShaderRow) -> Iterator[Result]:
+def distributions(row: Row) -> Iterator[Result]:
     return against_usual(_measure(row, distribution) for distribution in DISTRIBUTIONS)

@@ -1,253 +1,63 @@
-"""Every operation at lengths from 1 to 2^24, beside the best peer, on one CPU thread."""
+"""Every operation at lengths from 1 to 2^24 and at each key width, beside the best peer."""
 
-import math
 import statistics
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-import tensorsort as ts
-from tensorsort.bench import nucleus
-from tensorsort.bench.cpu import is_stable_order
-from tensorsort.bench.cpu_selection import numpy_group_by
-from tensorsort.bench.host import REPEATS, UNIT, as_tensor, threads, timed
-from tensorsort.bench.results import Result, Target, require_equal
-from tensorsort.bench.workloads import LOGIT_SCALE, K, Logits, Workload, make_data
-
-Array = NDArray[Any]
-Work = Callable[[], Any]
+from tensorsort.bench.results import Result, Target
+from tensorsort.bench.workloads import Workload
 
 LENGTHS = sorted(
     {n for p in range(25) for n in (2**p - 1, 2**p, 2**p + 1, 3 * 2**p // 2 | 1) if 0 < n <= 2**24}
 )
-# Operations on rows get at least this many elements. The others get one row, so their calls' own cost shows.
-BATCH_ELEMENTS = 256 * K
-MIN_SECONDS, LONG_SECONDS = 1e-3, 0.05
+MAX_TOP_K, GROUPS = 50, 128
 
-
-class Match(NamedTuple):
-    ours: Work
-    peers: list[Work]
-    # Takes our result and the first peer's.
-    is_right: Callable[[Any, Any], Any] = np.array_equal
-
-
-def _torch(name: str, *arrays: Array, **options: Any) -> list[Work]:
-    if not find_spec("torch"):
-        return []
-    return [partial(getattr(import_module("torch"), name), *map(as_tensor, arrays), **options)]
-
-
-def _kinds(x: Array) -> list[Any]:
-    """NumPy's stable sort of narrow integers is a radix sort."""
-    return ["quicksort", "stable"] if x.itemsize <= 2 else ["quicksort"]
-
-
-def _sort(x: Array) -> Match:
-    return Match(partial(ts.sort, x), [partial(np.sort, x, kind=kind) for kind in _kinds(x)])
-
-
-def _argsort(x: Array) -> Match:
-    peers: list[Work] = [partial(np.argsort, x, kind=kind) for kind in _kinds(x)]
-    return Match(partial(ts.argsort, x), peers, lambda order, _: is_stable_order(x, order))
-
-
-def _sort_pairs(keys: Array) -> Match:
-    values = np.arange(keys.size, dtype=np.int32)
-
-    def by_numpy(kind: Any) -> tuple[Array, Array]:
-        order = np.argsort(keys, kind=kind)
-        return keys[order], values[order]
-
-    return Match(
-        partial(ts.sort_pairs, keys, values),
-        [partial(by_numpy, kind) for kind in _kinds(keys)],
-        lambda ours, theirs: np.array_equal(ours.keys, theirs[0]) and is_stable_order(keys, ours.values),
-    )
-
-
-def _segmented_sort(rows: Array) -> Match:
-    """No peer has this, so NumPy is let in on the segments all having one length."""
-    x, offsets = rows.ravel(), np.arange(0, rows.size + 1, rows.shape[1])
-
-    def by_numpy(kind: Any) -> tuple[Array, Array]:
-        order = (np.argsort(rows, kind=kind) + offsets[:-1, None]).ravel()
-        return x[order], order
-
-    return Match(
-        partial(ts.segmented_sort, x, offsets),
-        [partial(by_numpy, kind) for kind in _kinds(x)],
-        lambda ours, theirs: (
-            np.array_equal(ours.values, theirs[0])
-            and is_stable_order(rows, ours.indices.reshape(rows.shape) - offsets[:-1, None])
-        ),
-    )
-
-
-def _topk(x: Array) -> Match:
-    k = min(-(-x.shape[1] // 8), 50)
-    return Match(
-        partial(ts.topk, x, k),
-        [partial(np.argpartition, x, -k), *_torch("topk", x, k=k)],
-        lambda ours, order: (
-            np.array_equal(ours.values[:, ::-1], np.sort(np.take_along_axis(x, order[:, -k:], 1)))
-            and np.array_equal(ours.values, np.take_along_axis(x, ours.indices, 1))
-        ),
-    )
-
-
-def _kthvalue(x: Array) -> Match:
-    k = (x.shape[1] + 1) // 2
-    rows = np.arange(len(x))
-    return Match(
-        partial(ts.kthvalue, x, k),
-        [partial(np.argpartition, x, k - 1), *_torch("kthvalue", x, k=k)],
-        lambda ours, order: (
-            np.array_equal(ours.values, x[rows, order[:, k - 1]])
-            and np.array_equal(ours.values, x[rows, ours.indices])
-        ),
-    )
-
-
-def _sample(x: Array) -> Match:
-    workload = Logits(x.shape)
-    logits, uniform = (
-        as_tensor(x * LOGIT_SCALE),
-        as_tensor(np.random.default_rng(0).random(len(x), np.float32)),
-    )
-
-    def is_right(tokens: Any, _: Any) -> bool:
-        nucleus.require_drawn(tokens, logits, uniform, workload)
-        return True
-
-    return Match(
-        partial(ts.sample, logits, uniform, top_p=workload.top_p),
-        [partial(nucleus.torch_sample, logits, uniform, workload)],
-        is_right,
-    )
-
-
-def _searchsorted(x: Array) -> Match:
-    row, sought = np.sort(x), make_data(Workload((BATCH_ELEMENTS // 4,), x.dtype.name))
-    peers: list[Work] = [partial(np.searchsorted, row, sought), *_torch("searchsorted", row, sought)]
-    return Match(partial(ts.searchsorted, row, sought), peers)
-
-
-def _unique(x: Array) -> Match:
-    def by_sorting() -> Any:
-        row = np.sort(x, kind=_kinds(x)[-1])
-        return row[np.concatenate(([True], row[1:] != row[:-1]))]
-
-    return Match(partial(ts.unique, x), [by_sorting, partial(np.unique, x)])
-
-
-def _lexsort(x: Array) -> Match:
-    keys = [x, x[:, ::-1].copy()]
-    return Match(partial(ts.lexsort, keys), [partial(np.lexsort, keys)])
-
-
-def _group_by(x: Array) -> Match:
-    ids = x.view(f"u{x.itemsize}").astype(np.uint8).astype(f"i{x.itemsize}") & 127
-    return Match(
-        partial(ts.group_by, ids, 128),
-        [partial(numpy_group_by, ids, 128)],
-        lambda ours, theirs: all(map(np.array_equal, ours, theirs)),
-    )
-
-
-def _scan(x: Array) -> Match:
-    def is_right(sums: Array, theirs: Array) -> Any:
-        if x.dtype.kind != "f":
-            return np.array_equal(sums, theirs)
-        return np.allclose(sums, np.cumsum(x, 1, np.float64), 0, 0.01)
-
-    tensor_type = {"dtype": as_tensor(x).dtype} if find_spec("torch") else {}
-    peers: list[Work] = [partial(np.cumsum, x, 1, x.dtype), *_torch("cumsum", x, dim=1, **tensor_type)]
-    return Match(partial(ts.scan, x), peers, is_right)
-
-
-def _take_along_axis(x: Array) -> Match:
-    indices = np.random.default_rng(0).integers(x.shape[1], size=x.shape)
-    peers: list[Work] = [partial(np.take_along_axis, x, indices, 1)]
-    if find_spec("torch"):
-        peers.append(partial(as_tensor(x).gather, 1, as_tensor(indices)))
-    return Match(partial(ts.take_along_axis, x, indices), peers)
-
-
-def _diag_embed(x: Array) -> Match:
-    """The length is a matrix's number of elements. NumPy's zeros would stay unwritten until they are used."""
-    vectors = x[:, : math.isqrt(x.shape[1])].copy()
-    return Match(partial(ts.diag_embed, vectors), _torch("diag_embed", vectors))
-
-
-ON_ROWS = [
-    _sort,
-    _argsort,
-    _segmented_sort,
-    _topk,
-    _kthvalue,
-    _sample,
-    _lexsort,
-    _scan,
-    _take_along_axis,
-    _diag_embed,
-]
-ON_ONE_ROW = [_sort_pairs, _searchsorted, _unique, _group_by]
+_ON_ROWS = ("segmented_sort", "topk", "kthvalue", "sample", "scan", "take_along_axis", "diag_embed")
+_ON_ONE_ROW = ("sort_pairs", "searchsorted", "unique", "group_by")
 
 
 @dataclass(frozen=True)
 class Series:
-    match: Callable[[Array], Match]
+    """An operation on rows gets a batch. The others get one row, so that their calls' own cost shows."""
+
+    operation: str
     dtype: str
+    batch_elements: int = 0
 
     @property
     def name(self) -> str:
-        return f"{self.match.__name__[1:]} {Workload((), self.dtype).name.split()[-1]}"
+        return f"{self.operation} {Workload((), self.dtype).name.split()[-1]}"
+
+    def shape(self, length: int) -> tuple[int, ...]:
+        return (max(self.batch_elements // length, 1), length) if self.batch_elements else (length,)
 
 
-SERIES = [
-    Series(match, dtype)
-    for match in (*ON_ROWS, *ON_ONE_ROW)
-    for dtype in (("float16",) if match is _sample else ("uint8", "int16")) + ("float32", "float64")
-    if find_spec("torch") or match not in (_sample, _diag_embed)
-]
+def _series(operations: tuple[str, ...], batch_elements: int = 0, of_16_bits: str = "int16") -> list[Series]:
+    return [
+        Series(operation, dtype, batch_elements)
+        for operation in operations
+        for dtype in (
+            *(["float16"] if operation == "sample" else ["uint8", of_16_bits]),
+            "float32",
+            "float64",
+        )
+    ]
 
 
-def _best(work: Work, first: float) -> float:
-    calls = math.ceil(MIN_SECONDS / first)
-    repeats = 1 if first > LONG_SECONDS else REPEATS
-    return min(first, min(timeit.repeat(work, number=calls, repeat=repeats)) / calls)
+CPU_SERIES = _series(("sort", "argsort", "lexsort", *_ON_ROWS), 2**18) + _series(_ON_ONE_ROW)
+GPU_SERIES = _series(("sort_with_indices", *_ON_ROWS), 2**22, "bfloat16")
+GPU_SERIES += _series(("sort_keys", "lexsort", *_ON_ONE_ROW))
 
 
-def speedup_at(series: Series, length: int) -> float:
-    rows = max(BATCH_ELEMENTS // length, 1)
-    shape = (rows, length) if series.match in ON_ROWS else (length,)
-    ours, peers, is_right = series.match(make_data(Workload(shape, series.dtype)))
-    (seconds, result), (first, theirs) = timed(ours), timed(peers[0])
-    require_equal(bool(is_right(result, theirs)), f"{series.name} at length {length}")
-    del result, theirs
-    firsts = [first, *(timed(peer)[0] for peer in peers[1:])]
-    # A long call that is far behind is not made again.
-    far = max(3 * min(seconds, *firsts), LONG_SECONDS)
-    best_peer = min(
-        once if once > far else _best(peer, once) for peer, once in zip(peers, firsts, strict=True)
-    )
-    return best_peer / _best(ours, seconds)
+def top_k(length: int) -> int:
+    return min(-(-length // 8), MAX_TOP_K)
 
 
-def measure(series: Series) -> Iterator[Result]:
-    with threads(1):
-        curve = {length: speedup_at(series, length) for length in LENGTHS}
+def sweep(device: str, series: Series, speedup_at: Callable[[Series, int], float]) -> Result:
+    curve = {length: speedup_at(series, length) for length in LENGTHS}
     worst = min(curve, key=lambda length: curve[length])
     targets = [
         Target(f"best peer, at length {worst}", curve[worst], at_least=1),
         Target("in geometric mean", statistics.geometric_mean(curve.values())),
     ]
-    yield Result("CPU sweep of lengths", series.name, UNIT, {}, targets, curve=curve)
+    return Result(f"{device} sweep of lengths", series.name, "", {}, targets, curve=curve)

@@ -115,7 +115,7 @@ class Composed(Workload):
     def inputs(self) -> list[NDArray[Any]]:
         random = np.random.default_rng(1)
         if self.operation == "searchsorted":
-            sought = random.standard_normal((*self.shape[:-1], self.size)).astype(self.dtype)
+            sought = make_data(Workload((*self.shape[:-1], self.size), self.dtype), seed=1)
             return [np.sort(make_data(self)), sought]
         return [
             random.integers(self.size, size=self.shape, dtype=self.dtype) if self.size else make_data(self)
@@ -230,7 +230,7 @@ GROUP_BY = Composed((M,), "int32", min_speedup=3, operation="group_by", size=256
 
 
 @dataclass(frozen=True)
-class ShaderRow:
+class Row:
     backend: str
     operation: str
     workload: Workload
@@ -240,24 +240,24 @@ class ShaderRow:
         return f"{self.operation} {self.workload.name}"
 
 
-def shader_rows(backend: str) -> list[ShaderRow]:
+def gpu_rows(backend: str) -> list[Row]:
     """Return every row of sorts, scans and copies that CUDA is measured on."""
     arrays = [*GPU_WHOLE_ARRAYS, *GPU_NARROW_ARRAYS]
     rows: list[tuple[str, Workload]]
     rows = [("sort_with_indices", row) for row in (*GPU_BLOCK_ROWS, GPU_SMALL_CALL, *GPU_LONG_ROWS)]
     rows += [("sort_pairs" if row.payload else "sort_keys", row) for row in arrays]
     rows += [("segmented_sort", GPU_SEGMENTS), *(("scan", row) for row in GPU_SCANS)]
-    return [ShaderRow(backend, *row) for row in (*rows, ("diag", GPU_DIAG), ("take_along_axis", GPU_TAKE))]
+    return [Row(backend, *row) for row in (*rows, ("diag", GPU_DIAG), ("take_along_axis", GPU_TAKE))]
 
 
-def shader_selection_rows(backend: str) -> list[ShaderRow]:
+def gpu_selection_rows(backend: str) -> list[Row]:
     """Return the rows of top-k, sampling and grouping on which CUDA has a target."""
     rows: list[tuple[str, Workload]]
     rows = [*(("topk", row) for row in GPU_TOPK), *(("sample", row) for row in GPU_LOGITS[:2])]
-    return [ShaderRow(backend, *row) for row in (*rows, ("group_by", GROUP_BY))]
+    return [Row(backend, *row) for row in (*rows, ("group_by", GROUP_BY))]
 
 
-def shader_distribution_rows(backend: str) -> list[ShaderRow]:
+def shader_distribution_rows(backend: str) -> list[Row]:
     """Return one row for each method."""
     chosen = (
         GPU_BLOCK_ROWS[1],
@@ -266,12 +266,12 @@ def shader_distribution_rows(backend: str) -> list[ShaderRow]:
         GPU_LONG_ROWS[2],
         *GPU_WHOLE_ARRAYS[5:10:3],
     )
-    sorts = [row for row in shader_rows(backend) if row.workload in chosen and "sort" in row.operation]
+    sorts = [row for row in gpu_rows(backend) if row.workload in chosen and "sort" in row.operation]
     selections = (GPU_TOPK[0], GPU_TOPK[3], GPU_TOPK[5], *GPU_LOGITS[:2])
     return [
         *sorts,
-        ShaderRow(backend, "segmented_sort", GPU_SEGMENTS),
-        *(row for row in shader_selection_rows(backend) if row.workload in selections),
+        Row(backend, "segmented_sort", GPU_SEGMENTS),
+        *(row for row in gpu_selection_rows(backend) if row.workload in selections),
     ]
 
 
@@ -322,9 +322,9 @@ GPU_LENGTHS = [2**power for power in range(3, 23)]
 CPU_LENGTHS = [2**power for power in range(3, 21)]
 
 
-def make_data(workload: Workload, distribution: str = USUAL) -> NDArray[Any]:
+def make_data(workload: Workload, distribution: str = USUAL, seed: int = 0) -> NDArray[Any]:
     """Return seeded data: normal floats or uniform bits, unless `distribution` says otherwise."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     dtype = np.dtype(workload.dtype)
     integers = dtype.kind in "iu"
     shape = (workload.count // workload.length, workload.length)
