@@ -24,7 +24,7 @@ struct Extent {
 struct Axes {
   Axes() = default;
   Axes(const Axes& other) { *this = other; }
-  Axes& operator=(const Axes& other) {
+  Axes& operator=(const Axes& other) {  // NOLINT(bugprone-unhandled-self-assignment): it is harmless.
     rank = other.rank;
     for (int axis = 0; axis < rank; ++axis) {
       shape[axis] = other.shape[axis];

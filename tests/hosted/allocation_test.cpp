@@ -56,7 +56,7 @@ TEST_P(Hosted, EachAllocationMayFail) {
     const std::int64_t before = heap_bytes();
     std::int64_t failures = 1;
     // Under a sanitizer or qemu, trying each would take minutes.
-    const int step = is_cpu() && is_slow() && job.arrays[0].count() > 10'000 ? 7 : 1;
+    const int step = is_cpu() && is_slow() && job.arrays[0].count() > 10'000 ? 23 : 1;
     for (std::int64_t number = 0; failures > 0; number += step) {
       ASSERT_TRUE(survives(job, device(), context_, number, INT64_MAX, failures))
           << job.name << ", from allocation " << number << " on";

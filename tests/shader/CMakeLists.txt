@@ -29,7 +29,7 @@ if(TENSORSORT_HAS_WEBGPU)
   add_hosted(webgpu webgpu ${wgpu})
   add_conformance_part(webgpu.defaults webgpu "${every_split}" ${wgpu} TENSORSORT_SHADER_LIMITS=${webgpu_defaults})
   set_tests_properties(conformance.webgpu PROPERTIES COST 10)
-  set_tests_properties(hosted.webgpu conformance.webgpu.defaults PROPERTIES DEPENDS conformance.webgpu)
+  set_tests_properties(hosted.webgpu conformance.webgpu.defaults PROPERTIES DEPENDS conformance.webgpu COST 5)
 
   add_executable(plan_test plan_test.cpp)
   target_link_libraries(plan_test PRIVATE test_support)
