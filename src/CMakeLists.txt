@@ -1,6 +1,7 @@
 add_library(tensorsort SHARED
   abi/c_api.cpp
   abi/shader_api.cpp
+  backend/cpu/count_values.cpp
   backend/cpu/cpu_backend.cpp
   backend/cpu/derive.cpp
   backend/cpu/gather.cpp

@@ -126,6 +126,24 @@ TEST_P(Conformance, LongRowsOfValuesAlone) {
   }
 }
 
+// On the CPU, short rows share words in pairs, and long ones are counted.
+TEST_P(Conformance, NarrowValuesAlone) {
+  std::vector<ts::Shape> shapes = {{5, 3}, {67, 4}, {35, 128}, {9, 129}, {3, 1023}, {3, 1024}, {2, 2048}};
+  if (std::string_view(GetParam()) == "cpu")
+    shapes.insert(shapes.end(), {{70, 1029}, {1, 400'001}, {4, 524'289}});
+  for (const ts::Shape& shape : shapes) {
+    for (const KeyType& type : kKeyTypes) {
+      if (type.dtype.bits > 16 || (type.is_float() && shape[1] > 2048)) continue;
+      const char* name = one_in(2) ? "any bits" : one_in(2) ? "special" : "16 values";
+      context_.threads = 1 + static_cast<int>(random_() % 3);
+      SortCase c = varied({.type = type, .shape = shape, .distribution = &distribution(name)});
+      c.results = Results::kValues;
+      c.in_place = one_in(3);
+      ASSERT_TRUE(sorts_right(c));
+    }
+  }
+}
+
 TEST_P(Conformance, LongRowsAlreadyInOrder) {
   context_.threads = 2;
   const ts::Shape shape = {is_slow() ? 17'000 : 140'000};

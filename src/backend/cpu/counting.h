@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "backend/cpu/kernels.h"
 
@@ -16,15 +17,24 @@ void count_keys(const Key* keys, size_t length, Range<Key> range, Count* counts)
   for (size_t i = 0; i < length; ++i) ++counts[keys[i] - range.low];
 }
 
-// Short runs are written too long, which saves a branch on each one's length; the next run writes over that.
+// `run_of` gives each run's key and length in turn. Short runs are written too long, which saves a branch on
+// each one's length; the next run writes over that.
+template <class Key, class RunOf>
+void write_runs(Key* keys, size_t length, RunOf run_of) {
+  constexpr size_t kAtOnce = lesser<size_t>(64 / sizeof(Key), 32);
+  for (size_t run = 0, at = 0; at < length; ++run) {
+    const auto [key, count] = run_of(run);
+    const bool is_short = count <= kAtOnce && at + kAtOnce <= length;
+    is_short ? std::fill_n(keys + at, kAtOnce, key)
+             : std::fill_n(keys + at, lesser<size_t>(count, length - at), key);
+    at += count;
+  }
+}
+
 template <class Key, class Count>
 void write_counted_keys(const Count* counts, Range<Key> range, Key* keys, size_t length) {
-  constexpr size_t kAtOnce = 64 / sizeof(Key);
-  for (size_t value = 0, at = 0; at < length; at += counts[value++]) {
-    const Key key = range.low + value;
-    counts[value] <= kAtOnce&& at + kAtOnce <= length ? std::fill_n(keys + at, kAtOnce, key)
-                                                      : std::fill_n(keys + at, counts[value], key);
-  }
+  write_runs(keys, length,
+             [=](size_t run) { return std::pair{static_cast<Key>(range.low + run), counts[run]}; });
 }
 
 // Leaves the counts as they were.

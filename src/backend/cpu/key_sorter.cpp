@@ -75,7 +75,8 @@ SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
   if (length > kMaxNetworkLength) return sort_long_row(length);
   if constexpr (sizeof(Key) == 4) {
     if (!ranks_) {
-      kernels_.sort_words(keys(), keys(), rows, length, *scratch_);
+      wanted_.narrow ? kernels_.sort_narrow_words(keys(), rows, length, *scratch_)
+                     : kernels_.sort_words(keys(), keys(), rows, length, *scratch_);
       return {keys(), nullptr, 0};
     }
   }
@@ -85,7 +86,7 @@ SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
 
 template <class Key>
 bool KeySorter<Key>::order_if_monotone(size_t rows, size_t length) {
-  Trend trends[kMaxBatch / tuning::kMinTrendLength];
+  Trend trends[2 * kMaxBatch / tuning::kMinTrendLength];
   for (size_t row = 0; row < rows; ++row) {
     trends[row] = key_kernels_.trend(keys() + row * length, length);
     if (trends[row] == kMixed || (trends[row] == kFalls && length < tuning::kMinReversedLength)) return false;

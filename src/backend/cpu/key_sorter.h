@@ -18,6 +18,7 @@ namespace ts::cpu {
 struct Wanted {
   bool keys;
   bool order;
+  bool narrow = false;  // Keys alone, all below 2^16: they sort fastest in twice as many rows.
 };
 
 template <class Key>
@@ -30,7 +31,7 @@ struct SortedKeys {
 template <class Key>
 class KeySorter {
  public:
-  // Several rows together may have up to kMaxBatch keys.
+  // Several rows together may have up to kMaxBatch keys, or twice as many narrow ones.
   static constexpr size_t kMaxBatch =
       greater(tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
 

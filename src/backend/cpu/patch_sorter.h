@@ -8,7 +8,9 @@
 namespace ts::cpu {
 
 inline Wanted wanted_by(const SortRows& job) {
-  return {.keys = job.values != nullptr, .order = job.indices != nullptr};
+  return {.keys = job.values != nullptr,
+          .order = job.indices != nullptr,
+          .narrow = job.key_bytes <= 2 && job.indices == nullptr};
 }
 
 // How many rows go through the kernels together.
@@ -18,8 +20,13 @@ inline i64 rows_per_batch(i64 length) {
                                                                       : rows);
 }
 
+inline i64 rows_per_batch(const SortRows& job, i64 length) {
+  const bool pairs_rows = wanted_by(job).narrow && length <= i64{tuning::kMaxNetworkLength};
+  return rows_per_batch(length) * (pairs_rows ? 2 : 1);
+}
+
 inline i64 rows_per_task(const SortRows& job, int threads) {
-  i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job.length));
+  i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job, job.length));
   if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) ||
       job.is_across(SortRows::kIndices)) {
     const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
@@ -38,7 +45,7 @@ class PatchSorter {
       : kernels_(kernels),
         codec_(job.codec.as<Key>()),
         index_bytes_(job.index_bytes),
-        batch_rows_(lesser(rows, rows_per_batch(columns))),
+        batch_rows_(lesser(rows, rows_per_batch(job, columns))),
         input_(job, SortRows::kInput, rows, columns),
         values_(job, SortRows::kValues, rows, columns),
         indices_(job, SortRows::kIndices, rows, columns),

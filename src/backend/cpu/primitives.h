@@ -7,6 +7,8 @@
 namespace ts::cpu {
 
 void sort_rows(const Kernels& kernels, const SortRows& job, int threads);
+bool counts_values(const SortRows& job);
+void count_values(const SortRows& job, i64 first_row, i64 rows, int threads);
 
 void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads);
 // One of the job's rows, which may be scattered.

@@ -9,6 +9,7 @@ namespace {
 template <class Raw>
 void sort_long_row(const LongRow& row) {
   if (copy_if_monotone<Raw>(row)) return;
+  if (counts_values(row.job)) return count_values(row.job, row.row, 1, row.threads);
   const auto sample = sorted_sample<KeyOf<Raw>>(row.kernels, row.job.length,
                                                 [&](i64 column) { return row.key_at<Raw>(column); });
   if (row.job.indices == nullptr) {
@@ -43,6 +44,8 @@ void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
       job.rows < (is_long ? 2 * threads : threads / 2 + 1)) {
     threads = static_cast<int>(lesser<i64>(threads, job.length / tuning::kTaskElements));
     for (i64 row = 0; row < job.rows; ++row) sort_long_row<Raw>({kernels, job, row, threads});
+  } else if (sizeof(Raw) == 1 && counts_values(job)) {
+    count_values(job, 0, job.rows, threads);
   } else if (is_long) {
     parallel_for(threads, job.rows, [&](i64 row) { sort_long_row<Raw>({kernels, job, row, 1}); });
   } else {

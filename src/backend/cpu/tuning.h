@@ -17,6 +17,8 @@ inline constexpr size_t kPartitionPrefetch = 64;
 // pass above that many.
 inline constexpr size_t kMinCountedValues = 32;
 inline constexpr size_t kMaxCountedValues = 1024;
+// The values alone of one-byte integers are counted in rows this long.
+inline constexpr i64 kMinCountedBytes = 1024;
 // Short rows are sorted in batches of about this size, which stay in the first-level cache.
 inline constexpr size_t kBatchElements = 1024;
 // The most lanes of any instruction set; batches hold a multiple of this many short rows.
@@ -68,7 +70,7 @@ inline constexpr i64 kMaxSelectedPart = 1 << 20;
 inline constexpr i64 kMinSelectedPart = 1 << 16;
 inline constexpr i64 kMinPartPerResult = 8;
 // Top-k sorts rows up to this long.
-inline constexpr i64 kMaxSortedForTopk = 24;
+inline constexpr i64 kMaxSortedForTopk = 31;
 // The k-th of up to this many keys is found by sorting them. A row this long is first narrowed to the keys
 // that lie within that many of its place in a sample: over three standard deviations.
 inline constexpr size_t kMaxSortedForKth = 128;

@@ -29,7 +29,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 // clang-format off
 #include "backend/cpu/simd/loops-inl.h"
 #include "backend/cpu/simd/shuffles-inl.h"
-#include "backend/cpu/simd/network-inl.h"
+#include "backend/cpu/simd/words-inl.h"
 #include "backend/cpu/simd/partition-inl.h"
 // clang-format on
 

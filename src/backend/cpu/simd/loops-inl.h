@@ -180,8 +180,9 @@ size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivo
 
 #include "backend/cpu/simd/selection-inl.h"
 
-// Each instruction set defines these two.
+// Each instruction set defines these three.
 inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
+inline void sort_narrow_words(u32* words, size_t rows, size_t length, Matrix& scratch);
 template <class Key, bool kPayload, bool kKeepsRight>
 size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
 
@@ -216,5 +217,6 @@ constexpr Kernels make_kernels(const char* name) {
           are_in_range,
           count_ties,
           find_tie,
-          sort_words};
+          sort_words,
+          sort_narrow_words};
 }

@@ -1,4 +1,4 @@
-// Sorting networks on 32-bit words. Included once per instruction set by highway.cpp.
+// Sorting networks on 32-bit words, whose parts of type Part are each ordered alone. Included by words-inl.h.
 //
 // The words form a matrix of vectors, and each lane's column is sorted by a bitonic network of whole-vector
 // minima and maxima, with no shuffles. Short rows take one lane each, and are then done. A longer row fills
@@ -9,15 +9,37 @@ constexpr u32 kPadding = ~0U;
 // About as many cache lines as memory delivers while one block goes through a network.
 constexpr size_t kLinesPerBlock = kLanes / 4;
 
+constexpr hn::Repartition<Part, Tag> kParts;
+
+HWY_INLINE Vector least_of(Vector a, Vector b) {
+  return hn::BitCast(kTag, hn::Min(hn::BitCast(kParts, a), hn::BitCast(kParts, b)));
+}
+HWY_INLINE Vector most_of(Vector a, Vector b) {
+  return hn::BitCast(kTag, hn::Max(hn::BitCast(kParts, a), hn::BitCast(kParts, b)));
+}
+
 HWY_INLINE void order(Vector& low, Vector& high) {
-  const Vector least = hn::Min(low, high);
+  const Vector least = least_of(low, high);
 #if HWY_TARGET == HWY_AVX3
   // Intel cores have one port for 512-bit minima and maxima, and two for logic.
   high = hn::Xor3(low, high, least);
 #else
-  high = hn::Max(low, high);
+  high = most_of(low, high);
 #endif
   low = least;
+}
+
+// Orders lanes kDistance apart, then half as far, down to neighbours.
+template <size_t kDistance, class V>
+HWY_INLINE V split_lanes(V v) {
+  if constexpr (kDistance == 0) {
+    return v;
+  } else {
+    const V other = kDistance == 1   ? hn::Shuffle2301(v)
+                    : kDistance == 2 ? hn::Shuffle1032(v)
+                                     : hn::SwapAdjacentBlocks(v);
+    return split_lanes<kDistance / 2>(blend_lanes<kDistance>(least_of(v, other), most_of(v, other)));
+  }
 }
 
 template <class Plan, int... kSteps>
@@ -215,25 +237,8 @@ inline void sort_side_by_side(const u32* from, u32* to, size_t rows, size_t leng
   });
 }
 
-// Rows shorter than a transposed block.
-template <size_t kLength>
-void sort_tiny_rows(const u32* from, u32* to, size_t rows) {
-  for (size_t first = 0; first < rows * kLength; first += kLength) {
-    const u32 a = from[first];
-    const u32 b = from[first + kLength / 2];
-    const u32 c = from[first + kLength - 1];
-    const u32 least = lesser(lesser(a, b), c);
-    const u32 most = greater(greater(a, b), c);
-    to[first + kLength / 2] = a ^ b ^ c ^ least ^ most;
-    to[first] = least;
-    to[first + kLength - 1] = most;
-  }
-}
-
-inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch) {
-  if (length == 1) return sort_tiny_rows<1>(from, to, rows);
-  if (length == 2) return sort_tiny_rows<2>(from, to, rows);
-  if (length == 3) return sort_tiny_rows<3>(from, to, rows);
+// `length` is at least 4.
+inline void sort_rows(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch) {
   if (length <= tuning::kMaxLanes || (length <= tuning::kMaxSideBySideLength && 2 * rows >= kLanes)) {
     return sort_side_by_side(from, to, rows, length, scratch);
   }

@@ -14,6 +14,10 @@ void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& /*
   for (size_t row = 0; row < rows; ++row) std::sort(to + row * length, to + (row + 1) * length);
 }
 
+void sort_narrow_words(u32* words, size_t rows, size_t length, Matrix& scratch) {
+  sort_words(words, words, rows, length, scratch);
+}
+
 template <class Key, bool kPayload, bool kKeepsRight>
 size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right) {
   return partition_one_by_one<Key, kPayload, kKeepsRight>(from, 0, count, pivot, left, right, 0);

@@ -28,19 +28,6 @@ HWY_INLINE V blend_lanes(V clear, V set) {
   return hn::ConcatUpperLower(tag, set, clear);
 }
 
-// Orders lanes kDistance apart, then half as far, down to neighbours.
-template <size_t kDistance, class V>
-HWY_INLINE V split_lanes(V v) {
-  if constexpr (kDistance == 0) {
-    return v;
-  } else {
-    const V other = kDistance == 1   ? hn::Shuffle2301(v)
-                    : kDistance == 2 ? hn::Shuffle1032(v)
-                                     : hn::SwapAdjacentBlocks(v);
-    return split_lanes<kDistance / 2>(blend_lanes<kDistance>(hn::Min(v, other), hn::Max(v, other)));
-  }
-}
-
 // Transposes 4 x 4 words within each 128-bit block.
 HWY_INLINE void transpose_blocks(Vector (&v)[4]) {
   const hn::Repartition<u64, Tag> wide;
