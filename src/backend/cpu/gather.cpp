@@ -57,7 +57,9 @@ void for_each_sheet(const Gather& job, int threads, Visit visit) {
 // apart.
 void copy_bytes(char* to, const char* from, i64 count) {
   constexpr i64 kStep = 64;
-  for (; count >= kStep; count -= kStep, to += kStep, from += kStep) {
+  const auto distance = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  const bool is_awkward = (distance + kStep) % 4096 < 2 * kStep;
+  for (; is_awkward && count >= kStep; count -= kStep, to += kStep, from += kStep) {
     char line[kStep];
     std::memcpy(line, from, kStep);
     std::memcpy(to, line, kStep);

@@ -134,6 +134,7 @@ class Scanner {
     for (i64 row = 0; row < rows; ++row, from += stride.of[Scan::kInput], to += stride.of[Scan::kOut]) {
       Value total = Arithmetic::combine(arithmetic.identity(), arithmetic.read(*from));
       *to = kExclusive ? empty : static_cast<Raw>(arithmetic.written(total));
+#pragma GCC unroll 4
       for (i64 i = 1; i < length; ++i) {
         const Value earlier = total;
         total = Arithmetic::combine(total, arithmetic.read(from[i * step.of[Scan::kInput]]));
