@@ -86,6 +86,24 @@ TEST_P(Conformance, FallbacksAtEveryLength) {
   }
 }
 
+// The CPU closes the gap between the signs, which brings these two clusters into one run of ties.
+TEST_P(Conformance, ClustersOnBothSidesOfZero) {
+  for (const KeyType& type : {kF32, kF64}) {
+    const int bits = type.dtype.bits;
+    for (const Bits least : {Bits{0}, Bits{1} << (bits - 32), Bits{3} << (bits - 4)}) {
+      for (const int varying_bits : {1, bits - 22, bits - 8}) {
+        Row row(1500);
+        for (Bits& element : row) {
+          const Bits magnitude =
+              one_in(200) ? Bits{7} << (bits - 4) : least + (random_() >> (64 - varying_bits));
+          element = (one_in(100) ? 0 : magnitude) | Bits{one_in(2)} << (bits - 1);
+        }
+        ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {std::ssize(row)}, .elements = row})));
+      }
+    }
+  }
+}
+
 TEST_P(Conformance, LongRowsOnAnyNumberOfThreads) {
   const std::int64_t shared = is_slow() ? 90'000 : 1 << 17;
   const std::int64_t beyond_cache = is_slow() ? 1 << 17 : 1 << 19;

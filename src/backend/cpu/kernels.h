@@ -69,6 +69,9 @@ struct KeyKernels {
   // words[i] = truncation(keys[i]) << column_bits | columns[i]
   void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns,
                u32* words);
+  // The same for a range that holds the middle key, with no room left for the empty stretch around that.
+  void (*pack_closing_gap)(const Key* keys, size_t count, Range<Key> range, int column_bits,
+                           const u32* columns, u32* words);
   // keys[i] = (words[i] >> column_bits) + low
   void (*unpack)(const u32* words, size_t count, Key low, int column_bits, Key* keys);
   // out[i] = keys[the start of i's row + (words[i] & mask)]

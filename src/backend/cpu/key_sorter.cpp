@@ -43,6 +43,13 @@ bool repeat_often(const Key* keys, size_t count) {
   return std::ranges::unique(sample).size() > kPivotSamples / 4;
 }
 
+// As floats do whose magnitudes are not all tiny.
+template <class Key>
+bool spans_both_signs(Range<Key> range) {
+  constexpr Key kEighth = ~Key{0} / 8;
+  return range.low < 3 * kEighth && range.high > 5 * kEighth;
+}
+
 template <class Key>
 void move_pairs(Pairs<Key> from, Pairs<Key> to, size_t count) {
   if (from.keys == to.keys) return;
@@ -137,7 +144,11 @@ u32 KeySorter<Key>::order_by_network(const Key* keys, size_t rows, size_t length
   const u32 mask = (1U << column_bits) - 1;
   const auto truncation = Truncation<Key>::to_fit(range, 32 - column_bits);
   const u32* own_columns = columns(rows, length);
-  key_kernels_.pack(keys, count, truncation, column_bits, own_columns, words);
+  if (length >= tuning::kMinLengthToCloseGap<Key> && spans_both_signs(range)) {
+    key_kernels_.pack_closing_gap(keys, count, range, column_bits, own_columns, words);
+  } else {
+    key_kernels_.pack(keys, count, truncation, column_bits, own_columns, words);
+  }
   kernels_.sort_words(words, words, rows, length, *scratch_);
 
   if (truncation.dropped_bits == 0) {

@@ -3,7 +3,7 @@
 // Everything comes down to a network on 32-bit words. For an order, a word holds the key's top bits above its
 // position; where truncated keys tie, the whole keys then repair the run. Longer rows are cut by a stable
 // quicksort, or counted if their keys span few values. Each repair works on a range at least 2^20 times
-// narrower than the last, so the time is bounded on any input.
+// narrower than the last, not counting a gap around zero, so the time is bounded on any input.
 #pragma once
 
 #include <memory>

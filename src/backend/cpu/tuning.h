@@ -27,6 +27,9 @@ inline constexpr size_t kMaxLanes = 16;
 inline constexpr size_t kMinTrendLength = 32;
 // Shorter rows are sorted faster than they can be turned round.
 inline constexpr size_t kMinReversedLength = 128;
+// In rows this long, floats of both signs would tie often if their words had room for every exponent.
+template <class Key>
+inline constexpr size_t kMinLengthToCloseGap = sizeof(Key) == 8 ? 224 : 640;
 // Ties between truncated keys are looked up one by one while fewer than one word in this many has one.
 inline constexpr size_t kSparseTieRatio = 40;
 // A run of tied truncated keys up to this long is repaired by insertion.
@@ -70,7 +73,7 @@ inline constexpr i64 kMaxSelectedPart = 1 << 20;
 inline constexpr i64 kMinSelectedPart = 1 << 16;
 inline constexpr i64 kMinPartPerResult = 8;
 // Top-k sorts rows up to this long.
-inline constexpr i64 kMaxSortedForTopk = 31;
+inline constexpr i64 kMaxSortedForTopk = 96;
 // The k-th of up to this many keys is found by sorting them. A row this long is first narrowed to the keys
 // that lie within that many of its place in a sample: over three standard deviations.
 inline constexpr size_t kMaxSortedForKth = 128;

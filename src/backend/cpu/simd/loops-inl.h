@@ -83,6 +83,25 @@ void pack(const Key* __restrict keys, size_t count, Truncation<Key> truncation, 
 }
 
 template <class Key>
+void pack_closing_gap(const Key* __restrict keys, size_t count, Range<Key> range, int column_bits,
+                      const u32* __restrict columns, u32* __restrict words) {
+  constexpr u32 kMiddle = 1U << 31;
+  const auto top_of = [](Key key) { return static_cast<u32>(key >> (8 * sizeof(Key) - 32)); };
+  // The middle itself, which is a float's zero, wraps round and so does not count.
+  u32 reach = kMiddle - 1;
+  for (size_t i = 0; i < count; ++i) {
+    const u32 top = words[i] = top_of(keys[i]);
+    reach = lesser(reach, lesser(top - kMiddle - 1, kMiddle - 1 - top));
+  }
+  const auto closed = [=](u32 top) {
+    return top + kMiddle - lesser(greater(top, kMiddle - reach), kMiddle + reach);
+  };
+  const auto truncation =
+      Truncation<u32>::to_fit({closed(top_of(range.low)), closed(top_of(range.high))}, 32 - column_bits);
+  for (size_t i = 0; i < count; ++i) words[i] = truncation(closed(words[i])) << column_bits | columns[i];
+}
+
+template <class Key>
 void unpack(const u32* __restrict words, size_t count, Key low, int column_bits, Key* __restrict keys) {
   for (size_t i = 0; i < count; ++i) keys[i] = (words[i] >> column_bits) + low;
 }
@@ -204,9 +223,9 @@ constexpr ElementKernels<Raw> kElementKernels = {encode<Raw>, decode<Raw>, find_
 
 template <class Key>
 constexpr KeyKernels<Key> kKeyKernels = {
-    range<Key>,        trend<Key>,       pack<Key>,         unpack<Key>,    gather<Key>,
-    find_descent<Key>, find_repeat<Key>, find_at_most<Key>, limit_for<Key>, weigh<Key>,
-    reverse<Key>,      classify<Key>,    partition<Key>,    keep_up_to<Key>};
+    range<Key>,  trend<Key>,        pack<Key>,        pack_closing_gap<Key>, unpack<Key>,
+    gather<Key>, find_descent<Key>, find_repeat<Key>, find_at_most<Key>,     limit_for<Key>,
+    weigh<Key>,  reverse<Key>,      classify<Key>,    partition<Key>,        keep_up_to<Key>};
 
 constexpr Kernels make_kernels(const char* name) {
   return {name,
