@@ -148,7 +148,7 @@ TEST_P(Conformance, LongRowsOfValuesAlone) {
 TEST_P(Conformance, NarrowValuesAlone) {
   std::vector<ts::Shape> shapes = {{5, 3}, {67, 4}, {35, 128}, {9, 129}, {3, 1023}, {3, 1024}, {2, 2048}};
   if (std::string_view(GetParam()) == "cpu")
-    shapes.insert(shapes.end(), {{70, 1029}, {1, 400'001}, {4, 524'289}});
+    shapes.insert(shapes.end(), {{70, 1029}, {3, 131'072}, {1, 400'001}, {4, 524'289}});
   for (const ts::Shape& shape : shapes) {
     for (const KeyType& type : kKeyTypes) {
       if (type.dtype.bits > 16 || (type.is_float() && shape[1] > 2048)) continue;

@@ -54,10 +54,13 @@ class ValueCounter {
     while (end <= share.begin) end += counts[++first ^ flip_];
     const i64 head = lesser(end, share.end) - share.begin;
     std::fill_n(values + share.begin, head, static_cast<Raw>(first ^ flip_));
-    write_runs(values + share.begin + head, share.size() - head, [=, flip = flip_](size_t run) {
+    const auto run_of = [=, flip = flip_](size_t run) {
       const auto value = static_cast<Raw>((first + 1 + run) ^ flip);
       return std::pair{value, counts[value]};
-    });
+    };
+    Raw* const rest = values + share.begin + head;
+    job_.length <= 4 * kValues ? write_runs<16 / sizeof(Raw)>(rest, share.size() - head, run_of)
+                               : write_runs<32>(rest, share.size() - head, run_of);
   }
 
   const SortRows& job_;
@@ -83,7 +86,8 @@ void count_values_of(const SortRows& job, Span rows, int threads) {
 bool counts_values(const SortRows& job) {
   return job.key_bytes <= 2 && job.indices == nullptr && job.codec.only_flips() && !job.scattered &&
          job.step.of[SortRows::kInput] == 1 && job.step.of[SortRows::kValues] == 1 &&
-         job.length >= tuning::kMinCountedBytes && job.length <= UINT32_MAX;
+         job.length >= (job.key_bytes == 1 ? tuning::kMinCountedLength8 : tuning::kMinCountedLength16) &&
+         job.length <= UINT32_MAX;
 }
 
 void count_values(const SortRows& job, i64 first_row, i64 rows, int threads) {

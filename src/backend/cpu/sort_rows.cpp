@@ -46,7 +46,7 @@ void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
     for (i64 row = 0; row < job.rows; ++row) sort_long_row<Raw>({kernels, job, row, threads});
   } else if (sizeof(Raw) == 1 && counts_values(job)) {
     count_values(job, 0, job.rows, threads);
-  } else if (is_long) {
+  } else if (is_long || counts_values(job)) {
     parallel_for(threads, job.rows, [&](i64 row) { sort_long_row<Raw>({kernels, job, row, 1}); });
   } else {
     const i64 rows = rows_per_task(job, threads);

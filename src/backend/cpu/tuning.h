@@ -17,8 +17,9 @@ inline constexpr size_t kPartitionPrefetch = 64;
 // pass above that many.
 inline constexpr size_t kMinCountedValues = 32;
 inline constexpr size_t kMaxCountedValues = 1024;
-// The values alone of one-byte integers are counted in rows this long.
-inline constexpr i64 kMinCountedBytes = 1024;
+// The values alone of 8- and 16-bit integers are counted in rows this long.
+inline constexpr i64 kMinCountedLength8 = 1024;
+inline constexpr i64 kMinCountedLength16 = 1 << 17;
 // Short rows are sorted in batches of about this size, which stay in the first-level cache.
 inline constexpr size_t kBatchElements = 1024;
 // The most lanes of any instruction set; batches hold a multiple of this many short rows.
