@@ -11,12 +11,13 @@ class ValueCounter {
   static constexpr i64 kValues = i64{1} << (8 * sizeof(Raw));
   // Neighbours are counted apart where the cache has room, so that equal ones do not wait for each other.
   static constexpr i64 kTables = sizeof(Raw) == 1 ? 4 : 1;
+  static constexpr i64 kMinShare = greater(2 * kValues, tuning::kTaskElements);
 
  public:
   ValueCounter(const SortRows& job, int threads)
       : job_(job),
         flip_(static_cast<Raw>(job.codec.encode(0))),
-        threads_(static_cast<int>(std::clamp<i64>(job.length / (2 * kValues), 1, threads))),
+        threads_(static_cast<int>(std::clamp<i64>(job.length / kMinShare, 1, threads))),
         counts_(threads_ * kTables * kValues) {}
 
   void sort(i64 row) const {
@@ -54,13 +55,10 @@ class ValueCounter {
     while (end <= share.begin) end += counts[++first ^ flip_];
     const i64 head = lesser(end, share.end) - share.begin;
     std::fill_n(values + share.begin, head, static_cast<Raw>(first ^ flip_));
-    const auto run_of = [=, flip = flip_](size_t run) {
+    write_runs(values + share.begin + head, share.size() - head, [=, flip = flip_](size_t run) {
       const auto value = static_cast<Raw>((first + 1 + run) ^ flip);
       return std::pair{value, counts[value]};
-    };
-    Raw* const rest = values + share.begin + head;
-    job_.length <= 4 * kValues ? write_runs<16 / sizeof(Raw)>(rest, share.size() - head, run_of)
-                               : write_runs<32>(rest, share.size() - head, run_of);
+    });
   }
 
   const SortRows& job_;

@@ -19,8 +19,9 @@ void count_keys(const Key* keys, size_t length, Range<Key> range, Count* counts)
 
 // `run_of` gives each run's key and length in turn. Short runs are written too long, which saves a branch on
 // each one's length; the next run writes over that.
-template <size_t kAtOnce, class Key, class RunOf>
+template <class Key, class RunOf>
 void write_runs(Key* keys, size_t length, RunOf run_of) {
+  constexpr size_t kAtOnce = lesser<size_t>(64 / sizeof(Key), 32);
   for (size_t run = 0, at = 0; at < length; ++run) {
     const auto [key, count] = run_of(run);
     const bool is_short = count <= kAtOnce && at + kAtOnce <= length;
@@ -32,8 +33,8 @@ void write_runs(Key* keys, size_t length, RunOf run_of) {
 
 template <class Key, class Count>
 void write_counted_keys(const Count* counts, Range<Key> range, Key* keys, size_t length) {
-  write_runs<64 / sizeof(Key)>(
-      keys, length, [=](size_t run) { return std::pair{static_cast<Key>(range.low + run), counts[run]}; });
+  write_runs(keys, length,
+             [=](size_t run) { return std::pair{static_cast<Key>(range.low + run), counts[run]}; });
 }
 
 // Leaves the counts as they were.
