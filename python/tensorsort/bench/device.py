@@ -1,4 +1,7 @@
-"""Data on the GPU, and timing: device events around a graph replay, with L2 flushed; the median of 11."""
+"""Data on the GPU, and timing: device events around a graph replay, with L2 flushed; the median of 11.
+
+A call of a millisecond or more gets the median of 3.
+"""
 
 import statistics
 from collections.abc import Callable
@@ -8,11 +11,15 @@ from typing import Any
 import torch
 
 from tensorsort.bench.results import OURS
-from tensorsort.bench.workloads import LOGIT_SCALE, USUAL, M, Workload
+from tensorsort.bench.workloads import LOGIT_SCALE, USUAL, Composed, M, Workload
 
 REPEATS = 11
 UNIT = "µs"
 WIDE = f"{OURS} int64"
+# A call of this many µs varies little.
+_LONG_CALL, _FEWER_REPEATS = 1000, 3
+# It keeps its memory for the next graph.
+_last_graph: list[Any] = []
 
 
 @cache
@@ -20,31 +27,52 @@ def _cache_filler() -> Any:
     return torch.empty(256 * M, dtype=torch.uint8, device="cuda")
 
 
-def device_time(work: Callable[[], Any], capture: bool = True) -> float:
-    work()
-    if capture:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        torch.cuda.synchronize()
-        # torch.cuda.graph() would also empty the allocator's cache, which takes longer than most rows.
-        with torch.cuda.stream(stream):
-            graph.capture_begin()
-            work()
-            graph.capture_end()
-        work = graph.replay
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
+@cache
+def _capture_stream() -> Any:
+    return torch.cuda.Stream()
+
+
+def _captured(work: Callable[[], Any]) -> Callable[[], Any]:
+    graph = torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    # torch.cuda.graph() would also empty the allocator's cache, which takes longer than most rows.
+    with torch.cuda.stream(_capture_stream()):
+        graph.capture_begin(pool=_last_graph[0].pool() if _last_graph else None)
+        work()
+        graph.capture_end()
+    _last_graph[:] = [graph]
+    return lambda: graph.replay()
+
+
+def _replays(work: Callable[[], Any], count: int) -> list[float]:
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
     for start, end in events:
         _cache_filler().zero_()
         start.record()
         work()
         end.record()
     torch.cuda.synchronize()
-    return float(statistics.median(start.elapsed_time(end) for start, end in events)) * 1e3
+    return [start.elapsed_time(end) * 1e3 for start, end in events]
+
+
+def device_time(work: Callable[[], Any], capture: bool = True) -> float:
+    work()
+    replay = _captured(work) if capture else work
+    times = _replays(replay, _FEWER_REPEATS)
+    if min(times) < _LONG_CALL:
+        times += _replays(replay, REPEATS - _FEWER_REPEATS)
+    return statistics.median(times)
+
+
+def release_memory() -> None:
+    _last_graph.clear()
+    torch.cuda.empty_cache()
 
 
 def make_room() -> None:
-    """Each captured graph keeps its workspace until the cache is emptied, which is slow."""
+    """Release memory only when it runs short, because that is slow."""
     if torch.cuda.memory_reserved() > torch.cuda.mem_get_info()[0]:
-        torch.cuda.empty_cache()
+        release_memory()
 
 
 def over_best_peer(times: dict[str, float]) -> float:
@@ -69,12 +97,12 @@ def signed(x: Any) -> Any:
     return x.view(getattr(torch, f"int{8 * x.itemsize}"))
 
 
-def device_data(workload: Workload, distribution: str = USUAL) -> Any:
+def device_data(workload: Workload, distribution: str = USUAL, seed: int = 0) -> Any:
     """Draw what `make_data` does, on the device: the largest inputs would take the host minutes.
 
     Unsigned keys are drawn as signed ones, for which PyTorch has more operations.
     """
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     dtype = getattr(torch, workload.dtype.removeprefix("u"))
     shape = (workload.count // workload.length, workload.length)
     scale = 1 if dtype.is_floating_point else 1e6
@@ -115,3 +143,12 @@ def device_data(workload: Workload, distribution: str = USUAL) -> Any:
 def device_logits(workload: Workload, distribution: str = USUAL) -> tuple[Any, Any]:
     """Return logits, and a uniform number for each row."""
     return device_data(workload, distribution) * LOGIT_SCALE, torch.rand(workload.shape[0], device="cuda")
+
+
+def device_inputs(workload: Composed) -> list[Any]:
+    """Draw what `Composed.inputs` does."""
+    if workload.operation == "searchsorted":
+        sought = Workload((*workload.shape[:-1], workload.size), workload.dtype)
+        return [device_data(workload).sort().values, device_data(sought, seed=1)]
+    x = device_data(workload)
+    return [x.random_(workload.size) if workload.size else x]

@@ -16,6 +16,7 @@ from tensorsort.bench.device import (
     copy_bandwidth,
     device_data,
     device_time,
+    make_room,
     over_best_peer,
 )
 from tensorsort.bench.results import OURS, Result, Target, against_usual, length_step, require_equal
@@ -80,7 +81,7 @@ def small_rows(workload: Workload) -> Iterator[Result]:
 def long_rows(workload: Workload) -> Iterator[Result]:
     times = compare(workload)
     yield Result(LONG_ROWS, workload.name, UNIT, times, [_speedup(times, workload.min_speedup)])
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def distributions(workload: Workload) -> Iterator[Result]:
@@ -90,7 +91,7 @@ def distributions(workload: Workload) -> Iterator[Result]:
         return Result(section, workload.name, UNIT, times, [_speedup(times)], distribution)
 
     yield from against_usual(map(measure, DISTRIBUTIONS))
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def lengths(length: int) -> Iterator[Result]:

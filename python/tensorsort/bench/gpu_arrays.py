@@ -59,7 +59,7 @@ def _whole_array(workload: WholeArray, distribution: str, at_least: float) -> Re
 
 def whole_arrays(workload: WholeArray) -> Iterator[Result]:
     yield _whole_array(workload, USUAL, workload.min_speedup)
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def array_distributions(workload: WholeArray) -> Iterator[Result]:
@@ -123,7 +123,7 @@ def scan(workload: Workload) -> Iterator[Result]:
         times,
         [Target("best peer", best / times[OURS], workload.min_speedup)],
     )
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def diag(workload: Workload) -> Iterator[Result]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 import tensorsort as ts
-from tensorsort.bench.device import device_data, device_logits
+from tensorsort.bench.device import device_data, device_inputs, device_logits
 from tensorsort.bench.workloads import Composed, Logits, Row, TopK, WholeArray, Workload, pareto_offsets
 
 
@@ -19,8 +19,7 @@ def call_of(row: Row, distribution: str) -> tuple[Callable[..., Any], list[Any]]
         return partial(ts.segmented_sort, index_dtype="int32"), [x, offsets]
     if isinstance(workload, Composed):
         options = {"num_groups": workload.size} if row.operation == "group_by" else {}
-        arrays = [torch.from_numpy(x).cuda() for x in workload.inputs()]
-        return partial(getattr(ts, row.operation), index_dtype="int32", **options), arrays
+        return partial(getattr(ts, row.operation), index_dtype="int32", **options), device_inputs(workload)
     if isinstance(workload, Logits):
         inputs = [*device_logits(workload, distribution)]
         return partial(ts.sample, top_k=workload.top_k, top_p=workload.top_p), inputs

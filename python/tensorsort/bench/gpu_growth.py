@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tensorsort.bench.adversaries import Adversary, against
-from tensorsort.bench.device import device_time
+from tensorsort.bench.device import device_time, release_memory
 from tensorsort.bench.gpu_calls import call_of
 from tensorsort.bench.growth import FACTOR, MIN_BYTES, Cost, grown, growth
 from tensorsort.bench.results import Result
@@ -22,7 +22,7 @@ _MAX_LENGTH = 2**31 - 1
 
 def _cost(row: Row) -> tuple[Cost, int]:
     """Also return the most memory in use at once."""
-    torch.cuda.empty_cache()
+    release_memory()
     torch.cuda.reset_peak_memory_stats()
     operation, inputs = call_of(row, USUAL)
     drawing, before = torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated()
@@ -44,7 +44,7 @@ def measure(row: Row) -> Iterator[Result]:
 
 
 def _time(work: Callable[[], Any], count: int) -> float:
-    torch.cuda.empty_cache()
+    release_memory()
     return device_time(work) * 1e6 / count
 
 

@@ -10,7 +10,16 @@ import torch
 
 import tensorsort as ts
 from tensorsort.bench import nucleus
-from tensorsort.bench.device import UNIT, WIDE, copy_bandwidth, device_data, device_logits, device_time
+from tensorsort.bench.device import (
+    UNIT,
+    WIDE,
+    copy_bandwidth,
+    device_data,
+    device_inputs,
+    device_logits,
+    device_time,
+    make_room,
+)
 from tensorsort.bench.results import OURS, Result, Target, against_usual, require_equal
 from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, Composed, Logits, TopK, Workload
 
@@ -45,12 +54,12 @@ def _topk(workload: TopK, distribution: str) -> Result:
 
 def topk(workload: TopK) -> Iterator[Result]:
     yield _topk(workload, USUAL)
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def topk_distributions(workload: TopK) -> Iterator[Result]:
     yield from against_usual(_topk(workload, distribution) for distribution in DISTRIBUTIONS)
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def _sample(workload: Logits, distribution: str) -> Result:
@@ -66,12 +75,12 @@ def _sample(workload: Logits, distribution: str) -> Result:
 
 def sample(workload: Logits) -> Iterator[Result]:
     yield _sample(workload, USUAL)
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def sample_distributions(workload: Logits) -> Iterator[Result]:
     yield from against_usual(_sample(workload, distribution) for distribution in DISTRIBUTIONS)
-    torch.cuda.empty_cache()
+    make_room()
 
 
 def _lexsort(keys: Any) -> Any:
@@ -95,7 +104,7 @@ _PYTORCH: dict[str, Callable[..., Any]] = {
 
 def composed(workload: Composed) -> Iterator[Result]:
     """Not captured: CuPy, and what waits for the device (each `unique`, and PyTorch's `bincount`)."""
-    operation, arrays = workload.operation, [torch.from_numpy(x).cuda() for x in workload.inputs()]
+    operation, arrays = workload.operation, device_inputs(workload)
     arguments = [*arrays, workload.size] if operation == "group_by" else arrays
     ours, theirs = partial(getattr(ts, operation), *arguments), partial(_PYTORCH[operation], *arguments)
     found, expected = ours(), theirs()

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from tensorsort import _native
-from tensorsort.bench.device import REPEATS, UNIT, device_time, signed
+from tensorsort.bench.device import REPEATS, UNIT, device_time, make_room, signed
 from tensorsort.bench.gpu_calls import call_of
 from tensorsort.bench.results import OURS, TITLES, Result, Target, against_usual, require_equal
 from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, Row
@@ -61,7 +61,7 @@ def _measure(row: Row, distribution: str) -> Result:
     target = Target(
         "CUDA's time", times[OURS] / times["CUDA"], at_most=bound if distribution == USUAL else None
     )
-    torch.cuda.empty_cache()
+    make_room()
     return Result(TITLES[row.backend], row.name, UNIT, times | dict(by_kernel), [target], distribution)
 
 
