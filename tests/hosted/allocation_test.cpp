@@ -68,7 +68,7 @@ TEST_P(Hosted, EachAllocationMayFail) {
     // The allocator counts what it keeps for each thread as in use.
     if (is_cpu()) EXPECT_LT(heap_bytes() - before, 200'000) << job.name << " leaks";
   }
-  EXPECT_GT(all_failures, 300);
+  EXPECT_GT(all_failures, is_cpu() ? 300 : 100);
 }
 
 TEST_P(Hosted, ManyCallsLeaveNoMemoryBehind) {

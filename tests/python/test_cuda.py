@@ -162,6 +162,7 @@ def test_sixteen_threads_on_their_own_streams():
 
 @pytest.mark.usefixtures("either_workspace")
 def test_many_calls_leave_no_device_memory_behind():
+    """The device's free memory counts other processes too, so run this alone."""
     inputs = (torch.randn(2, 20_000, device="cuda"), torch.full((2,), 0.5, device="cuda"))
 
     def free_after(rounds):

@@ -9,13 +9,13 @@ from tensorsort.bench.workloads import Logits
 _TOLERANCE = 2e-4
 
 
-def _kept(logits: Any, workload: Logits) -> tuple[Any, Any]:
+def _kept(logits: Any, workload: Logits, shift: float = 0) -> tuple[Any, Any]:
     """Return the probabilities that stay, likeliest first, and their tokens."""
     values, tokens = (
         logits.topk(workload.top_k) if workload.top_k else logits.sort(descending=True, stable=True)
     )
     shares = values.softmax(-1)
-    return shares.masked_fill(shares.cumsum(-1) - shares >= workload.top_p, 0), tokens
+    return shares.masked_fill(shares.cumsum(-1) - shares >= workload.top_p + shift, 0), tokens
 
 
 def torch_sample(logits: Any, uniform: Any, workload: Logits) -> Any:
@@ -31,14 +31,20 @@ def torch_sample(logits: Any, uniform: Any, workload: Logits) -> Any:
     return place if tokens is None else tokens.gather(-1, place)
 
 
-def require_drawn(drawn: Any, logits: Any, uniform: Any, workload: Logits) -> None:
-    shares, tokens = _kept(logits.double(), workload)
+def _could_be_drawn(drawn: Any, shares: Any, tokens: Any, uniform: Any) -> Any:
     shares /= shares.sum(-1, keepdim=True)
     before, through = (
         (shares * (tokens < drawn[:, None])).sum(-1),
         (shares * (tokens <= drawn[:, None])).sum(-1),
     )
-    # The last token that stays may be on either side of the cut.
-    slack = _TOLERANCE + shares.masked_fill(shares == 0, 1).amin(-1).clamp(max=_TOLERANCE)
-    is_right = (before - slack <= uniform) & (uniform <= through + slack)
+    return (before - 2 * _TOLERANCE <= uniform) & (uniform <= through + 2 * _TOLERANCE)
+
+
+def require_drawn(drawn: Any, logits: Any, uniform: Any, workload: Logits) -> None:
+    """A token at the cut may be on either side of it, however likely it is."""
+    fewer, more = (
+        _could_be_drawn(drawn, *_kept(logits.double(), workload, shift), uniform)
+        for shift in (-_TOLERANCE / 2, _TOLERANCE / 2)
+    )
+    is_right = fewer | more
     require_equal(bool(is_right.all()), f"sample of {workload.name}")
