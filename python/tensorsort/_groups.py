@@ -46,7 +46,7 @@ def unique(
 
     call = Call(x)
     _dtypes.require_key(call.x.dtype)
-    room = (math.prod(call.x.shape),)
+    room = (min(math.prod(call.x.shape), 256 ** _dtypes.item_bytes(call.x.operand[1])),)
 
     def optional(name: str, is_wanted: bool, shape: Shape) -> Array | None:
         return call.indices(None, name, shape, index_dtype) if _arguments.flag(name, is_wanted) else None

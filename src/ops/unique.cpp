@@ -14,8 +14,7 @@ namespace {
 
 constexpr ts_dtype kInt64 = {TS_CODE_INT, 64, 1};
 
-// Waits for the device. While sizing, it answers the most there can be.
-i64 count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
+void count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
   const Tensor by_tile = steps.scratch(kInt64, sorted, runs.tiles() + 1);
   runs.by_tile = reinterpret_cast<i64*>(by_tile.data);
   steps.run(&Backend::count_runs, runs);
@@ -29,8 +28,12 @@ i64 count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
                      {{1, 1}},
                      {}};
   steps.run(&Backend::scan_workspace, &Backend::scan, sums);
+}
+
+// Waits for the device. While sizing, it answers the most there can be.
+i64 fetch_count(const Steps& steps, const Runs& runs) {
   return steps.is_sizing() ? runs.length
-                           : steps.backend().fetch({8, true}, by_tile.data, runs.tiles(), steps.queue());
+                           : steps.backend().fetch({8, true}, runs.by_tile, runs.tiles(), steps.queue());
 }
 
 // Sorting the numbers by where their elements came from is quicker than scattering them there.
@@ -72,6 +75,9 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
   if (x.count == 0) return static_cast<void>(call.answer_query(0)), 0;
   call.bind_input(x);
   if (inverse != nullptr) call.bind_result(*inverse);
+  const i64 most = x.item_bytes <= 2 ? lesser(x.count, i64{1} << x.dtype.bits) : x.count;
+  // Where no step needs the count, the device is not left idle for it.
+  const bool waits_last = !call.travels() && index == nullptr && counts == nullptr && values.count >= most;
   i64 found = 0;
   compose(call, [&](Steps& steps) {
     const Tensor line = steps.line(x);
@@ -90,7 +96,8 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
     runs.key_bytes = x.item_bytes;
     runs.sorted = sorted.data;
     runs.length = x.count;
-    const i64 count = count_runs(steps, runs, sorted);
+    count_runs(steps, runs, sorted);
+    const i64 count = waits_last ? most : fetch_count(steps, runs);
     for (Tensor* result : {&values, index, counts}) {
       if (result == nullptr || steps.is_sizing()) continue;
       if (result->count < count)
@@ -98,7 +105,6 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
              " distinct ones");
       *result = result->slice(0, 0, count);
       call.bind_result(*result);
-      found = count;
     }
 
     const Tensor starts = scratch_for(needs_starts, position_dtype(x.count), count + 1);
@@ -124,6 +130,7 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
                                          0});
     }
     if (inverse != nullptr) put_in_input_order(steps, order, numbers, *inverse);
+    found = waits_last ? fetch_count(steps, runs) : count;
   });
   return found;
 }

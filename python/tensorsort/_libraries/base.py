@@ -8,6 +8,8 @@ Operand = tuple[Any, ...]
 Shape = tuple[int, ...]
 
 CPU, CUDA, ROCM = 1, 2, 10
+# An allocator would round this much away.
+_MAX_SPARE_ELEMENTS = 256
 
 
 class Array(ABC):
@@ -37,7 +39,11 @@ class Array(ABC):
         if count == self.shape[0]:
             return self
         kept = self.value[:count]
-        return type(self)(self._copy(kept) if 2 * count < self.shape[0] else kept, "out")
+        is_wasteful = self.shape[0] - count > max(count, _MAX_SPARE_ELEMENTS)
+        return self._holding(self._copy(kept) if is_wasteful else kept)
+
+    def _holding(self, result: Any) -> "Array":
+        return type(self)(result, "out")
 
     @staticmethod
     def _copy(value: Any) -> Any:

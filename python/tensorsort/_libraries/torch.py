@@ -58,6 +58,11 @@ class TorchArray(Array):
         result._describe(result.value)
         return result
 
+    def _holding(self, result: Any) -> Array:
+        """It is only returned, so it needs no description."""
+        self.value = result
+        return self
+
     @staticmethod
     def _copy(value: Any) -> Any:
         return value.clone()
