@@ -75,7 +75,7 @@ class Backend {
   virtual void select_all(const Select& job, const Queue& queue) = 0;
 
   // The last of the k alone, into results that are one long. Without this, the k are selected and sorted.
-  [[nodiscard]] virtual bool finds_kth(const Select& /*job*/) const { return false; }
+  [[nodiscard]] virtual bool finds_kth(const Select& /*job*/, const Queue& /*queue*/) const { return false; }
   virtual void find_kth(const Select& /*job*/, const Queue& /*queue*/) {}
 
   [[nodiscard]] virtual size_t sample_workspace(const Sample& job, const Queue& queue) const = 0;

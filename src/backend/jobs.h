@@ -207,6 +207,9 @@ struct Sample {
   // Whether top-k, or top-p, may be on in some row.
   [[nodiscard]] bool may_cut_by_count() const { return per_row[kTopK].data != nullptr || shared.top_k > 0; }
   [[nodiscard]] bool may_cut_by_mass() const { return per_row[kTopP].data != nullptr || shared.has_top_p(); }
+  [[nodiscard]] bool may_be_greedy() const {
+    return per_row[kTemperature].data != nullptr || shared.temperature << 1 == 0;
+  }
 
   [[nodiscard]] TS_HOST_DEVICE Filter filter_of(i64 number) const {
     const auto own = [&](Parameter parameter, u32 otherwise) {

@@ -61,6 +61,11 @@ void fill_with_zeros(const Tensor& tensor, const Call& call) {
   call.backend().zero(tensor.data + tensor.extent().begin, tensor.extent().bytes(), call.queue());
 }
 
+void sort_lone_elements(const Tensor& x, const Tensor* values, const Tensor* indices, const Call& call) {
+  if (values != nullptr && values->data != x.data) copy(*values, x, call);
+  if (indices != nullptr) fill_with_zeros(*indices, call);
+}
+
 Tensor reshaped(const Tensor& line, const Tensor& model) {
   Tensor view = model;
   view.data = line.data;

@@ -17,6 +17,8 @@ Gather lower_gather(const Tensor& x, const Tensor& indices, const Tensor& out, i
 void copy(const Tensor& to, const Tensor& from, const Call& call);
 
 void fill_with_zeros(const Tensor& tensor, const Call& call);
+// Sorts rows of one element. Either result may be null.
+void sort_lone_elements(const Tensor& x, const Tensor* values, const Tensor* indices, const Call& call);
 
 // A tensor of one axis, seen in the shape of `model`.
 Tensor reshaped(const Tensor& line, const Tensor& model);

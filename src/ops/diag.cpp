@@ -59,7 +59,7 @@ void diag_embed(Tensor& x, Tensor& out, i64 k, const ts_context& context) {
   call.bind_input(x);
   call.bind_result(out);
   if (call.answer_query(0)) return;
-  fill_with_zeros(out, call);
+  if (out.count > x.count) fill_with_zeros(out, call);
   if (x.count > 0) copy(diagonal_of(out, k, x.rank - 1, x.rank), x, call);
   call.finish();
 }

@@ -1,6 +1,7 @@
 #include "core/dtype.h"
 #include "core/overlap.h"
 #include "ops/call.h"
+#include "ops/copy.h"
 #include "ops/ops.h"
 #include "ops/rows.h"
 
@@ -46,6 +47,11 @@ void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& opt
   call.bind_input(x);
   if (values != nullptr) call.bind_result(*values);
   if (indices != nullptr) call.bind_result(*indices);
+  if (job.length == 1 && x.count > 1) {
+    if (call.answer_query(0)) return;
+    sort_lone_elements(x, values, indices, call);
+    return call.finish();
+  }
 
   set_operands(job, x, values, indices);
   job.rows = x.count / job.length;

@@ -44,6 +44,8 @@ PerRow Steps::per_row(const Tensor* numbers) {
 }
 
 void Steps::sort(const KeyCodec<u64>& codec, const Tensor& x, const Tensor* values, const Tensor* indices) {
+  if (x.row_length() == 1 && x.count > 1)
+    return is_sizing_ ? void() : sort_lone_elements(x, values, indices, call_);
   run(&Backend::sort_rows_workspace, &Backend::sort_rows, last_axis_rows(codec, x, values, indices));
 }
 

@@ -12,6 +12,10 @@
 namespace ts {
 namespace {
 
+// A sort finds the k-th sooner than a selection of all before it, from here on in a row's later three
+// quarters.
+constexpr i64 kMinRankBySort = 8;
+
 // Places `first` to `k` of each row's order.
 struct Ranks {
   KeyCodec<u64> codec;
@@ -28,10 +32,11 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   if (is_whole_sort) return steps.sort(ranks.codec, x, &values, &indices);
   Select job = {last_axis_rows(ranks.codec, x, &values, &indices), ranks.k, ranks.sorted,
                 steps.per_row(lengths), nullptr};
-  if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.backend().finds_kth(job))
+  if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.backend().finds_kth(job, steps.queue()))
     return steps.run(&Backend::find_kth, job);
+  const bool is_deep_in_row = ranks.first >= kMinRankBySort && ranks.k > length / 4;
   const Selection selection =
-      ranks.in_place ? Selection::kNone : steps.backend().selection(job, steps.queue());
+      ranks.in_place || is_deep_in_row ? Selection::kNone : steps.backend().selection(job, steps.queue());
   const bool is_enough =
       selection == Selection::kAnyOrder || (selection == Selection::kInIndexOrder && !ranks.sorted);
   if (is_enough && ranks.first == 0) return steps.run(&Backend::select_workspace, &Backend::select, job);

@@ -288,6 +288,15 @@ TEST_P(Sampling, SamplesEveryTypeAndLength) {
   }
 }
 
+TEST_P(Sampling, SamplesManyShortRows) {
+  for (const std::int64_t length : {3, 8, 9, 100, 256, 257, 1024}) {
+    for (const KeyType& type : {kBf16, kF32, kF64}) {
+      const char* name = one_in(2) ? "special" : one_in(2) ? "16 values" : "usual";
+      ASSERT_TRUE(samples_right(type, distribution(name), is_slow() ? 19 : 1100, length));
+    }
+  }
+}
+
 // Under lowered limits, no binding holds one of these rows with its gaps.
 TEST_P(Sampling, SamplesTransposedLogits) {
   transposes_ = true;
@@ -301,6 +310,8 @@ TEST_P(Sampling, SamplesEveryDistribution) {
 }
 
 TEST_P(Sampling, SamplesLongRowsInAnyBatch) {
+  // Enough for several blocks to share each of one or two rows.
+  if (is_emulated()) configure_emulator({.multiprocessors = 8});
   for (const std::int64_t count : {1, 1, 2, is_slow() ? 5 : 300}) {
     for (const char* name : {"usual", "16 values", "mostly lowest", "all equal"}) {
       context_.threads = 1 + static_cast<int>(random_() % 3);

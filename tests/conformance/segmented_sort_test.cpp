@@ -88,7 +88,7 @@ TEST_P(Segments, DifferentialSegments) {
 
 TEST_P(Segments, SegmentsAroundEverySizeClass) {
   Lengths lengths;
-  for (const std::int64_t size : {1, 8, 20, 32, 128, 512, 2048, 4096})
+  for (const std::int64_t size : {1, 8, 20, 32, 128, 512, 1024, 2048, 4096})
     lengths.insert(lengths.end(), {size - 1, size, size + 1});
   for (const KeyType& type : kKeyTypes) {
     std::ranges::shuffle(lengths, random_);

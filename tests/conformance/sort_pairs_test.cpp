@@ -217,6 +217,31 @@ TEST_P(Pairs, RowsOverSeveralLevels) {
   }
 }
 
+// Rows of odd lengths start at every alignment, and a small device counts many tiles at once.
+TEST_P(Pairs, KeysOfOneOrTwoDigits) {
+  if (is_emulated()) configure_emulator({.multiprocessors = 1});
+  for (const std::int64_t count : {1500, 4096, 5001, 8193, 36'864, is_slow() ? 70'001 : 2'200'001}) {
+    for (const KeyType& type : {kBool, kI8, kF8e5m2, kU16, kBf16, kF32, kI64}) {
+      const Distribution* data = &distribution(one_in(2) ? "any bits" : one_in(2) ? "special" : "16 values");
+      PairsCase c = any_options({.type = type, .shape = {count}, .distribution = data});
+      if (type.bytes() > 2) c.options = {.begin_bit = 3, .end_bit = one_in(2) ? 11 : 17};
+      ASSERT_TRUE(check(c));
+      if (type.bytes() > 2 || count > 70'001) continue;
+      SortCase rows = varied({.type = type, .shape = {count < 10'000 ? 9 : 2, count}, .distribution = data});
+      rows.results = type.dtype == kI8.dtype ? Results::kValues : rows.results;
+      rows.in_place = rows.results != Results::kIndices && one_in(2);
+      ASSERT_TRUE(sorts_right(rows));
+    }
+  }
+  // In place on the host, the input and the results get separate copies on a device.
+  for (const bool from_host : {false, true})
+    ASSERT_TRUE(sorts_right({.type = kI8,
+                             .shape = {3, 20'000},
+                             .input_strides = {20'010, 1},
+                             .in_place = true,
+                             .from_host = from_host}));
+}
+
 TEST_P(Pairs, NarrowKeysPastEachLapOfTheirPositions) {
   const std::int64_t longest = is_slow() ? 140'000 : 524'288;
   for (const char* name : {"usual", "special", "mostly lowest", "sorted"}) {
@@ -225,6 +250,8 @@ TEST_P(Pairs, NarrowKeysPastEachLapOfTheirPositions) {
       SortCase c =
           varied({.type = type, .shape = {is_slow() ? 1 : 2, length}, .distribution = &distribution(name)});
       if (c.results == Results::kValues) c.results = Results::kBoth;
+      // Contiguous rows would be sorted by digits.
+      c.input_strides = {2 * length, 2};
       // The emulator takes 64-bit positions for long rows unless the indices are narrower.
       c.index_type = is_emulated() ? ts::i32 : c.index_type;
       ASSERT_TRUE(sorts_right(c));

@@ -281,6 +281,16 @@ TEST_P(Topk, KthvalueIsOnePlaceOfTheSort) {
   }
 }
 
+TEST_P(Topk, KthvalueAmongTies) {
+  for (const Distribution& data : distributions()) {
+    for (const KeyType& type : kOnePerWidth) {
+      const std::int64_t length = one_in(4) ? 9001 : 1501;
+      ASSERT_TRUE(
+          finds_kth(type, {{2, length}, 1, length}, 1 + static_cast<std::int64_t>(random_() % length), data));
+    }
+  }
+}
+
 TEST_P(Topk, BadSelectionsAreRefusedWithNothingWritten) {
   std::vector<Array> arrays = {
       {ts::f32, {2, 5}}, {ts::f32, {2, 3}}, {ts::i64, {2, 3}}, {ts::i32, {2}}, {ts::i32, {3}}};

@@ -129,13 +129,6 @@ void copy(void* to, const void* from, size_t bytes, Direction direction, void* /
   std::memcpy(to, from, bytes);
 }
 
-void zero(void* memory, size_t bytes, void* /*stream*/) {
-  if (!can_reach(memory, 0) || !can_reach(static_cast<char*>(memory) + bytes - 1, 0)) {
-    fail(TS_ERROR_BACKEND, "clearing ", bytes, " bytes leaves the device's memory");
-  }
-  std::memset(memory, 0, bytes);
-}
-
 void launch(const Launch& launch) {
   const std::lock_guard lock(device().mutex);
   const emulator::Settings& settings = device().settings;

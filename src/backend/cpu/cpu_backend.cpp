@@ -88,7 +88,9 @@ class CpuBackend final : public Backend {
   }
   void select_all(const Select& job, const Queue& queue) override { cpu::select_all(job, threads_of(queue)); }
 
-  [[nodiscard]] bool finds_kth(const Select& job) const override { return cpu::finds_kth(job); }
+  [[nodiscard]] bool finds_kth(const Select& job, const Queue& /*queue*/) const override {
+    return cpu::finds_kth(job);
+  }
   void find_kth(const Select& job, const Queue& queue) override {
     cpu::find_kth(kernels_, job, threads_of(queue));
   }

@@ -1,6 +1,7 @@
 set(kernels device/block_rows_32.cu device/block_rows_64.cu device/elementwise.cu device/gather.cu
-            device/runs.cu device/scan.cu device/search.cu device/segments.cu select/descent.cu select/sample.cu
-            select/sieve.cu select/teams.cu split/kernels_32.cu split/kernels_64.cu split/plan.cu)
+            device/runs.cu device/scan.cu device/search.cu device/segments.cu digits/passes.cu select/descent.cu
+            select/kth.cu select/sample.cu select/sample_teams.cu select/sieve.cu select/teams.cu
+            split/kernels_32.cu split/kernels_64.cu split/plan.cu)
 list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(TENSORSORT_GPU_KERNELS ${kernels} CACHE INTERNAL "Compiled for each GPU back end")
 

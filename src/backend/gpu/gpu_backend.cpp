@@ -89,22 +89,24 @@ class GpuBackend final : public Backend {
 
   [[nodiscard]] size_t sort_rows_workspace(const SortRows& job, const Queue& queue) const override {
     const DeviceLimits limits = runtime::limits(queue.device);
-    return fits_a_block(job, limits) ? 0 : split_sort_workspace(with_positions(job), limits);
+    return suits_a_block(job, limits) ? 0 : sort_pairs_workspace(with_positions(job), queue);
   }
 
   void sort_rows(const SortRows& job, void* workspace, const Queue& queue) override {
     const OnDevice on_device(queue.device);
     const Target target = target_of(queue);
-    if (!fits_a_block(job, target.limits)) return split_sort(with_positions(job), workspace, target);
+    if (!suits_a_block(job, target.limits)) return sort_pairs(with_positions(job), workspace, queue);
     return job.key_bytes == 8 ? BlockRowSort<u64>::run(job, target) : BlockRowSort<u32>::run(job, target);
   }
 
   [[nodiscard]] size_t sort_pairs_workspace(const SortPairs& job, const Queue& queue) const override {
-    return split_sort_workspace(job, runtime::limits(queue.device));
+    const DeviceLimits limits = runtime::limits(queue.device);
+    return (digit_sort_suits(job, limits) ? digit_sort_workspace : split_sort_workspace)(job, limits);
   }
 
   void sort_pairs(const SortPairs& job, void* workspace, const Queue& queue) override {
-    run(split_sort, queue, job, workspace);
+    run(digit_sort_suits(job, runtime::limits(queue.device)) ? digit_sort : split_sort, queue, job,
+        workspace);
   }
 
   [[nodiscard]] size_t sort_segments_workspace(const SortSegments& job, const Queue& queue) const override {
@@ -137,6 +139,10 @@ class GpuBackend final : public Backend {
     run(gpu::select, queue, job, workspace);
   }
   void select_all(const Select& job, const Queue& queue) override { run(gpu::select_all, queue, job); }
+  [[nodiscard]] bool finds_kth(const Select& job, const Queue& queue) const override {
+    return gpu::finds_kth(job, runtime::limits(queue.device));
+  }
+  void find_kth(const Select& job, const Queue& queue) override { run(gpu::find_kth, queue, job); }
 
   [[nodiscard]] size_t sample_workspace(const Sample& job, const Queue& queue) const override {
     return gpu::sample_workspace(job, runtime::limits(queue.device));
@@ -150,10 +156,7 @@ class GpuBackend final : public Backend {
   void collect_runs(const Runs& job, const Queue& queue) override { run(gpu::collect_runs, queue, job); }
   void derive(const Derive& job, const Queue& queue) override { run(gpu::derive, queue, job); }
 
-  void zero(void* memory, size_t bytes, const Queue& queue) override {
-    const OnDevice on_device(queue.device);
-    runtime::zero(memory, bytes, queue.stream);
-  }
+  void zero(void* memory, size_t bytes, const Queue& queue) override { run(gpu::zero, queue, memory, bytes); }
 
   void gather(const Gather& job, const Queue& queue) override { run(gpu::gather, queue, job); }
 
@@ -188,7 +191,9 @@ class GpuBackend final : public Backend {
 
   static Target target_of(const Queue& queue) { return {runtime::limits(queue.device), queue.stream}; }
 
-  static bool fits_a_block(const SortRows& job, const DeviceLimits& limits) {
+  static bool suits_a_block(const SortRows& job, const DeviceLimits& limits) {
+    const SortPairs pairs = with_positions(job);
+    if (digit_sort_suits(pairs, limits) && digit_sort_workspace(pairs, limits) == 0) return false;
     return job.key_bytes == 8 ? BlockRowSort<u64>::fits(job, limits) : BlockRowSort<u32>::fits(job, limits);
   }
 

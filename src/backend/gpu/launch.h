@@ -23,6 +23,13 @@ inline i64 looping_blocks(i64 most_useful, const DeviceLimits& limits) {
   return lesser(most_useful, i64{tuning::kLoopingBlocks} * limits.multiprocessors);
 }
 
+// The same where there may well be no work at all, among that many elements.
+inline i64 speculative_blocks(i64 most_useful, i64 elements, const DeviceLimits& limits) {
+  const i64 enough = greater(elements / tuning::kElementsPerSpeculativeBlock,
+                             i64{tuning::kMinLoopingBlocks} * limits.multiprocessors);
+  return looping_blocks(lesser(most_useful, enough), limits);
+}
+
 // A grid past the device's limit becomes several launches, so a kernel adds `first_block` to its block index.
 // A `chained` launch may overlap the kernel before; its own must begin with lanes::follow_earlier_kernel().
 template <class Arguments>

@@ -16,6 +16,11 @@ struct BlockRowSort {
 size_t split_sort_workspace(const SortPairs& job, const DeviceLimits& limits);
 void split_sort(const SortPairs& job, void* workspace, const Target& target);
 
+// Contiguous rows whose keys have few bits; preferred to the split sort where it suits.
+bool digit_sort_suits(const SortPairs& job, const DeviceLimits& limits);
+size_t digit_sort_workspace(const SortPairs& job, const DeviceLimits& limits);
+void digit_sort(const SortPairs& job, void* workspace, const Target& target);
+
 size_t segments_workspace(const SortSegments& job, const DeviceLimits& limits);
 void sort_segments(const SortSegments& job, void* workspace, const Target& target);
 // Lowers `*first` to the number of each bad offset.
@@ -34,14 +39,21 @@ void select_in_teams(const Select& job, const Target& target);
 bool sieve_suits(const Select& job, const DeviceLimits& limits);
 void select_by_sieve(const Select& job, const Target& target);
 void select_all(const Select& job, const Target& target);
+bool finds_kth(const Select& job, const DeviceLimits& limits);
+void find_kth(const Select& job, const Target& target);
 
 size_t sample_workspace(const Sample& job, const DeviceLimits& limits);
 void sample(const Sample& job, void* workspace, const Target& target);
+// Short rows; sample() prefers it where it applies.
+bool teams_can_sample(const Sample& job);
+void sample_in_teams(const Sample& job, const Target& target);
 
 void search(const Search& job, const Target& target);
 void count_runs(const Runs& job, const Target& target);
 void collect_runs(const Runs& job, const Target& target);
 void derive(const Derive& job, const Target& target);
+// A kernel, since the next one can overlap that but not the runtime's memset.
+void zero(void* memory, size_t bytes, const Target& target);
 
 void gather(const Gather& job, const Target& target);
 // Lowers `*first` to the number of each element whose index is out of range.

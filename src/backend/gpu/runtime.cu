@@ -188,10 +188,6 @@ void copy(void* to, const void* from, size_t bytes, Direction direction, void* s
   check(TS_GPU(StreamSynchronize)(static_cast<Stream>(stream)), "finish the stream's work");
 }
 
-void zero(void* memory, size_t bytes, void* stream) {
-  check(TS_GPU(MemsetAsync)(memory, 0, bytes, static_cast<Stream>(stream)), "clear ", bytes, " bytes");
-}
-
 void order_streams(void* earlier, void* later) {
   TS_GPU(Event_t) event;
   check(TS_GPU(EventCreateWithFlags)(&event, TS_GPU(EventDisableTiming)), "create an event");

@@ -29,7 +29,6 @@ void release(void* memory, void* stream);
 void* allocate(size_t bytes);
 void free(void* memory);
 void copy(void* to, const void* from, size_t bytes, Direction direction, void* stream);
-void zero(void* memory, size_t bytes, void* stream);
 void order_streams(void* earlier, void* later);
 
 // A kernel takes two arguments: a struct, and the number of its launch's first block.

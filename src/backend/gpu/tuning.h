@@ -25,12 +25,13 @@ struct RowShape {
 // The first entry that holds the row is used.
 inline constexpr RowShape kRowShapes[] = {
     {1, 4, 256, 6},                      // 4
+    {32, 4, 128, 8, Use::kFewRows},      // 128
     {1, 8, 256, 6},                      // 8
     {2, 8, 256, 6},                      // 16
     {4, 8, 256, 6},                      // 32
     {8, 8, 256, 6},                      // 64
-    {32, 4, 128, 8, Use::kFewRows},      // 128
     {16, 8, 256, 6},                     // 128
+    {128, 8, 128, 8, Use::kFewRows},     // 1,024
     {16, 16, 256, 4, Use::kAcrossRows},  // 256
     {16, 16, 128, 10},                   // 256
     {16, 32, 256, 3, Use::kAcrossRows},  // 512
@@ -60,7 +61,7 @@ TS_HOST_DEVICE constexpr int shortest_row(int shape, const RowShape* shapes) {
   return shortest;
 }
 
-// Rows are few when each multiprocessor gets at most this many.
+// Rows are few when each multiprocessor gets at most this many, or for a shape of several warps, warps.
 inline constexpr int kFewRowsPerMultiprocessor = 8;
 
 // Repairing ties gives way to exact passes after this many rounds, or this many swaps by one thread.
@@ -129,17 +130,44 @@ inline constexpr int kUsualPieceQuarters = 5;
 inline constexpr int kMergeThreads = 512;
 inline constexpr int kMergeWaitNanoseconds = 100;
 
-// Segments up to each shape's capacity are sorted by part of a warp.
+// Keys of up to 16 bits are sorted by a pass for each byte. Wide tiles write longer runs, which pays with a
+// payload, once each multiprocessor has that many elements.
+inline constexpr int kDigitItems = 16;
+inline constexpr int kDigitThreads = 256;
+inline constexpr int kWideDigitThreads = 512;
+inline constexpr i64 kMinWideDigitElements = 16'384;
+inline constexpr int kDigitResidentThreads = 1024;
+// One tile serves a row that fills this many eighths of it, or with a payload, that many.
+inline constexpr int kMinRowEighths = 4;
+inline constexpr int kMinPairsEighths = 2;
+// Two passes with positions give way to one level of the split sort, past this many for each multiprocessor.
+inline constexpr i64 kMaxTwoDigitElements = 24'576;
+inline constexpr i64 kMaxOneLevelLength = 1'310'720;
+// Past this many tiles for each multiprocessor, filling in the keys beside a payload is worth its launch.
+inline constexpr int kFewDigitTiles = 2;
+// A block counts up to this many tiles, as long as each multiprocessor gets that many blocks.
+inline constexpr int kMaxCountedTiles = 32;
+inline constexpr int kCountingBlocksPerMultiprocessor = 2;
+
+// Each element of a segment up to this long counts those before it. A warp takes that many for each lane at
+// once.
+inline constexpr int kMaxTinySegment = 32;
+inline constexpr int kTinyItems = 4;
+// Longer ones up to each shape's capacity are sorted by part of a warp, or a block, unless a piece is no
+// larger.
 inline constexpr RowShape kSegmentShapes[] = {
-    {2, 4, 256, 6},    // 8
-    {4, 8, 256, 6},    // 32
-    {16, 8, 256, 6},   // 128
-    {32, 16, 128, 8},  // 512
+    {16, 8, 256, 6},    // 128
+    {32, 16, 128, 8},   // 512
+    {128, 8, 128, 8},   // 1,024
+    {128, 16, 128, 8},  // 2,048
 };
 inline constexpr int kSegmentShapeCount = sizeof(kSegmentShapes) / sizeof(RowShape);
 inline constexpr int kSegmentThreads = 256;
 // Kernels that learn their amount of work on the device start this many blocks for each multiprocessor.
 inline constexpr int kLoopingBlocks = 16;
+// Idle blocks cost time too, so few segments' elements get fewer.
+inline constexpr int kMinLoopingBlocks = 8;
+inline constexpr i64 kElementsPerSpeculativeBlock = 8192;
 
 #ifdef TS_EMULATED_LANES
 inline constexpr i64 kMaxLengthFor32BitPositions = 90'000;  // Within reach of a test.
@@ -149,14 +177,20 @@ inline constexpr i64 kMaxLengthFor32BitPositions = i64{1} << 32;
 
 inline constexpr int kScanThreads = 256;
 inline constexpr int kScanResidentBlocks = 4;
-// A tile waits this long before it looks for earlier totals, and then between looks. Looking sooner only
-// slows the tiles that are still to publish theirs.
-inline constexpr int kScanFirstWaitNanoseconds = 2200;
-inline constexpr int kScanWaitNanoseconds = 600;
+// A tile waits this many nanoseconds before it looks for earlier totals, and then between looks. Looking
+// sooner only slows the tiles that are still to publish theirs, the more so when memory is busy: with wide
+// elements, and more than a few tiles for each multiprocessor.
+struct ScanWaits {
+  int first;
+  int later;
+};
+inline constexpr ScanWaits kScanWaits = {1000, 200};
+inline constexpr ScanWaits kBusyScanWaits = {2200, 600};
+inline constexpr int kFewScanTiles = 8;
 inline constexpr int kScanBytesPerThread = 128;
 // For rows shorter than kMinLongScan, and for devices with little shared memory.
 inline constexpr int kShortScanBytesPerThread = 32;
-inline constexpr int kMinLongScan = 512;
+inline constexpr int kMinLongScan = 129;
 // On a strided axis a tile takes this many rows, so that it uses whole cache lines.
 inline constexpr int kScanRowsAcross = 32;
 
@@ -184,13 +218,27 @@ inline constexpr int kMinimaThreads = 256;
 inline constexpr int kMaxMinimaBatches = 4;
 inline constexpr int kMinimaBlocksPerMultiprocessor = 64;
 
+// A block finds the k-th of a row between these lengths, or of a longer one if there is a row for every few
+// multiprocessors. Otherwise a sort does.
+inline constexpr i64 kMinKthLength = 2048;
+inline constexpr i64 kMaxLoneKthLength = 32'768;
+inline constexpr int kMultiprocessorsPerKthRow = 3;
+// Threads take up to this many items, as long as each multiprocessor gets that many threads.
+inline constexpr int kKthItems = 64;
+inline constexpr int kKthThreadsPerMultiprocessor = 512;
+
+// Part of a warp samples a row that one of these many items for each lane can hold.
+inline constexpr int kFewSampledItems = 8;
+inline constexpr int kMostSampledItems = 32;
+inline constexpr int kSampleItems = 16;
+inline constexpr int kSharedSampleItems = 8;
 inline constexpr int kSampleThreads = 512;
 inline constexpr int kSampleBlocksPerMultiprocessor = 2;
-// Shorter rows are not worth sharing between blocks, which wait for each other after each pass.
+// Shorter rows are not worth sharing between blocks, which takes a launch for each pass.
 inline constexpr i64 kMinSharedSampleLength = 16'384;
-inline constexpr int kSampleWaitNanoseconds = 40;
-// Fewer blocks take longer to find a cut than one does with a shortlist.
-inline constexpr int kMinSharesForCuts = 4;
+// Fewer blocks take longer than one does, above all to find a cut, for which that one has a shortlist.
+inline constexpr int kMinShares = 4;
+inline constexpr int kMinSharesForCuts = 8;
 // Short rows are not shortlisted either: they stay in the cache.
 inline constexpr i64 kMinShortlistedLength = 16'384;
 inline constexpr size_t kSampleSharedBytes = 113 << 10;  // So that two blocks fit a multiprocessor.
@@ -212,5 +260,9 @@ inline constexpr int kGatherThreads = 256;
 inline constexpr int kGatherItems = 8;
 // A thread's items lie along the fastest axis if it is at least this long, else along the next.
 inline constexpr int kMinGatherRun = 256;
+// With up to two axes, a thread takes this many; but only one from a far source, or in a small or wide copy.
+inline constexpr int kPlaneItems = 4;
+inline constexpr i64 kMaxNearSourceBytes = 128 << 10;
+inline constexpr i64 kMaxSmallCopy = 1 << 17;
 
 }  // namespace ts::gpu::tuning

@@ -23,8 +23,8 @@ TS_DEVICE T& at_offset(T* array, u32 bytes) {
   return *reinterpret_cast<T*>(reinterpret_cast<char*>(array) + bytes);
 }
 
-// It lives in shared memory.
-template <int kThreads, int kItems>
+// It lives in shared memory. With kTellsBuckets, each slot of the order has its bucket above 16 bits.
+template <int kThreads, int kItems, bool kTellsBuckets = false>
 class alignas(16) CountingSort {
   static constexpr int kSlots = kThreads * kItems;
   static constexpr int kBucketsPerThread = 2;
@@ -173,7 +173,7 @@ class alignas(16) CountingSort {
     for (int item = 0; item < kItems; ++item) {
       const u32 word = words_[item * kThreads + lanes::thread_index()];
       descends |= word > words_[item * kThreads + lanes::thread_index() + 1];
-      order[item] = word & 0xffff;
+      order[item] = kTellsBuckets ? word : word & 0xffff;
     }
     return descends;
   }

@@ -14,13 +14,8 @@ TS_DEVICE u32 block_exclusive_sum(u32 value, u32* warp_sums) {
   return sum - value + warp_sum(lane_index() < warp_index() ? warp_sums[lane_index()] : 0U);
 }
 
-struct WideSums {
-  u64 before;
-  u64 total;
-};
-
 // The same in 64 bits, with the total.
-TS_DEVICE WideSums block_wide_sums(u64 value, u64* warp_sums) {
+TS_DEVICE lanes::WideSums block_wide_sums(u64 value, u64* warp_sums) {
   using namespace lanes;
   const u64 sum = warp_inclusive_wide_sum(value);
   if (lane_index() == kLanes - 1) warp_sums[warp_index()] = sum;

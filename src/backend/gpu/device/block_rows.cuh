@@ -69,6 +69,9 @@ TilePlan<Key> plan_tiles(const SortRows& job, const DeviceLimits& limits) {
     const tuning::RowShape& shape = tuning::kRowShapes[i];
     if (job.length > i64{shape.threads} * shape.items || (shape.use != tuning::Use::kAny && shape.use != use))
       continue;
+    const i64 few_threads =
+        i64{tuning::kFewRowsPerMultiprocessor} * lanes::kMinLanes * limits.multiprocessors;
+    if (shape.use == tuning::Use::kFewRows && job.rows * shape.threads > few_threads) continue;
     if (job.length < tuning::shortest_row(i, tuning::kRowShapes)) break;
     const int fewest = greater(shape.threads, lanes::kMaxLanes);
     for (int threads = few_rows ? fewest : shape.block_threads; threads >= fewest; threads /= 2) {

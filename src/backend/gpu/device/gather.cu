@@ -1,5 +1,7 @@
 // Gathers along an axis: one thread per few results, in the order in which the results lie in memory. Every
 // index is checked before it is used. Bound by memory, above all by how scattered the indices are.
+#include <bit>
+
 #include "backend/gpu/lanes/lanes.cuh"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/tuning.h"
@@ -43,6 +45,7 @@ TS_DEVICE i64 thread_number(i64 first_block) {
 template <class Item>
 TS_KERNEL(kGatherThreads, 4)
 gather_items(TS_ARGUMENT GatherPlan plan, i64 first_block) {
+  lanes::follow_earlier_kernel();
   const Gather& job = plan.job;
   const i64 thread = thread_number(first_block);
   if (thread >= plan.threads) return;
@@ -83,6 +86,110 @@ gather_items(TS_ARGUMENT GatherPlan plan, i64 first_block) {
   }
 }
 
+// Most gathers have up to two axes, and offsets that fit 32 bits. Few registers then do, and so more reads
+// are in flight.
+struct Plane {
+  const void* source;
+  const void* indices;
+  void* out;
+  u32 count;
+  u32 width;
+  u32 reciprocal;  // Of the width, times 2^(32 + shift).
+  int shift;
+  int along[kOperands];
+  int across[kOperands];
+  int source_length;
+  int source_step;
+};
+
+std::optional<Plane> as_plane(const Gather& job) {
+  const IndexType type = job.index_type;
+  const bool has_usual_indices = job.indices == nullptr || (type.is_signed && type.bytes >= 4);
+  if (job.layout.rank > 2 || job.count > INT32_MAX || job.source_length > INT32_MAX ||
+      job.source_length == 0 || !has_usual_indices)
+    return std::nullopt;
+  const Axis inner = job.layout.rank > 0 ? job.layout.axes[0] : Axis{2, {}};
+  const Axis outer = job.layout.rank > 1 ? job.layout.axes[1] : Axis{1, {}};
+  const int shift = index_bits(inner.size) - 1;
+  Plane plane = {job.source,
+                 job.indices,
+                 job.out,
+                 static_cast<u32>(job.count),
+                 static_cast<u32>(inner.size),
+                 static_cast<u32>((u64{1} << (32 + shift)) / inner.size + 1),
+                 shift,
+                 {},
+                 {},
+                 static_cast<int>(job.source_length),
+                 static_cast<int>(job.source_step)};
+  for (int i = 0; i < kOperands; ++i) {
+    const i64 gathered = i == Gather::kSource ? (job.source_length - 1) * std::abs(job.source_step) : 0;
+    if (gathered + (inner.size - 1) * std::abs(inner.stride.of[i]) +
+            (outer.size - 1) * std::abs(outer.stride.of[i]) >
+        INT32_MAX)
+      return std::nullopt;
+    plane.along[i] = static_cast<int>(inner.stride.of[i]);
+    plane.across[i] = static_cast<int>(outer.stride.of[i]);
+  }
+  return plane;
+}
+
+// Without indices, `Index` is void.
+template <class Item, class Index, int kItems>
+TS_KERNEL(kGatherThreads, sizeof(Item) <= 8 ? 8 : 4)
+gather_plane(TS_ARGUMENT Plane job, i64 first_block) {
+  const u32 first =
+      static_cast<u32>(first_block + lanes::block_index()) * kGatherThreads * kItems + lanes::thread_index();
+  const auto offset = [&](int item, int operand) {
+    const u32 number = lesser(first + item * kGatherThreads, job.count - 1);
+    const u32 row = multiply_high(number, job.reciprocal) >> job.shift;
+    return static_cast<int>(row) * job.across[operand] +
+           static_cast<int>(number - row * job.width) * job.along[operand];
+  };
+  lanes::follow_earlier_kernel();
+  Item items[kItems];
+  if constexpr (std::is_void_v<Index>) {
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item)
+      items[item] = static_cast<const Item*>(job.source)[offset(item, Gather::kSource)];
+  } else {
+    Index indices[kItems];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item)
+      indices[item] = static_cast<const Index*>(job.indices)[offset(item, Gather::kIndices)];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      const Index index = indices[item] + (indices[item] < 0 ? job.source_length : 0);
+      items[item] =
+          index >= 0 && index < job.source_length
+              ? static_cast<const Item*>(
+                    job.source)[offset(item, Gather::kSource) + static_cast<int>(index) * job.source_step]
+              : Item{};
+    }
+  }
+  TS_UNROLL
+  for (int item = 0; item < kItems; ++item) {
+    if (first + item * kGatherThreads < job.count)
+      static_cast<Item*>(job.out)[offset(item, Gather::kOut)] = items[item];
+  }
+}
+
+// A plain copy moves the widest items that its size and addresses allow.
+Gather widened(Gather job) {
+  const Offsets stride = job.layout.fastest().stride;
+  if (job.indices != nullptr || job.layout.rank != 1 || stride.of[Gather::kSource] != 1 ||
+      stride.of[Gather::kOut] != 1)
+    return job;
+  const u64 bytes = job.count * job.item_bytes;
+  const u64 odd = bytes | reinterpret_cast<std::uintptr_t>(job.source) |
+                  reinterpret_cast<std::uintptr_t>(job.out) | sizeof(lanes::Quad);
+  const int width = 1 << std::countr_zero(odd);
+  if (bytes <= sizeof(lanes::Quad) || width <= job.item_bytes) return job;
+  job.item_bytes = width;
+  job.count = job.layout.axes[0].size = static_cast<i64>(bytes / width);
+  return job;
+}
+
 struct IndexCheck {
   u64* first_bad;
   Gather job;
@@ -99,12 +206,29 @@ TS_KERNEL(kGatherThreads, 4) check_indices(TS_ARGUMENT IndexCheck check, i64 fir
 
 Grid grid_of(i64 threads) { return {ceil_div(threads, kGatherThreads), kGatherThreads, 0}; }
 
+template <class Item, int kItems>
+void launch_plane(const Plane& job, IndexType type, const Target& target) {
+  const auto kernel = job.indices == nullptr ? gather_plane<Item, void, kItems>
+                      : type.bytes == 4      ? gather_plane<Item, int, kItems>
+                                             : gather_plane<Item, i64, kItems>;
+  launch(kernel, job, grid_of(ceil_div(job.count, kItems)), target, true);
+}
+
 }  // namespace
 
-void gather(const Gather& job, const Target& target) {
-  const GatherPlan plan = plan_gather(job);
-  const auto run = [&](auto item) {
-    launch(gather_items<decltype(item)>, plan, grid_of(plan.threads), target);
+void gather(const Gather& given, const Target& target) {
+  const Gather job = widened(given);
+  const std::optional<Plane> plane = as_plane(job);
+  const auto run = [&]<class Item>(Item /*zero*/) {
+    if (plane) {
+      const bool is_far = job.source_length * job.item_bytes > tuning::kMaxNearSourceBytes;
+      const bool is_thin = job.indices == nullptr &&
+                           (job.count <= tuning::kMaxSmallCopy || sizeof(Item) == sizeof(lanes::Quad));
+      return (is_far || is_thin ? launch_plane<Item, 1>
+                                : launch_plane<Item, tuning::kPlaneItems>)(*plane, job.index_type, target);
+    }
+    const GatherPlan plan = plan_gather(job);
+    launch(gather_items<Item>, plan, grid_of(plan.threads), target, true);
   };
   job.item_bytes == sizeof(lanes::Quad) ? run(lanes::Quad{}) : with_unsigned(job.item_bytes, run);
 }

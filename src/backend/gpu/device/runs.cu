@@ -11,6 +11,7 @@ constexpr int kThreads = Runs::kTile / kChunk;
 template <class Key, bool kCollects>
 TS_KERNEL(kThreads, 8)
 find_runs(TS_ARGUMENT Runs job, i64 first_block) {
+  lanes::follow_earlier_kernel();
   const auto codec = job.codec.as<Key>();
   const i64 tile = first_block + lanes::block_index();
   const i64 first = tile * Runs::kTile + lanes::thread_index() * kChunk;
@@ -54,7 +55,7 @@ find_runs(TS_ARGUMENT Runs job, i64 first_block) {
 template <bool kCollects>
 void launch_runs(const Runs& job, const Target& target) {
   launch(job.key_bytes == 8 ? find_runs<u64, kCollects> : find_runs<u32, kCollects>, job,
-         {job.tiles(), kThreads, lanes::kMaxWarps * sizeof(u32)}, target);
+         {job.tiles(), kThreads, lanes::kMaxWarps * sizeof(u32)}, target, true);
 }
 
 }  // namespace

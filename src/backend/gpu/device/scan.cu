@@ -21,6 +21,7 @@ struct ScanPlan {
   i64 row_groups;
   i64 tiles;           // To a row.
   i64 totals_per_row;  // Of tiles, then of groups of each size.
+  tuning::ScanWaits waits;
   u32* tickets;
   u64* totals;  // Each word holds 32 bits of a total, below a flag that says it is there.
   Scan job;
@@ -124,11 +125,44 @@ class ScanTile {
     }
   }
 
+  template <class Element>
+  struct alignas(lanes::Quad) Packed {
+    Element of[sizeof(lanes::Quad) / sizeof(Element)];
+  };
+
+  // A warp moves narrow elements a quad at a time, if all of them exist and lie so. Calls visit(their staged
+  // places, their address), or else returns false.
+  template <class Element, class Visit>
+  TS_DEVICE bool for_each_quad(Element* data, i64 step, int length, Visit visit) const {
+    constexpr int kInQuad = sizeof(lanes::Quad) / sizeof(Element);
+    if constexpr (sizeof(Element) <= 2 && kItems >= kInQuad * 2) {
+      const int lane = lanes::lane_index();
+      const int first = (rank_ - lane) * kItems;
+      if (step != 1 || sharers() != lanes::kLanes || length - first < lanes::kLanes * kItems ||
+          lanes::bytes_to_quad(data) != 0)
+        return false;
+      Bits* const slots = shared().staged + (lanes::thread_index() - lane) * (kItems + 1);
+      TS_UNROLL
+      for (int quad = 0; quad < kItems / kInQuad; ++quad) {
+        const u32 within = (quad * lanes::kLanes + lane) * kInQuad;
+        visit(slots + within + within / kItems, data + first + within);
+      }
+      return true;
+    }
+    return false;
+  }
+
   // What lies past a row's end comes after all of it, so it may be anything.
   TS_DEVICE void load(i64 start, int length) const {
     with_element_type<Bits>(job_.item_bytes, [&](auto element) {
       using Element = decltype(element);
       const Element* input = static_cast<const Element*>(job_.input) + start;
+      const auto unpack = [](Bits* slots, const Element* from) {
+        const auto packed = same_bits<Packed<Element>>(*reinterpret_cast<const lanes::Quad*>(from));
+        TS_UNROLL
+        for (const Element one : packed.of) *slots++ = one;
+      };
+      if (for_each_quad(input, job_.step.of[Scan::kInput], length, unpack)) return;
       for_each_moved(input, job_.step.of[Scan::kInput], length, [](Bits& slot, const Element* from) {
         if constexpr (sizeof(Element) == sizeof(Bits)) {
           lanes::start_copy(&slot, from);
@@ -145,7 +179,15 @@ class ScanTile {
     lanes::warp_sync();
     with_element_type<Bits>(job_.item_bytes, [&](auto element) {
       using Element = decltype(element);
-      for_each_moved(static_cast<Element*>(job_.out) + start, job_.step.of[Scan::kOut], length,
+      Element* const out = static_cast<Element*>(job_.out) + start;
+      const auto pack = [](const Bits* slots, Element* to) {
+        Packed<Element> packed;
+        TS_UNROLL
+        for (Element& one : packed.of) one = static_cast<Element>(*slots++);
+        *reinterpret_cast<lanes::Quad*>(to) = same_bits<lanes::Quad>(packed);
+      };
+      if (for_each_quad(out, job_.step.of[Scan::kOut], length, pack)) return;
+      for_each_moved(out, job_.step.of[Scan::kOut], length,
                      [](const Bits& slot, Element* to) { *to = static_cast<Element>(slot); });
     });
   }
@@ -189,7 +231,7 @@ class ScanTile {
       if (completes && exists && rank_ == 0) publish(totals + member * kWords, total);
       const int earlier = static_cast<int>(member) & (width_ - 1);
       if (earlier > 0) {
-        if (member == tile_) lanes::pause(tuning::kScanFirstWaitNanoseconds);
+        if (member == tile_) lanes::pause(plan_.waits.first);
         const bool reads = exists && rank_ < earlier;
         const Value in_group =
             scan_row(reads ? await(totals + (member - earlier + rank_) * kWords) : arithmetic_.identity())
@@ -211,7 +253,7 @@ class ScanTile {
     for (int i = 0; i < kWords; ++i) lanes::publish(to + i, u64{1} << 32 | words.of[i]);
   }
 
-  TS_DEVICE static Value await(const u64* from) {
+  TS_DEVICE Value await(const u64* from) const {
     while (true) {
       Words words;
       u64 present = 1;
@@ -222,7 +264,7 @@ class ScanTile {
         present &= word >> 32;
       }
       if (present != 0) return same_bits<Value>(words);
-      lanes::await_other_block(tuning::kScanWaitNanoseconds);
+      lanes::await_other_block(plan_.waits.later);
     }
   }
 
@@ -240,6 +282,7 @@ template <class Tile>
 TS_KERNEL(kThreads, tuning::kScanResidentBlocks)
 scan_tiles(TS_ARGUMENT ScanPlan plan, i64 first_block) {
   i64 number = first_block + lanes::block_index();
+  lanes::follow_earlier_kernel();
   if (plan.tiles > 1) {
     i64& drawn = reinterpret_cast<typename Tile::Shared*>(lanes::shared_memory())->tile;
     if (lanes::thread_index() == 0) drawn = lanes::atomic_add(plan.tickets, 1);
@@ -286,6 +329,9 @@ Launch plan_launch(const Scan& job, const DeviceLimits& limits) {
         chosen = plan_launch<Arithmetic, tuning::kShortScanBytesPerThread>(job);
     });
   });
+  const i64 tiles = chosen.plan.row_groups * chosen.plan.tiles;
+  const bool is_busy = job.item_bytes >= 4 && tiles > i64{tuning::kFewScanTiles} * limits.multiprocessors;
+  chosen.plan.waits = is_busy ? tuning::kBusyScanWaits : tuning::kScanWaits;
   return chosen;
 }
 
@@ -298,12 +344,12 @@ size_t scan_workspace(const Scan& job, const DeviceLimits& limits) {
 void scan(const Scan& job, void* workspace, const Target& target) {
   Launch chosen = plan_launch(job, target.limits);
   if (chosen.workspace_bytes > 0) {
-    runtime::zero(workspace, chosen.workspace_bytes, target.stream);
+    zero(workspace, chosen.workspace_bytes, target);
     chosen.plan.tickets = static_cast<u32*>(workspace);
     chosen.plan.totals = static_cast<u64*>(workspace) + 1;
   }
   launch(chosen.kernel, chosen.plan,
-         {chosen.plan.row_groups * chosen.plan.tiles, kThreads, chosen.shared_bytes}, target);
+         {chosen.plan.row_groups * chosen.plan.tiles, kThreads, chosen.shared_bytes}, target, true);
 }
 
 }  // namespace ts::gpu

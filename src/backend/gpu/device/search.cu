@@ -50,7 +50,10 @@ TS_DEVICE void search_from(const SearchJob& job, const KeyOf<Raw>* tree, i64 fir
   TS_UNROLL
   for (int item = 0; item < kSearchItems; ++item) {
     const i64 number = lesser(first + item * kSearchThreads, job.count - 1);
-    const Offsets at = job.layout.offsets(number);
+    const Offsets& stride = job.layout.axes[0].stride;
+    const Offsets at = job.layout.rank == 1
+                           ? Offsets{{number * stride.of[0], number * stride.of[1], number * stride.of[2]}}
+                           : job.layout.offsets(number);
     rows[item] = static_cast<const Raw*>(job.sorted) + at.of[Search::kSorted];
     outs[item] = at.of[Search::kOut];
     keys[item] = job.values == nullptr ? static_cast<Key>(number)
@@ -97,6 +100,7 @@ template <class Raw, class Offset>
 TS_KERNEL(kSearchThreads, tuning::kSearchBlocksPerMultiprocessor)
 search_items(TS_ARGUMENT SearchJob job, i64 first_block) {
   auto* const tree = reinterpret_cast<KeyOf<Raw>*>(lanes::shared_memory());
+  lanes::follow_earlier_kernel();
   plant_tree<Raw, Offset>(job, tree);
   lanes::barrier();
   for (i64 first = (first_block + lanes::block_index()) * kTile; first < job.count;
@@ -124,7 +128,7 @@ void search(const Search& search, const Target& target) {
   const bool is_near = job.length <= INT32_MAX / greater<i64>(std::abs(job.step), 1);
   with_unsigned(job.key_bytes, [&]<class Raw>(Raw /*zero*/) {
     launch(is_near ? search_items<Raw, int> : search_items<Raw, i64>, job,
-           {job.blocks, kSearchThreads, sizeof(KeyOf<Raw>) << job.kept_levels}, target);
+           {job.blocks, kSearchThreads, sizeof(KeyOf<Raw>) << job.kept_levels}, target, true);
   });
 }
 

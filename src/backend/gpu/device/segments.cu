@@ -1,11 +1,13 @@
 // Sorts segments of any mix of lengths, with a number of launches that depends only on the row's length.
 //
-// One kernel checks the offsets and another lists each segment by its length. Part of a warp sorts a short
-// one, a block sorts one that fits a piece, and the rest join the split sort at the level that they need.
+// One kernel checks the offsets and another lists each segment by its length. A warp sorts many tiny ones
+// together, part of a warp a short one, a block sorts one that fits a piece, and the rest join the split sort
+// at the level that they need.
 #include "backend/gpu/block/sort_tile.cuh"
 #include "backend/gpu/elements.cuh"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/split/plan.cuh"
+#include "backend/gpu/warp/tiny_segments.cuh"
 
 namespace ts::gpu {
 namespace {
@@ -28,7 +30,7 @@ struct SegmentJob {
   split::Lists lists[split::kMaxLevels];  // By remaining levels, less one.
   split::Sizes sizes;
   int capacities[kSegmentShapeCount];
-  u64* short_segments[kSegmentShapeCount];  // The first shape has no list: it looks at every segment.
+  u64* short_segments[kSegmentShapeCount];
   SortSegments sort;
 };
 
@@ -37,6 +39,7 @@ TS_DEVICE i64 thread_number(i64 first_block) {
 }
 
 TS_KERNEL(kSegmentThreads, 4) check_offsets(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
   const i64 number = thread_number(first_block);
   if (number <= job.sort.segments && job.sort.is_bad(number))
     lanes::atomic_max(&job.counters->bad_offsets, 1);
@@ -51,6 +54,7 @@ TS_DEVICE void list_long_segment(const SegmentJob& job, i64 place, i64 length) {
 
 // A block reserves its entries in each list at once.
 TS_KERNEL(kSegmentThreads, 4) list_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
   if (job.counters->bad_offsets != 0) return;
   constexpr int kPieces = kSegmentShapeCount;
   u32* const entries = reinterpret_cast<u32*>(lanes::shared_memory());
@@ -61,21 +65,20 @@ TS_KERNEL(kSegmentThreads, 4) list_segments(TS_ARGUMENT SegmentJob job, i64 firs
   const i64 length = number < job.sort.segments ? job.sort.offset(number + 1) - place : 0;
   int list = 0;
   while (list < kPieces && length > job.capacities[list]) ++list;
-  if (length > job.sizes.piece_size) {
-    list_long_segment(job, place, length);
-    list = 0;
-  }
+  if (length > job.sizes.piece_size) list_long_segment(job, place, length);
+  const bool is_listed = length > tuning::kMaxTinySegment && length <= job.sizes.piece_size;
   lanes::barrier();
-  const u32 rank = list > 0 ? lanes::atomic_add(&entries[list], 1) : 0;
+  const u32 rank = is_listed ? lanes::atomic_add(&entries[list], 1) : 0;
   lanes::barrier();
   if (thread <= kPieces && entries[thread] > 0) {
     u32* size = thread == kPieces ? &job.counters->pieces : &job.counters->short_segments[thread];
     entries[thread] = lanes::atomic_add(size, entries[thread]);
   }
   lanes::barrier();
+  if (!is_listed) return;
   if (list == kPieces) {
     job.pieces[entries[list] + rank] = {{}, place, 0, static_cast<int>(length), 0, {}};
-  } else if (list > 0) {
+  } else {
     job.short_segments[list][entries[list] + rank] = place << kLengthBits | length;
   }
 }
@@ -126,27 +129,34 @@ TS_DEVICE void sort_short_segment(const SortRows& row, i64 place, int length) {
 template <class Tile, int kShape>
 TS_KERNEL(Tile::kBlockThreads, Tile::kResidentBlocks)
 sort_short_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
   if (job.counters->bad_offsets != 0) return;
-  const i64 count = kShape == 0 ? job.sort.segments : job.counters->short_segments[kShape];
+  const i64 count = job.counters->short_segments[kShape];
   const int at_once = Tile::threads() / Tile::kThreads;
   TS_NO_UNROLL
   for (i64 first = (first_block + lanes::block_index()) * at_once; first < count;
        first += job.blocks * at_once) {
     const i64 number = first + Tile::own_row();
-    i64 place = 0;
-    i64 length = 0;
-    if (number < count && kShape == 0) {
-      place = job.sort.offset(number);
-      length = job.sort.offset(number + 1) - place;
-    } else if (number < count) {
-      place = static_cast<i64>(job.short_segments[kShape][number] >> kLengthBits);
-      length = static_cast<i64>(job.short_segments[kShape][number] % (1 << kLengthBits));
-    }
-    sort_short_segment<Tile>(job.sort.row, place, length > Tile::kCapacity ? 0 : static_cast<int>(length));
+    const u64 entry = number < count ? job.short_segments[kShape][number] : 0;
+    sort_short_segment<Tile>(job.sort.row, static_cast<i64>(entry >> kLengthBits),
+                             static_cast<int>(entry % (1 << kLengthBits)));
   }
 }
 
+template <class Key>
+TS_KERNEL(kSegmentThreads, 5)
+sort_tiny_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  if (job.counters->bad_offsets != 0) return;
+  const i64 number = lesser(thread_number(first_block), job.sort.segments);
+  const i64 place = job.sort.offset(number);
+  const i64 length = job.sort.offset(lesser(number + 1, job.sort.segments)) - place;
+  TinySegments<Key>::sort(job.sort.row, place,
+                          length <= tuning::kMaxTinySegment ? static_cast<u32>(length) : 0);
+}
+
 TS_KERNEL(kSegmentThreads, 4) copy_outside_segments(TS_ARGUMENT SegmentJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
   const SortRows& row = job.sort.row;
   const bool bad = job.counters->bad_offsets != 0;
   const i64 begin = bad ? 0 : job.sort.offset(0);
@@ -172,7 +182,7 @@ TS_KERNEL(kSegmentThreads, 4) find_first_bad_offset(TS_ARGUMENT OffsetCheck chec
 
 class SegmentPlan {
  public:
-  SegmentPlan(const SortSegments& sort, const DeviceLimits& limits, split::Arena& arena)
+  SegmentPlan(const SortSegments& sort, const DeviceLimits& limits, Arena& arena)
       : whole_{field_of(sort.row.codec, 0, 8 * sort.row.key_bytes), nullptr, 0, sort.row},
         split_(whole_, greater<i64>(sort.segments, 1), limits, arena) {
     job_.counters = split_.job().counters;
@@ -182,17 +192,18 @@ class SegmentPlan {
     for (int level = 0; level < split_.levels(); ++level)
       job_.lists[split_.levels() - 1 - level] = split_.lists(level);
     for (int shape = 0; shape < kSegmentShapeCount; ++shape) {
-      job_.capacities[shape] = kSegmentShapes[shape].threads * kSegmentShapes[shape].items;
-      if (shape > 0) job_.short_segments[shape] = arena.take<u64>(most_of(shape));
+      job_.capacities[shape] =
+          lesser(kSegmentShapes[shape].threads * kSegmentShapes[shape].items, job_.sizes.piece_size / 2);
+      job_.short_segments[shape] = arena.take<u64>(most_of(shape));
     }
   }
 
   void run(const Target& target) {
     const Grid per_offset = {ceil_div(job_.sort.segments + 1, kSegmentThreads), kSegmentThreads,
                              (kSegmentShapeCount + 1) * sizeof(u32)};
-    runtime::zero(job_.counters, sizeof(split::Counters), target.stream);
-    launch(check_offsets, job_, per_offset, target);
-    launch(list_segments, job_, per_offset, target);
+    zero(job_.counters, sizeof(split::Counters), target);
+    launch(check_offsets, job_, per_offset, target, true);
+    launch(list_segments, job_, per_offset, target, true);
     // First, since its levels may borrow any part of the results' memory.
     split_.run(target);
     const auto shapes = std::make_integer_sequence<int, kSegmentShapeCount>{};
@@ -203,19 +214,22 @@ class SegmentPlan {
 
  private:
   [[nodiscard]] i64 most_of(int shape) const {
-    if (shape == 0) return job_.sort.segments;
-    return lesser(job_.sort.segments, job_.sort.row.length / (job_.capacities[shape - 1] + 1));
+    const int shorter = shape == 0 ? tuning::kMaxTinySegment : job_.capacities[shape - 1];
+    return shorter == job_.capacities[shape]
+               ? 0
+               : lesser(job_.sort.segments, job_.sort.row.length / (shorter + 1));
   }
 
   void launch_looping(void (*kernel)(SegmentJob, i64), Grid grid, const Target& target) {
-    job_.blocks = grid.blocks = looping_blocks(grid.blocks, target.limits);
-    launch(kernel, job_, grid, target);
+    job_.blocks = grid.blocks = speculative_blocks(grid.blocks, job_.sort.row.length, target.limits);
+    launch(kernel, job_, grid, target, true);
   }
 
   template <class Tile, int kShape>
   void sort_short(const Target& target) {
     int threads = Tile::kBlockThreads;
-    while (threads > lanes::kMaxLanes && Tile::shared_bytes(threads) > target.limits.shared_bytes)
+    while (threads > greater(Tile::kThreads, lanes::kMaxLanes) &&
+           Tile::shared_bytes(threads) > target.limits.shared_bytes)
       threads /= 2;
     launch_looping(
         sort_short_segments<Tile, kShape>,
@@ -224,6 +238,9 @@ class SegmentPlan {
 
   template <class Key, int... kShapes>
   void sort_short(std::integer_sequence<int, kShapes...> /*shapes*/, const Target& target) {
+    const size_t bytes = TinySegments<Key>::shared_bytes(kSegmentThreads);
+    launch(sort_tiny_segments<Key>, job_,
+           {ceil_div(job_.sort.segments, kSegmentThreads), kSegmentThreads, bytes}, target, true);
     (sort_short<ShortTile<Key, kShapes>, kShapes>(target), ...);
   }
 
@@ -235,13 +252,13 @@ class SegmentPlan {
 }  // namespace
 
 size_t segments_workspace(const SortSegments& job, const DeviceLimits& limits) {
-  split::Arena arena(nullptr);
+  Arena arena(nullptr);
   const SegmentPlan plan(job, limits, arena);
   return arena.bytes();
 }
 
 void sort_segments(const SortSegments& job, void* workspace, const Target& target) {
-  split::Arena arena(workspace);
+  Arena arena(workspace);
   SegmentPlan(job, target.limits, arena).run(target);
 }
 

@@ -115,10 +115,14 @@ TS_DEVICE u32 lesser_or_greater(u32 own, u32 other, bool wants_lesser) {
 #define TS_HAS_ASYNC_COPY
 template <class Word>
 TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
-               :
-               : "r"(static_cast<u32>(__cvta_generic_to_shared(to_shared))), "l"(from_global),
-                 "n"(sizeof(Word)));
+  const auto to = static_cast<u32>(__cvta_generic_to_shared(to_shared));
+  if constexpr (sizeof(Word) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(to), "l"(from_global));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 :
+                 : "r"(to), "l"(from_global), "n"(sizeof(Word)));
+  }
 }
 TS_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 #endif

@@ -94,7 +94,7 @@ TS_DEVICE T load_once(const T* from) {
 #endif
 
 #ifndef TS_HAS_ASYNC_COPY
-// For words of 4 or 8 bytes. The calling thread may read the copy after finish_copies().
+// For words of 4, 8 or 16 bytes. The calling thread may read the copy after finish_copies().
 template <class Word>
 TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
   *to_shared = *from_global;
@@ -141,6 +141,22 @@ TS_DEVICE Word team_min(Word value, int team) {
   return value;
 }
 
+struct WideSums {
+  u64 before;
+  u64 total;
+};
+
+// Over the same teams.
+TS_DEVICE WideSums team_sums(u64 value, int team) {
+  WideSums sums = {0, value};
+  for (int distance = 1; distance < team; distance *= 2) {
+    const u64 other = shuffle_xor(static_cast<u32>(sums.total), distance) |
+                      u64{shuffle_xor(static_cast<u32>(sums.total >> 32), distance)} << 32;
+    sums = {sums.before + ((lane_index() & distance) != 0 ? other : 0), sums.total + other};
+  }
+  return sums;
+}
+
 // In three parts, none of which can carry.
 TS_DEVICE u64 warp_inclusive_wide_sum(u64 value) {
   constexpr u32 kPart = (1U << 24) - 1;
@@ -161,6 +177,11 @@ TS_DEVICE void publish(u64* word, u64 value) { *static_cast<volatile u64*>(word)
 struct alignas(16) Quad {
   u32 word[4];
 };
+
+// How far the next aligned quad is.
+TS_DEVICE int bytes_to_quad(const void* address) {
+  return static_cast<int>(-reinterpret_cast<std::uintptr_t>(address) % sizeof(Quad));
+}
 
 TS_DEVICE void load_quad(u32* to, const u32* from) {
   const Quad quad = *reinterpret_cast<const Quad*>(from);

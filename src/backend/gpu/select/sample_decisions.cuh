@@ -5,12 +5,13 @@
 
 namespace ts::gpu::sampling {
 
-template <class Key>
+template <class Row>
 class Decisions {
+  using Key = typename Row::Key;
   using State = Progress<Key>;
 
  public:
-  TS_DEVICE explicit Decisions(SampledRow<Key>& row) : row_(row) {}
+  TS_DEVICE explicit Decisions(Row& row) : row_(row) {}
 
   TS_DEVICE void decide() {
     switch (row_.state.phase) {
@@ -152,7 +153,7 @@ class Decisions {
     if (row_.draws() && lanes::thread_index() == 0) row_.job.sample.put_token(row_.number, column);
   }
 
-  SampledRow<Key>& row_;
+  Row& row_;
 };
 
 }  // namespace ts::gpu::sampling

@@ -5,12 +5,15 @@
 
 namespace ts::gpu::sampling {
 
-template <class Key>
+template <class Row>
 class Passes {
+  using Key = typename Row::Key;
+  static constexpr int kItems = Row::kItems;
+  static constexpr int kChunks = Row::kChunks;
   using State = Progress<Key>;
 
  public:
-  TS_DEVICE explicit Passes(SampledRow<Key>& row) : row_(row) {}
+  TS_DEVICE explicit Passes(Row& row) : row_(row) {}
 
   TS_DEVICE void make_pass() const {
     switch (row_.state.phase) {
@@ -49,26 +52,6 @@ class Passes {
     if (weighs) row_.state.need = row_.filter.nucleus_mass(total);
     row_.is_shortlisted = !row_.shortlist().has_overflowed();
     if (row_.is_shortlisted) row_.state.window.high = lesser<Key>(row_.state.window.high, limit - 1);
-  }
-
-  // Returns whether this block is the last, which then has all the sums.
-  TS_DEVICE bool merge_bins(SharedRow<Key>& shared) const {
-    using namespace lanes;
-    for (int bin = thread_index(); bin < bin_count(); bin += block_threads()) {
-      if (row_.bins[bin].value() != 0) atomic_add(shared.bins + bin, row_.bins[bin].value());
-    }
-    fence();
-    barrier();
-    if (!barrier_any(thread_index() == 0 &&
-                     atomic_add(&shared.arrived, 1) + 1 == static_cast<u32>(row_.job.shares)))
-      return false;
-    fence();
-    for (int bin = thread_index(); bin < bin_count(); bin += block_threads())
-      row_.bins[bin] = Bin::of(load_published(shared.bins + bin));
-    for (int bin = thread_index(); bin < bin_count(); bin += block_threads()) shared.bins[bin] = 0;
-    if (thread_index() == 0) shared.arrived = 0;
-    barrier();
-    return true;
   }
 
  private:
@@ -164,7 +147,7 @@ class Passes {
     });
   }
 
-  SampledRow<Key>& row_;
+  Row& row_;
 };
 
 }  // namespace ts::gpu::sampling

@@ -8,19 +8,20 @@
 
 namespace ts::gpu::sampling {
 
-inline constexpr int kItems = 16;
-inline constexpr int kChunks = kItems / kChunk;
 inline constexpr int kBinsPerThread = 4;
 inline constexpr int kMaxBins = kBinsPerThread * tuning::kSampleThreads;
 
-// What the blocks that share a row know of each other.
+// What the blocks that share a row hand from one launch to the next. Launches take turns with these, so that
+// one set of bins is read while another is filled and the third is cleared.
 template <class Key>
 struct SharedRow {
-  Progress<Key> progress;
-  u32 arrived;
-  u32 tickets;  // One for each share of each pass.
-  u32 decided;  // Passes; the last adds 2^31.
-  u64 bins[kMaxBins];
+  static constexpr int kTurns = 3;
+  struct Turn {
+    Progress<Key> progress;
+    bool has_bins;  // Of the pass that `progress` calls for.
+    u64 bins[kMaxBins];
+  };
+  Turn turns[kTurns];
 };
 
 template <class Key>
@@ -28,6 +29,7 @@ struct SampleJob {
   KeyCodec<Key> codec;
   u32 span;    // In places. There are at most half as many spans as bins.
   int shares;  // Blocks to a row.
+  int turn;    // With several launches, the number of this one.
   u32 shortlist_capacity;
   SharedRow<Key>* shared_rows;
   Sample sample;
@@ -45,14 +47,17 @@ struct alignas(16) Scratch {
   u64 warp_sums[lanes::kMaxWarps];
   Crossing crossing;
   u32 shortlist_size;
-  int share;
   // The bins follow, and then the shortlist.
 };
 
 TS_DEVICE int bin_count() { return kBinsPerThread * lanes::block_threads(); }
 
-template <class Key>
+template <class KeyType, int kItemCount>
 struct SampledRow {
+  using Key = KeyType;
+  static constexpr int kItems = kItemCount;
+  static constexpr int kChunks = kItems / kChunk;
+
   TS_DEVICE SampledRow(const SampleJob<Key>& whole_job, i64 row_number)
       : job(whole_job),
         number(row_number),

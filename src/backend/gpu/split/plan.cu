@@ -188,8 +188,7 @@ void Plan::place_lists(Arena& arena) {
                        most_packs(stage.most_segments));
     usual_length >>= job_.depth_for(usual_length, remaining);
   }
-  constexpr tuning::RowShape kLongestShort = tuning::kSegmentShapes[tuning::kSegmentShapeCount - 1];
-  most_pieces_ = inherited + lesser(segments_, elements_ / (kLongestShort.threads * kLongestShort.items));
+  most_pieces_ = inherited + lesser(segments_, elements_ / (job_.piece_size / 2));
   job_.pieces = arena.take<Slice>(most_pieces_);
 }
 
@@ -236,9 +235,10 @@ Job Plan::job_on(const Stage& stage) const {
 
 void Plan::start(Kernel kernel, Job job, i64 blocks, const Target& target, bool chained) const {
   // Bounds on the caller's segments are far above the usual.
-  job.blocks = static_cast<u32>(segments_ > 0 ? looping_blocks(blocks, target.limits) : blocks);
+  job.blocks =
+      static_cast<u32>(segments_ > 0 ? speculative_blocks(blocks, elements_, target.limits) : blocks);
   launch(job.is_plain() ? kernel.plain_entry : kernel.entry, job,
-         {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained);
+         {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained || segments_ > 0);
 }
 
 void Plan::choose_buckets(const Stage& stage, const Target& target) const {
@@ -260,25 +260,25 @@ void Plan::choose_buckets(const Stage& stage, const Target& target) const {
 
 void Plan::run(const Target& target) const {
   if (given_.scattered) copy_scattered_input(target);
-  // With more work, blocks that start early only crowd together.
-  const bool is_quick = shape_ == tuning::kQuickSplit && levels_ > 0;
+  // In wide tiles, blocks that start early only crowd together.
+  const bool chains = levels_ > 0 && shape_ != tuning::kWideSplit;
   for (int number = 0; number < levels_; ++number) {
     const Stage& stage = stages_[number];
     const int threads = greater(1 << job_.depth_for(given_.length, stage.level.remaining), lanes::kMaxLanes);
     choose_buckets(stage, target);
     start(kernels_.partition[shape_], job_on(stage), stage.level.most_tiles, target);
     start({pack_buckets, threads, Packing::shared_bytes(threads)}, job_on(stage),
-          looping_blocks(stage.most_segments, target.limits), target, is_quick);
+          looping_blocks(stage.most_segments, target.limits), target, chains);
   }
   const Stage& outgrown = stages_[levels_];
   if (!job_.seeks_runs) choose_buckets(outgrown, target);
   const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
   Job finish = job_on(outgrown);
   if (finish.shares_words) finish.codec = above_position(finish.codec);
-  start(kernels_.pieces[piece_shape_], finish, levels_ == 0 ? most_pieces_ : usual_pieces, target, is_quick);
+  start(kernels_.pieces[piece_shape_], finish, levels_ == 0 ? most_pieces_ : usual_pieces, target, chains);
   if (levels_ == 0) return;
   start({merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(outgrown),
-        lesser<i64>(outgrown.level.most_tiles, target.limits.multiprocessors), target, is_quick);
+        lesser<i64>(outgrown.level.most_tiles, target.limits.multiprocessors), target, chains);
   if (!transposes_) return;
   copy_to_result(SortRows::kValues, target);
   copy_to_result(SortRows::kIndices, target);
@@ -289,13 +289,13 @@ void Plan::run(const Target& target) const {
 namespace ts::gpu {
 
 size_t split_sort_workspace(const SortPairs& job, const DeviceLimits& limits) {
-  split::Arena arena(nullptr);
+  Arena arena(nullptr);
   const split::Plan plan(job, 0, limits, arena);
   return arena.bytes();
 }
 
 void split_sort(const SortPairs& job, void* workspace, const Target& target) {
-  split::Arena arena(workspace);
+  Arena arena(workspace);
   split::Plan(job, 0, target.limits, arena).run(target);
 }
 

@@ -161,6 +161,7 @@ class Splitters {
 template <class Tile>
 TS_KERNEL(Tile::kThreads, Tile::kResidentBlocks)
 choose_buckets(TS_ARGUMENT Job job, i64 first_block) {
+  lanes::follow_earlier_kernel();
   const i64 block = first_block + lanes::block_index();
   // No kernel comes before the rows' own to clear the counters.
   if (job.level.rows != 0 && block == 0 && lanes::thread_index() < static_cast<int>(sizeof(Counters) / 4))
