@@ -194,6 +194,12 @@ def _check_arguments(arguments: argparse.Namespace) -> None:
         _files.require_writable(destination)
 
 
+def _save(path: str, machine: dict[str, str], results: list[Result]) -> None:
+    rows = ",\n".join(json.dumps(asdict(result)) for result in results)
+    text = f'{{"machine": {json.dumps(machine)}, "results": [\n{rows}\n]}}\n'
+    _files.write_whole(path, lambda file: file.write(text.encode()))
+
+
 def run(arguments: argparse.Namespace) -> None:
     _check_arguments(arguments)
     names = arguments.only or [
@@ -216,15 +222,14 @@ def run(arguments: argparse.Namespace) -> None:
         new += cpu.geometric_means(new, len(workloads.CPU_ROWS))
         _print(new)
         results += new
+        # After each section, so that a long run which is cut short is not lost.
+        if arguments.json and new:
+            _save(arguments.json, machine, results)
     if not results:
         raise ValueError(f"no row's name holds {arguments.match!r}")
     targets = [target for result in results for target in result.targets if target.at_least or target.at_most]
     print(f"\n{sum(target.met for target in targets)} of {len(targets)} targets met")
 
-    if arguments.json:
-        rows = ",\n".join(json.dumps(asdict(result)) for result in results)
-        text = f'{{"machine": {json.dumps(machine)}, "results": [\n{rows}\n]}}\n'
-        _files.write_whole(arguments.json, lambda file: file.write(text.encode()))
     if arguments.chart:
         draw = import_module(f"{__name__}.chart").draw
         _files.write_whole(
