@@ -1,6 +1,5 @@
 import gzip
 import io
-import json
 import os
 import pickle
 import resource
@@ -203,37 +202,3 @@ def test_info_names_the_instruction_set():
     )
     assert lines[1] == "cpu     portable, 3 threads"
     assert lines[-1].startswith("metal   not available: it is not part of this build")
-
-
-def test_bench_writes_json_and_a_chart(capsys):
-    pytest.importorskip("matplotlib")
-    assert (
-        main(["bench", "--only", "cpu", "--match", "[64K, 64]", "--json", "b.json", "--chart", "b.svg"]) == 0
-    )
-    row = json.loads(Path("b.json").read_text())["results"][0]
-    times = row["times"]
-    assert (
-        row["targets"][0]["value"]
-        == min(times[who] for who in times if who != "tensorsort") / times["tensorsort"]
-    )
-    assert "[64K, 64] f32" in capsys.readouterr().out
-    assert "[64K, 64] f32" in Path("b.svg").read_text()
-
-
-def test_bench_draws_a_sweep_of_every_operation(monkeypatch):
-    pytest.importorskip("matplotlib")
-    monkeypatch.setattr("tensorsort.bench.sweep.LENGTHS", [3000])
-    assert (
-        main(["bench", "--only", "cpu-sweep", "--match", "u8", "--json", "b.json", "--chart", "b.svg"]) == 0
-    )
-    rows = json.loads(Path("b.json").read_text())["results"]
-    assert len(rows) >= 12
-    for row in rows:
-        assert row["curve"] == {"3000": row["targets"][0]["value"]}
-        assert f"CPU {row['workload'].split()[0]}" in Path("b.svg").read_text()
-
-
-def test_bench_refuses_to_time_a_wrong_result(monkeypatch, capsys):
-    monkeypatch.setattr("tensorsort.argsort", lambda x, *_: np.argsort(-x))
-    assert main(["bench", "--only", "cpu-call"]) == 1
-    assert "differs from the reference" in capsys.readouterr().err

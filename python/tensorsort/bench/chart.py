@@ -9,24 +9,22 @@ from tensorsort.bench.results import OURS, Result, figure
 from tensorsort.bench.workloads import USUAL
 
 _COLOURS = {OURS: "#0b62d6", "NumPy": "#e69f00", "PyTorch": "#8a8f98", "CUB": "#009e73"}
+_ROW_PEERS = {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}
 _PANELS = [
     ("CPU argsort, one thread", "cpu", {"NumPy": "NumPy (unstable)", "PyTorch stable": "PyTorch (stable)"}),
-    ("CUDA sort_with_indices, rows", "cuda", {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}),
-    ("CUDA sort_with_indices, long rows", "cuda", {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}),
+    ("CUDA sort_with_indices, rows that fit a block", "cuda", _ROW_PEERS),
+    ("CUDA sort_with_indices, long rows", "cuda", _ROW_PEERS),
     ("CUDA sort_keys and sort_pairs", "cuda", {"CUB": "CUB radix sort"}),
 ]
 _COLUMNS, _SWEEP_COLUMNS = 2, 4
 
 
-def _headline(results: list[Result], machine: dict[str, str]) -> Figure | None:
+def headline(results: list[Result], machine: dict[str, str]) -> Figure | None:
     usual = [result for result in results if result.distribution == USUAL and OURS in result.times]
     panels = []
-    for prefix, device, peers in _PANELS:
-        rows = [r for r in usual if r.section.startswith(prefix) and "other types" not in r.section]
-        if rows:
-            panels.append(
-                (f"{prefix.removesuffix(', rows')}\n{machine[device]}", rows, {OURS: OURS, **peers})
-            )
+    for section, device, peers in _PANELS:
+        if rows := [result for result in usual if result.section == section]:
+            panels.append((f"{section}\n{machine[device]}", rows, {OURS: OURS, **peers}))
     if not panels:
         return None
 
@@ -53,7 +51,7 @@ def _headline(results: list[Result], machine: dict[str, str]) -> Figure | None:
     return chart
 
 
-def _sweep(results: list[Result], machine: dict[str, str]) -> Figure | None:
+def sweep(results: list[Result], machine: dict[str, str]) -> Figure | None:
     panels: dict[str, list[Result]] = {}
     devices = {}
     for result in results:
@@ -82,11 +80,15 @@ def _sweep(results: list[Result], machine: dict[str, str]) -> Figure | None:
     return chart
 
 
+def save(chart: Figure, file: IO[bytes], image_format: str) -> None:
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
+        chart.savefig(file, format=image_format, metadata={"Date": None} if image_format == "svg" else None)
+
+
 def draw(results: list[Result], machine: dict[str, str], file: IO[bytes], image_format: str) -> None:
-    chart = _headline(results, machine) or _sweep(results, machine)
+    chart = headline(results, machine) or sweep(results, machine)
     if chart is None:
         raise ValueError(
             "the chart needs rows of the sections cpu, cpu-sweep, cuda, cuda-long, cuda-arrays or cuda-sweep"
         )
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
-        chart.savefig(file, format=image_format, metadata={"Date": None} if image_format == "svg" else None)
+    save(chart, file, image_format)

@@ -25,6 +25,7 @@ from tensorsort.bench.results import (
 from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, M, WholeArray, Workload, make_data
 
 ARGSORT, SORT = "CPU argsort, one thread", "CPU sort, one thread"
+WITH_AVX2 = ", with AVX2"
 _STABLE = "NumPy stable"
 
 
@@ -69,9 +70,11 @@ def other_types(workload: Workload) -> Iterator[Result]:
 
 
 def geometric_means(results: list[Result], row_count: int) -> Iterator[Result]:
-    for section, bound in ((ARGSORT, 4), (SORT, 1.5)):
+    bounds = {ARGSORT: 4, SORT: 1.5}
+    for section in dict.fromkeys(result.section for result in results):
+        bound = bounds.get(section.removesuffix(WITH_AVX2))
         ratios = [r.targets[0].value for r in results if r.section == section and r.distribution == USUAL]
-        if len(ratios) == row_count:
+        if bound and len(ratios) == row_count:
             yield Result(
                 section,
                 "geometric mean",

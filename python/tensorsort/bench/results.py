@@ -1,9 +1,12 @@
-"""Measurements, their targets, and their text form."""
+"""Measurements, their targets, and their text and JSON forms."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from tensorsort import _files
 from tensorsort.bench.workloads import USUAL
 
 Contenders = dict[str, Callable[[], Any]]
@@ -53,6 +56,25 @@ class Result:
         return f"  {name:30} {'; '.join(map(str, self.targets))}" + (
             f"  | {self.unit}: {times}" if times else ""
         )
+
+
+def save(path: str, machine: dict[str, str], results: list[Result]) -> None:
+    rows = ",\n".join(json.dumps(asdict(result)) for result in results)
+    text = f'{{"machine": {json.dumps(machine)}, "results": [\n{rows}\n]}}\n'
+    _files.write_whole(path, lambda file: file.write(text.encode()))
+
+
+def load(path: Path) -> tuple[dict[str, str], list[Result]]:
+    saved = json.loads(path.read_text())
+    for row in saved["results"]:
+        row["targets"] = [Target(**target) for target in row["targets"]]
+        row["curve"] = {int(length): ratio for length, ratio in row["curve"].items()}
+    return saved["machine"], [Result(**row) for row in saved["results"]]
+
+
+def summary(results: list[Result]) -> str:
+    targets = [target for result in results for target in result.targets if target.at_least or target.at_most]
+    return f"{sum(target.met for target in targets)} of {len(targets)} targets met"
 
 
 def figure(value: float) -> str:

@@ -1,0 +1,140 @@
+"""The benchmark's sections, and which of them may run at the same time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
+from typing import Any, NamedTuple
+
+from tensorsort.bench import adversaries, growth, sweep, workloads
+from tensorsort.bench.results import Result
+
+
+class Section(NamedTuple):
+    module: str
+    function: str
+    inputs: Sequence[Any]
+    by_default: bool = True
+
+
+SECTIONS = {
+    "cpu": Section("cpu", "rows", workloads.CPU_ROWS),
+    "cpu-call": Section("cpu", "small_call", [workloads.Workload((16,))]),
+    "cpu-threads": Section("cpu", "scaling", workloads.CPU_THREADED),
+    "cpu-arrays": Section("cpu", "whole_arrays", workloads.CPU_WHOLE_ARRAYS),
+    "cpu-scan": Section("cpu", "scan", workloads.CPU_SCANS),
+    "cpu-topk": Section("cpu_selection", "topk", [*workloads.CPU_TOPK, *workloads.CPU_OTHER_TOPK]),
+    "cpu-sample": Section("cpu_selection", "sample", workloads.CPU_LOGITS),
+    "cpu-composed": Section("cpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
+    "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
+    "cpu-growth": Section("cpu_growth", "measure", growth.CPU_ROWS, by_default=False),
+    "cpu-topk-distributions": Section(
+        "cpu_selection", "topk_distributions", workloads.CPU_TOPK, by_default=False
+    ),
+    "cpu-avx2": Section("cpu_avx2", "rows", workloads.CPU_ROWS, by_default=False),
+    "cpu-types": Section("cpu", "other_types", workloads.CPU_OTHER_TYPES, by_default=False),
+    "cpu-distributions": Section("cpu", "distributions", workloads.CPU_ROWS, by_default=False),
+    "cpu-lengths": Section("cpu", "lengths", workloads.CPU_LENGTHS, by_default=False),
+    "cpu-adversaries": Section("cpu_growth", "adversaries", adversaries.ON_CPU, by_default=False),
+    "cpu-sweep": Section("cpu_sweep", "measure", sweep.CPU_SERIES, by_default=False),
+    "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
+    "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
+    "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
+    "cuda-arrays": Section(
+        "gpu_arrays", "whole_arrays", [*workloads.GPU_WHOLE_ARRAYS, *workloads.GPU_NARROW_ARRAYS]
+    ),
+    "cuda-segments": Section("gpu_arrays", "segments", [workloads.GPU_SEGMENTS]),
+    "cuda-scan": Section("gpu_arrays", "scan", workloads.GPU_SCANS),
+    "cuda-diag": Section("gpu_arrays", "diag", [workloads.GPU_DIAG]),
+    "cuda-take": Section("gpu", "take", [workloads.GPU_TAKE]),
+    "cuda-topk": Section("gpu_selection", "topk", [*workloads.GPU_TOPK, *workloads.GPU_OTHER_TOPK]),
+    "cuda-sample": Section("gpu_selection", "sample", workloads.GPU_LOGITS),
+    "cuda-composed": Section("gpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
+    "cuda-frameworks": Section("frameworks", "beside_their_own", workloads.GPU_IN_FRAMEWORKS),
+    "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
+    "cuda-distributions": Section(
+        "gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False
+    ),
+    "cuda-long-distributions": Section(
+        "gpu",
+        "distributions",
+        [row for row in workloads.GPU_LONG_ROWS if row.min_speedup > 1],
+        by_default=False,
+    ),
+    "cuda-array-distributions": Section(
+        "gpu_arrays", "array_distributions", workloads.GPU_WHOLE_ARRAYS, by_default=False
+    ),
+    "cuda-segment-distributions": Section(
+        "gpu_arrays", "segment_distributions", [workloads.GPU_SEGMENTS], by_default=False
+    ),
+    "cuda-topk-distributions": Section(
+        "gpu_selection", "topk_distributions", workloads.GPU_TOPK, by_default=False
+    ),
+    "cuda-sample-distributions": Section(
+        "gpu_selection", "sample_distributions", workloads.GPU_LOGITS[:2], by_default=False
+    ),
+    "cuda-lengths": Section("gpu", "lengths", workloads.GPU_LENGTHS, by_default=False),
+    "cuda-growth": Section("gpu_growth", "measure", growth.GPU_ROWS, by_default=False),
+    "cuda-adversaries": Section("gpu_growth", "adversaries", adversaries.ON_GPU, by_default=False),
+    "cuda-sweep": Section("gpu_sweep", "measure", sweep.GPU_SERIES, by_default=False),
+}
+for _backend in ("vulkan", "webgpu"):
+    SECTIONS[_backend] = Section("shaders", "beside_cuda", workloads.gpu_rows(_backend))
+    SECTIONS[f"{_backend}-selection"] = Section(
+        "shaders", "beside_cuda", workloads.gpu_selection_rows(_backend)
+    )
+    SECTIONS[f"{_backend}-distributions"] = Section(
+        "shaders", "distributions", workloads.shader_distribution_rows(_backend), by_default=False
+    )
+
+
+ON_THE_HOST = ("cpu", "dask")
+_GPU_TIMED_BY_THE_HOST = ("cuda-call", "cuda-frameworks")
+# Several of its rows at once would not fit memory.
+_ROW_AFTER_ROW = "cpu-growth"
+
+
+def backend_of(name: str) -> str:
+    return name.partition("-")[0]
+
+
+def _inputs(name: str, match: str) -> list[Any]:
+    return [item for item in SECTIONS[name].inputs if match in getattr(item, "name", f"length {item}")]
+
+
+def _measure(name: str, items: list[Any]) -> list[Result]:
+    section = SECTIONS[name]
+    function: Callable[[Any], Iterable[Result]] = getattr(
+        import_module(f"tensorsort.bench.{section.module}"), section.function
+    )
+    return [result for item in items for result in function(item)]
+
+
+def _tasks(name: str, match: str) -> list[list[Any]]:
+    items = _inputs(name, match)
+    return [items] if name == _ROW_AFTER_ROW else [[item] for item in items]
+
+
+def run_sections(names: list[str], match: str, jobs: int) -> Iterator[list[Result]]:
+    """Yield each section's results.
+
+    With several jobs, the extra sections of the host share that many processes, while this one drives the
+    GPU. Whatever else is timed by the host's clock runs first, alone.
+    """
+    on_host = [name for name in names if backend_of(name) in ON_THE_HOST]
+    shared = [name for name in on_host if jobs > 1 and not SECTIONS[name].by_default]
+    beside = [name for name in names if shared and name not in (*on_host, *_GPU_TIMED_BY_THE_HOST)]
+    for name in names:
+        if name not in (*shared, *beside):
+            yield _measure(name, _inputs(name, match))
+    if not shared:
+        return
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"))
+    try:
+        started = [[pool.submit(_measure, name, task) for task in _tasks(name, match)] for name in shared]
+        for name in beside:
+            yield _measure(name, _inputs(name, match))
+        for futures in started:
+            yield [result for future in futures for result in future.result()]
+    finally:
+        pool.shutdown(cancel_futures=True)
