@@ -14,7 +14,7 @@ template <class Element>
 TS_DEVICE void count_keys(const Pass& pass, const Element* first, int count, int rank, int sharers,
                           u32* counts) {
   using Key = KeyOf<Element>;
-  constexpr int kInWord = sizeof(Key) / sizeof(Element);
+  constexpr int kInWord = greater<int>(4 / sizeof(Element), 1);
   struct alignas(lanes::Quad) Packed {
     Key words[sizeof(lanes::Quad) / sizeof(Key)];
   };
