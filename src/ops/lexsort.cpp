@@ -1,4 +1,7 @@
-// One stable sort for each key, from the least significant.
+// One stable sort for each key, from the least significant. Neighbouring keys of narrow integers share one.
+#include <bit>
+#include <utility>
+
 #include "core/dtype.h"
 #include "core/overlap.h"
 #include "ops/ops.h"
@@ -6,6 +9,38 @@
 #include "ops/steps.h"
 
 namespace ts {
+namespace {
+
+// The first keys that fill a word of 2 or 4 bytes, each at its own alignment; or else just the first.
+std::span<Tensor> next_group(std::span<Tensor> keys) {
+  size_t count = 1;
+  int bytes = 0;
+  for (size_t i = 0; i < keys.size() && is_integer(keys[i].dtype) && bytes % keys[i].item_bytes == 0; ++i) {
+    bytes += keys[i].item_bytes;
+    if (bytes > 4) break;
+    if (bytes != 3) count = i + 1;
+  }
+  return keys.first(count);
+}
+
+int bytes_of(std::span<const Tensor> group) {
+  int bytes = 0;
+  for (const Tensor& key : group) bytes += key.item_bytes;
+  return bytes;
+}
+
+// The place of `key` in each of the words, `offset` bytes above the lowest.
+Tensor part_of(const Tensor& words, const Tensor& key, int offset) {
+  static_assert(std::endian::native == std::endian::little);
+  Tensor part = words;
+  part.data += offset;
+  part.dtype = key.dtype;
+  part.item_bytes = key.item_bytes;
+  for (int axis = 0; axis < part.rank; ++axis) part.strides[axis] *= words.item_bytes / key.item_bytes;
+  return part;
+}
+
+}  // namespace
 
 void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& options,
              const ts_context& context) {
@@ -15,14 +50,12 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
   };
   const bool flatten = options.axis == TS_AXIS_NONE;
   const int axis = flatten ? 0 : resolve_axis(options.axis, first);
-  ts_dtype widest = first.dtype;
   for (const Tensor& key : keys) {
     codec_of(key);
     require_same_device(key, first);
     require_shape(key, first.sizes());
     key.require_aligned();
     require_disjoint(indices, key);
-    if (key.dtype.bits > widest.bits) widest = key.dtype;
   }
   check_index_type(indices, flatten || first.rank == 0 ? first.count : first.shape[axis]);
   check_result(indices, first, flatten);
@@ -31,29 +64,51 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
   if (first.count == 0) return static_cast<void>(call.answer_query(0));
   for (Tensor& key : keys) call.bind_input(key);
   call.bind_result(indices);
+  size_t sorts = 0;
+  int widest = 0;
+  for (auto rest = keys; !rest.empty(); rest = rest.subspan(next_group(rest).size()), ++sorts)
+    widest = greater(widest, bytes_of(next_group(rest)));
+
   compose(call, [&](Steps& steps) {
-    const auto rows_of = [&](const Tensor& key) {
-      return flatten ? steps.line(key) : key.with_last_axis(axis);
-    };
     const Tensor result = indices.with_last_axis(axis);
     const i64 length = result.row_length();
     const bool is_one_row = result.count == length;
-    // The order takes turns between two tensors, and ends in the result.
-    const Tensor spare = steps.scratch(result.dtype, result, keys.size() > 1 ? length : 0);
-    const auto order_after = [&](size_t i) -> const Tensor& {
-      return (keys.size() - i) % 2 == 1 ? result : spare;
+    const auto scratch_if = [&](bool is_needed, ts_dtype dtype) {
+      return steps.scratch(dtype, result, is_needed ? length : 0);
     };
-    steps.sort(codec_of(first), rows_of(first), nullptr, &order_after(0));
-    if (keys.size() == 1) return;
+    const auto rows_of = [&](const Tensor& key) {
+      return flatten ? steps.line(key) : key.with_last_axis(axis);
+    };
+    Tensor words = scratch_if(sorts < keys.size(), unsigned_dtype(lesser(widest, 4)));
+    const auto join = [&](std::span<const Tensor> group) {
+      if (group.size() == 1) return std::pair{codec_of(group[0]), rows_of(group[0])};
+      words.item_bytes = bytes_of(group);
+      words.dtype = unsigned_dtype(words.item_bytes);
+      KeyCodec<u64> codec = unsigned_order(words);
+      for (int offset = 0; const Tensor& key : group) {
+        steps.copy(part_of(words, key, offset), rows_of(key));
+        codec.positive_flip |= codec_of(key).positive_flip << 8 * offset;
+        offset += key.item_bytes;
+      }
+      return std::pair{codec, words};
+    };
+    // The order takes turns between two tensors, and ends in the result.
+    const Tensor spare = scratch_if(sorts > 1, result.dtype);
+    const auto order_after = [&](size_t i) -> const Tensor& { return (sorts - i) % 2 == 1 ? result : spare; };
+    Tensor gathered = scratch_if(sorts > 1, unsigned_dtype(widest));
+    const Tensor moves = scratch_if(sorts > 1 && !is_one_row, position_dtype(length));
 
-    Tensor gathered = steps.scratch(widest, result);
-    const Tensor moves = steps.scratch(position_dtype(length), result, is_one_row ? 0 : length);
-    for (size_t i = 1; i < keys.size(); ++i) {
-      const KeyCodec<u64> codec = codec_of(keys[i]);
-      gathered.item_bytes = keys[i].item_bytes;
-      steps.gather(rows_of(keys[i]), order_after(i - 1), gathered);
+    std::span<Tensor> rest = keys;
+    for (size_t i = 0; i < sorts; ++i, rest = rest.subspan(next_group(rest).size())) {
+      const auto [codec, key] = join(next_group(rest));
+      if (i == 0) {
+        steps.sort(codec, key, nullptr, &order_after(0));
+        continue;
+      }
+      gathered.item_bytes = key.item_bytes;
+      steps.gather(key, order_after(i - 1), gathered);
       if (is_one_row) {
-        steps.sort_pairs(field_of(codec, 0, keys[i].dtype.bits), steps.line(gathered),
+        steps.sort_pairs(field_of(codec, 0, key.dtype.bits), steps.line(gathered),
                          steps.line(order_after(i - 1)), steps.line(order_after(i)));
       } else {
         steps.sort(codec, gathered, nullptr, &moves);

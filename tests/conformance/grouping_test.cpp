@@ -88,14 +88,15 @@ class Grouping : public Conformance {
                   << ", results " << wanted << ")";
   }
 
-  testing::AssertionResult lexsorts_right(const ts::Shape& shape, std::int32_t axis,
-                                          const Distribution& data) {
+  testing::AssertionResult lexsorts_right(const ts::Shape& shape, std::int32_t axis, const Distribution& data,
+                                          std::vector<KeyType> types = {}) {
+    for (std::uint64_t count = types.empty() ? 1 + random_() % 4 : 0; count > 0; --count)
+      types.push_back(kKeyTypes[random_() % (one_in(2) ? 5 : std::size(kKeyTypes))]);  // Often narrow.
     const ts::SortOptions options = {axis, one_in(2), static_cast<ts::Nan>(random_() % 3)};
     const ts::Shape result_shape = axis == ts::flatten && !shape.empty() ? ts::Shape{count_of(shape)} : shape;
     std::vector<Array> arrays;
     std::vector<std::pair<KeyType, Rows>> keys;
-    for (std::uint64_t count = 1 + random_() % 4; count > 0; --count) {
-      const KeyType& type = kKeyTypes[random_() % std::size(kKeyTypes)];
+    for (const KeyType& type : types) {
       keys.emplace_back(
           type, draw_rows(arrays.emplace_back(any_layout(type.dtype, shape, true)), type, axis, data));
     }
@@ -206,6 +207,19 @@ TEST_P(Grouping, LexsortLeadsWithTheLastKey) {
   for (const ts::Shape& shape : {ts::Shape{}, {1}, {50}, {3, 40, 2}, {20'000}, {2, 9000}}) {
     for (const std::int32_t axis : {ts::flatten, shape.size() == 3 ? 1 : -1})
       ASSERT_TRUE(lexsorts_right(shape, axis, distribution("16 values")));
+  }
+}
+
+TEST_P(Grouping, LexsortOfKeysThatShareAWord) {
+  for (const auto& types : std::vector<std::vector<KeyType>>{{kI8, kU8},
+                                                             {kI16, kI16},
+                                                             {kI8, kI8, kU8},
+                                                             {kI8, kU8, kI16},
+                                                             {kU16, kI8, kI8, kI8, kU8},
+                                                             {kF32, kI8, kI16, kU16},
+                                                             {kI8, kBool, kI8, kI8, kF64}}) {
+    for (const ts::Shape& shape : {ts::Shape{}, {3, 41}, {3001}})
+      ASSERT_TRUE(lexsorts_right(shape, one_in(3) ? ts::flatten : -1, distribution("16 values"), types));
   }
 }
 
