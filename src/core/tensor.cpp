@@ -130,6 +130,7 @@ void Tensor::set_c_order() {
 }
 
 bool Tensor::flatten() {
+  if (rank == 1 && count > 1) return true;
   const Layout layout = walk();
   if (layout.rank > 1) return false;
   rank = 1;

@@ -144,11 +144,25 @@ TEST_P(Conformance, LongRowsOfValuesAlone) {
   }
 }
 
+TEST_P(Conformance, ValuesAloneAroundTheLongestQuicksort) {
+  if (std::string_view(GetParam()) != "cpu" || is_slow())
+    GTEST_SKIP() << "the threshold is the CPU's, and large";
+  context_.threads = 1;
+  for (const std::int64_t length : {1 << 20, (1 << 20) + 1}) {
+    SortCase c = varied({.type = kF64, .shape = {length}, .distribution = &distribution("special")});
+    c.results = Results::kValues;
+    ASSERT_TRUE(sorts_right(c));
+  }
+}
+
 // On the CPU, short rows share words in pairs, and long ones are counted.
 TEST_P(Conformance, NarrowValuesAlone) {
   std::vector<ts::Shape> shapes = {{5, 3}, {67, 4}, {35, 128}, {9, 129}, {3, 1023}, {3, 1024}, {2, 2048}};
-  if (std::string_view(GetParam()) == "cpu")
+  if (std::string_view(GetParam()) == "cpu") {
     shapes.insert(shapes.end(), {{70, 1029}, {3, 131'072}, {1, 400'001}, {4, 524'289}});
+    for (std::int64_t length = 255; length < 4400; length += length / 20) shapes.push_back({1, length});
+    shapes.insert(shapes.end(), {{1, 256}, {1, 4096}, {1, 4097}, {2, 20'001}});
+  }
   for (const ts::Shape& shape : shapes) {
     for (const KeyType& type : kKeyTypes) {
       if (type.dtype.bits > 16 || (type.is_float() && shape[1] > 2048)) continue;

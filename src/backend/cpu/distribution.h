@@ -123,8 +123,10 @@ class Distribution {
     for (i64 chunk = 0; chunk < chunks_; ++chunk) {
       for (i64 cell = 0; cell < cells_; ++cell) totals[cell] += histograms_[chunk * cells_ + cell];
     }
+    const bool is_narrow = range_.high - range_.low <= UINT16_MAX;
+    const i64 wanted = greater<i64>(4 * threads_, is_narrow ? tuning::kMinNarrowBuckets : 0);
     const i64 target =
-        greater(lesser(tuning::kBucketElements, count_ / (4 * threads_)), count_ / tuning::kMaxBuckets);
+        greater(lesser(tuning::kBucketElements, count_ / wanted), count_ / tuning::kMaxBuckets);
     std::vector<i64> first_cells = {0};
     buckets_ = {{0, 0}};
     bucket_of_.resize(cells_);

@@ -91,6 +91,18 @@ void copy_sheet(const Gather& job, Sheet sheet) {
   }
 }
 
+// Stops before the last few indices, or at one that is not in [0, length), and returns how many it took.
+template <i64 kBytes, class Index>
+i64 take_from_afar(const char* source, u64 length, const Index* indices, i64 count, char* out) {
+  for (i64 i = 0;; ++i) {
+    if (i + tuning::kGatherPrefetch >= count) return i;
+    const auto index = static_cast<u64>(widen(indices[i]));
+    if (index >= length) return i;
+    __builtin_prefetch(source + lesser<u64>(widen(indices[i + tuning::kGatherPrefetch]), length) * kBytes);
+    std::memcpy(out + i * kBytes, source + index * kBytes, kBytes);
+  }
+}
+
 // The indices are checked again, in case another thread has changed them since.
 template <i64 kBytes, class Index>
 void gather_sheet(const Gather& job, Sheet sheet) {
@@ -116,6 +128,8 @@ void gather_sheet(const Gather& job, Sheet sheet) {
         std::memcpy(out + i * out_pace * kBytes, source + (i * source_pace + index * pitch) * kBytes, kBytes);
       }
     };
+    if (source_step == 1 && is_dense && length * kBytes > tuning::kMaxNearSourceBytes)
+      i = take_from_afar<kBytes>(source, length, indices, count, out);
     if (source_step == 1)
       is_dense ? take_plain(0, 1, 1, 1)
                : take_plain(step.of[Gather::kSource], step.of[Gather::kIndices], step.of[Gather::kOut], 1);

@@ -120,8 +120,8 @@ struct Kernels {
   size_t (*find_tie)(const u32* words, size_t begin, size_t end, u32 mask);
   // Sorts each row of up to kMaxNetworkLength words. `to` may be `from`.
   void (*sort_words)(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
-  // The same for words below 2^16.
-  void (*sort_narrow_words)(u32* words, size_t rows, size_t length, Matrix& scratch);
+  // The same for words below 2^16. One row may be twice as long.
+  void (*sort_narrow_words)(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
 
   template <class Raw>
   [[nodiscard]] const ElementKernels<Raw>& elements() const {

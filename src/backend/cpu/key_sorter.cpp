@@ -80,15 +80,18 @@ SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
   if (length >= tuning::kMinTrendLength && order_if_monotone(rows, length))
     return {keys(), order_.data(), kWholeWord};
   if (length > kMaxNetworkLength) return sort_long_row(length);
-  if constexpr (sizeof(Key) == 4) {
-    if (!ranks_) {
-      wanted_.narrow ? kernels_.sort_narrow_words(keys(), rows, length, *scratch_)
-                     : kernels_.sort_words(keys(), keys(), rows, length, *scratch_);
-      return {keys(), nullptr, 0};
-    }
+  if (!ranks_) {
+    sort_whole_keys(keys(), keys(), rows, length);
+    return {keys(), nullptr, 0};
   }
   const u32 mask = order_by_network(keys(), rows, length, key_kernels_.range(keys(), rows * length));
   return {sorted_.data(), words_.data(), mask};
+}
+
+template <class Key>
+void KeySorter<Key>::sort_whole_keys(const Key* from, Key* to, size_t rows, size_t length) const {
+  if constexpr (sizeof(Key) == 4)
+    (wanted_.narrow ? kernels_.sort_narrow_words : kernels_.sort_words)(from, to, rows, length, *scratch_);
 }
 
 template <class Key>
@@ -237,9 +240,7 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
 
 template <class Key>
 void KeySorter<Key>::finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home) {
-  if constexpr (sizeof(Key) == 4) {
-    if (!ranks_) return kernels_.sort_words(piece.keys, home.keys, 1, count, *scratch_);
-  }
+  if (!ranks_) return sort_whole_keys(piece.keys, home.keys, 1, count);
   // The first and the last piece may be far narrower than their bounds.
   if (bounds.low == extremes_.low || bounds.high == extremes_.high)
     bounds = key_kernels_.range(piece.keys, count);
@@ -264,7 +265,8 @@ Key KeySorter<Key>::choose_pivot(const Key* keys, size_t count, Range<Key>& boun
 template <class Key>
 void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home,
                                Pairs<Key> stack, int budget) {
-  for (; count > tuning::kMaxPieceLength && bounds.low < bounds.high; --budget) {
+  const size_t longest_piece = tuning::kMaxPieceLength * (wanted_.narrow ? 2 : 1);
+  for (; count > longest_piece && bounds.low < bounds.high; --budget) {
     Key pivot = budget > 0 ? choose_pivot(piece.keys, count, bounds) : std::midpoint(bounds.low, bounds.high);
     if (bounds.low == bounds.high) break;
     pivot = lesser<Key>(pivot, bounds.high - 1);

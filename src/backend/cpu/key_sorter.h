@@ -46,6 +46,7 @@ class KeySorter {
   SortedKeys<Key> sort(size_t rows, size_t length);
 
  private:
+  void sort_whole_keys(const Key* from, Key* to, size_t rows, size_t length) const;
   bool order_if_monotone(size_t rows, size_t length);
   void order_falling_row(Key* keys, u32* order, size_t length) const;
   u32 order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range);

@@ -58,23 +58,27 @@ class RowSampler {
     auto [cut, ties] = std::pair(dead, i64{0});
     if (filter.has_top_p()) {
       std::tie(cut, ties) = find_nucleus(filter.nucleus_mass(sum_of(masses_.data(), size_)));
-      size_ = shortlist_.keep_up_to(cut, list, size_);
-      weigh();
+      if (size_ >= tuning::kMinReweighedTokens) {
+        size_ = shortlist_.keep_up_to(cut, list, size_);
+        weigh();
+      }
     }
     const u32 least_mass = filter.least_mass();
     if (ties == 0 && least_mass == 0) return;
     size_t kept = 0;
     for (size_t i = 0; i < size_; ++i) {
-      const bool stays = (list.keys[i] != cut || ties-- > 0) && masses_[i] >= least_mass;
+      ties -= list.keys[i] == cut ? 1 : 0;
+      const bool stays = (list.keys[i] < cut) | ((list.keys[i] == cut) & (ties >= 0));
       list.payload[kept] = list.payload[i];
       masses_[kept] = masses_[i];
-      kept += stays ? 1 : 0;
+      kept += static_cast<size_t>(stays & (masses_[i] >= least_mass));
     }
     size_ = kept;
   }
 
   // The last key that the nucleus needs, and how many tokens with that key.
   std::pair<Key, i64> find_nucleus(u64 need) {
+    if (size_ <= tuning::kMaxRankedTokens) return find_nucleus_by_ranking(need);
     const Pairs<Key> left = {sides_.data(), masses_.data() + length_};
     const Pairs<Key> right = left.from(length_);
     Pairs<Key> rest = {shortlist_.list().keys, masses_.data()};
@@ -88,6 +92,23 @@ class RowSampler {
       count = is_left ? lefts : count - lefts;
       need -= is_left ? 0 : left_mass;
     }
+  }
+
+  // Adds up the mass before each token, with no branch on the data.
+  [[nodiscard]] std::pair<Key, i64> find_nucleus_by_ranking(u64 need) const {
+    const Key* const keys = shortlist_.list().keys;
+    const u32* const masses = masses_.data();
+    size_t last = 0;
+    u64 most_before = 0;
+    for (size_t i = 0; i < size_; ++i) {
+      u64 before = 0;
+      for (size_t j = 0; j < size_; ++j) before += masses[j] & -u32{keys[j] < keys[i]};
+      const u64 is_later = -u64{before - most_before < need - most_before};
+      last ^= (last ^ i) & is_later;
+      most_before ^= (most_before ^ before) & is_later;
+    }
+    const u64 rest = need - most_before;
+    return {keys[last], rest <= masses[last] ? 1 : ceil_div<u64>(rest, masses[last])};
   }
 
   [[nodiscard]] i64 draw(const Filter& filter) const {

@@ -132,14 +132,21 @@ class Scanner {
     const Raw* from = input(start, 0);
     Raw* to = out(start, 0);
     for (i64 row = 0; row < rows; ++row, from += stride.of[Scan::kInput], to += stride.of[Scan::kOut]) {
+      if constexpr (sizeof(Raw) == 8) {
+        __builtin_prefetch(from + tuning::kShortScanPrefetch);
+        __builtin_prefetch(to + tuning::kShortScanPrefetch, 1);
+      }
       Value total = Arithmetic::combine(arithmetic.identity(), arithmetic.read(*from));
       *to = kExclusive ? empty : static_cast<Raw>(arithmetic.written(total));
-#pragma GCC unroll 4
-      for (i64 i = 1; i < length; ++i) {
+      const auto advance_to = [&](i64 i) {
         const Value earlier = total;
         total = Arithmetic::combine(total, arithmetic.read(from[i * step.of[Scan::kInput]]));
         to[i * step.of[Scan::kOut]] = static_cast<Raw>(arithmetic.written(kExclusive ? earlier : total));
-      }
+      };
+      // An unrolled loop would take longer to enter than the shortest rows do to scan.
+      i64 i = 1;
+      if (length % 2 == 0) advance_to(i++);
+      for (; i < length; i += 2) advance_to(i), advance_to(i + 1);
     }
   }
 

@@ -1,8 +1,9 @@
-// Sorts keys by a field, with a payload. Both travel together as records, so neither is gathered from afar.
+// Sorts keys by a field, with a payload. In a long row both travel as records, so neither comes from afar.
 #include <array>
 #include <cstring>
 
 #include "backend/cpu/primitives.h"
+#include "backend/cpu/ranking.h"
 #include "backend/cpu/record_buckets.h"
 #include "backend/cpu/staging.h"
 
@@ -25,7 +26,26 @@ class PairSorter {
   PairSorter(const Kernels& kernels, const SortPairs& job)
       : kernels_(kernels), job_(job), row_(job.row), field_(job.field.as<Key>()) {}
 
-  void sort(int threads) const {
+  void sort_by_gathering() const {
+    Staging input(row_, SortRows::kInput, 1, row_.length);
+    const auto* const bits = static_cast<const Raw*>(input.read({0, 1, 0, row_.length}));
+    const auto write_in = [&](SortedKeys<Key> sorted) {
+      write(sorted, {0, row_.length}, {reinterpret_cast<const char*>(bits), sizeof(Raw)},
+            {static_cast<const char*>(job_.payload), job_.payload_step * i64{kPayloadBytes}});
+    };
+    if (row_.length <= tuning::kMaxRankedLength) {
+      Ranks ranks;
+      Ranks order;
+      rank_keys(static_cast<int>(row_.length), [&](int i) { return field_.encode(bits[i]); }, ranks);
+      for (u32 i = 0; i < row_.length; ++i) order[ranks[i]] = i;
+      return write_in({nullptr, order.data(), ~0U});
+    }
+    KeySorter<Key> sorter = make_worker(row_.length);
+    encode(bits, row_.length, sorter.keys());
+    write_in(sorter.sort(1, row_.length));
+  }
+
+  void sort_as_records(int threads) const {
     if (row_.length <= (threads == 1 ? tuning::kMaxInCacheLength : tuning::kMinSharedLength))
       return sort_in_cache();
     const auto sample = sorted_sample<Key>(kernels_, row_.length, [&](i64 at) {
@@ -54,21 +74,30 @@ class PairSorter {
   void finish(KeySorter<Key>& sorter, Span bucket, const Record* records) const {
     const i64 count = bucket.size();
     read_keys(records, count, sorter.keys());
-    const i64 key_step = row_.step.of[SortRows::kValues];
-    const i64 payload_step = row_.step.of[SortRows::kIndices] * i64{kPayloadBytes};
-    Raw* const keys = static_cast<Raw*>(row_.values) + bucket.begin * key_step;
-    char* const payload = static_cast<char*>(row_.indices) + bucket.begin * payload_step;
     sorter.lookahead().aim(records + count, count * sizeof(Record));
-    const SortedKeys<Key> sorted = sorter.sort(1, count);
-    for (i64 i = 0; i < count; ++i) {
-      const char* record = records[sorted.order[i] & sorted.mask].bytes.data();
-      std::memcpy(keys + i * key_step, record, sizeof(Raw));
-      if constexpr (kPayloadBytes > 0)
-        std::memcpy(payload + i * payload_step, record + sizeof(Raw), kPayloadBytes);
-    }
+    const char* const first = reinterpret_cast<const char*>(records);
+    write(sorter.sort(1, count), bucket, {first, sizeof(Record)}, {first + sizeof(Raw), sizeof(Record)});
   }
 
  private:
+  struct Column {
+    const char* first;
+    i64 pitch;
+  };
+
+  TS_HOST_DEVICE void write(SortedKeys<Key> sorted, Span span, Column bits, Column payload) const {
+    const i64 key_step = row_.step.of[SortRows::kValues];
+    const i64 payload_step = row_.step.of[SortRows::kIndices] * i64{kPayloadBytes};
+    Raw* const keys_out = static_cast<Raw*>(row_.values) + span.begin * key_step;
+    char* const payload_out = static_cast<char*>(row_.indices) + span.begin * payload_step;
+    for (i64 i = 0; i < span.size(); ++i) {
+      const i64 from = sorted.order[i] & sorted.mask;
+      std::memcpy(keys_out + i * key_step, bits.first + from * bits.pitch, sizeof(Raw));
+      if constexpr (kPayloadBytes > 0)
+        std::memcpy(payload_out + i * payload_step, payload.first + from * payload.pitch, kPayloadBytes);
+    }
+  }
+
   class InputReader {
    public:
     explicit InputReader(const PairSorter& sorter)
@@ -137,15 +166,19 @@ class PairSorter {
 }  // namespace
 
 void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads) {
-  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    if constexpr (sizeof(Raw) == 1) {
-      sort_bytes(kernels, job, 0, threads);
-    } else {
-      if (job.row.index_bytes == 0) return PairSorter<Raw, 0>(kernels, job).sort(threads);
-      if (job.row.index_bytes == 16) return PairSorter<Raw, 16>(kernels, job).sort(threads);
-      with_unsigned(job.row.index_bytes,
-                    [&](auto payload) { PairSorter<Raw, sizeof payload>(kernels, job).sort(threads); });
-    }
+  const SortRows& row = job.row;
+  const i64 most_gathered = row.key_bytes == 1 ? tuning::kMaxGatheredBytePairs : tuning::kMaxGatheredPairs;
+  const bool gathers = row.length <= most_gathered && !row.in_place;
+  if (row.key_bytes == 1 && !gathers) return sort_bytes(kernels, job, 0, threads);
+  with_unsigned(row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    const auto sort = [&](const auto& sorter) {
+      if (gathers) return sorter.sort_by_gathering();
+      if constexpr (sizeof(Raw) > 1) sorter.sort_as_records(threads);
+    };
+    if (row.index_bytes == 0) return sort(PairSorter<Raw, 0>(kernels, job));
+    if (row.index_bytes == 16) return sort(PairSorter<Raw, 16>(kernels, job));
+    with_unsigned(row.index_bytes,
+                  [&](auto payload) { sort(PairSorter<Raw, sizeof payload>(kernels, job)); });
   });
 }
 

@@ -39,7 +39,9 @@ void sort_single_elements(const SortRows& job, int threads) {
 
 template <class Raw>
 void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
-  const bool is_long = job.length > tuning::kMaxInCacheLength;
+  const bool is_light = job.indices == nullptr && sizeof(Raw) >= 4 &&
+                        job.length * job.key_bytes * threads <= tuning::kMaxInCacheValueBytes;
+  const bool is_long = job.length > tuning::kMaxInCacheLength && !is_light;
   if (threads > 1 && job.length >= tuning::kMinSharedLength &&
       job.rows < (is_long ? 2 * threads : threads / 2 + 1)) {
     threads = static_cast<int>(lesser<i64>(threads, job.length / tuning::kTaskElements));

@@ -6,6 +6,7 @@
 #include "backend/cpu/distribution.h"
 #include "backend/cpu/key_sorter.h"
 #include "backend/cpu/primitives.h"
+#include "backend/cpu/ranking.h"
 
 namespace ts::cpu {
 namespace {
@@ -28,7 +29,9 @@ class SegmentSorter {
       values[at * step.of[SortRows::kValues]] = bits;
       index(at) = static_cast<Index>(origin);
     }
-    void copy(i64 at) const { write(at, read(at), at); }
+    void copy(Span span) const {
+      for (i64 at = span.begin; at < span.end; ++at) write(at, read(at), at);
+    }
 
     const Raw* input;
     Raw* values;
@@ -58,11 +61,8 @@ class SegmentSorter {
   }
 
   static void copy(const SortRows& row, Span span, int threads) {
-    parallel_for(threads, ceil_div(span.size(), tuning::kTaskElements), [&](i64 task) {
-      const Line line(row);
-      const Span part = part_of(span, tuning::kTaskElements, task);
-      for (i64 at = part.begin; at < part.end; ++at) line.copy(at);
-    });
+    parallel_for(threads, ceil_div(span.size(), tuning::kTaskElements),
+                 [&](i64 task) { Line(row).copy(part_of(span, tuning::kTaskElements, task)); });
   }
 
   static void sort_together(const Kernels& kernels, const SortRows& row, Span segment, int threads) {
@@ -79,21 +79,10 @@ class SegmentSorter {
   }
 
  private:
-  // Counts what comes before each element, with no branch on the data.
   void sort_by_ranking(Span segment) const {
     const int count = static_cast<int>(segment.size());
-    Key keys[tuning::kMaxRankedLength];
-    u32 ranks[tuning::kMaxRankedLength];
-    for (int i = 0; i < count; ++i) {
-      const Key key = keys[i] = codec_.encode(bits_[i]);
-      u32 rank = i;
-      for (int earlier = 0; earlier < i; ++earlier) {
-        const u32 is_passed = key < keys[earlier] ? 1 : 0;
-        rank -= is_passed;
-        ranks[earlier] += is_passed;
-      }
-      ranks[i] = rank;
-    }
+    Ranks ranks;
+    rank_keys(count, [&](int i) { return codec_.encode(bits_[i]); }, ranks);
     const Line row = row_;
     for (int i = 0; i < count; ++i) row.write(segment.begin + ranks[i], bits_[i], segment.begin + i);
   }
@@ -119,22 +108,45 @@ class Bounds {
     return std::clamp<i64>(type_.read(offsets_, number * step_), 0, length_);
   }
 
-  // Calls visit(segment) for each one that starts within `starts`.
+  // Calls visit(offsets, count) for blocks of the segments that start within `starts`. A block has one more
+  // offset than segments, and none falls.
   template <class Visit>
-  void for_each_segment(Span starts, Visit visit) const {
-    const Bounds bounds = *this;
-    i64 number = 0;
-    for (i64 past = segments_; number < past;) {
-      const i64 middle = std::midpoint(number, past);
-      bounds[middle] < starts.begin ? number = middle + 1 : past = middle;
-    }
-    for (i64 begin = bounds[number]; number < bounds.segments_ && begin < starts.end;) {
-      const i64 end = greater(begin, bounds[++number]);
-      visit(Span{std::exchange(begin, end), end});
+  void for_each_block(Span starts, Visit visit) const {
+    i64 offsets[kBlock + 1];
+    const i64 past = first_from(starts.end);
+    i64 number = first_from(starts.begin);
+    for (offsets[0] = (*this)[number]; number < past; number += kBlock) {
+      const i64 count = lesser(kBlock, past - number);
+      read(number, count, offsets);
+      visit(offsets, count);
+      offsets[0] = offsets[count];
     }
   }
 
  private:
+  static constexpr i64 kBlock = 128;
+
+  [[nodiscard]] i64 first_from(i64 start) const {
+    i64 number = 0;
+    for (i64 past = segments_; number < past;) {
+      const i64 middle = std::midpoint(number, past);
+      (*this)[middle] < start ? number = middle + 1 : past = middle;
+    }
+    return number;
+  }
+
+  void read(i64 number, i64 count, i64* __restrict offsets) const {
+    with_unsigned(type_.bytes, [&]<class Offset>(Offset /*zero*/) {
+      const Offset* const given = static_cast<const Offset*>(offsets_) + number * step_;
+      u64 latest = offsets[0];
+#pragma GCC unroll 4
+      for (i64 i = 1; i <= count; ++i) {
+        latest = greater(latest, lesser<u64>(given[i * step_], length_));
+        offsets[i] = static_cast<i64>(latest);
+      }
+    });
+  }
+
   IndexType type_;
   const void* offsets_;
   i64 step_;
@@ -142,26 +154,43 @@ class Bounds {
   i64 length_;
 };
 
+bool sizes_at_most(const i64* offsets, i64 count, i64 most) {
+  i64 signs = 0;
+  for (i64 i = 0; i < count; ++i) signs |= most - (offsets[i + 1] - offsets[i]);
+  return signs >= 0;
+}
+
 template <class Sorter>
 void sort_segments_with(const Kernels& kernels, const SortSegments& job, int threads) {
   const SortRows& row = job.row;
   const Bounds bounds(job);
   std::vector<Span> long_ones;
   i64 capacity = 1;
-  bounds.for_each_segment({0, row.length}, [&](Span segment) {
-    if (segment.size() <= capacity) return;
-    segment.size() < tuning::kMinSharedLength ? void(capacity = segment.size())
-                                              : long_ones.push_back(segment);
+  bounds.for_each_block({0, row.length}, [&](const i64* offsets, i64 count) {
+    if (sizes_at_most(offsets, count, capacity)) return;
+    for (i64 i = 0; i < count; ++i) {
+      const Span segment = {offsets[i], offsets[i + 1]};
+      segment.size() < tuning::kMinSharedLength ? void(capacity = greater(capacity, segment.size()))
+                                                : long_ones.push_back(segment);
+    }
   });
 
   parallel_for(
       threads, ceil_div(row.length, tuning::kTaskElements), [&] { return Sorter(kernels, row, capacity); },
       [&](Sorter& sorter, i64 task) {
-        bounds.for_each_segment(part_of({0, row.length}, tuning::kTaskElements, task),
-                                [&sorter, capacity, line = typename Sorter::Line(row)](Span segment) {
-                                  if (segment.size() == 1) return line.copy(segment.begin);
-                                  if (segment.size() <= capacity) sorter.sort(segment);
-                                });
+        const Span starts = part_of({0, row.length}, tuning::kTaskElements, task);
+        bounds.for_each_block(starts, [&](const i64* offsets, i64 count) {
+          const typename Sorter::Line line(row);
+          if (sizes_at_most(offsets, count, 1)) return line.copy({offsets[0], offsets[count]});
+          for (i64 i = 0; i < count; ++i) {
+            const Span segment = {offsets[i], offsets[i + 1]};
+            if (segment.size() <= 1) {
+              line.copy(segment);
+            } else if (segment.size() <= capacity) {
+              sorter.sort(segment);
+            }
+          }
+        });
       });
   for (const Span segment : long_ones) Sorter::sort_together(kernels, row, segment, threads);
   Sorter::copy(row, {0, bounds[0]}, threads);

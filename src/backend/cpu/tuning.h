@@ -9,8 +9,10 @@ namespace ts::cpu::tuning {
 inline constexpr size_t kMaxSideBySideLength = 128;
 // A sorting network takes up to this many; quicksort cuts anything longer.
 inline constexpr size_t kMaxNetworkLength = 2048;
-// Quicksort stops at pieces of this length.
+// Quicksort stops at pieces of this length, or twice it for narrow keys alone.
 inline constexpr size_t kMaxPieceLength = 2048;
+// One row of narrow keys this long is folded, so that each word holds two.
+inline constexpr size_t kMinFoldedLength = 256;
 // How far ahead of its writes a 512-bit partition fetches.
 inline constexpr size_t kPartitionPrefetch = 64;
 // A longer row whose keys span from this many values to 2^16 is counted instead; its order takes a second
@@ -38,10 +40,18 @@ inline constexpr size_t kMaxInsertionRun = 24;
 
 // Longer rows are first distributed into buckets that fit the cache.
 inline constexpr i64 kMaxInCacheLength = 1 << 19;
+// Quicksort moves less for values alone of 32 bits or more, and stays ahead until all threads hold this many
+// bytes.
+inline constexpr i64 kMaxInCacheValueBytes = 8 << 20;
+// Up to this many pairs are gathered straight from their input, unless that is overwritten.
+inline constexpr i64 kMaxGatheredPairs = 1 << 15;
+inline constexpr i64 kMaxGatheredBytePairs = 128;
 // With threads to spare, a row this long is distributed so that they can share it.
 inline constexpr i64 kMinSharedLength = 1 << 17;
 inline constexpr i64 kBucketElements = 1 << 15;
 inline constexpr i64 kMaxBuckets = 1024;
+// For keys that span 16 bits or fewer, so that one counting pass finishes most buckets.
+inline constexpr i64 kMinNarrowBuckets = 96;
 inline constexpr int kMaxCellBits = 15;
 inline constexpr int kMaxCellBits64 = 16;  // A double's exponent takes three bits more.
 inline constexpr size_t kSampleSize = 1024;
@@ -56,7 +66,7 @@ inline constexpr int kTallySlotBits = 14;
 // The distribution streams through the row in blocks of this size.
 inline constexpr i64 kStreamElements = 2048;
 
-// Segments up to this long are ranked by counting.
+// Segments and pairs up to this long are ranked by counting.
 inline constexpr i64 kMaxRankedLength = 20;
 
 // A minimum stands for up to this many elements. There are at least kMinimaPerResult for each one selected.
@@ -80,6 +90,10 @@ inline constexpr i64 kMaxSortedForTopk = 96;
 inline constexpr size_t kMaxSortedForKth = 128;
 inline constexpr i64 kMinSampledForKth = 1 << 15;
 inline constexpr size_t kKthSampleMargin = 52;
+// Top-p compares each pair of up to this many tokens. From that many on, it is quicker to cut their list with
+// vectors and weigh the rest again.
+inline constexpr size_t kMaxRankedTokens = 12;
+inline constexpr size_t kMinReweighedTokens = 64;
 // This many binary searches advance together, so that their reads overlap.
 inline constexpr size_t kSearchBatch = 128;
 
@@ -94,11 +108,15 @@ inline constexpr i64 kMinVectorScanLength = greater<i64>(16, 10 * sizeof(Raw));
 inline constexpr i64 kMinScanRowsAcross = 16;
 inline constexpr i64 kMaxScanRowsAcross = 4096;
 inline constexpr i64 kScanPrefetchBytes = 4096;
+inline constexpr i64 kShortScanPrefetch = 128;
 inline constexpr i64 kScanGroupAcross = 32;
 
 // A gather walks shorter runs the other way, that many at a time.
 inline constexpr i64 kMinGatheredRun = 8;
 inline constexpr i64 kTurnedRows = 128;
+// From a longer row, it fetches this many elements ahead.
+inline constexpr u64 kMaxNearSourceBytes = 1 << 20;
+inline constexpr i64 kGatherPrefetch = 32;
 
 inline constexpr i64 kZeroedBytesPerTask = 2 << 20;
 

@@ -201,7 +201,7 @@ size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivo
 
 // Each instruction set defines these three.
 inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
-inline void sort_narrow_words(u32* words, size_t rows, size_t length, Matrix& scratch);
+inline void sort_narrow_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
 template <class Key, bool kPayload, bool kKeepsRight>
 size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
 

@@ -35,9 +35,10 @@ HWY_INLINE V split_lanes(V v) {
   if constexpr (kDistance == 0) {
     return v;
   } else {
-    const V other = kDistance == 1   ? hn::Shuffle2301(v)
-                    : kDistance == 2 ? hn::Shuffle1032(v)
-                                     : hn::SwapAdjacentBlocks(v);
+    const V other = 2 * kDistance == kLanes ? hn::ConcatLowerUpper(kTag, v, v)
+                    : kDistance == 1        ? hn::Shuffle2301(v)
+                    : kDistance == 2        ? hn::Shuffle1032(v)
+                                            : hn::SwapAdjacentBlocks(v);
     return split_lanes<kDistance / 2>(blend_lanes<kDistance>(least_of(v, other), most_of(v, other)));
   }
 }
@@ -151,7 +152,7 @@ HWY_NOINLINE void split_across_lanes(Matrix& matrix, size_t height) {
   }
 }
 
-template <size_t kBlock, size_t kGroup = 2>
+template <size_t kBlock, size_t kColumns, size_t kGroup = 2>
 void merge_lanes(Matrix& matrix, size_t height) {
   constexpr size_t kMaxWays =
       HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 ? 4 : 8;  // By their registers.
@@ -160,20 +161,20 @@ void merge_lanes(Matrix& matrix, size_t height) {
    : ways == 4 ? split_across_lanes<kGroup, 4>
                : split_across_lanes<kGroup, kMaxWays>)(matrix, height);
   sort_bitonic_spans<kBlock>(matrix, height, height / ways);
-  if constexpr (kGroup < kLanes) merge_lanes<kBlock, 2 * kGroup>(matrix, height);
+  if constexpr (kGroup < kColumns) merge_lanes<kBlock, kColumns, 2 * kGroup>(matrix, height);
 }
 
-template <size_t kBlock, size_t kGroup = 2>
+template <size_t kBlock, size_t kColumns, size_t kGroup = 2>
 HWY_INLINE void merge_lanes_in_registers(Vector (&vectors)[kBlock], Lookahead& lookahead) {
   lookahead.advance<2 * kLinesPerBlock>();
 #pragma GCC unroll 8
   for (size_t i = 0; i < kBlock / 2; ++i) order_across_lanes<kGroup>(vectors[i], vectors[kBlock - 1 - i]);
   run_network<BitonicMerger<kBlock>>(vectors);
-  if constexpr (kGroup < kLanes) merge_lanes_in_registers<kBlock, 2 * kGroup>(vectors, lookahead);
+  if constexpr (kGroup < kColumns) merge_lanes_in_registers<kBlock, kColumns, 2 * kGroup>(vectors, lookahead);
 }
 
-// Sorts each block's columns, or if kWhole, all of a matrix that is one block high. Reads `length` words.
-template <size_t kBlock, bool kWhole>
+// Sorts each block's columns, and merges kColumns of them. Reads `length` words.
+template <size_t kBlock, size_t kColumns>
 HWY_NOINLINE void load_and_sort(const u32* from, size_t length, Matrix& matrix, size_t height) {
   const Vector padding = hn::Set(kTag, kPadding);
   const size_t full = length / kLanes;
@@ -189,7 +190,7 @@ HWY_NOINLINE void load_and_sort(const u32* from, size_t length, Matrix& matrix, 
                                        : padding;
     }
     run_network<Sorter<kBlock>>(vectors);
-    if constexpr (kWhole) merge_lanes_in_registers(vectors, matrix.lookahead);
+    if constexpr (kColumns > 1) merge_lanes_in_registers<kBlock, kColumns>(vectors, matrix.lookahead);
 #pragma GCC unroll 16
     for (size_t i = 0; i < kBlock; ++i) store(vectors[i], matrix, first + i);
   }
@@ -197,7 +198,7 @@ HWY_NOINLINE void load_and_sort(const u32* from, size_t length, Matrix& matrix, 
 
 // Calls body(block size as a constant, height) for the lowest matrix that is at least `needed` high.
 template <class Body>
-void with_height(size_t needed, Body body) {
+auto with_height(size_t needed, Body body) {
   size_t blocks = 1;
   while (blocks * 16 < needed) blocks *= 2;
   const size_t block = ceil_div(needed, blocks);
@@ -208,20 +209,27 @@ void with_height(size_t needed, Body body) {
   return body(std::integral_constant<size_t, 16>{}, 16 * blocks);
 }
 
-inline void sort_one_row(const u32* from, u32* to, size_t length, Matrix& matrix) {
-  with_height(ceil_div(length, kLanes), [=, &matrix](auto block, size_t height) HWY_ATTR {
-    const size_t padded = height * kLanes;
+// Leaves the words in the matrix, one column after another, and returns its height.
+template <size_t kColumns>
+size_t sort_into_columns(const u32* from, size_t length, Matrix& matrix) {
+  return with_height(ceil_div(length, kLanes), [=, &matrix](auto block, size_t height) HWY_ATTR {
     if (height == block) {
-      load_and_sort<block, true>(from, length, matrix, block);
+      load_and_sort<block, kColumns>(from, length, matrix, block);
     } else {
-      load_and_sort<block, false>(from, length, matrix, height);
+      load_and_sort<block, 1>(from, length, matrix, height);
       merge_blocks<block>(matrix, height);
-      merge_lanes<block>(matrix, height);
+      merge_lanes<block, kColumns>(matrix, height);
     }
-    if (padded == length) return lanes_to_rows(matrix.words, to, kLanes, height);
-    lanes_to_rows(matrix.words, matrix.words + padded, kLanes, height);
-    std::memcpy(to, matrix.words + padded, length * sizeof(u32));
+    return height;
   });
+}
+
+inline void sort_one_row(const u32* from, u32* to, size_t length, Matrix& matrix) {
+  const size_t height = sort_into_columns<kLanes>(from, length, matrix);
+  const size_t padded = height * kLanes;
+  if (padded == length) return lanes_to_rows(matrix.words, to, kLanes, height);
+  lanes_to_rows(matrix.words, matrix.words + padded, kLanes, height);
+  std::memcpy(to, matrix.words + padded, length * sizeof(u32));
 }
 
 inline void sort_side_by_side(const u32* from, u32* to, size_t rows, size_t length, Matrix& matrix) {

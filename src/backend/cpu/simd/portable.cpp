@@ -14,8 +14,8 @@ void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& /*
   for (size_t row = 0; row < rows; ++row) std::sort(to + row * length, to + (row + 1) * length);
 }
 
-void sort_narrow_words(u32* words, size_t rows, size_t length, Matrix& scratch) {
-  sort_words(words, words, rows, length, scratch);
+void sort_narrow_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch) {
+  sort_words(from, to, rows, length, scratch);
 }
 
 template <class Key, bool kPayload, bool kKeepsRight>

@@ -7,9 +7,11 @@ constexpr size_t kLanes = hn::MaxLanes(kTag);
 static_assert(kLanes >= 4 && kLanes <= tuning::kMaxLanes);
 
 // These take the vector as a template parameter so that ops for wider vectors are looked up only where used.
+// Past the lanes, a word's halves count as one more bit of the lane's number: the highest.
 template <size_t kGroup, class V>
 HWY_INLINE V reverse_groups(V v) {
   const hn::DFromV<V> tag;
+  if constexpr (kGroup > kLanes) return hn::RotateRight<16>(hn::Reverse(tag, v));
   if constexpr (kGroup == 2) return hn::Shuffle2301(v);
   if constexpr (kGroup == 4) return hn::Shuffle0123(v);
   if constexpr (kGroup == 8 && kLanes > 8) return hn::Reverse8(tag, v);
@@ -21,6 +23,9 @@ template <size_t kDistance, class V>
 HWY_INLINE V blend_lanes(V clear, V set) {
   const hn::DFromV<V> tag;
   const hn::Repartition<u64, decltype(tag)> wide;
+  const hn::Repartition<u16, decltype(tag)> narrow;
+  if constexpr (kDistance == kLanes)
+    return hn::BitCast(tag, hn::OddEven(hn::BitCast(narrow, set), hn::BitCast(narrow, clear)));
   if constexpr (kDistance == 1) return hn::OddEven(set, clear);
   if constexpr (kDistance == 2)
     return hn::BitCast(tag, hn::OddEven(hn::BitCast(wide, set), hn::BitCast(wide, clear)));

@@ -32,18 +32,36 @@ inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Mat
   wholes::sort_rows(from, to, rows, length, scratch);
 }
 
+inline void join_halves(const u32* lows, const u32* highs, size_t count, u32* words) {
+  for (size_t i = 0; i < count; ++i) words[i] = lows[i] | highs[i] << 16;
+}
+
+// The row is folded in two, and each half of each lane is a column of the network.
+inline void sort_folded_row(const u32* from, u32* to, size_t length, Matrix& matrix) {
+  const size_t count = ceil_div(length, 2);
+  join_halves(from, from + count, length / 2, to);
+  if (length % 2 == 1) to[count - 1] = from[count - 1] | 0xffff0000;
+  const size_t height = halves::sort_into_columns<2 * kLanes>(to, count, matrix);
+  const size_t lows = lesser(height * kLanes, length);
+  u32* const words = matrix.words + height * kLanes;
+  lanes_to_rows(matrix.words, words, kLanes, height);
+  for (size_t i = 0; i < lows; ++i) to[i] = words[i] & 0xffff;
+  for (size_t i = lows; i < length; ++i) to[i] = words[i - lows] >> 16;
+}
+
 // Two rows share each word, and go through the network together.
-inline void sort_narrow_words(u32* words, size_t rows, size_t length, Matrix& scratch) {
-  const size_t pairs = length < 4 ? 0 : rows / 2;
-  const size_t count = pairs * length;
-  u32* const seconds = words + count;
-  u32* const rest = seconds + count;
-  if (2 * pairs < rows) sort_words(rest, rest, rows - 2 * pairs, length, scratch);
-  if (pairs == 0) return;
-  for (size_t i = 0; i < count; ++i) words[i] |= seconds[i] << 16;
-  halves::sort_rows(words, words, pairs, length, scratch);
+inline void sort_narrow_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch) {
+  if (length < 4) return sort_words(from, to, rows, length, scratch);
+  const size_t count = rows / 2 * length;
+  if (rows % 2 == 1) {
+    length < tuning::kMinFoldedLength ? sort_words(from + 2 * count, to + 2 * count, 1, length, scratch)
+                                      : sort_folded_row(from + 2 * count, to + 2 * count, length, scratch);
+  }
+  if (count == 0) return;
+  join_halves(from, from + count, count, to);
+  halves::sort_rows(to, to, rows / 2, length, scratch);
   for (size_t i = 0; i < count; ++i) {
-    seconds[i] = words[i] >> 16;
-    words[i] &= 0xffff;
+    to[count + i] = to[i] >> 16;
+    to[i] &= 0xffff;
   }
 }
