@@ -5,7 +5,7 @@ if(NOT nanobind_DIR)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp selections.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp plain.cpp selections.cpp)
 target_link_libraries(_native PRIVATE tensorsort)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 

@@ -190,11 +190,11 @@ NB_MODULE(_native, module) {
   module.attr("version") = ts_version();
   module.attr("AXIS_NONE") = TS_AXIS_NONE;
   module.attr("ALL_BITS") = TS_ALL_BITS;
-  module.def("sort", sort, "call"_a.none(), "x"_a, "values"_a.none(), "indices"_a.none(), "axis"_a,
-             "descending"_a, "nan"_a, "backend"_a.none());
+  module.def("sort", sort, "call"_a, "x"_a, "values"_a.none(), "indices"_a.none(), "axis"_a, "descending"_a,
+             "nan"_a, "backend"_a.none());
   module.def("take_along_axis", take_along_axis, "call"_a, "x"_a, "indices"_a, "out"_a, "axis"_a,
              "backend"_a.none(), "check"_a);
-  module.def("sort_pairs", sort_pairs, "call"_a.none(), "keys"_a, "values"_a.none(), "keys_out"_a,
+  module.def("sort_pairs", sort_pairs, "call"_a, "keys"_a, "values"_a.none(), "keys_out"_a,
              "values_out"_a.none(), "begin_bit"_a, "end_bit"_a, "descending"_a, "nan"_a, "backend"_a.none());
   module.def("segmented_sort", segmented_sort, "call"_a, "x"_a, "offsets"_a, "values"_a, "indices"_a,
              "descending"_a, "nan"_a, "backend"_a.none(), "check"_a);
@@ -202,6 +202,7 @@ NB_MODULE(_native, module) {
   module.def("diag", diag<ts_diag>, "call"_a, "x"_a, "out"_a, "k"_a, "backend"_a.none());
   module.def("diag_embed", diag<ts_diag_embed>, "call"_a, "x"_a, "out"_a, "k"_a, "backend"_a.none());
   module.def("diagonal", diagonal, "call"_a, "x"_a, "out"_a, "k"_a, "axis1"_a, "axis2"_a, "backend"_a.none());
+  add_plain_calls(module);
   add_selections(module);
 #ifdef TS_HAS_XLA
   add_xla_handlers(module);

@@ -27,22 +27,35 @@ class Operand {
   explicit Operand(nb::handle description) {
     if (description.is_none()) return;
     const auto fields = nb::borrow<nb::tuple>(description);
-    tensor_.dtype = unpack_dtype(nb::cast<int>(fields[1]));
-    tensor_.shape = shape_;
-    tensor_.strides = strides_;
+    start(nb::cast<int>(fields[1]));
     fields.size() == 2 ? read_buffer(fields[0]) : read_fields(fields);
+  }
+
+  Operand(nb::handle array, int dtype) {
+    if (array.is_none()) return;
+    start(dtype);
+    read_buffer(array);
   }
 
   [[nodiscard]] const ts_tensor* get() const { return tensor_.shape == nullptr ? nullptr : &tensor_; }
   [[nodiscard]] bool on_host() const { return tensor_.device.device_type == TS_DEVICE_CPU; }
 
-  [[nodiscard]] bool is_small() const {
+  [[nodiscard]] bool is_aligned() const { return is_aligned_; }
+  [[nodiscard]] bool is_small() const { return count() < kMinElementsToReleaseGil; }
+
+  [[nodiscard]] double count() const {
     double count = 1;
     for (int axis = 0; axis < tensor_.ndim; ++axis) count *= static_cast<double>(shape_[axis]);
-    return count < kMinElementsToReleaseGil;
+    return count;
   }
 
  private:
+  void start(int dtype) {
+    tensor_.dtype = unpack_dtype(dtype);
+    tensor_.shape = shape_;
+    tensor_.strides = strides_;
+  }
+
   void set_rank(std::size_t rank) {
     if (rank > kMaxRank)
       throw Error(TS_ERROR_VALUE, "an array has " + std::to_string(rank) + " axes; it may have 0 to 64");
@@ -56,10 +69,13 @@ class Operand {
     tensor_.data = buffer.buf;
     tensor_.device = {TS_DEVICE_CPU, 0};
     tensor_.ndim = buffer.ndim;
+    auto offsets = reinterpret_cast<std::intptr_t>(buffer.buf);
     for (int axis = 0; axis < buffer.ndim; ++axis) {
+      offsets |= buffer.strides[axis];
       shape_[axis] = buffer.shape[axis];
       strides_[axis] = buffer.strides[axis] / buffer.itemsize;
     }
+    is_aligned_ = (offsets & (buffer.itemsize - 1)) == 0;
     PyBuffer_Release(&buffer);
   }
 
@@ -76,6 +92,7 @@ class Operand {
   }
 
   ts_tensor tensor_{};
+  bool is_aligned_ = true;
   std::int64_t shape_[kMaxRank];
   std::int64_t strides_[kMaxRank];
 };
@@ -117,6 +134,7 @@ inline const char* name_or_null(nb::handle name) {
   return name.is_none() ? nullptr : nb::cast<const char*>(name);
 }
 
+void add_plain_calls(nb::module_& module);
 void add_selections(nb::module_& module);
 void add_xla_handlers(nb::module_& module);
 

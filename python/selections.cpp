@@ -116,7 +116,7 @@ void add_selections(nb::module_& module) {
              "backend"_a.none(), "check"_a);
   module.def("searchsorted", searchsorted, "call"_a, "sorted"_a, "values"_a, "out"_a, "side"_a,
              "backend"_a.none());
-  module.def("unique", unique, "call"_a.none(), "x"_a, "results"_a, "backend"_a.none());
+  module.def("unique", unique, "call"_a, "x"_a, "results"_a, "backend"_a.none());
   module.def("lexsort", lexsort, "call"_a, "keys"_a, "out"_a, "axis"_a, "backend"_a.none());
   module.def("group_by", group_by, "call"_a, "ids"_a, "num_groups"_a, "order"_a, "offsets"_a,
              "backend"_a.none());

@@ -12,14 +12,9 @@ from tensorsort._libraries.numpy import NumpyArray, refuse_hidden_overlap
 
 # Fewer elements always fit a machine's memory.
 _MANY_ELEMENTS = 2**26
-_BUILT_IN_KEYS = {np.dtype(name): code for name, code in _dtypes.KEYS.items() if name in np.sctypeDict}
-
-
-def plain_code(x: Any) -> int | None:
-    """Return the type of a NumPy array that can do without a `Call`, which takes longer than a short sort."""
-    if type(x) is np.ndarray and x.size < _MANY_ELEMENTS and x.flags.aligned:
-        return _BUILT_IN_KEYS.get(x.dtype)
-    return None
+_native.define_plain(
+    {np.dtype(name): code for name, code in _dtypes.KEYS.items() if name in np.sctypeDict}, _MANY_ELEMENTS
+)
 
 
 def _refuse_impossible(argument: str, shape: Shape, like: Array, dtype: str | None) -> None:

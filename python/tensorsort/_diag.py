@@ -58,6 +58,8 @@ def diag(x: Any, k: SupportsIndex = 0, *, order: Literal["C", "F"] = "C", backen
 
 def diag_embed(x: Any, k: SupportsIndex = 0, *, backend: str | None = None) -> Any:
     """Return one square matrix for each vector along the last axis of `x`, as `diag` makes it."""
+    if type(k) is int and not k and backend is None and (new := _native.plain_diag_embed(x)) is not None:
+        return new
     k, backend = _offset(k), _arguments.backend_name(backend)
     call = Call(x)
     result = call.result(None, "the result", _matrices_shape(call.x.shape, k))

@@ -3,10 +3,8 @@
 import math
 from typing import Any, NamedTuple, SupportsIndex
 
-import numpy as np
-
 from tensorsort import _arguments, _dtypes, _native
-from tensorsort._call import Call, plain_code
+from tensorsort._call import Call
 from tensorsort._libraries.base import Array, Shape
 
 
@@ -38,10 +36,8 @@ def unique(
         index_dtype: As for `argsort`, for those three.
         backend: As for `sort`.
     """
-    code = plain_code(x)
-    if code and return_index is return_inverse is return_counts is False and index_dtype is backend is None:
-        new = np.empty(x.size, x.dtype)
-        new.resize(_native.unique(None, (x, code), [(new, code), None, None, None], None), refcheck=False)
+    only_values = return_index is return_inverse is return_counts is False and index_dtype is backend is None
+    if only_values and (new := _native.plain_unique(x)) is not None:
         return new
 
     call = Call(x)

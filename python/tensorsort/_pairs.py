@@ -2,11 +2,9 @@
 
 from typing import Any, NamedTuple, SupportsIndex
 
-import numpy as np
-
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import Call, plain_code
+from tensorsort._call import Call
 
 
 class Pairs(NamedTuple):
@@ -19,16 +17,6 @@ class Pairs(NamedTuple):
 def _options(
     begin_bit: Any, end_bit: Any, descending: Any, nan: Any, backend: Any
 ) -> tuple[int, int, bool, int, str | None]:
-    # Checking each would take a good part of a short call.
-    is_whole_key = type(begin_bit) is int and not begin_bit and end_bit is None
-    if (
-        is_whole_key
-        and backend is None
-        and type(descending) is bool
-        and type(nan) is str
-        and nan in NAN_RULES
-    ):
-        return 0, _native.ALL_BITS, descending, NAN_RULES[nan], None
     return (
         _arguments.integer("begin_bit", begin_bit, ValueError),
         _native.ALL_BITS if end_bit is None else _arguments.integer("end_bit", end_bit, ValueError),
@@ -83,15 +71,20 @@ def sort_pairs(
     `values` has as many elements as `keys`, of 1, 2, 4, 8 or 16 bytes each, on the same device. `out` is a
     pair too. The other arguments are those of `sort_keys`.
     """
-    options = _options(begin_bit, end_bit, descending, nan, backend)
-    key_code, value_code = plain_code(keys), plain_code(values)
-    if key_code and value_code and out is None and backend is None and keys.ndim and values.ndim:
-        new = Pairs(np.empty(keys.size, keys.dtype), np.empty(values.size, values.dtype))
-        _native.sort_pairs(
-            None, (keys, key_code), (values, value_code), (new[0], key_code), (new[1], value_code), *options
-        )
-        return new
+    if (
+        out is None
+        and end_bit is None
+        and backend is None
+        and type(begin_bit) is int
+        and not begin_bit
+        and type(descending) is bool
+        and type(nan) is str
+        and nan in NAN_RULES
+        and (new := _native.plain_sort_pairs(keys, values, descending, NAN_RULES[nan]))
+    ):
+        return tuple.__new__(Pairs, new)
 
+    options = _options(begin_bit, end_bit, descending, nan, backend)
     out = _arguments.pair(out, "keys, values")
     call = Call(keys, "keys")
     _dtypes.require_key(call.x.dtype, "keys")

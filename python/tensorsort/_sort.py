@@ -2,14 +2,10 @@
 
 from typing import Any, NamedTuple, SupportsIndex
 
-import numpy as np
-
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import Call, plain_code
+from tensorsort._call import Call
 
-_INT64 = np.dtype("int64")
-_INT64_CODE = _dtypes.KEYS["int64"]
 _UNWANTED: Any = object()
 
 
@@ -31,10 +27,8 @@ def _sort(
     backend: Any,
 ) -> tuple[Any, Any]:
     """Each `out` is an array, None for a new one, or `_UNWANTED`."""
-    code = plain_code(x)
     if (
-        code is not None
-        and index_dtype is backend is None
+        index_dtype is backend is None
         and (values_out is None or values_out is _UNWANTED)
         and (indices_out is None or indices_out is _UNWANTED)
         and type(axis) is int
@@ -42,20 +36,9 @@ def _sort(
         and type(descending) is bool
         and type(nan) is str
         and nan in NAN_RULES
+        and (new := _native.plain_sort(x, not values_out, not indices_out, axis, descending, NAN_RULES[nan]))
     ):
-        new_values = None if values_out else np.empty(x.shape, x.dtype)
-        new_indices = None if indices_out else np.empty(x.shape, _INT64)
-        _native.sort(
-            None,
-            (x, code),
-            None if values_out else (new_values, code),
-            None if indices_out else (new_indices, _INT64_CODE),
-            axis,
-            descending,
-            NAN_RULES[nan],
-            None,
-        )
-        return new_values, new_indices
+        return new
 
     options = (
         _arguments.axis_number(axis),

@@ -51,6 +51,43 @@ def test_equals_numpys_stable_sort(whole, data):
     assert_array_equal(ts.argsort(x, axis), order, strict=True)
 
 
+SHORT_CUTS = pytest.mark.parametrize(
+    "call",
+    [
+        ts.sort,
+        ts.argsort,
+        ts.sort_with_indices,
+        ts.unique,
+        ts.diag_embed,
+        lambda x, **o: ts.sort_pairs(x, x, **o),
+    ],
+)
+
+
+@SHORT_CUTS
+@pytest.mark.parametrize("odd", [np.asarray, np.flip, unaligned, packed_field, byte_swapped])
+@pytest.mark.parametrize("shape", [(0,), (3, 0), (1,), (20,), (21,), (4, 1, 9)])
+def test_naming_the_back_end_changes_no_result(call, odd, shape):
+    """Without one, a plain array takes a short cut."""
+
+    def described(result):
+        arrays = result if isinstance(result, tuple) else [result]
+        return type(result), [(a.dtype, a.shape, a.tolist()) for a in arrays]
+
+    x = odd(noise(*shape).round())
+    assert described(call(x)) == described(call(x, backend="cpu"))
+
+
+@SHORT_CUTS
+def test_a_short_cut_keeps_no_reference(call):
+    x = noise(300).round()
+    before = sys.getrefcount(x), sys.getrefcount(x.dtype), sys.getallocatedblocks()
+    for _ in range(1000):
+        call(x)
+    after = sys.getrefcount(x), sys.getrefcount(x.dtype), sys.getallocatedblocks()
+    assert max(np.subtract(after, before)) < 500
+
+
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
 def test_ml_dtypes(dtype):
     x = noise(5, 300, dtype=dtype)
