@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import tensorsort as ts
 from tensorsort.bench.growth import FACTOR, MAX_GROWTH
 from tensorsort.bench.results import Result, Target, require_equal
-from tensorsort.bench.workloads import M, Workload, make_data
+from tensorsort.bench.workloads import LOGIT_SCALE, M, Workload, make_data
 
 Array = NDArray[Any]
 Work = Callable[[], Any]
@@ -179,6 +179,9 @@ def against(
         for length in (adversary.length, FACTOR * adversary.length)
     )
     usual = make_data(Workload(long.shape, long.dtype.name))
+    if adversary.operation is _sample:
+        # Unscaled, they are too flat for a shortlist as well.
+        usual *= LOGIT_SCALE
     times = {"1x": checked_time(short), "10x": checked_time(long), "usual": checked_time(usual)}
     targets = [
         Target("time per element", times["10x"] / times["1x"], at_most=MAX_GROWTH),
