@@ -96,6 +96,7 @@ class Grouping : public Conformance {
     const ts::Shape result_shape = axis == ts::flatten && !shape.empty() ? ts::Shape{count_of(shape)} : shape;
     std::vector<Array> arrays;
     std::vector<std::pair<KeyType, Rows>> keys;
+    keys.reserve(types.size());
     for (const KeyType& type : types) {
       keys.emplace_back(
           type, draw_rows(arrays.emplace_back(any_layout(type.dtype, shape, true)), type, axis, data));
