@@ -1,6 +1,7 @@
 // One stable sort for each key, from the least significant. Neighbouring keys of narrow integers share one.
 #include <bit>
 #include <utility>
+#include <vector>
 
 #include "core/dtype.h"
 #include "core/overlap.h"
@@ -64,10 +65,13 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
   if (first.count == 0) return static_cast<void>(call.answer_query(0));
   for (Tensor& key : keys) call.bind_input(key);
   call.bind_result(indices);
-  size_t sorts = 0;
+  std::vector<std::span<Tensor>> groups;
   int widest = 0;
-  for (auto rest = keys; !rest.empty(); rest = rest.subspan(next_group(rest).size()), ++sorts)
-    widest = greater(widest, bytes_of(next_group(rest)));
+  for (auto rest = keys; !rest.empty(); rest = rest.subspan(groups.back().size())) {
+    groups.push_back(next_group(rest));
+    widest = greater(widest, bytes_of(groups.back()));
+  }
+  const size_t sorts = groups.size();
 
   compose(call, [&](Steps& steps) {
     const Tensor result = indices.with_last_axis(axis);
@@ -98,9 +102,8 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
     Tensor gathered = scratch_if(sorts > 1, unsigned_dtype(widest));
     const Tensor moves = scratch_if(sorts > 1 && !is_one_row, position_dtype(length));
 
-    std::span<Tensor> rest = keys;
-    for (size_t i = 0; i < sorts; ++i, rest = rest.subspan(next_group(rest).size())) {
-      const auto [codec, key] = join(next_group(rest));
+    for (size_t i = 0; i < sorts; ++i) {
+      const auto [codec, key] = join(groups[i]);
       if (i == 0) {
         steps.sort(codec, key, nullptr, &order_after(0));
         continue;
