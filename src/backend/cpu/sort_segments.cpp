@@ -135,6 +135,7 @@ class Bounds {
     return number;
   }
 
+  // Picks the type once for a block. Checked offsets are never negative, so their sign does not matter.
   void read(i64 number, i64 count, i64* __restrict offsets) const {
     with_unsigned(type_.bytes, [&]<class Offset>(Offset /*zero*/) {
       const Offset* const given = static_cast<const Offset*>(offsets_) + number * step_;
