@@ -1,5 +1,5 @@
 add_library(tensorsort_planner OBJECT
-  backend.cpp box.cpp buffers.cpp devices.cpp limits.cpp merging.cpp plan_elementwise.cpp
+  backend.cpp box.cpp buffers.cpp devices.cpp digit_sort.cpp limits.cpp merging.cpp plan_elementwise.cpp
   plan_gather.cpp plan_runs.cpp plan_sample.cpp plan_scan.cpp plan_segments.cpp plan_select.cpp plan_sort.cpp
   planner.cpp stopwatch.cpp)
 target_link_libraries(tensorsort_planner PUBLIC tensorsort_internal ${CMAKE_DL_LIBS})

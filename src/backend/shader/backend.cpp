@@ -60,7 +60,7 @@ class PlanningBackend final : public ShaderBackend {
     if (buffer == nullptr) fail(TS_ERROR_VALUE, "buffer is NULL; pass the API's handle");
     if (bytes == 0 || bytes % 4 != 0 || bytes > INT64_MAX)
       fail(TS_ERROR_VALUE, "bytes is ", bytes, "; it must be the buffer's size, a positive multiple of 4");
-    return reinterpret_cast<void*>(buffers_.add({device, buffer, 0, static_cast<i64>(bytes), true}));
+    return pointer_to(buffers_.add({device, buffer, 0, static_cast<i64>(bytes), true}));
   }
 
   [[nodiscard]] std::optional<KernelCode> kernel(size_t index) const override {
@@ -94,7 +94,7 @@ class PlanningBackend final : public ShaderBackend {
            " bytes are needed in one buffer, and this device's limit is ", open->own->max_buffer_bytes());
     }
     bytes = round_up<size_t>(bytes, 4);
-    return reinterpret_cast<void*>(
+    return pointer_to(
         buffers_.add({device, open->own->create_buffer(bytes), 0, static_cast<i64>(bytes), false}));
   }
 

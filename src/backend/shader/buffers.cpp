@@ -52,7 +52,7 @@ std::optional<Buffer> Buffers::holding(Address address) const {
 Buffer Buffers::require(int device, Address begin, Address end) const {
   const std::optional<Buffer> buffer = holding(begin);
   if (!buffer || buffer->device != device) {
-    fail(TS_ERROR_VALUE, "address ", reinterpret_cast<void*>(begin), " is in no buffer of GPU ", device,
+    fail(TS_ERROR_VALUE, "address ", pointer_to(begin), " is in no buffer of GPU ", device,
          "; addresses there come from ts_allocate and ts_import_buffer");
   }
   if (end > buffer->address + buffer->bytes) {

@@ -13,6 +13,7 @@ namespace ts::shader {
 // Never dereferenced.
 using Address = i64;
 inline Address address_of(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
+inline void* pointer_to(Address address) { return reinterpret_cast<void*>(address); }
 
 struct Buffer {
   int device;

@@ -20,6 +20,7 @@ TARGETS = {"spv": "-target spirv -profile spirv_1_3", "wgsl": "-target wgsl", "m
 # Subgroups add to the profile, and shared memory starts undefined.
 QUIET = "-Wno-41012 -Wno-41017"
 ENABLE_SUBGROUPS = b"enable subgroups;\n"
+SPECIALIZATION_WORDS = 2  # As in ts_dispatch.
 
 
 @cache
@@ -34,6 +35,12 @@ def _compiler() -> tuple[ctypes.CDLL, ctypes.c_void_p]:
         function.restype = ctypes.c_void_p
     slang.spGetDiagnosticOutput.restype = ctypes.c_char_p
     return slang, ctypes.c_void_p(slang.spCreateSession(None))
+
+
+def _missing_overrides(code: bytes) -> bytes:
+    """Slang drops a constant that a kernel does not read, and WebGPU refuses a value for one that is gone."""
+    missing = [number for number in range(SPECIALIZATION_WORDS) if b"@id(%d)" % number not in code]
+    return b"".join(b"@id(%d) override unread_%d : u32 = 0;\n" % (number, number) for number in missing)
 
 
 def _compile(directory: Path, language: str, variant: Variant) -> Path:
@@ -60,6 +67,8 @@ def _compile(directory: Path, language: str, variant: Variant) -> Path:
     # Slang asks for the extension only where it emits a subgroup call itself.
     if language == "wgsl" and variant.subgroups and not code.startswith(ENABLE_SUBGROUPS):
         code = ENABLE_SUBGROUPS + code
+    if language == "wgsl":
+        code += _missing_overrides(code)
     path.write_bytes(code)
     return path
 

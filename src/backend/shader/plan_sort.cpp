@@ -1,8 +1,11 @@
-// Rows that fit a tile are sorted in one pass. Longer ones are sorted piece by piece, and then merged many
-// runs at a time. The passes alternate between the workspace and the results, and end in the results.
+// Rows that fit a tile are sorted in one pass. Longer ones are sorted by digits, or else piece by piece and
+// then merged many runs at a time. The passes alternate between the workspace and the results, and end in the
+// results.
 #include <algorithm>
 #include <cstdlib>
 
+#include "backend/shader/digit_sort.h"
+#include "backend/shader/driver.h"
 #include "backend/shader/merging.h"
 #include "backend/shader/plans.h"
 #include "backend/shader/tuning.h"
@@ -15,6 +18,7 @@ class SortPlan {
   SortPlan(Planner& planner, const SortPairs& job, const void* workspace, Mode mode)
       : planner_(planner),
         job_(job.row),
+        field_(job.field),
         order_(order_of(job.field, job_.key_bytes)),
         words_(words_in(job_.key_bytes)),
         arena_(workspace),
@@ -72,7 +76,7 @@ class SortPlan {
     for (const View& view : {input.keys, input.payload, results.keys, results.payload})
       bindable = lesser(bindable, view.columns_within(planner_.reach()));
     const Kernel* kernel = job_.length <= bindable ? kernel_for_rows() : nullptr;
-    if (kernel == nullptr) return sort_by_merging(input, results);
+    if (kernel == nullptr) return sort_long_rows(input, results);
     if (mode_ == Mode::kPlan) sort_pieces(*kernel, job_.length, input, results, 0, job_.length);
   }
 
@@ -103,6 +107,17 @@ class SortPlan {
           count() <= tuning::kFewElements ? std::pair(choice.passes, choice.merges->items) : std::pair(0, 0U),
           work);
     });
+  }
+
+  void sort_long_rows(const Records& input, const Records& results) {
+    const bool shares_a_copy = input.keys.data == results.keys.data ||
+                               (input.payload.data != 0 && input.payload.data == results.payload.data);
+    const LongRows rows = {field_,    input,       results, job_.in_place || shares_a_copy,
+                           job_.rows, job_.length, layout_};
+    const int passes = digit_passes(planner_, rows);
+    const bool merges_slowly = kApi.device_type == TS_DEVICE_WEBGPU && count() > tuning::kFewElements;
+    const int most = choose_merging(job_.length).passes * (merges_slowly ? tuning::kWebGpuMergeCost : 1);
+    passes > 0 && passes <= most ? sort_by_digits(planner_, rows, arena_, mode_) : sort_by_merging(input, results);
   }
 
   void sort_by_merging(const Records& input, const Records& results) {
@@ -178,6 +193,7 @@ class SortPlan {
   Planner& planner_;
   const SortRows& job_;
   Layout layout_;
+  FieldCodec<u64> field_;
   Order order_;
   int words_;
   Arena arena_;

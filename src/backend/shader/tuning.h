@@ -21,6 +21,14 @@ inline constexpr i64 kMinPiecesForMarks = 2048;
 inline constexpr double kFirstPassCost = 0.8;
 inline constexpr double kSearchCost = 10;
 
+// Rows this long are sorted by digits if merging would take as many passes. In a large job on WebGPU, a merge
+// counts as that many.
+inline constexpr i64 kMinDigitLength = 8193;
+inline constexpr int kWebGpuMergeCost = 2;
+// Where counts are all that is needed, this many workgroups make them, each for at most that many elements.
+inline constexpr i64 kEnoughCounters = 2048;
+inline constexpr i64 kMaxCountedStretch = 1 << 16;
+
 // Segments merge fewer at once, since most have few runs.
 inline constexpr i64 kSegmentWays = 32;
 

@@ -6,6 +6,7 @@ from functools import partial
 
 # Merges of more stages than this are quicker through shared memory than by shuffles.
 SHUFFLE_STAGES = 3
+DIGITS = 256  # As in kernels/constants.h.
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,24 @@ def _sorts(words: int, subgroups: bool) -> Iterator[Variant]:
         yield rows(256, 32, tight=True)
 
 
+def _digit_passes() -> Iterator[Variant]:
+    """Of each family, the first is for large jobs and the last for small ones."""
+    yield Variant("count_digits", "count_digits", 128, 8, shared=False, bins=2)
+    for items in (32, 2):
+        yield Variant("fill_digits", "fill_digits", 128, items, slots=2)
+    for subgroups in (False, True):
+        for threads in (256, 128):
+            # Its slots are for a word from each thread, and two for each digit.
+            slots = 1 + 2 * DIGITS // threads
+            yield Variant("scatter_digits", "scatter_digits", threads, 16, 1, subgroups, bins=16, slots=slots)
+
+
 def variants() -> Iterator[Variant]:
     yield Variant("zero", "zero", 128, 8, shared=False)
     yield Variant("gather", "gather", 128, 4, words=2, shared=False)
     yield Variant("list_segments", "list_segments", 128, 1, words=2, shared=False)
     yield Variant("select_teams", "select_teams", 128, 8, slots=16)
+    yield from _digit_passes()
     for words in (1, 2):
         yield Variant("elementwise", "elementwise", 128, 4, words, shared=False)
         yield Variant("search", "search", 128, 4, words, shared=False)

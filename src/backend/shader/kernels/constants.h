@@ -84,6 +84,22 @@ struct SortConstants {
   uint position_high;
 };
 
+static const uint kDigitBits = 8;
+static const uint kDigits = 256;
+
+struct DigitConstants {
+  Header header;
+  Placement operands[4];  // As for a sort, but each has a step of 1.
+  Order order;            // Its field is the digit.
+  uint shape;
+  uint counts;     // Where in the table they are.
+  uint stretches;  // In a row.
+  uint stretch_length;
+};
+
+// For a row of bytes that may start anywhere in a word, when each writes that many words.
+inline uint filling_groups(uint length, uint words) { return (length + 2) / (4 * words) + 1; }
+
 // The segments' counters. The list of the long segments' pieces follows them.
 static const uint kBadOffsetCounter = 0;
 static const uint kLongPieceCounter = 1;

@@ -10,12 +10,11 @@ uint size_bits(uint operand) { return format_of(operand) & kSizeMask; }
 bool is_narrow(uint operand) { return size_bits(operand) < 2; }
 uint planes_of(uint operand) { return max((1u << size_bits(operand)) / 4, 1); }
 
-// Replaces each address by what is there: a word, or for a narrow operand an element. All loads are under way
-// before the first is used.
-void load_all<let kCount : uint>(uint operand, inout uint items[kCount]) {
-  const uint packing_bits = 2 - min(size_bits(operand), 2);
-  uint words[kCount];
-  EACH(i, kCount) words[i] = items[i] >> packing_bits;
+// A word holds 2 to this power elements.
+uint packing_bits_of(uint operand) { return 2 - min(size_bits(operand), 2); }
+
+// Replaces each word's number by the word. All loads are under way before the first is used.
+void load_words<let kCount : uint>(uint operand, inout uint words[kCount]) {
 #if WGSL
   const uint binding = format_of(operand) >> kBindingShift & 3;
 #else
@@ -32,6 +31,14 @@ void load_all<let kCount : uint>(uint operand, inout uint items[kCount]) {
   } else {
     EACH(i, kCount) words[i] = second_source_words[words[i]];
   }
+}
+
+// Replaces each address by what is there: a word, or for a narrow operand an element.
+void load_all<let kCount : uint>(uint operand, inout uint items[kCount]) {
+  const uint packing_bits = packing_bits_of(operand);
+  uint words[kCount];
+  EACH(i, kCount) words[i] = items[i] >> packing_bits;
+  load_words(operand, words);
   if (packing_bits != 0) {
     const uint bits = 32 >> packing_bits;
     EACH(i, kCount) words[i] = words[i] >> (items[i] * bits & 31) & low_bits(bits);

@@ -125,6 +125,8 @@ class OwnDevice final : public Device {
   // wgpu-native does not report it, but a shader can.
   u32 ask_subgroup_size() {
     static constexpr std::string_view kCode = R"(
+        @id(0) override formats: u32;
+        @id(1) override traits: u32;
         @group(0) @binding(0) var<storage, read_write> answer: u32;
         @compute @workgroup_size(1) fn run(@builtin(subgroup_size) size: u32) { answer = size; })";
     u32 size = 0;

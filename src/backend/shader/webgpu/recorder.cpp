@@ -81,12 +81,10 @@ WGPUComputePipeline PassRecorder::pipeline_for(const ts_dispatch& dispatch) {
       own(gpu_.wgpuDeviceCreatePipelineLayout(device_, &groups), gpu_.wgpuPipelineLayoutRelease);
   const WGPUConstantEntry words[] = {{nullptr, {"0", 1}, static_cast<double>(dispatch.specialization[0])},
                                      {nullptr, {"1", 1}, static_cast<double>(dispatch.specialization[1])}};
-  // A kernel that is never specialised may not declare them.
-  const size_t word_count = dispatch.specialization[1] == 0 ? 0 : std::size(words);
   const WGPUComputePipelineDescriptor descriptor = {
       .label = shader.label,
       .layout = layout.get(),
-      .compute = {nullptr, module.get(), {"run", WGPU_STRLEN}, word_count, words}};
+      .compute = {nullptr, module.get(), {"run", WGPU_STRLEN}, std::size(words), words}};
   auto pipeline =
       own(gpu_.wgpuDeviceCreateComputePipeline(device_, &descriptor), gpu_.wgpuComputePipelineRelease);
   check_();
