@@ -245,7 +245,8 @@ TEST_P(Pairs, KeysOfOneOrTwoDigits) {
 TEST_P(Pairs, LargeJobsOfThreeOrFourDigits) {
   if (GetParam() != std::string_view("webgpu")) GTEST_SKIP() << "only WebGPU sorts these by digits";
   const Distribution* data = &distribution("special");
-  ASSERT_TRUE(sorts_right({.type = kF32, .shape = {15, 70'001}, .distribution = data, .results = Results::kIndices}));
+  ASSERT_TRUE(
+      sorts_right({.type = kF32, .shape = {15, 70'001}, .distribution = data, .results = Results::kIndices}));
   PairsCase c = any_options({.type = kI32, .shape = {1'050'001}, .distribution = &distribution("any bits")});
   c.options = {.begin_bit = 3, .end_bit = 25};
   for (const bool in_place : {false, true}) {

@@ -96,6 +96,12 @@ def test_a_plan_replays_without_our_drivers(gpu, specialized):
     assert_sorted(gpu, *buffers[:2])
 
 
+def test_every_kernel_takes_both_specialization_words(gpu):
+    kernels = abi.kernels(abi.WEBGPU)
+    assert len(kernels) > 50
+    assert {(code.count(b"@id(0)"), code.count(b"@id(1)")) for code in kernels.values()} == {(1, 1)}
+
+
 def test_recording_into_the_callers_encoder(gpu):
     from wgpu.backends.wgpu_native._ffi import ffi
 

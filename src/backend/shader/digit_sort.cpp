@@ -9,7 +9,9 @@
 namespace ts::shader {
 namespace {
 
-int passes_of(const LongRows& job) { return static_cast<int>(ceil_div(std::popcount(job.field.mask), kDigitBits)); }
+int passes_of(const LongRows& job) {
+  return static_cast<int>(ceil_div(std::popcount(job.field.mask), kDigitBits));
+}
 
 // Then the sorted keys follow from their counts.
 bool keys_are_digits(const LongRows& job) {
@@ -26,7 +28,8 @@ const Kernel& kernel_for(Family family, const Planner& planner, const LongRows& 
 i64 stretch_length(const Planner& planner, const LongRows& job) {
   const i64 tile = kernel_for(Family::kScatterDigits, planner, job).slots();
   if (scatters(job)) return tile;
-  return lesser(round_up(ceil_div(job.rows * job.length, tuning::kEnoughCounters), tile), tuning::kMaxCountedStretch);
+  return lesser(round_up(ceil_div(job.rows * job.length, tuning::kEnoughCounters), tile),
+                tuning::kMaxCountedStretch);
 }
 
 i64 entries_in_row(const Planner& planner, const LongRows& job) {
@@ -41,7 +44,8 @@ class DigitSort {
         arena_(arena),
         entries_(entries_in_row(planner, job)),
         counts_(arena.take(job.rows * entries_ * 4)),
-        scan_workspace_(arena.take(static_cast<i64>(plan(planner, scan_of(job.rows), nullptr, Mode::kSize)))) {}
+        scan_workspace_(
+            arena.take(static_cast<i64>(plan(planner, scan_of(job.rows), nullptr, Mode::kSize)))) {}
 
   void run(Mode mode) {
     const int passes = passes_of(job_);
@@ -53,7 +57,7 @@ class DigitSort {
     const Records even = {to.keys.data != 0 || passes < 3 ? to.keys : scratch(from.keys), to.payload};
     if (mode == Mode::kSize) return;
 
-    for (View Records::* const part : {&Records::keys, &Records::payload}) {
+    for (View Records::*const part : {&Records::keys, &Records::payload}) {
       if (!copies || (from.*part).data == 0) continue;
       plan_copy(planner_, odd.*part, from.*part, job_.length, job_.layout);
       from.*part = odd.*part;
@@ -69,7 +73,8 @@ class DigitSort {
  private:
   View scratch(const View& model) {
     if (model.bytes == 0) return {};
-    return View::packed(arena_.take(job_.rows * job_.length * model.bytes), model.bytes, job_.length, job_.layout);
+    return View::packed(arena_.take(job_.rows * job_.length * model.bytes), model.bytes, job_.length,
+                        job_.layout);
   }
 
   [[nodiscard]] Scan scan_of(i64 rows) const {
@@ -80,8 +85,9 @@ class DigitSort {
   void add_pass(const FieldCodec<u64>& digit, const Records& from, const Records& to) {
     const i64 length = job_.length;
     planner_.split_rows<DigitConstants>(
-        {Rows{from.keys, length}, {from.payload, length}, {to.keys, length}, {to.payload, length}}, job_.layout,
-        {counts_, counts_ + job_.rows * entries_ * 4}, [&](DigitConstants& constants, const Bound& bound, i64 rows) {
+        {Rows{from.keys, length}, {from.payload, length}, {to.keys, length}, {to.payload, length}},
+        job_.layout, {counts_, counts_ + job_.rows * entries_ * 4},
+        [&](DigitConstants& constants, const Bound& bound, i64 rows) {
           constants.header.length = low_word(length);
           constants.order = order_of(digit, from.keys.bytes);
           constants.counts = bound.element(kTable, counts_, 4);
@@ -104,7 +110,8 @@ class DigitSort {
     }
     if (!fills) return;
     const Kernel& kernel = kernel_for(Family::kFillDigits, planner_, job_);
-    planner_.add_tiled(kernel, rows * filling_groups(constants.header.length, low_word(kernel.slots())), bound, constants);
+    planner_.add_tiled(kernel, rows * filling_groups(constants.header.length, low_word(kernel.slots())),
+                       bound, constants);
   }
 
   Planner& planner_;
