@@ -59,7 +59,7 @@ class Scanner {
       : job_(job), arithmetic_(arithmetic), chunks_(ceil_div(job.length, kScanChunk)) {}
 
   void run(int threads) const {
-    if ((job_.is_across() || job_.length == 1) && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
+    if (job_.is_across() && job_.length > 1 && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
       return scan_across(threads);
     if (threads > 1 && job_.rows < 2 * threads && chunks_ > 2) return scan_rows_together(threads);
     const i64 rows = ceil_div(kScanChunk, job_.length);
@@ -124,24 +124,51 @@ class Scanner {
 
   template <bool kExclusive>
   void scan_short_rows(Offsets start, i64 rows) const {
+    const Offsets stride = job_.layout.fastest().stride;
+    if (job_.length == 1 && stride.of[Scan::kInput] == 1 && stride.of[Scan::kOut] == 1)
+      return scan_lone_elements<kExclusive>(input(start, 0), out(start, 0), rows);
+    constexpr int kTogether = tuning::kShortScansTogether<Raw>;
+    const i64 together = rows / kTogether * kTogether;
+    scan_in_step<kExclusive, kTogether>(input(start, 0), out(start, 0), together);
+    scan_in_step<kExclusive, 1>(input(start, 0) + together * stride.of[Scan::kInput],
+                                out(start, 0) + together * stride.of[Scan::kOut], rows - together);
+  }
+
+  template <bool kExclusive>
+  void scan_lone_elements(const Raw* from, Raw* to, i64 count) const {
+    const Arithmetic arithmetic = arithmetic_;
+    const auto empty = static_cast<Raw>(job_.rule.empty);
+    for (i64 i = 0; i < count; ++i) {
+      const Value total = Arithmetic::combine(arithmetic.identity(), arithmetic.read(from[i]));
+      to[i] = kExclusive ? empty : static_cast<Raw>(arithmetic.written(total));
+    }
+  }
+
+  // Several rows share the cost of a loop, and their sums do not wait for each other.
+  template <bool kExclusive, int kTogether>
+  void scan_in_step(const Raw* from, Raw* to, i64 rows) const {
     const Arithmetic arithmetic = arithmetic_;
     const i64 length = job_.length;
     const Offsets step = job_.step;
-    const Offsets stride = job_.layout.fastest().stride;
+    const i64 from_stride = job_.layout.fastest().stride.of[Scan::kInput];
+    const i64 to_stride = job_.layout.fastest().stride.of[Scan::kOut];
     const auto empty = static_cast<Raw>(job_.rule.empty);
-    const Raw* from = input(start, 0);
-    Raw* to = out(start, 0);
-    for (i64 row = 0; row < rows; ++row, from += stride.of[Scan::kInput], to += stride.of[Scan::kOut]) {
-      if constexpr (sizeof(Raw) == 8) {
-        __builtin_prefetch(from + tuning::kShortScanPrefetch);
-        __builtin_prefetch(to + tuning::kShortScanPrefetch, 1);
+    for (; rows > 0; rows -= kTogether, from += kTogether * from_stride, to += kTogether * to_stride) {
+      Value totals[kTogether];
+#pragma GCC unroll 8
+      for (int row = 0; row < kTogether; ++row) {
+        totals[row] = Arithmetic::combine(arithmetic.identity(), arithmetic.read(from[row * from_stride]));
+        to[row * to_stride] = kExclusive ? empty : static_cast<Raw>(arithmetic.written(totals[row]));
       }
-      Value total = Arithmetic::combine(arithmetic.identity(), arithmetic.read(*from));
-      *to = kExclusive ? empty : static_cast<Raw>(arithmetic.written(total));
       const auto advance_to = [&](i64 i) {
-        const Value earlier = total;
-        total = Arithmetic::combine(total, arithmetic.read(from[i * step.of[Scan::kInput]]));
-        to[i * step.of[Scan::kOut]] = static_cast<Raw>(arithmetic.written(kExclusive ? earlier : total));
+        const Raw* const column = from + i * step.of[Scan::kInput];
+        Raw* const sums = to + i * step.of[Scan::kOut];
+#pragma GCC unroll 8
+        for (int row = 0; row < kTogether; ++row) {
+          const Value earlier = totals[row];
+          totals[row] = Arithmetic::combine(earlier, arithmetic.read(column[row * from_stride]));
+          sums[row * to_stride] = static_cast<Raw>(arithmetic.written(kExclusive ? earlier : totals[row]));
+        }
       };
       // An unrolled loop would take longer to enter than the shortest rows do to scan.
       i64 i = 1;

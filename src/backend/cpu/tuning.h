@@ -104,11 +104,13 @@ inline constexpr i64 kScanChunk = 1 << 16;
 // Shorter rows are scanned one element after another. A vector holds fewer of the wider ones.
 template <class Raw>
 inline constexpr i64 kMinVectorScanLength = greater<i64>(16, 10 * sizeof(Raw));
+// This many of them advance at once.
+template <class Raw>
+inline constexpr int kShortScansTogether = sizeof(Raw) == 8 ? 2 : 1;
 // On a strided axis, between this many and that many rows advance together.
 inline constexpr i64 kMinScanRowsAcross = 16;
 inline constexpr i64 kMaxScanRowsAcross = 4096;
 inline constexpr i64 kScanPrefetchBytes = 4096;
-inline constexpr i64 kShortScanPrefetch = 128;
 inline constexpr i64 kScanGroupAcross = 32;
 
 // A gather walks shorter runs the other way, that many at a time.
