@@ -194,6 +194,17 @@ TEST_P(Grouping, SearchesEveryTypeAndLength) {
   }
 }
 
+TEST_P(Grouping, SearchesForMoreValuesThanTheTypeHas) {
+  for (const KeyType& type : {kBool, kI8, kF8e5m2, kI16, kBf16}) {
+    const std::int64_t values = std::int64_t{1} << 8 * type.bytes();
+    if (is_slow() && values > 256) continue;
+    for (const std::int64_t count : {2 * values - 1, 2 * values, 2 * values + 77}) {
+      for (const std::int64_t rows : {1, 2})
+        ASSERT_TRUE(searches_right(type, distribution(one_in(2) ? "special" : "any bits"), rows, 300, count));
+    }
+  }
+}
+
 TEST_P(Grouping, UniqueOfEveryTypeAndResult) {
   for (const KeyType& type : kKeyTypes) {
     for (const ts::Shape& shape : {ts::Shape{}, {0}, {5, 3}, {1023}, {2, 512}, {1025}, {7, 3001}}) {
@@ -248,8 +259,9 @@ TEST_P(Grouping, BadGroupingsAreRefusedWithNothingWritten) {
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "overlaps", [&] {
       ts::unique(v[0], {.values = v[3], .index = v[4], .counts = v[4]}, context_);
     }));
-    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "keys[1] has shape [3, 3]",
-                        [&] { ts::lexsort({v[0], v[1]}, v[2], {}, context_); }));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "keys[1] has shape [3, 3]", [&] {
+      ts::lexsort({v[0], v[1]}, v[2], {}, context_);
+    }));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "there are 0 keys", [&] { ts::lexsort({}, v[2], {}, context_); }));
     EXPECT_TRUE(
         refuses(TS_ERROR_TYPE, "ids has type float32", [&] { ts::group_by(v[0], 2, v[4], v[5], context_); }));

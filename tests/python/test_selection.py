@@ -47,6 +47,12 @@ def test_searchsorted_equals_numpys(x, side, data):
     assert_array_equal(ts.searchsorted(x, sought, side=side), np.searchsorted(x, sought, side), strict=True)
 
 
+@pytest.mark.parametrize("length", [2**32 - 1, 2**32 + 7])
+def test_searchsorted_in_a_row_longer_than_its_keys_can_count(length):
+    row = np.broadcast_to(np.int32(5), length)
+    assert ts.searchsorted(row, [4, 5, 6], side="right").tolist() == [0, length, length]
+
+
 def test_searchsorted_batches_and_python_numbers():
     rows = np.array([[1, 3, 5], [2, 4, 6]], "i2")
     assert ts.searchsorted(rows, [[3, 9], [3, 0]]).tolist() == [[1, 3], [1, 0]]

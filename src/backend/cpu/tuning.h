@@ -96,6 +96,8 @@ inline constexpr size_t kMaxRankedTokens = 12;
 inline constexpr size_t kMinReweighedTokens = 64;
 // This many binary searches advance together, so that their reads overlap.
 inline constexpr size_t kSearchBatch = 128;
+// With this many searches in one row for each value of a narrow type, the answers are tabled.
+inline constexpr i64 kMinSearchesPerValue = 2;
 
 // A scan adds up this many elements in turn, and the totals of such groups pairwise. Threads take whole
 // chunks.

@@ -58,9 +58,11 @@ void minima(const Raw* elements, size_t lines, size_t depth, const KeyCodec<KeyO
   for (size_t line = 0; line < lines; line += depth, elements += depth * kLine, least += kLine) {
     const size_t count = lesser(depth, lines - line);
     if (codec.only_flips()) {
-      least_in_lanes(elements, count, [&](Key bits) { return bits ^ codec.positive_flip; }, least);
+      least_in_lanes(
+          elements, count, [&](Key bits) { return bits ^ codec.positive_flip; }, least);
     } else if (!has_extremes || !least_floats_in_lanes(elements, count, codec, least)) {
-      least_in_lanes(elements, count, [&](Key bits) { return codec.encode(bits); }, least);
+      least_in_lanes(
+          elements, count, [&](Key bits) { return codec.encode(bits); }, least);
     }
   }
 }
@@ -127,26 +129,41 @@ void weigh(const Key* __restrict keys, size_t count, const KeyCodec<Key>& shared
   for (size_t i = 0; i < count; ++i) masses[i] = scales.mass(same_bits<float>(masses[i]));
 }
 
-template <class Raw>
-void search(const Raw* sorted, i64 step, i64 length, const KeyCodec<KeyOf<Raw>>& shared_codec,
-            const KeyOf<Raw>* __restrict keys, size_t count, bool right, i64* __restrict places) {
-  using Key = KeyOf<Raw>;
-  const auto codec = shared_codec;
+template <class Place, class Raw, class Encode, class Key = KeyOf<Raw>>
+void halve_ranges(const Raw* sorted, i64 step, i64 length, Encode encode, const Key* __restrict keys,
+                  size_t count, bool right, i64* __restrict out) {
+  const auto step_past = [&](Key key, size_t i, i64 half) {
+    return static_cast<Place>(half) & -static_cast<Place>((key < keys[i]) | ((key == keys[i]) & right));
+  };
+  Place places[tuning::kSearchBatch];
   Key probed[tuning::kSearchBatch];
-  for (size_t i = 0; i < count; ++i) places[i] = 0;
+  i64 half = (length + 1) / 2;
+  const Key middle = length > 0 ? encode(sorted[(half - 1) * step]) : 0;
+  for (size_t i = 0; i < count; ++i) places[i] = step_past(middle, i, half);
   // Each answer lies in [place, place + length].
-  while (length > 0) {
-    const i64 half = (length + 1) / 2;
+  while ((length -= half) > 0) {
+    half = (length + 1) / 2;
+    const Raw* const first = sorted + (half - 1) * step;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) {
-      Key bits = sorted[(places[i] + half - 1) * step];
+      Key bits = first[static_cast<i64>(places[i]) * step];
       asm("" : "+r"(bits));  // As in gather().
       probed[i] = bits;
     }
-    for (size_t i = 0; i < count; ++i) {
-      const Key key = codec.encode(probed[i]);
-      places[i] += half & -i64{(key < keys[i]) | ((key == keys[i]) & right)};
-    }
-    length -= half;
+    for (size_t i = 0; i < count; ++i) places[i] += step_past(encode(probed[i]), i, half);
   }
+  for (size_t i = 0; i < count; ++i) out[i] = static_cast<i64>(places[i]);
+}
+
+template <class Raw, class Key = KeyOf<Raw>>
+void search(const Raw* sorted, i64 step, i64 length, const KeyCodec<Key>& codec, const Key* keys,
+            size_t count, bool right, i64* places) {
+  // Places as wide as the keys share their vectors' lanes.
+  using Place = Key;
+  const auto encode = [codec](Key bits) { return codec.encode(bits); };
+  const auto flip = [mask = codec.positive_flip](Key bits) { return bits ^ mask; };
+  if (static_cast<u64>(length) > ~Place{0})
+    return halve_ranges<u64>(sorted, step, length, encode, keys, count, right, places);
+  codec.only_flips() ? halve_ranges<Place>(sorted, step, length, flip, keys, count, right, places)
+                     : halve_ranges<Place>(sorted, step, length, encode, keys, count, right, places);
 }
