@@ -89,6 +89,7 @@ T select(T if_false, T if_true, bool condition) {
 inline uint mulhi(uint a, uint b) { return static_cast<uint>(1ULL * a * b >> 32); }
 inline uint clz(uint value) { return std::countl_zero(value); }
 inline uint ctz(uint value) { return std::countr_zero(value); }
+inline uint popcount(uint value) { return std::popcount(value); }
 template <class To, class From>
 To as_type(From from) {
   return std::bit_cast<To>(from);
