@@ -259,9 +259,8 @@ TEST_P(Grouping, BadGroupingsAreRefusedWithNothingWritten) {
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "overlaps", [&] {
       ts::unique(v[0], {.values = v[3], .index = v[4], .counts = v[4]}, context_);
     }));
-    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "keys[1] has shape [3, 3]", [&] {
-      ts::lexsort({v[0], v[1]}, v[2], {}, context_);
-    }));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "keys[1] has shape [3, 3]",
+                        [&] { ts::lexsort({v[0], v[1]}, v[2], {}, context_); }));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "there are 0 keys", [&] { ts::lexsort({}, v[2], {}, context_); }));
     EXPECT_TRUE(
         refuses(TS_ERROR_TYPE, "ids has type float32", [&] { ts::group_by(v[0], 2, v[4], v[5], context_); }));

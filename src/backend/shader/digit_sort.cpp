@@ -57,7 +57,7 @@ class DigitSort {
     const Records even = {to.keys.data != 0 || passes < 3 ? to.keys : scratch(from.keys), to.payload};
     if (mode == Mode::kSize) return;
 
-    for (View Records::*const part : {&Records::keys, &Records::payload}) {
+    for (View Records::* const part : {&Records::keys, &Records::payload}) {
       if (!copies || (from.*part).data == 0) continue;
       plan_copy(planner_, odd.*part, from.*part, job_.length, job_.layout);
       from.*part = odd.*part;

@@ -50,7 +50,7 @@ class SortPlan {
     };
     Records from = input;
     Records to = results;
-    for (View Records::*const part : {&Records::keys, &Records::payload}) {
+    for (View Records::* const part : {&Records::keys, &Records::payload}) {
       const bool is_scattered = job_.scattered && part == &Records::keys;
       const bool packs_input = is_scattered || is_too_sparse(input.*part);
       if (!packs_input && !is_too_sparse(results.*part)) continue;
@@ -65,7 +65,7 @@ class SortPlan {
                    : plan_copy(planner_, packed, input.*part, job_.length, layout_);
     }
     sort(from, to);
-    for (View Records::*const part : {&Records::keys, &Records::payload}) {
+    for (View Records::* const part : {&Records::keys, &Records::payload}) {
       if (mode_ == Mode::kPlan && (to.*part).data != (results.*part).data)
         plan_copy(planner_, results.*part, to.*part, job_.length, layout_);
     }

@@ -58,11 +58,9 @@ void minima(const Raw* elements, size_t lines, size_t depth, const KeyCodec<KeyO
   for (size_t line = 0; line < lines; line += depth, elements += depth * kLine, least += kLine) {
     const size_t count = lesser(depth, lines - line);
     if (codec.only_flips()) {
-      least_in_lanes(
-          elements, count, [&](Key bits) { return bits ^ codec.positive_flip; }, least);
+      least_in_lanes(elements, count, [&](Key bits) { return bits ^ codec.positive_flip; }, least);
     } else if (!has_extremes || !least_floats_in_lanes(elements, count, codec, least)) {
-      least_in_lanes(
-          elements, count, [&](Key bits) { return codec.encode(bits); }, least);
+      least_in_lanes(elements, count, [&](Key bits) { return codec.encode(bits); }, least);
     }
   }
 }
