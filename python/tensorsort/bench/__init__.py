@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--match", default="", metavar="TEXT", help="only the rows whose name holds TEXT")
     parser.add_argument(
-        "--jobs", type=int, default=1, metavar="N", help="run N extra CPU rows at once, beside the GPU's"
+        "--jobs", type=int, default=1, metavar="N", help="run N CPU rows at once, beside the GPU's"
     )
     parser.add_argument("--json", metavar="FILE", help="write every figure here")
     parser.add_argument(
@@ -101,10 +101,12 @@ def run(arguments: argparse.Namespace) -> None:
     print("; ".join(f"{name}: {value}" for name, value in machine.items()), flush=True)
 
     results: list[Result] = []
-    for new in run_sections(names, arguments.match, arguments.jobs):
+    by_section: dict[str, list[Result]] = {name: [] for name in names}
+    for section, new in run_sections(names, arguments.match, arguments.jobs):
         new += cpu.geometric_means(new, len(workloads.CPU_ROWS))
         _print(new)
-        results += new
+        by_section[section] = new
+        results = [result for rows in by_section.values() for result in rows]
         # After each section, so that a long run which is cut short is not lost.
         if arguments.json and new:
             save(arguments.json, machine, results)

@@ -1,7 +1,7 @@
 """The benchmark's sections, and which of them may run at the same time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from importlib import import_module
 from multiprocessing import get_context
 from typing import Any, NamedTuple
@@ -89,9 +89,13 @@ for _backend in ("vulkan", "webgpu"):
 
 
 ON_THE_HOST = ("cpu", "dask")
-_GPU_TIMED_BY_THE_HOST = ("cuda-call", "cuda-frameworks")
-# Several of its rows at once would not fit memory.
-_ROW_AFTER_ROW = "cpu-growth"
+# These time the host's share of a call, or how the work spreads over its cores.
+_ALONE = ("cpu-call", "cpu-threads", "cuda-call", "cuda-frameworks")
+_ON_EVERY_CORE = ("cpu-arrays", "cpu-scan")
+# Several of cpu-growth's rows at once would not fit memory.
+_ROW_AFTER_ROW = (*_ON_EVERY_CORE, "cpu-growth")
+# Long tasks start early, so that the processes finish together.
+_FIRST = (*_ROW_AFTER_ROW, "dask", "cpu-distributions", "cpu-sweep")
 
 
 def backend_of(name: str) -> str:
@@ -112,29 +116,37 @@ def _measure(name: str, items: list[Any]) -> list[Result]:
 
 def _tasks(name: str, match: str) -> list[list[Any]]:
     items = _inputs(name, match)
-    return [items] if name == _ROW_AFTER_ROW else [[item] for item in items]
+    return [items] if name in _ROW_AFTER_ROW else [[item] for item in items]
 
 
-def run_sections(names: list[str], match: str, jobs: int) -> Iterator[list[Result]]:
-    """Yield each section's results.
+def _start(pool: Executor, names: list[str], match: str) -> dict[str, list[Future[list[Result]]]]:
+    started = {}
+    for name in dict.fromkeys([*(name for name in _FIRST if name in names), *names]):
+        started[name] = [pool.submit(_measure, name, task) for task in _tasks(name, match)]
+        if name in _ON_EVERY_CORE:
+            wait(started[name])
+    return started
 
-    With several jobs, the extra sections of the host share that many processes, while this one drives the
-    GPU. Whatever else is timed by the host's clock runs first, alone.
+
+def run_sections(names: list[str], match: str, jobs: int) -> Iterator[tuple[str, list[Result]]]:
+    """Yield each section's name and results.
+
+    With several jobs, the host's sections share that many processes, while this one drives the GPU.
     """
-    on_host = [name for name in names if backend_of(name) in ON_THE_HOST]
-    shared = [name for name in on_host if jobs > 1 and not SECTIONS[name].by_default]
-    beside = [name for name in names if shared and name not in (*on_host, *_GPU_TIMED_BY_THE_HOST)]
+    shared = [name for name in names if jobs > 1 and backend_of(name) in ON_THE_HOST and name not in _ALONE]
+    beside = [name for name in names if shared and name not in (*shared, *_ALONE)]
     for name in names:
         if name not in (*shared, *beside):
-            yield _measure(name, _inputs(name, match))
+            yield name, _measure(name, _inputs(name, match))
     if not shared:
         return
     pool = ProcessPoolExecutor(jobs, get_context("spawn"))
-    try:
-        started = [[pool.submit(_measure, name, task) for task in _tasks(name, match)] for name in shared]
-        for name in beside:
-            yield _measure(name, _inputs(name, match))
-        for futures in started:
-            yield [result for future in futures for result in future.result()]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(1) as starter:
+        try:
+            started = starter.submit(_start, pool, shared, match)
+            for name in beside:
+                yield name, _measure(name, _inputs(name, match))
+            for name in shared:
+                yield name, [result for future in started.result()[name] for result in future.result()]
+        finally:
+            pool.shutdown(cancel_futures=True)
