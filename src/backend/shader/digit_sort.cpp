@@ -72,9 +72,7 @@ class DigitSort {
 
  private:
   View scratch(const View& model) {
-    if (model.bytes == 0) return {};
-    return View::packed(arena_.take(job_.rows * job_.length * model.bytes), model.bytes, job_.length,
-                        job_.layout);
+    return arena_.take_rows(job_.rows, job_.length, model.bytes, job_.layout);
   }
 
   [[nodiscard]] Scan scan_of(i64 rows) const {

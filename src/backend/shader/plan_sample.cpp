@@ -46,9 +46,7 @@ size_t plan(Planner& planner, const Sample& job, const void* workspace, Mode mod
   const bool packs_input = input.is_too_sparse(row.length, planner.reach());
   const bool packs_result = result.is_too_sparse(row.length, planner.reach());
   View packed;
-  if (packs_input || packs_result)
-    packed =
-        View::packed(arena.take(row.rows * row.length * row.key_bytes), row.key_bytes, row.length, layout);
+  if (packs_input || packs_result) packed = arena.take_rows(row.rows, row.length, row.key_bytes, layout);
   const View& logits = packs_input ? packed : input;
   const View& out = packs_result ? packed : result;
   if (lesser(logits.columns_within(planner.reach()), out.columns_within(planner.reach())) < row.length) {
@@ -70,9 +68,7 @@ size_t plan(Planner& planner, const Sample& job, const void* workspace, Mode mod
       records = View::per_row(numbers, layout);
       break;
     }
-    if (records.data == 0)
-      records = View::packed(arena.take(row.rows * Sample::kParameters * kFieldBytes), kFieldBytes,
-                             Sample::kParameters, layout);
+    if (records.data == 0) records = arena.take_rows(row.rows, Sample::kParameters, kFieldBytes, layout);
     const View field = {records.data + i64{i} * kFieldBytes, bytes,
                         Sample::kParameters * kFieldBytes / bytes};
     if (mode == Mode::kPlan)

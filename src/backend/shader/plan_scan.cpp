@@ -36,7 +36,7 @@ class ScanPlan {
 
     const i64 pieces = ceil_div(length, piece);
     const int bytes = 4 * kernel_.words;
-    const View totals = View::packed(arena_.take(job_.rows * pieces * bytes), bytes, pieces, job_.layout);
+    const View totals = arena_.take_rows(job_.rows, pieces, bytes, job_.layout);
     View by_piece = totals;
     by_piece.columns_per_step = piece;
     add({input, {}, by_piece, {}}, length, piece, kOnlyTotals, empty);

@@ -79,7 +79,7 @@ size_t plan(Planner& planner, const Select& job, const void* workspace, Mode mod
   const int words = selects->words;
   Arena arena(workspace);
   const auto scratch = [&](int bytes, i64 length) {
-    return Rows{View::packed(arena.take(row.rows * length * bytes), bytes, length, row.layout), length};
+    return Rows{arena.take_rows(row.rows, length, bytes, row.layout), length};
   };
   std::vector<Rows> levels = {{view_of(row, SortRows::kInput), row.length}};
   for (int level = 1; level <= pyramid.top; ++level)

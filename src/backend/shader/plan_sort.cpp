@@ -39,9 +39,7 @@ class SortPlan {
  private:
   [[nodiscard]] i64 count() const { return job_.rows * job_.length; }
 
-  View scratch(int bytes) {
-    return bytes == 0 ? View{} : View::packed(arena_.take(count() * bytes), bytes, job_.length, layout_);
-  }
+  View scratch(int bytes) { return arena_.take_rows(job_.rows, job_.length, bytes, layout_); }
 
   // An input that no step walks, and a row whose gaps make it too long to bind, go through a packed copy.
   void sort_staged(const Records& input, const Records& results) {
@@ -116,9 +114,10 @@ class SortPlan {
                            job_.rows, job_.length, layout_};
     const int passes = digit_passes(planner_, rows);
     const bool merges_slowly = kApi.device_type == TS_DEVICE_WEBGPU && count() > tuning::kFewElements;
-    const int most = choose_merging(job_.length).passes * (merges_slowly ? tuning::kWebGpuMergeCost : 1);
-    passes > 0 && passes <= most ? sort_by_digits(planner_, rows, arena_, mode_)
-                                 : sort_by_merging(input, results);
+    const int merge_cost = merges_slowly ? tuning::kWebGpuMergeCost : 1;
+    if (passes > 0 && passes <= choose_merging(job_.length).passes * merge_cost)
+      return sort_by_digits(planner_, rows, arena_, mode_);
+    sort_by_merging(input, results);
   }
 
   void sort_by_merging(const Records& input, const Records& results) {

@@ -21,6 +21,10 @@ class Arena {
       : first_(round_up(workspace == nullptr ? kAlignment : address_of(workspace), kAlignment)) {}
 
   Address take(i64 bytes) { return first_ + std::exchange(used_, used_ + round_up(bytes, kAlignment)); }
+  // Packed rows of `bytes` to an element; an absent view if that is 0.
+  View take_rows(i64 rows, i64 length, int bytes, const Layout& layout) {
+    return bytes == 0 ? View{} : View::packed(take(rows * length * bytes), bytes, length, layout);
+  }
   [[nodiscard]] size_t bytes() const { return used_ == 0 ? 0 : used_ + kAlignment; }
 
  private:
