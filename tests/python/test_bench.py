@@ -51,13 +51,20 @@ def test_bench_refuses_to_time_a_wrong_result(monkeypatch, capsys):
     assert "differs from the reference" in capsys.readouterr().err
 
 
-def test_bench_runs_rows_in_other_processes_and_saves_them_in_order():
-    arguments = ["--only", "cpu", "cpu-avx2", "cpu-scan", "--match", "[64K, 64] f32", "--jobs", "2"]
+def test_bench_runs_rows_in_other_processes():
+    arguments = ["--only", "cpu", "cpu-avx2", "--match", "[64K, 64] f32", "--jobs", "2"]
     assert main(["bench", *arguments, "--json", "b.json"]) == 0
     sections = [result.section for result in load(Path("b.json"))[1]]
     best = ["CPU argsort, one thread", "CPU sort, one thread"]
     has_avx2 = _native.describe_backend("cpu").startswith("avx")
     assert sections == best + [f"{section}, with AVX2" for section in best] * has_avx2
+
+
+def test_bench_saves_sections_as_named_though_they_run_in_another_order():
+    arguments = ["--only", "cpu-topk", "cpu-scan", "cpu-call", "--match", "6] f32", "--jobs", "2"]
+    assert main(["bench", *arguments, "--json", "b.json"]) == 0
+    sections = dict.fromkeys(result.section for result in load(Path("b.json"))[1])
+    assert list(sections) == ["CPU topk, one thread", "CPU scan", "Cost of a call"]
 
 
 def test_the_report_replaces_the_tables_and_marks_each_miss():
