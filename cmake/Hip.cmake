@@ -24,6 +24,21 @@ if(NOT TENSORSORT_HIP_ARCHITECTURES)
     set(agents gfx90a gfx1030)
   endif()
   list(REMOVE_DUPLICATES agents)
+  file(WRITE ${PROJECT_BINARY_DIR}/empty.hip "")
+  foreach(agent IN LISTS agents)
+    execute_process(
+      COMMAND ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${TENSORSORT_HIPCC} --offload-arch=${agent} -c empty.hip -o empty.o
+      WORKING_DIRECTORY ${PROJECT_BINARY_DIR} RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(failed)
+      message(STATUS "${TENSORSORT_HIPCC} cannot compile for ${agent}, so the HIP back end leaves that GPU out")
+      list(REMOVE_ITEM agents ${agent})
+    endif()
+  endforeach()
+  if(NOT agents AND TENSORSORT_HIP STREQUAL "AUTO")
+    return()
+  elseif(NOT agents)
+    message(FATAL_ERROR "TENSORSORT_HIP is on, but hipcc cannot compile for any GPU here")
+  endif()
   set(TENSORSORT_HIP_ARCHITECTURES "${agents}" CACHE STRING "The AMD GPUs to build for" FORCE)
 endif()
 message(STATUS "HIP for ${TENSORSORT_HIP_ARCHITECTURES}: ${TENSORSORT_HIPCC}")
@@ -31,9 +46,6 @@ set(TENSORSORT_HAS_HIP ON)
 
 function(add_hip_library target)
   list(TRANSFORM TENSORSORT_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE architectures)
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS
-       ${PROJECT_SOURCE_DIR}/include/*.h ${PROJECT_SOURCE_DIR}/src/core/*.h
-       ${PROJECT_SOURCE_DIR}/src/backend/gpu/*.h ${PROJECT_SOURCE_DIR}/src/backend/gpu/*.cuh)
   foreach(source IN LISTS ARGN)
     get_filename_component(name ${source} NAME_WE)
     add_custom_command(
@@ -41,7 +53,9 @@ function(add_hip_library target)
       COMMAND ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${TENSORSORT_HIPCC} -std=c++20 -O3 -fPIC -Wall
               -fvisibility=hidden -fno-strict-aliasing ${architectures}
               -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -c ${source} -o ${name}.hip.o
-      DEPENDS ${source} ${headers} ${PROJECT_SOURCE_DIR}/src/backend/backend.h
+              -MD -MF ${name}.hip.d -MT ${CMAKE_CURRENT_BINARY_DIR}/${name}.hip.o
+      DEPENDS ${source}
+      DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.hip.d
       COMMENT "Building HIP object ${name}.hip.o")
     list(APPEND objects ${CMAKE_CURRENT_BINARY_DIR}/${name}.hip.o)
   endforeach()

@@ -23,7 +23,7 @@ void sort(nb::handle call, nb::handle x_description, nb::handle values_descripti
   const Operand values(values_description);
   const Operand indices(indices_description);
   const ts_sort_options options = {sizeof options, axis, descending, nan, 0};
-  run(call, x, x.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+  run(call, x, x.is_small(), name_or_null(backend), TS_CHECK_DEFAULT, [&](const ts_context& context) {
     if (indices.get() == nullptr) return ts_sort(x.get(), values.get(), &options, &context);
     if (values.get() == nullptr) return ts_argsort(x.get(), indices.get(), &options, &context);
     return ts_sort_with_indices(x.get(), values.get(), indices.get(), &options, &context);
@@ -35,9 +35,10 @@ void take_along_axis(nb::handle call, nb::handle x_description, nb::handle indic
   const Operand x(x_description);
   const Operand indices(indices_description);
   const Operand out(out_description);
-  run(call, x, x.is_small() && out.is_small(), name_or_null(backend), check, [&](const ts_context& context) {
-    return ts_take_along_axis(x.get(), indices.get(), out.get(), axis, &context);
-  });
+  run(call, x, x.is_small() && out.is_small(), name_or_null(backend), index_check(check),
+      [&](const ts_context& context) {
+        return ts_take_along_axis(x.get(), indices.get(), out.get(), axis, &context);
+      });
 }
 
 void sort_pairs(nb::handle call, nb::handle keys_description, nb::handle values_description,
@@ -48,7 +49,7 @@ void sort_pairs(nb::handle call, nb::handle keys_description, nb::handle values_
   const Operand keys_out(keys_out_description);
   const Operand values_out(values_out_description);
   const ts_key_options options = {sizeof options, begin_bit, end_bit, descending, nan};
-  run(call, keys, keys.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+  run(call, keys, keys.is_small(), name_or_null(backend), TS_CHECK_DEFAULT, [&](const ts_context& context) {
     if (values.get() == nullptr) return ts_sort_keys(keys.get(), keys_out.get(), &options, &context);
     return ts_sort_pairs(keys.get(), values.get(), keys_out.get(), values_out.get(), &options, &context);
   });
@@ -62,7 +63,7 @@ void segmented_sort(nb::handle call, nb::handle x_description, nb::handle offset
   const Operand values(values_description);
   const Operand indices(indices_description);
   const ts_sort_options options = {sizeof options, -1, descending, nan, 0};
-  run(call, x, x.is_small() && offsets.is_small(), name_or_null(backend), check,
+  run(call, x, x.is_small() && offsets.is_small(), name_or_null(backend), index_check(check),
       [&](const ts_context& context) {
         return ts_segmented_sort(x.get(), offsets.get(), values.get(), indices.get(), &options, &context);
       });
@@ -74,7 +75,7 @@ void run_unary(nb::handle call, nb::handle x_description, nb::handle out_descrip
                Operation operation) {
   const Operand x(x_description);
   const Operand out(out_description);
-  run(call, x, out.is_small(), name_or_null(backend), false,
+  run(call, x, out.is_small(), name_or_null(backend), TS_CHECK_DEFAULT,
       [&](const ts_context& context) { return operation(x.get(), out.get(), &context); });
 }
 
@@ -158,6 +159,29 @@ void order_streams(DeviceId device, const nb::int_& earlier, const nb::int_& lat
                                    PyLong_AsVoidPtr(later.ptr())));
 }
 
+// Runs a function of the C ABI that waits for a GPU.
+template <class Function>
+void without_gil(Function function) {
+  PyThreadState* const thread = PyEval_SaveThread();
+  const ts_status status = function();
+  retake_gil(thread);
+  throw_if_failed(status);
+}
+
+void* pointer(const nb::int_& address) { return PyLong_AsVoidPtr(address.ptr()); }
+
+template <auto kCopy>
+void copy_memory(DeviceId device, const nb::int_& to, const nb::int_& from, std::size_t bytes,
+                 const nb::int_& stream) {
+  without_gil([&, to = pointer(to), from = pointer(from), stream = pointer(stream)] {
+    return kCopy({device.first, device.second}, to, from, bytes, stream);
+  });
+}
+
+void wait_for(DeviceId device, const nb::int_& stream) {
+  without_gil([&, stream = pointer(stream)] { return ts_wait({device.first, device.second}, stream); });
+}
+
 std::vector<std::string> known_backends() {
   std::vector<std::string> names;
   while (const char* name = ts_backend_name(static_cast<std::int32_t>(names.size())))
@@ -210,11 +234,15 @@ NB_MODULE(_native, module) {
   module.def("import_dlpack", import_dlpack);
   module.def("export_dlpack", export_dlpack, nb::rv_policy::reference);
   module.def("order_streams", order_streams);
+  module.def("upload", copy_memory<ts_upload>);
+  module.def("download", copy_memory<ts_download>);
+  module.def("wait", wait_for);
   module.def("known_backends", known_backends);
   module.def("backends", tensorsort::backends);
   module.def("describe_backend", tensorsort::describe_backend);
   module.def("choose_device", tensorsort::choose_device);
   module.def("set_num_threads", tensorsort::set_num_threads);
+  module.def("set_own_threads", [](int threads) { own_threads = threads; });
   module.def("get_num_threads", tensorsort::get_num_threads);
   nb::class_<Allocation>(module, "Allocation")
       .def(nb::init<DeviceId, std::size_t>())

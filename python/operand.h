@@ -107,14 +107,27 @@ inline void retake_gil(PyThreadState* thread) {
   }
 }
 
+// Runs Python's signal handlers in the middle of a call. One that raises, as for Ctrl-C, leaves its error
+// set.
+inline std::int32_t handler_raised(void* thread) {
+  retake_gil(static_cast<PyThreadState*>(thread));
+  const int failed = PyErr_CheckSignals();
+  PyEval_SaveThread();
+  return failed;
+}
+
+// The CPU threads of calls from this Python thread; 0 for the process's setting.
+inline thread_local int own_threads = 0;
+
 // Runs `operation`, which does not throw. For data on a GPU, `call` supplies the stream and allocates the
 // workspace.
 template <class Operation>
-void run(nb::handle call, const Operand& x, bool is_small, const char* backend, bool check,
+void run(nb::handle call, const Operand& x, bool is_small, const char* backend, std::int32_t check,
          Operation operation) {
   ts_context context = TS_CONTEXT_INIT;
   context.backend = backend;
   context.check = check;
+  context.threads = own_threads;
   if (!x.on_host()) {
     context.stream = PyLong_AsVoidPtr(call.attr("stream").ptr());
     context.workspace_query = &context.workspace_bytes;
@@ -125,10 +138,16 @@ void run(nb::handle call, const Operand& x, bool is_small, const char* backend, 
   }
   if (is_small && x.on_host() && backend == nullptr) return throw_if_failed(operation(context));
   PyThreadState* const thread = PyEval_SaveThread();
+  context.should_stop = handler_raised;
+  context.should_stop_argument = thread;
   const ts_status status = operation(context);
   retake_gil(thread);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
   throw_if_failed(status);
 }
+
+// For indices, offsets and lengths, from Python's `check`.
+inline std::int32_t index_check(bool check) { return check ? TS_CHECK_DEFAULT : TS_CHECK_NEVER; }
 
 inline const char* name_or_null(nb::handle name) {
   return name.is_none() ? nullptr : nb::cast<const char*>(name);

@@ -67,7 +67,7 @@ class Input {
 
   template <class Operation>
   void run(const Result& result, Operation operation) const {
-    native::run({}, operand_, result.operand.is_small(), nullptr, false, operation);
+    native::run({}, operand_, result.operand.is_small(), nullptr, TS_CHECK_DEFAULT, operation);
   }
 
  private:

@@ -15,7 +15,7 @@ void topk(nb::handle call, nb::handle x_description, std::int64_t k, nb::handle 
   const Operand values(values_description);
   const Operand indices(indices_description);
   const ts_topk_options options = {sizeof options, axis, largest, sorted, nan};
-  run(call, x, x.is_small(), name_or_null(backend), check, [&](const ts_context& context) {
+  run(call, x, x.is_small(), name_or_null(backend), index_check(check), [&](const ts_context& context) {
     return ts_topk(x.get(), k, lengths.get(), values.get(), indices.get(), &options, &context);
   });
 }
@@ -26,7 +26,7 @@ void kthvalue(nb::handle call, nb::handle x_description, std::int64_t k, nb::han
   const Operand values(values_description);
   const Operand indices(indices_description);
   const ts_sort_options options = {sizeof options, axis, 0, nan, 0};
-  run(call, x, x.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+  run(call, x, x.is_small(), name_or_null(backend), TS_CHECK_DEFAULT, [&](const ts_context& context) {
     return ts_kthvalue(x.get(), k, values.get(), indices.get(), &options, &context);
   });
 }
@@ -50,19 +50,21 @@ void sample(nb::handle call, nb::handle logits_description, nb::handle uniform_d
   read(parameters[1], options.top_k, options.row_top_k);
   read(parameters[2], options.top_p, options.row_top_p);
   read(parameters[3], options.min_p, options.row_min_p);
-  run(call, logits, logits.is_small(), name_or_null(backend), check, [&](const ts_context& context) {
-    if (uniform.get() == nullptr) return ts_filter_logits(logits.get(), out.get(), &options, &context);
-    return ts_sample(logits.get(), uniform.get(), out.get(), &options, &context);
-  });
+  run(call, logits, logits.is_small(), name_or_null(backend), check ? TS_CHECK_ALL : TS_CHECK_DEFAULT,
+      [&](const ts_context& context) {
+        if (uniform.get() == nullptr) return ts_filter_logits(logits.get(), out.get(), &options, &context);
+        return ts_sample(logits.get(), uniform.get(), out.get(), &options, &context);
+      });
 }
 
 void searchsorted(nb::handle call, nb::handle sorted_description, nb::handle values_description,
-                  nb::handle out_description, std::int32_t side, nb::handle backend) {
+                  nb::handle out_description, std::int32_t side, bool descending, std::int32_t nan,
+                  nb::handle backend) {
   const Operand sorted(sorted_description);
   const Operand values(values_description);
   const Operand out(out_description);
-  const ts_search_options options = {sizeof options, side, 0};
-  run(call, sorted, out.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+  const ts_search_options options = {sizeof options, side, descending, nan, 0};
+  run(call, sorted, out.is_small(), name_or_null(backend), TS_CHECK_DEFAULT, [&](const ts_context& context) {
     return ts_searchsorted(sorted.get(), values.get(), out.get(), &options, &context);
   });
 }
@@ -73,7 +75,7 @@ std::int64_t unique(nb::handle call, nb::handle x_description, const nb::list& d
   const Operand x(x_description);
   const std::deque<Operand> results(descriptions.begin(), descriptions.end());
   std::int64_t count = 0;
-  run(call, x, x.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+  run(call, x, x.is_small(), name_or_null(backend), TS_CHECK_DEFAULT, [&](const ts_context& context) {
     return ts_unique(x.get(), results[0].get(), results[1].get(), results[2].get(), results[3].get(), &count,
                      &context);
   });
@@ -87,7 +89,7 @@ void lexsort(nb::handle call, const nb::list& descriptions, nb::handle out_descr
   for (const nb::handle description : descriptions) tensors.push_back(*keys.emplace_back(description).get());
   const Operand out(out_description);
   const ts_sort_options options = {sizeof options, axis, 0, TS_NAN_LARGEST, 0};
-  run(call, out, out.is_small(), name_or_null(backend), false, [&](const ts_context& context) {
+  run(call, out, out.is_small(), name_or_null(backend), TS_CHECK_DEFAULT, [&](const ts_context& context) {
     return ts_lexsort(tensors.data(), static_cast<std::int32_t>(tensors.size()), out.get(), &options,
                       &context);
   });
@@ -98,7 +100,7 @@ void group_by(nb::handle call, nb::handle ids_description, std::int64_t num_grou
   const Operand ids(ids_description);
   const Operand order(order_description);
   const Operand offsets(offsets_description);
-  run(call, ids, ids.is_small() && offsets.is_small(), name_or_null(backend), false,
+  run(call, ids, ids.is_small() && offsets.is_small(), name_or_null(backend), TS_CHECK_DEFAULT,
       [&](const ts_context& context) {
         return ts_group_by(ids.get(), num_groups, order.get(), offsets.get(), &context);
       });
@@ -115,7 +117,7 @@ void add_selections(nb::module_& module) {
   module.def("sample", sample, "call"_a, "logits"_a, "uniform"_a.none(), "out"_a, "parameters"_a,
              "backend"_a.none(), "check"_a);
   module.def("searchsorted", searchsorted, "call"_a, "sorted"_a, "values"_a, "out"_a, "side"_a,
-             "backend"_a.none());
+             "descending"_a, "nan"_a, "backend"_a.none());
   module.def("unique", unique, "call"_a, "x"_a, "results"_a, "backend"_a.none());
   module.def("lexsort", lexsort, "call"_a, "keys"_a, "out"_a, "axis"_a, "backend"_a.none());
   module.def("group_by", group_by, "call"_a, "ids"_a, "num_groups"_a, "order"_a, "offsets"_a,

@@ -1,10 +1,12 @@
 add_library(tensorsort SHARED
+  abi/aliases.cpp
   abi/c_api.cpp
   abi/shader_api.cpp
   backend/cpu/count_values.cpp
   backend/cpu/cpu_backend.cpp
-  backend/cpu/derive.cpp
+  backend/cpu/elementwise.cpp
   backend/cpu/gather.cpp
+  backend/cpu/interruption.cpp
   backend/cpu/key_sorter.cpp
   backend/cpu/kth.cpp
   backend/cpu/machine.cpp
@@ -20,11 +22,13 @@ add_library(tensorsort SHARED
   backend/cpu/sort_rows.cpp
   backend/cpu/sort_segments.cpp
   backend/cpu/staging.cpp
+  backend/cpu/thread_pool.cpp
   backend/cpu/threads.cpp
   backend/registry.cpp
   core/dtype.cpp
   core/overlap.cpp
   core/tensor.cpp
+  core/thread_state.cpp
   ops/call.cpp
   ops/copy.cpp
   ops/diag.cpp
@@ -41,7 +45,8 @@ add_library(tensorsort SHARED
   ops/steps.cpp
   ops/take_along_axis.cpp
   ops/topk.cpp
-  ops/unique.cpp)
+  ops/unique.cpp
+  ops/validate.cpp)
 add_library(tensorsort::tensorsort ALIAS tensorsort)
 target_include_directories(tensorsort PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tensorsort INTERFACE cxx_std_20)
@@ -56,12 +61,12 @@ if(APPLE)
   target_link_options(tensorsort PRIVATE "LINKER:-exported_symbol,_ts_*")
 else()
   target_link_options(tensorsort PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map)
+  # Its worker threads outlive a dlclose().
+  target_link_options(tensorsort PRIVATE LINKER:-z,nodelete)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(OpenMP COMPONENTS CXX)
-target_link_libraries(tensorsort PRIVATE tensorsort_internal Threads::Threads ${CMAKE_DL_LIBS}
-                      $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_link_libraries(tensorsort PRIVATE tensorsort_internal Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TENSORSORT_HIGHWAY_TARGET)
   target_sources(tensorsort PRIVATE backend/cpu/simd/highway.cpp)

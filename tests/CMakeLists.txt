@@ -16,7 +16,8 @@ add_executable(conformance
   conformance/sort_pairs_test.cpp
   conformance/sort_test.cpp
   conformance/take_along_axis_test.cpp
-  conformance/topk_test.cpp)
+  conformance/topk_test.cpp
+  conformance/validation_test.cpp)
 target_link_libraries(conformance PRIVATE test_support)
 # One input is built against the GPU's sample.
 target_include_directories(conformance PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -55,7 +56,7 @@ add_conformance(hip hip)
 add_conformance(metal metal)
 
 add_executable(hosted
-  hosted/allocation_test.cpp hosted/heap.cpp hosted/jobs.cpp hosted/process_test.cpp hosted/quota_test.cpp
+  hosted/allocation_test.cpp hosted/heap.cpp hosted/interference_test.cpp hosted/jobs.cpp hosted/process_test.cpp hosted/quota_test.cpp
   ${PROJECT_SOURCE_DIR}/src/backend/cpu/machine.cpp)
 target_include_directories(hosted PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(hosted PRIVATE test_support)
@@ -78,6 +79,17 @@ target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(unit PRIVATE
   TS_BUILT_CUDA=$<BOOL:${TENSORSORT_HAS_CUDA}> TS_BUILT_HIP=$<BOOL:${TENSORSORT_HAS_HIP}>)
 add_test(NAME unit COMMAND unit)
+
+if(TENSORSORT_HAS_CUDA AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  find_package(CUDAToolkit REQUIRED)
+  add_executable(cuda_runtime_test unit/cuda_runtime_test.cpp $<TARGET_OBJECTS:tensorsort_cuda>)
+  target_link_libraries(cuda_runtime_test PRIVATE tensorsort_gpu_host GTest::gtest_main CUDA::cudart_static)
+  foreach(mocked dlsym cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaGetDevice cudaSetDevice
+                 cudaMalloc cudaMallocHost cudaMallocManaged)
+    target_link_options(cuda_runtime_test PRIVATE LINKER:--wrap=${mocked})
+  endforeach()
+  add_test(NAME cuda_runtime COMMAND cuda_runtime_test)
+endif()
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 if(DLPACK_INCLUDE_DIR)

@@ -7,7 +7,7 @@ project(consumer LANGUAGES C CXX)
 if(TENSORSORT_SOURCE)
   add_subdirectory(${TENSORSORT_SOURCE} tensorsort)
 else()
-  find_package(tensorsort 0.1 REQUIRED)
+  find_package(tensorsort 0.2 REQUIRED)
 endif()
 
 add_executable(from_cpp ../vectors.cpp)

@@ -30,8 +30,20 @@ inline ts_scan_options to_c(const ScanOptions& options) {
 }
 
 inline ts_context to_c(const Context& context) {
-  return {sizeof(ts_context),      context.backend,         context.stream,  context.workspace,
-          context.workspace_bytes, context.workspace_query, context.threads, context.check};
+  const std::int32_t check = !context.check   ? TS_CHECK_DEFAULT
+                             : *context.check ? TS_CHECK_ALL
+                                              : TS_CHECK_NEVER;
+  return {sizeof(ts_context),
+          context.backend,
+          context.stream,
+          context.workspace,
+          context.workspace_bytes,
+          context.workspace_query,
+          context.threads,
+          check,
+          context.status,
+          context.should_stop,
+          context.should_stop_argument};
 }
 
 // Temporaries live to the end of the calling expression, so their addresses may go to the C ABI.
@@ -161,11 +173,12 @@ inline void sample(const View& logits, const View& uniform, const MutableView& t
   });
 }
 
-/// Where each of values[..., m] would go in the ascending sorted[..., n].
+/// Where each of values[..., m] would go in sorted[..., n]. Different types are compared exactly.
 inline void searchsorted(const View& sorted, const View& values, const MutableView& out,
                          const SearchOptions& options = {}, const Context& context = {}) {
   using namespace detail;
-  const ts_search_options c_options = {sizeof c_options, static_cast<std::int32_t>(options.side), 0};
+  const ts_search_options c_options = {sizeof c_options, static_cast<std::int32_t>(options.side),
+                                       options.descending, static_cast<std::int32_t>(options.nan), 0};
   throw_if_failed(ts_searchsorted(address(sorted.descriptor()), address(values.descriptor()),
                                   address(out.descriptor()), &c_options, address(to_c(context))));
 }
@@ -199,7 +212,7 @@ inline void group_by(const View& ids, std::int64_t num_groups, const MutableView
                               address(offsets.descriptor()), address(to_c(context))));
 }
 
-/// Running sums, minima or maxima along an axis. `out` may be `x` itself.
+/// Running sums, minima or maxima along an axis, in the type of `out`, which may be `x` itself.
 inline void scan(const View& x, const MutableView& out, const ScanOptions& options = {},
                  const Context& context = {}) {
   using namespace detail;

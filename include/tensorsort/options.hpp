@@ -59,7 +59,7 @@ struct TopkOptions {
   std::optional<View> lengths = std::nullopt;
 };
 
-/// A scalar for all rows, or a tensor with one value for each.
+/// A scalar for all rows, or a tensor that broadcasts against the rows.
 template <class Scalar>
 struct PerRow {
   PerRow(Scalar value) : scalar(value) {}
@@ -73,7 +73,7 @@ struct PerRow {
 /// The filters apply in this order.
 struct SamplingOptions {
   PerRow<double> temperature = 1.0;  ///< 0 keeps only the first maximum.
-  PerRow<std::int64_t> top_k = 0;    ///< 0 is off.
+  PerRow<std::int64_t> top_k = 0;    ///< 0 and -1 are off.
   PerRow<double> top_p = 1.0;
   PerRow<double> min_p = 0.0;
 };
@@ -82,6 +82,8 @@ enum class Side : std::int32_t { left = TS_SIDE_LEFT, right = TS_SIDE_RIGHT };
 
 struct SearchOptions {
   Side side = Side::left;
+  bool descending = false;  ///< This and `nan` are those of the sort that made the array.
+  Nan nan = Nan::largest;
 };
 
 /// `values`, `index` and `counts` have one axis, with room for every distinct element.
@@ -100,7 +102,10 @@ struct Context {
   std::size_t workspace_bytes = 0;
   std::size_t* workspace_query = nullptr;
   std::int32_t threads = 0;
-  bool check = false;
+  std::optional<bool> check = std::nullopt;  ///< TS_CHECK_ALL, TS_CHECK_NEVER, or if empty TS_CHECK_DEFAULT.
+  void* status = nullptr;
+  std::int32_t (*should_stop)(void* argument) = nullptr;
+  void* should_stop_argument = nullptr;
 };
 
 }  // namespace tensorsort

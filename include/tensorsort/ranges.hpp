@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <ranges>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -151,9 +152,11 @@ template <std::integral Index = std::int64_t, HostRange R>
   return result;
 }
 
-template <HostRange R>
+/// The results have the type `Result`, or by default that of the elements.
+template <class Result = void, HostRange R>
 [[nodiscard]] auto scan(const R& x, const ScanOptions& options = {}, const Context& context = {}) {
-  std::vector<std::ranges::range_value_t<R>> out(std::ranges::size(x));
+  using Element = std::conditional_t<std::is_void_v<Result>, std::ranges::range_value_t<R>, Result>;
+  std::vector<Element> out(std::ranges::size(x));
   tensorsort::scan(View(x), MutableView(out), options, context);
   return out;
 }

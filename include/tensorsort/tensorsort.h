@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TS_VERSION "0.1.0"
+#define TS_VERSION "0.2.0"
 #define TS_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
@@ -67,11 +67,12 @@ enum {
 
 typedef enum ts_status {
   TS_OK = 0,
-  TS_ERROR_TYPE = 1,   /* An element type. */
-  TS_ERROR_VALUE = 2,  /* A shape, device, range or overlap. */
-  TS_ERROR_INDEX = 3,  /* An axis or an index. */
-  TS_ERROR_MEMORY = 4, /* An allocation failed. */
-  TS_ERROR_BACKEND = 5 /* A back end is missing or failed. */
+  TS_ERROR_TYPE = 1,       /* An element type. */
+  TS_ERROR_VALUE = 2,      /* A shape, device, range or overlap. */
+  TS_ERROR_INDEX = 3,      /* An axis or an index. */
+  TS_ERROR_MEMORY = 4,     /* An allocation failed. */
+  TS_ERROR_BACKEND = 5,    /* A back end is missing or failed. */
+  TS_ERROR_INTERRUPTED = 6 /* The context's `should_stop` asked for it. */
 } ts_status;
 
 enum {
@@ -126,12 +127,12 @@ typedef struct ts_topk_options {
 } ts_topk_options;
 #define TS_TOPK_OPTIONS_INIT {sizeof(ts_topk_options), -1, 1, 1, TS_NAN_LARGEST}
 
-/* The filters apply in this order. A tensor, unless NULL, replaces its scalar with one value for each row:
- * integers for `top_k`, and float32 or float64 for the others. */
+/* The filters apply in this order. A tensor, unless NULL, replaces its scalar, and broadcasts against the
+ * rows. It holds integers for `top_k`, and float32 or float64 for the others. */
 typedef struct ts_sampling_options {
   size_t size;
   double temperature; /* 0 keeps only the first maximum. */
-  int64_t top_k;      /* 0 is off. */
+  int64_t top_k;      /* 0 and -1 are off. */
   double top_p;
   double min_p;
   const ts_tensor* row_temperature;
@@ -145,10 +146,24 @@ enum { TS_SIDE_LEFT = 0, TS_SIDE_RIGHT = 1 };
 
 typedef struct ts_search_options {
   size_t size;
-  int32_t side; /* TS_SIDE_* */
+  int32_t side;       /* TS_SIDE_* */
+  int32_t descending; /* This and `nan` are those of the sort that made the array. */
+  int32_t nan;        /* TS_NAN_* */
   int32_t reserved;
 } ts_search_options;
-#define TS_SEARCH_OPTIONS_INIT {sizeof(ts_search_options), TS_SIDE_LEFT, 0}
+#define TS_SEARCH_OPTIONS_INIT {sizeof(ts_search_options), TS_SIDE_LEFT, 0, TS_NAN_LARGEST, 0}
+
+/* What a call does about numbers on a GPU that may be bad. Numbers on the host are always checked. */
+enum {
+  /* It waits for the GPU, and fails on a bad index, offset or length. While a CUDA or HIP stream is being
+   * captured, it queues a device-side assertion instead. A recorded shader call is refused. */
+  TS_CHECK_DEFAULT = 0,
+  TS_CHECK_ALL = 1,   /* The same, and it waits to check sampling parameters too. */
+  TS_CHECK_NEVER = -1 /* It never waits. Each operation says what a bad number then gives. */
+};
+
+/* What a call stores in the context's `status`. */
+enum { TS_BAD_INDICES = 1, TS_BAD_OFFSETS = 2, TS_BAD_LENGTHS = 3 };
 
 /* Where and with what an operation runs. */
 typedef struct ts_context {
@@ -159,9 +174,16 @@ typedef struct ts_context {
   size_t workspace_bytes;  /* The size of `workspace`. */
   size_t* workspace_query; /* If set, the call only checks its arguments and stores the workspace it needs. */
   int32_t threads;         /* CPU threads; 0 for ts_get_num_threads(). */
-  int32_t check;           /* If set, wait for the GPU to report bad indices or parameters on it. */
+  int32_t check;           /* TS_CHECK_* */
+  /* If set, a uint32 on the GPU. The call then runs as under TS_CHECK_NEVER, and stores TS_BAD_* here if an
+   * index, offset or length is bad. Otherwise it leaves the word as it is. */
+  void* status;
+  /* If set, a CPU call asks this now and then, on the calling thread, and fails if the answer is not 0. A
+   * result may then be partly written, but no element of an input is lost. */
+  int32_t (*should_stop)(void* argument);
+  void* should_stop_argument;
 } ts_context;
-#define TS_CONTEXT_INIT {sizeof(ts_context), NULL, NULL, NULL, 0, NULL, 0, 0}
+#define TS_CONTEXT_INIT {sizeof(ts_context), NULL, NULL, NULL, 0, NULL, 0, TS_CHECK_DEFAULT, NULL, NULL, NULL}
 
 /* Stable sorts along one axis. Results have the shape of `x` (one axis for TS_AXIS_NONE) and any strides.
  * `values` has the type of `x`; `indices` is int64, int32 or uint32. A result may be `x` itself. */
@@ -173,7 +195,7 @@ TS_API ts_status ts_sort_with_indices(const ts_tensor* x, const ts_tensor* value
                                       const ts_sort_options* options, const ts_context* context);
 
 /* out[..., i, ...] = x[..., indices[..., i, ...], ...]. The other axes broadcast, and negative indices count
- * from the end. On a GPU an index out of range yields zero bits, unless `check` is set. */
+ * from the end. Under TS_CHECK_NEVER, an index out of range on a GPU yields zero bits. */
 TS_API ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const ts_tensor* out,
                                     int32_t axis, const ts_context* context);
 
@@ -187,15 +209,16 @@ TS_API ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, c
                                const ts_context* context);
 
 /* Sorts each x[offsets[i]:offsets[i + 1]] of a one-axis `x`, and copies what lies outside them. `indices`
- * count from the start of `x`; `values` may be `x` itself. If offsets on a GPU decrease or leave `x`, all of
- * `x` is copied unsorted, unless `check` is set. */
+ * count from the start of `x`; `values` may be `x` itself. Under TS_CHECK_NEVER, offsets on a GPU that
+ * decrease or leave `x` make it copy all of `x` unsorted. */
 TS_API ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const ts_tensor* values,
                                    const ts_tensor* indices, const ts_sort_options* options,
                                    const ts_context* context);
 
 /* The first k of a stable sort along one axis, for 0 <= k <= n. Results have the shape of `x`, with k on that
- * axis. `lengths`, unless NULL, has the other axes: only that many leading elements of each row take part,
- * and slots left over get a value of zero bits and an index of all ones. */
+ * axis. `lengths`, unless NULL, has the other axes: only that many leading elements of each row take part.
+ * Slots left over get an index of all ones, and the type's lowest value if `largest`, or else its highest;
+ * infinities count. Under TS_CHECK_NEVER, a bad length on a GPU is clamped. */
 TS_API ts_status ts_topk(const ts_tensor* x, int64_t k, const ts_tensor* lengths, const ts_tensor* values,
                          const ts_tensor* indices, const ts_topk_options* options, const ts_context* context);
 /* Element k, from 1, of a stable sort along one axis. Results have the other axes. */
@@ -204,14 +227,15 @@ TS_API ts_status ts_kthvalue(const ts_tensor* x, int64_t k, const ts_tensor* val
 
 /* `logits` is [..., tokens], of any float type. ts_filter_logits turns the dropped ones into -inf; `out` may
  * be `logits` itself. ts_sample draws tokens[...] by uniform[...], float32 or float64 in [0, 1). A row with
- * nothing above -inf keeps nothing, and gives -1. So does a bad parameter on a GPU, unless `check` is set. */
+ * nothing above -inf keeps nothing, and gives -1. So does a bad parameter on a GPU, except under
+ * TS_CHECK_ALL. */
 TS_API ts_status ts_filter_logits(const ts_tensor* logits, const ts_tensor* out,
                                   const ts_sampling_options* options, const ts_context* context);
 TS_API ts_status ts_sample(const ts_tensor* logits, const ts_tensor* uniform, const ts_tensor* tokens,
                            const ts_sampling_options* options, const ts_context* context);
 
-/* Where each of values[..., m] would go in the ascending sorted[..., n], of the same type. The leading axes
- * broadcast; against one row, `values` may have any shape. */
+/* Where each of values[..., m] would go in sorted[..., n]. The two may have any key types, and are compared
+ * exactly. The leading axes broadcast; against one row, `values` may have any shape. */
 TS_API ts_status ts_searchsorted(const ts_tensor* sorted, const ts_tensor* values, const ts_tensor* out,
                                  const ts_search_options* options, const ts_context* context);
 
@@ -231,8 +255,9 @@ TS_API ts_status ts_lexsort(const ts_tensor* keys, int32_t key_count, const ts_t
 TS_API ts_status ts_group_by(const ts_tensor* ids, int64_t num_groups, const ts_tensor* order,
                              const ts_tensor* offsets, const ts_context* context);
 
-/* Running sums, minima or maxima along one axis. `out` has the type and shape of `x` (one axis for
- * TS_AXIS_NONE), and may be `x` itself. */
+/* Running sums, minima or maxima along one axis. `out` has the shape of `x` (one axis for TS_AXIS_NONE), and
+ * may be `x` itself. Each element is first converted to the type of `out`, which for floats must be a float
+ * type. Integers wrap around. */
 TS_API ts_status ts_scan(const ts_tensor* x, const ts_tensor* out, const ts_scan_options* options,
                          const ts_context* context);
 
@@ -267,11 +292,14 @@ TS_API ts_status ts_choose_device(const char* backend, int32_t device_id);
 TS_API ts_status ts_set_num_threads(int32_t threads);
 TS_API int32_t ts_get_num_threads(void);
 
-/* Memory and stream order for bindings that link no GPU runtime. Freeing and copying wait for the device. */
+/* Memory and stream order for bindings that link no GPU runtime. Managed and pinned host memory can be
+ * allocated too. Freeing and copying wait for the device. */
 TS_API ts_status ts_allocate(ts_device device, size_t bytes, void** memory);
 TS_API ts_status ts_free(ts_device device, void* memory);
 TS_API ts_status ts_upload(ts_device device, void* memory, const void* host, size_t bytes, void* stream);
 TS_API ts_status ts_download(ts_device device, void* host, const void* memory, size_t bytes, void* stream);
+/* Returns when all work queued on `stream` is done. */
+TS_API ts_status ts_wait(ts_device device, void* stream);
 /* Work queued on `later` from now on starts after the work now queued on `earlier`. */
 TS_API ts_status ts_order_streams(ts_device device, void* earlier, void* later);
 

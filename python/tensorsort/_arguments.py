@@ -6,7 +6,7 @@ from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
-from tensorsort import _native
+from tensorsort import _dtypes, _native
 
 Nan = Literal["largest", "last", "total"]
 NAN_RULES = {"largest": 0, "last": 1, "total": 2}
@@ -80,10 +80,7 @@ def nan_rule(nan: object) -> int:
 
 
 def index_dtype_name(dtype: Any) -> str:
-    """Take the type by its name, or as any library spells it."""
-    if isinstance(dtype, type):
-        dtype = np.dtype(dtype)
-    name = str(dtype).removeprefix("torch.")
+    name = _dtypes.name_in_any_spelling(dtype)
     if name not in INDEX_DTYPES:
         raise TypeError(f'index_dtype is {name}; use "int64", "int32" or "uint32"')
     return name

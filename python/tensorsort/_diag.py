@@ -4,7 +4,7 @@ import math
 from typing import Any, Literal, SupportsIndex
 
 from tensorsort import _arguments, _native
-from tensorsort._call import Call
+from tensorsort._call import Call, gradients
 from tensorsort._libraries.base import Shape
 
 _ORDERS = {"C": 0, "F": 1}
@@ -53,7 +53,10 @@ def diag(x: Any, k: SupportsIndex = 0, *, order: Literal["C", "F"] = "C", backen
     else:
         result = call.result(None, "the result", _diagonals_shape(shape, k, 0, 1))
     _native.diag(call, call.x.operand, result.operand, k, backend)
-    return call.finish(result)
+    made = call.finish(result)
+    if not call.x.needs_gradient():
+        return made
+    return gradients().embedded(made, x, k) if len(shape) == 1 else gradients().diagonal(made, x, k, 0, 1)
 
 
 def diag_embed(x: Any, k: SupportsIndex = 0, *, backend: str | None = None) -> Any:
@@ -64,7 +67,8 @@ def diag_embed(x: Any, k: SupportsIndex = 0, *, backend: str | None = None) -> A
     call = Call(x)
     result = call.result(None, "the result", _matrices_shape(call.x.shape, k))
     _native.diag_embed(call, call.x.operand, result.operand, k, backend)
-    return call.finish(result)
+    made = call.finish(result)
+    return gradients().embedded(made, x, k) if call.x.needs_gradient() else made
 
 
 def diagonal(
@@ -84,4 +88,5 @@ def diagonal(
     call = Call(x)
     result = call.result(None, "the result", _diagonals_shape(call.x.shape, k, *axes))
     _native.diagonal(call, call.x.operand, result.operand, k, *axes, backend)
-    return call.finish(result)
+    made = call.finish(result)
+    return gradients().diagonal(made, x, k, *axes) if call.x.needs_gradient() else made

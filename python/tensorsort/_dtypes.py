@@ -1,5 +1,11 @@
 """Element types, as the integers that the native module takes: DLPack's code above the number of bits."""
 
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
 _INT, _UINT, _FLOAT, _OPAQUE, _BFLOAT, _COMPLEX, _BOOL, _E4M3FN, _E5M2 = 0, 1, 2, 3, 4, 5, 6, 10, 12
 
 KEYS = {
@@ -11,6 +17,7 @@ KEYS = {
     "float8_e4m3fn": _E4M3FN << 8 | 8,
     "float8_e5m2": _E5M2 << 8 | 8,
 }
+INTEGERS = frozenset(name for name in KEYS if "int" in name)
 _NAMED = KEYS | {f"complex{bits}": _COMPLEX << 8 | bits for bits in (64, 128)}
 _NAMES = {code: name for name, code in _NAMED.items()}
 
@@ -26,6 +33,21 @@ def code_of(argument: str, name: str, item_bytes: int) -> int:
 
 def name_of(code: int) -> str:
     return _NAMES.get(code) or f"DLPack code {code >> 8} of {code & 255} bits"
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = np.dtype(
+        name if name in np.sctypeDict else getattr(import_module("ml_dtypes"), name)
+    )
+    return dtype
+
+
+def name_in_any_spelling(dtype: Any) -> str:
+    """Take a type by its name, or as NumPy, PyTorch, CuPy or JAX spells it."""
+    if isinstance(dtype, type) or (isinstance(dtype, str) and dtype not in KEYS):
+        with suppress(TypeError):
+            dtype = np.dtype(dtype)
+    return str(dtype).removeprefix("torch.")
 
 
 def item_bytes(code: int) -> int:

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple, SupportsIndex
 
 from tensorsort import _arguments, _dtypes, _native
-from tensorsort._call import Call
+from tensorsort._call import Call, gradients
 from tensorsort._libraries.base import Array, Shape
 
 
@@ -48,13 +48,17 @@ def unique(
         return call.indices(None, name, shape, index_dtype) if _arguments.flag(name, is_wanted) else None
 
     values = call.result(None, "values", room)
-    index = optional("return_index", return_index, room)
+    is_tracked = call.x.needs_gradient()
+    index = optional("return_index", _arguments.flag("return_index", return_index) or is_tracked, room)
     inverse = optional("return_inverse", return_inverse, call.x.shape)
     counts = optional("return_counts", return_counts, room)
     results = (values, index, inverse, counts)
     operands = [result.operand if result else None for result in results]
     count = _native.unique(call, call.x.operand, operands, _arguments.backend_name(backend))
     found = [call.finish(result if result is inverse else result.head(count)) for result in results if result]
+    if is_tracked:
+        # A view of the first elements cannot be given a gradient of its own.
+        found[0] = gradients().taken(found[0].clone(), x, found[1] if return_index else found.pop(1), None)
     return tuple(found) if len(found) > 1 else found[0]
 
 

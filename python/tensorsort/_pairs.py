@@ -1,10 +1,12 @@
 """sort_keys and sort_pairs."""
 
+import math
 from typing import Any, NamedTuple, SupportsIndex
 
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import Call
+from tensorsort._call import Call, gradients
+from tensorsort._libraries.base import Array
 
 
 class Pairs(NamedTuple):
@@ -24,6 +26,17 @@ def _options(
         _arguments.nan_rule(nan),
         _arguments.backend_name(backend),
     )
+
+
+def _order_for_gradients(call: Call, tracked: Array, options: tuple[Any, ...]) -> Any:
+    """Return the order as a PyTorch tensor, like `tracked`. It comes first, since the sort may overwrite the keys."""
+    import torch
+
+    count = math.prod(call.x.shape)
+    order = call.input(torch.arange(count, device=tracked.value.device), "the order")
+    spare_keys = call.spare(_arguments.flattened(call.x.shape))
+    _native.sort_pairs(call, call.x.operand, order.operand, spare_keys.operand, order.operand, *options)
+    return order.value
 
 
 def sort_keys(
@@ -51,8 +64,12 @@ def sort_keys(
     call = Call(keys, "keys")
     _dtypes.require_key(call.x.dtype, "keys")
     result = call.result(out, "out", _arguments.flattened(call.x.shape))
+    order = _order_for_gradients(call, call.x, options) if call.x.needs_gradient() else None
     _native.sort_pairs(call, call.x.operand, None, result.operand, None, *options)
-    return call.finish(result)
+    ordered = call.finish(result)
+    if order is not None:
+        gradients().taken(ordered, keys, order, None)
+    return ordered
 
 
 def sort_pairs(
@@ -91,5 +108,10 @@ def sort_pairs(
     payload = call.input(values, "values")
     keys_out = call.result(out[0], "out.keys", _arguments.flattened(call.x.shape))
     values_out = call.result(out[1], "out.values", _arguments.flattened(payload.shape), like=payload)
+    tracked = [array for array in (call.x, payload) if array.needs_gradient()]
+    order = _order_for_gradients(call, tracked[0], options) if tracked else None
     _native.sort_pairs(call, call.x.operand, payload.operand, keys_out.operand, values_out.operand, *options)
-    return Pairs(call.finish(keys_out), call.finish(values_out))
+    results = Pairs(call.finish(keys_out), call.finish(values_out))
+    for array in tracked:
+        gradients().taken(results[array is payload], array.value, order, None)
+    return results

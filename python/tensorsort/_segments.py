@@ -5,7 +5,7 @@ from typing import Any
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import Nan
 from tensorsort._call import Call
-from tensorsort._sort import Sorted
+from tensorsort._sort import Sorted, finish_sorted
 
 
 def segmented_sort(
@@ -16,7 +16,7 @@ def segmented_sort(
     nan: Nan = "largest",
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
-    check: bool = False,
+    check: bool = True,
     backend: str | None = None,
 ) -> Sorted:
     """Sort each `x[offsets[i]:offsets[i + 1]]`, and return `(values, indices into x)`.
@@ -28,8 +28,9 @@ def segmented_sort(
         nan: As for `sort`.
         index_dtype: As for `argsort`.
         out: A pair of arrays for the results. The first may be `x` itself.
-        check: For offsets on a GPU: wait for it, and raise ValueError if one is bad. Otherwise a bad one
-            leaves all of `x` unsorted. Offsets on the host are always checked.
+        check: For offsets on a GPU: wait for it, and raise ValueError if one is bad. In a CUDA graph, an
+            assertion fails on the device instead. With False nothing waits, and a bad offset leaves all of
+            `x` unsorted. Offsets on the host are always checked.
         backend: As for `sort`.
     """
     options = (
@@ -41,8 +42,8 @@ def segmented_sort(
     out = _arguments.pair(out, "values, indices")
     call = Call(x)
     _dtypes.require_key(call.x.dtype)
-    bounds = call.input(offsets, "offsets")
+    bounds = call.numbers(offsets, "offsets", "int64")
     values = call.result(out[0], "out.values", call.x.shape)
     indices = call.indices(out[1], "out.indices", call.x.shape, index_dtype)
     _native.segmented_sort(call, call.x.operand, bounds.operand, values.operand, indices.operand, *options)
-    return Sorted(call.finish(values), call.finish(indices))
+    return finish_sorted(call, values, indices, 0)

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple, SupportsIndex
 
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import Call
+from tensorsort._call import Call, gradients, is_dask_array, lazily
+from tensorsort._libraries.base import Array
 
 _UNWANTED: Any = object()
 
@@ -14,6 +15,14 @@ class Sorted(NamedTuple):
 
     values: Any
     indices: Any
+
+
+def finish_sorted(call: Call, values: Array, indices: Array, axis: Any) -> Sorted:
+    """Return the elements of x that a call has picked along an axis, and their indices."""
+    results = Sorted(call.finish(values), call.finish(indices))
+    if call.x.needs_gradient():
+        gradients().taken(results.values, call.x.value, results.indices, axis)
+    return results
 
 
 def _sort(
@@ -39,6 +48,19 @@ def _sort(
         and (new := _native.plain_sort(x, not values_out, not indices_out, axis, descending, NAN_RULES[nan]))
     ):
         return new
+    if is_dask_array(x):
+        name = (
+            "sort"
+            if indices_out is _UNWANTED
+            else "argsort"
+            if values_out is _UNWANTED
+            else "sort_with_indices"
+        )
+        outs = [out for out in (values_out, indices_out) if out is not _UNWANTED]
+        lazy = lazily(
+            name, x, axis, descending=descending, nan=nan, index_dtype=index_dtype, out=outs, backend=backend
+        )
+        return (lazy, lazy) if len(outs) == 1 else lazy
 
     options = (
         _arguments.axis_number(axis),
@@ -52,6 +74,8 @@ def _sort(
     values = indices = None
     if values_out is not _UNWANTED:
         values = call.result(values_out, "out" if indices_out is _UNWANTED else "out.values", shape)
+    if values and indices_out is _UNWANTED and call.x.needs_gradient():
+        indices_out = None
     if indices_out is not _UNWANTED:
         argument = "out" if values_out is _UNWANTED else "out.indices"
         indices = call.indices(indices_out, argument, shape, index_dtype)
@@ -62,6 +86,8 @@ def _sort(
         indices.operand if indices else None,
         *options,
     )
+    if values and indices:
+        return finish_sorted(call, values, indices, axis)
     return values and call.finish(values), indices and call.finish(indices)
 
 

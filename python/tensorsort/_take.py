@@ -3,7 +3,7 @@
 from typing import Any, SupportsIndex
 
 from tensorsort import _arguments, _native
-from tensorsort._call import Call
+from tensorsort._call import Call, gradients
 from tensorsort._libraries.base import Shape
 
 
@@ -20,7 +20,7 @@ def take_along_axis(
     axis: SupportsIndex | None = -1,
     *,
     out: Any = None,
-    check: bool = False,
+    check: bool = True,
     backend: str | None = None,
 ) -> Any:
     """Pick elements of `x` along an axis, as `numpy.take_along_axis` does.
@@ -31,8 +31,9 @@ def take_along_axis(
             and the other axes broadcast.
         axis: The axis to pick along; None picks from the flattened array, by 1-d indices.
         out: Where to write the result. It may be `x` or `indices` itself.
-        check: For indices on a GPU: wait for it, and raise IndexError if one is out of range. Otherwise
-            such an index yields zero. Indices on the host are always checked.
+        check: For indices on a GPU: wait for it, and raise IndexError if one is out of range. In a CUDA
+            graph, an assertion fails on the device instead. With False nothing waits, and such an index
+            yields zero. Indices on the host are always checked.
         backend: As for `sort`.
     """
     options = (
@@ -41,7 +42,10 @@ def take_along_axis(
         _arguments.flag("check", check),
     )
     call = Call(x)
-    positions = call.input(indices, "indices")
+    positions = call.numbers(indices, "indices", "int64")
     result = call.result(out, "out", _result_shape(call.x.shape, positions.shape, options[0]))
     _native.take_along_axis(call, call.x.operand, positions.operand, result.operand, *options)
-    return call.finish(result)
+    taken = call.finish(result)
+    if call.x.needs_gradient():
+        gradients().taken(taken, x, positions.value, axis, wraps=not positions.dtype.startswith("u"))
+    return taken

@@ -4,9 +4,9 @@ from typing import Any, SupportsIndex
 
 from tensorsort import _arguments, _dtypes, _native
 from tensorsort._arguments import Nan
-from tensorsort._call import Call
+from tensorsort._call import Call, is_dask_array, lazily
 from tensorsort._libraries.base import Shape
-from tensorsort._sort import Sorted
+from tensorsort._sort import Sorted, finish_sorted
 
 
 def _shape_with(shape: Shape, axis: int, size: Shape) -> Shape:
@@ -32,7 +32,7 @@ def topk(
     nan: Nan = "largest",
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
-    check: bool = False,
+    check: bool = True,
     backend: str | None = None,
 ) -> Sorted:
     """Return the first k of `sort_with_indices(x, descending=largest)` as `(values, indices)`.
@@ -44,14 +44,25 @@ def topk(
         largest: Whether to keep the largest, or else the smallest.
         sorted: If False, the same elements come in index order.
         lengths: One count for each row, on the same device. Only that many leading elements take part, and
-            slots left over get a value of 0 and an index of -1.
+            slots left over get an index of -1 and the value that sorts last: -inf or the type's lowest if
+            `largest`, and otherwise +inf or its highest.
         nan: As for `sort`.
         index_dtype: As for `argsort`.
         out: A pair of arrays for the results.
         check: For lengths on a GPU: wait for it, and raise ValueError if one is negative or past the row.
-            Otherwise such a length is clamped. Lengths on the host are always checked.
+            In a CUDA graph, an assertion fails on the device instead. With False nothing waits, and such a
+            length is clamped. Lengths on the host are always checked.
         backend: As for `sort`.
     """
+    if is_dask_array(x):
+        others = {
+            "sorted": sorted,
+            "lengths": lengths,
+            "index_dtype": index_dtype,
+            "out": out,
+            "backend": backend,
+        }
+        return Sorted(*lazily("topk", x, k, axis, largest=largest, nan=nan, **others))
     count = _arguments.integer("k", k, ValueError, 63)
     options = (
         _arguments.axis_number(axis),
@@ -64,12 +75,12 @@ def topk(
     out = _arguments.pair(out, "values, indices")
     call = Call(x)
     _dtypes.require_key(call.x.dtype)
-    counts = None if lengths is None else call.per_row(lengths, "lengths", "int64").operand
+    counts = None if lengths is None else call.numbers(lengths, "lengths", "int64").operand
     shape = _shape_with(call.x.shape, options[0], (count,))
     values = call.result(out[0], "out.values", shape)
     indices = call.indices(out[1], "out.indices", shape, index_dtype)
     _native.topk(call, call.x.operand, count, counts, values.operand, indices.operand, *options)
-    return Sorted(call.finish(values), call.finish(indices))
+    return finish_sorted(call, values, indices, axis)
 
 
 def kthvalue(
@@ -90,4 +101,4 @@ def kthvalue(
     values = call.result(None, "values", shape)
     indices = call.indices(None, "indices", shape, index_dtype)
     _native.kthvalue(call, call.x.operand, rank, values.operand, indices.operand, *options)
-    return Sorted(call.finish(values), call.finish(indices))
+    return finish_sorted(call, values, indices, axis)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::error::{backend_name, check, narrowed};
 use crate::{sys, Result};
 
-/// Where and with what operations run. On a GPU they are queued, and do not wait for the device.
+/// Where and with what operations run. On a GPU they are queued, and wait only as [`Context::check`] says.
 #[derive(Clone, Debug)]
 pub struct Context {
     backend: Option<String>,
@@ -16,7 +16,8 @@ pub struct Context {
     /// While sizing, the most that a call has needed.
     needed: Option<Arc<AtomicUsize>>,
     threads: usize,
-    check: bool,
+    check: Option<bool>,
+    status: *mut c_void,
 }
 
 // SAFETY: a stream and device memory may be used from any thread.
@@ -32,7 +33,8 @@ impl Context {
             workspace: (null_mut(), 0),
             needed: None,
             threads: 0,
-            check: false,
+            check: None,
+            status: null_mut(),
         }
     }
 
@@ -48,10 +50,20 @@ impl Context {
         Self { threads, ..self }
     }
 
-    /// Waits for a GPU to report a bad index, offset, length or parameter.
+    /// By default, a call waits for a GPU to report a bad index, offset or length. With `true` it also waits for
+    /// bad sampling parameters. With `false` it never waits, and a bad number gives the documented fill.
     #[must_use]
     pub fn check(self, check: bool) -> Self {
-        Self { check, ..self }
+        Self { check: Some(check), ..self }
+    }
+
+    /// Never waits. A call stores 1, 2 or 3 in this word if an index, an offset or a length is bad.
+    ///
+    /// # Safety
+    /// The word must lie on the data's device, and last until the queued work is done.
+    #[must_use]
+    pub unsafe fn status(self, word: *mut u32) -> Self {
+        Self { status: word.cast(), ..self }
     }
 
     /// Queues on this `cudaStream_t` or `hipStream_t`.
@@ -91,7 +103,8 @@ impl Context {
             workspace_bytes: self.workspace.1,
             workspace_query: if self.needed.is_some() { &mut bytes } else { null_mut() },
             threads: narrowed("threads", self.threads)?,
-            check: self.check.into(),
+            check: self.check.map_or(0, |check| if check { 1 } else { -1 }),
+            status: self.status,
         }))?;
         if let Some(needed) = &self.needed {
             needed.fetch_max(bytes, Ordering::Relaxed);

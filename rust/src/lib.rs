@@ -45,7 +45,8 @@ pub use element::{Bf16, DType, Element, F8E4m3fn, F8E5m2, Index, F16};
 pub use error::{Error, ErrorKind, Result};
 pub use operations::UniqueResults;
 pub use options::{
-    KeyOptions, Nan, PerRow, SamplingOptions, ScanOp, ScanOptions, Side, SortOptions, TopkOptions,
+    KeyOptions, Nan, PerRow, SamplingOptions, ScanOp, ScanOptions, SearchOptions, Side, SortOptions,
+    TopkOptions,
 };
 pub use settings::{backends, choose_device, describe_backend, num_threads, set_num_threads, version};
 pub use slices::{argsort, sort, sort_pairs, sort_with_indices, topk};

@@ -6,8 +6,8 @@ use std::mem::size_of;
 use crate::error::narrowed;
 use crate::options::axis_number;
 use crate::{
-    sys, Context, KeyOptions, PerRow, Result, SamplingOptions, ScanOptions, Side, SortOptions, TopkOptions,
-    View, ViewMut,
+    sys, Context, KeyOptions, PerRow, Result, SamplingOptions, ScanOptions, SearchOptions, SortOptions,
+    TopkOptions, View, ViewMut,
 };
 
 /// The results of [`Context::unique`] that may be left out.
@@ -265,17 +265,16 @@ impl Context {
         })
     }
 
-    /// Finds where each value would go in the ascending last axis of `sorted`.
+    /// Finds where each value would go in the last axis of `sorted`. Different types are compared exactly.
     pub fn searchsorted<'a>(
         &self,
         sorted: impl Into<View<'a>>,
         values: impl Into<View<'a>>,
         out: impl Into<ViewMut<'a>>,
-        side: Side,
+        options: impl Into<SearchOptions>,
     ) -> Result<()> {
         let (sorted, values, out) = (sorted.into().0, values.into().0, out.into().0);
-        let options =
-            sys::SearchOptions { size: size_of::<sys::SearchOptions>(), side: side as i32, reserved: 0 };
+        let options = options.into();
         self.run(|context| unsafe {
             sys::ts_searchsorted(&sorted.tensor(), &values.tensor(), &out.tensor(), &options, context)
         })
@@ -329,7 +328,7 @@ impl Context {
         })
     }
 
-    /// Gives running sums, minima or maxima along an axis.
+    /// Gives running sums, minima or maxima along an axis, in the type of `out`.
     pub fn scan<'a>(
         &self,
         x: impl Into<View<'a>>,

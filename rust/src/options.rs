@@ -23,7 +23,7 @@ pub enum Nan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ScanOp {
-    /// The default. Integers wrap.
+    /// The default. Integers wrap around in the result's type.
     Sum,
     /// A NaN is carried forward.
     Min,
@@ -32,6 +32,7 @@ pub enum ScanOp {
 }
 
 /// Where a sought value goes among the elements that equal it.
+#[repr(i32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     /// Before them.
@@ -96,6 +97,25 @@ options! {
         /// Where NaNs go.
         nan: Nan as Nan = Nan::Largest, Nan::from;
         @ reserved
+    }
+}
+
+options! {
+    /// For [`Context::searchsorted`](crate::Context::searchsorted). A [`Side`] alone does as well.
+    SearchOptions {
+        /// By default the left.
+        side: Side as Side = Side::Left, Side::from;
+        /// That of the sort which made the array.
+        descending: bool as i32 = 0, i32::from;
+        /// The same.
+        nan: Nan as Nan = Nan::Largest, Nan::from;
+        @ reserved
+    }
+}
+
+impl From<Side> for SearchOptions {
+    fn from(side: Side) -> Self {
+        Self::new().side(side)
     }
 }
 
@@ -193,7 +213,7 @@ impl<'a> SamplingOptions<'a> {
         Self { temperature: temperature.into(), ..self }
     }
 
-    /// Keeps exactly this many tokens. 0 is off.
+    /// Keeps exactly this many tokens. 0 and -1 are off.
     #[must_use]
     pub fn top_k(self, top_k: impl Into<PerRow<'a, i64>>) -> Self {
         Self { top_k: top_k.into(), ..self }

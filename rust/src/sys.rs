@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::os::raw::c_char;
 
-use crate::{DType, Device, KeyOptions, ScanOptions, SortOptions, TopkOptions};
+use crate::{DType, Device, KeyOptions, ScanOptions, SearchOptions, SortOptions, TopkOptions};
 
 pub type Status = i32;
 /// As an axis, none; as an end bit, the key's width.
@@ -31,13 +31,7 @@ pub struct SamplingOptions<'a> {
     pub per_row: [Option<&'a Tensor>; 4],
 }
 
-#[repr(C)]
-pub struct SearchOptions {
-    pub size: usize,
-    pub side: i32,
-    pub reserved: i32,
-}
-
+/// The leading fields of `ts_context`; its size tells the library that the rest keep their defaults.
 #[repr(C)]
 pub struct Context {
     pub size: usize,
@@ -48,6 +42,7 @@ pub struct Context {
     pub workspace_query: *mut usize,
     pub threads: i32,
     pub check: i32,
+    pub status: *mut c_void,
 }
 
 extern "C" {

@@ -54,11 +54,7 @@ fn buffers_and_host_data() -> Result<()> {
         assert_eq!(context.download(&buffer)?, sorted);
     }
     let (x, mut out) = (context.upload(&[5, 6], GPU)?, context.upload(&[9], GPU)?);
-    let error = context
-        .clone()
-        .check(true)
-        .take_along_axis(&x, &context.upload(&[2], GPU)?, &mut out, 0)
-        .unwrap_err();
+    let error = context.clone().take_along_axis(&x, &context.upload(&[2], GPU)?, &mut out, 0).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Index);
     assert_eq!(context.sort(&x, &mut [0, 0], SortOptions::new()).unwrap_err().kind(), ErrorKind::Value);
     Ok(())

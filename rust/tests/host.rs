@@ -141,6 +141,8 @@ fn searching_grouping_scans_and_diagonals() -> Result<()> {
     let (mut out, mut more) = ([0; 4], [0; 4]);
     context.searchsorted(&[0, 1, 1, 2], &x, &mut out, Side::Right)?;
     assert_eq!(out, [4, 1, 4, 3]);
+    context.searchsorted(&[2.5, 1.0, 0.5], &x, &mut out, SearchOptions::new().descending(true))?;
+    assert_eq!(out, [1, 3, 1, 1]);
     let count = context.unique(
         &x,
         &mut out,

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "abi/aliases.h"
 #include "abi/guard.h"
 #include "backend/cpu/threads.h"
 #include "backend/registry.h"
@@ -11,9 +12,35 @@
 namespace ts {
 namespace {
 
-ts_context read(const ts_context* context) {
-  return read_options("context", context, ts_context TS_CONTEXT_INIT);
-}
+// A call's context, made after its tensors. While it lives, the call may be interrupted where that loses
+// nothing.
+class Scope {
+ public:
+  // Any tensor may be null. `in_place` is where the call may stop if a result is one of the inputs.
+  Scope(const ts_context* given, std::span<Tensor* const> inputs,
+        std::initializer_list<const Tensor*> results, cpu::StopPoint in_place)
+      : context_(read_options("context", given, ts_context TS_CONTEXT_INIT)),
+        interruption_(context_, overwrites(inputs, results) ? in_place : cpu::StopPoint::kAnywhere) {}
+  Scope(const ts_context* given, std::initializer_list<Tensor*> inputs,
+        std::initializer_list<const Tensor*> results, cpu::StopPoint in_place = cpu::StopPoint::kNowhere)
+      : Scope(given, std::span(inputs), results, in_place) {}
+
+  operator const ts_context&() const { return context_; }
+
+ private:
+  [[nodiscard]] bool overwrites(std::span<Tensor* const> inputs,
+                                std::initializer_list<const Tensor*> results) const {
+    bool any = false;
+    for (Tensor* input : inputs) any |= input != nullptr && resolve_aliases(*input, results, context_);
+    return any;
+  }
+
+  ts_context context_;
+  cpu::Interruption interruption_;
+};
+
+// A sort only moves elements, so it loses none if it stops between rows.
+constexpr cpu::StopPoint kBetweenRows = cpu::StopPoint::kNoRowHalfWritten;
 
 ts_sort_options read(const ts_sort_options* options) {
   return read_options("options", options, ts_sort_options TS_SORT_OPTIONS_INIT);
@@ -41,6 +68,13 @@ ts_search_options read(const ts_search_options* options) {
 
 Backend& owner_of(ts_device device) { return open_backend(backend_of(canonical_device(device))); }
 
+// Pinned host memory comes from the GPU's runtime, though the CPU works on it.
+Backend& allocator_of(ts_device device) {
+  if (device.device_type == TS_DEVICE_CUDA_HOST) device.device_type = TS_DEVICE_CUDA;
+  if (device.device_type == TS_DEVICE_ROCM_HOST) device.device_type = TS_DEVICE_ROCM;
+  return owner_of(device);
+}
+
 void copy(ts_device device, void* to, const void* from, size_t bytes, Direction direction, void* stream) {
   if (bytes == 0) return;
   if (to == nullptr || from == nullptr) fail(TS_ERROR_VALUE, "an address is NULL but bytes is ", bytes);
@@ -51,7 +85,9 @@ void copy(ts_device device, void* to, const void* from, size_t bytes, Direction 
 }  // namespace ts
 
 using ts::guard;
+using ts::kBetweenRows;
 using ts::read;
+using ts::Scope;
 using ts::Tensor;
 
 ts_status ts_sort(const ts_tensor* x, const ts_tensor* values, const ts_sort_options* options,
@@ -59,7 +95,7 @@ ts_status ts_sort(const ts_tensor* x, const ts_tensor* values, const ts_sort_opt
   return guard("sort", [&] {
     Tensor keys("x", x);
     Tensor out("out", values);
-    ts::sort(keys, &out, nullptr, read(options), read(context));
+    ts::sort(keys, &out, nullptr, read(options), Scope(context, {&keys}, {&out}, kBetweenRows));
   });
 }
 
@@ -68,7 +104,7 @@ ts_status ts_argsort(const ts_tensor* x, const ts_tensor* indices, const ts_sort
   return guard("argsort", [&] {
     Tensor keys("x", x);
     Tensor out("out", indices);
-    ts::sort(keys, nullptr, &out, read(options), read(context));
+    ts::sort(keys, nullptr, &out, read(options), Scope(context, {&keys}, {&out}));
   });
 }
 
@@ -78,7 +114,8 @@ ts_status ts_sort_with_indices(const ts_tensor* x, const ts_tensor* values, cons
     Tensor keys("x", x);
     Tensor out_values("out.values", values);
     Tensor out_indices("out.indices", indices);
-    ts::sort(keys, &out_values, &out_indices, read(options), read(context));
+    ts::sort(keys, &out_values, &out_indices, read(options),
+             Scope(context, {&keys}, {&out_values, &out_indices}));
   });
 }
 
@@ -88,7 +125,7 @@ ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const
     Tensor source("x", x);
     Tensor positions("indices", indices);
     Tensor result("out", out);
-    ts::take_along_axis(source, positions, result, axis, read(context));
+    ts::take_along_axis(source, positions, result, axis, Scope(context, {&source, &positions}, {&result}));
   });
 }
 
@@ -97,7 +134,8 @@ ts_status ts_sort_keys(const ts_tensor* keys, const ts_tensor* out, const ts_key
   return guard("sort_keys", [&] {
     Tensor input("keys", keys);
     Tensor result("out", out);
-    ts::sort_pairs(input, nullptr, result, nullptr, read(options), read(context));
+    ts::sort_pairs(input, nullptr, result, nullptr, read(options),
+                   Scope(context, {&input}, {&result}, kBetweenRows));
   });
 }
 
@@ -109,7 +147,8 @@ ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts
     Tensor payload("values", values);
     Tensor out_keys("out.keys", keys_out);
     Tensor out_values("out.values", values_out);
-    ts::sort_pairs(input, &payload, out_keys, &out_values, read(options), read(context));
+    ts::sort_pairs(input, &payload, out_keys, &out_values, read(options),
+                   Scope(context, {&input, &payload}, {&out_keys, &out_values}, kBetweenRows));
   });
 }
 
@@ -121,7 +160,8 @@ ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const 
     Tensor bounds("offsets", offsets);
     Tensor out_values("out.values", values);
     Tensor out_indices("out.indices", indices);
-    ts::segmented_sort(keys, bounds, out_values, out_indices, read(options), read(context));
+    ts::segmented_sort(keys, bounds, out_values, out_indices, read(options),
+                       Scope(context, {&keys, &bounds}, {&out_values, &out_indices}));
   });
 }
 
@@ -132,7 +172,8 @@ ts_status ts_topk(const ts_tensor* x, int64_t k, const ts_tensor* lengths, const
     ts::MaybeTensor counts("lengths", lengths);
     Tensor out_values("out.values", values);
     Tensor out_indices("out.indices", indices);
-    ts::topk(keys, k, counts.get(), out_values, out_indices, read(options), read(context));
+    ts::topk(keys, k, counts.get(), out_values, out_indices, read(options),
+             Scope(context, {&keys, counts.get()}, {&out_values, &out_indices}));
   });
 }
 
@@ -142,7 +183,8 @@ ts_status ts_kthvalue(const ts_tensor* x, int64_t k, const ts_tensor* values, co
     Tensor keys("x", x);
     Tensor out_values("out.values", values);
     Tensor out_indices("out.indices", indices);
-    ts::kthvalue(keys, k, out_values, out_indices, read(options), read(context));
+    ts::kthvalue(keys, k, out_values, out_indices, read(options),
+                 Scope(context, {&keys}, {&out_values, &out_indices}));
   });
 }
 
@@ -151,7 +193,7 @@ ts_status ts_filter_logits(const ts_tensor* logits, const ts_tensor* out, const 
   return guard("filter_logits", [&] {
     Tensor input("logits", logits);
     Tensor result("out", out);
-    ts::filter_logits(input, result, read(options), read(context));
+    ts::filter_logits(input, result, read(options), Scope(context, {&input}, {&result}));
   });
 }
 
@@ -161,7 +203,7 @@ ts_status ts_sample(const ts_tensor* logits, const ts_tensor* uniform, const ts_
     Tensor input("logits", logits);
     Tensor shares("uniform", uniform);
     Tensor result("out", tokens);
-    ts::sample(input, shares, result, read(options), read(context));
+    ts::sample(input, shares, result, read(options), Scope(context, {&input, &shares}, {&result}));
   });
 }
 
@@ -171,7 +213,7 @@ ts_status ts_searchsorted(const ts_tensor* sorted, const ts_tensor* values, cons
     Tensor rows("sorted", sorted);
     Tensor sought("values", values);
     Tensor result("out", out);
-    ts::searchsorted(rows, sought, result, read(options), read(context));
+    ts::searchsorted(rows, sought, result, read(options), Scope(context, {&rows, &sought}, {&result}));
   });
 }
 
@@ -185,8 +227,9 @@ ts_status ts_unique(const ts_tensor* x, const ts_tensor* values, const ts_tensor
     ts::MaybeTensor out_index("index", index);
     ts::MaybeTensor out_inverse("inverse", inverse);
     ts::MaybeTensor out_counts("counts", counts);
-    *count =
-        ts::unique(input, out_values, out_index.get(), out_inverse.get(), out_counts.get(), read(context));
+    *count = ts::unique(
+        input, out_values, out_index.get(), out_inverse.get(), out_counts.get(),
+        Scope(context, {&input}, {&out_values, out_index.get(), out_inverse.get(), out_counts.get()}));
   });
 }
 
@@ -196,12 +239,15 @@ ts_status ts_lexsort(const ts_tensor* keys, int32_t key_count, const ts_tensor* 
     if (key_count < 1) ts::fail(TS_ERROR_VALUE, "there are ", key_count, " keys; pass at least one");
     std::vector<std::string> names(key_count);
     std::vector<Tensor> columns;
+    columns.reserve(key_count);
+    std::vector<Tensor*> inputs;
     for (int i = 0; i < key_count; ++i) {
       names[i] = "keys[" + std::to_string(i) + "]";
-      columns.emplace_back(names[i].c_str(), keys == nullptr ? nullptr : keys + i);
+      inputs.push_back(&columns.emplace_back(names[i].c_str(), keys == nullptr ? nullptr : keys + i));
     }
     Tensor result("out", indices);
-    ts::lexsort(columns, result, read(options), read(context));
+    ts::lexsort(columns, result, read(options),
+                Scope(context, inputs, {&result}, ts::cpu::StopPoint::kNowhere));
   });
 }
 
@@ -211,7 +257,8 @@ ts_status ts_group_by(const ts_tensor* ids, int64_t num_groups, const ts_tensor*
     Tensor input("ids", ids);
     Tensor out_order("order", order);
     Tensor out_offsets("offsets", offsets);
-    ts::group_by(input, num_groups, out_order, out_offsets, read(context));
+    ts::group_by(input, num_groups, out_order, out_offsets,
+                 Scope(context, {&input}, {&out_order, &out_offsets}));
   });
 }
 
@@ -220,7 +267,7 @@ ts_status ts_scan(const ts_tensor* x, const ts_tensor* out, const ts_scan_option
   return guard("scan", [&] {
     Tensor input("x", x);
     Tensor result("out", out);
-    ts::scan(input, result, read(options), read(context));
+    ts::scan(input, result, read(options), Scope(context, {&input}, {&result}));
   });
 }
 
@@ -228,7 +275,7 @@ ts_status ts_diag(const ts_tensor* x, const ts_tensor* out, int64_t k, const ts_
   return guard("diag", [&] {
     Tensor input("x", x);
     Tensor result("out", out);
-    ts::diag(input, result, k, read(context));
+    ts::diag(input, result, k, Scope(context, {&input}, {&result}));
   });
 }
 
@@ -236,7 +283,7 @@ ts_status ts_diag_embed(const ts_tensor* x, const ts_tensor* out, int64_t k, con
   return guard("diag_embed", [&] {
     Tensor input("x", x);
     Tensor result("out", out);
-    ts::diag_embed(input, result, k, read(context));
+    ts::diag_embed(input, result, k, Scope(context, {&input}, {&result}));
   });
 }
 
@@ -245,11 +292,11 @@ ts_status ts_diagonal(const ts_tensor* x, const ts_tensor* out, int64_t k, int32
   return guard("diagonal", [&] {
     Tensor input("x", x);
     Tensor result("out", out);
-    ts::diagonal(input, result, k, axis1, axis2, read(context));
+    ts::diagonal(input, result, k, axis1, axis2, Scope(context, {&input}, {&result}));
   });
 }
 
-const char* ts_last_error() { return ts::last_error; }
+const char* ts_last_error() { return ts::prepare_thread_storage() ? ts::last_error : "out of host memory"; }
 
 const char* ts_version() { return TS_VERSION; }
 
@@ -275,12 +322,13 @@ int32_t ts_get_num_threads() { return ts::cpu::default_threads(); }
 ts_status ts_allocate(ts_device device, size_t bytes, void** memory) {
   return guard("allocate", [&] {
     if (memory == nullptr) ts::fail(TS_ERROR_VALUE, "memory is NULL; pass where to store the address");
-    *memory = ts::owner_of(device).allocate(std::max<size_t>(bytes, 1), device.device_id);
+    *memory =
+        ts::allocator_of(device).allocate(std::max<size_t>(bytes, 1), device.device_type, device.device_id);
   });
 }
 
 ts_status ts_free(ts_device device, void* memory) {
-  return guard("free", [&] { ts::owner_of(device).free(memory, device.device_id); });
+  return guard("free", [&] { ts::allocator_of(device).free(memory, device.device_type, device.device_id); });
 }
 
 ts_status ts_upload(ts_device device, void* memory, const void* host, size_t bytes, void* stream) {
@@ -294,4 +342,8 @@ ts_status ts_download(ts_device device, void* host, const void* memory, size_t b
 ts_status ts_order_streams(ts_device device, void* earlier, void* later) {
   return guard("order_streams",
                [&] { ts::owner_of(device).order_streams(device.device_id, earlier, later); });
+}
+
+ts_status ts_wait(ts_device device, void* stream) {
+  return guard("wait", [&] { ts::owner_of(device).wait({device.device_id, stream, 0}); });
 }

@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "core/float_mode.h"
+#include "core/thread_state.h"
 
 namespace ts {
 
@@ -21,6 +22,7 @@ inline ts_status report(ts_status status, const char* operation, const char* mes
 
 template <class Body>
 ts_status guard(const char* operation, Body&& body) noexcept {
+  if (!prepare_thread_storage()) return TS_ERROR_MEMORY;
   const DefaultFloatMode float_mode;
   try {
     body();

@@ -31,6 +31,8 @@ class Backend {
   virtual void require_device(const char* argument, int device) const = 0;
   virtual void require_reachable(const char* argument, const void* data, int device) const = 0;
 
+  // False while work on the queue is only captured or recorded, to be run later.
+  [[nodiscard]] virtual bool can_wait(const Queue& /*queue*/) const { return true; }
   // Refuses a device on which the library only records, and so cannot wait for a result.
   virtual void require_waiting(int /*device*/) const {}
 
@@ -40,11 +42,13 @@ class Backend {
   // Memory in the queue's order: neither call waits for the device.
   virtual void* acquire(size_t bytes, const Queue& queue) = 0;
   virtual void release(void* memory, const Queue& queue) noexcept = 0;
-  // Memory that any stream may use.
-  virtual void* allocate(size_t bytes, int device) = 0;
-  virtual void free(void* memory, int device) = 0;
+  // Memory that any stream may use. `device_type` tells a GPU's own from managed and pinned host memory.
+  virtual void* allocate(size_t bytes, int device_type, int device) = 0;
+  virtual void free(void* memory, int device_type, int device) = 0;
   // The host's side is free for other use, or complete, on return.
   virtual void copy(void* to, const void* from, size_t bytes, Direction direction, const Queue& queue) = 0;
+  // Only a back end whose calls return before their work is done needs this.
+  virtual void wait(const Queue& /*queue*/) {}
   virtual void order_streams(int device, void* earlier, void* later) = 0;
 
   // One integer from the device. Waits for it.
@@ -62,8 +66,6 @@ class Backend {
 
   [[nodiscard]] virtual size_t sort_segments_workspace(const SortSegments& job, const Queue& queue) const = 0;
   virtual void sort_segments(const SortSegments& job, void* workspace, const Queue& queue) = 0;
-  // The number of the first bad offset, if any. Waits for the device.
-  virtual std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& queue) = 0;
 
   [[nodiscard]] virtual size_t scan_workspace(const Scan& job, const Queue& queue) const = 0;
   virtual void scan(const Scan& job, void* workspace, const Queue& queue) = 0;
@@ -86,13 +88,20 @@ class Backend {
   // May wait for the device.
   virtual void collect_runs(const Runs& job, const Queue& queue) = 0;
   virtual void derive(const Derive& job, const Queue& queue) = 0;
+  virtual void convert(const Convert& job, const Queue& queue) = 0;
 
   virtual void zero(void* memory, size_t bytes, const Queue& queue) = 0;
 
   // An index out of range yields zero bits.
   virtual void gather(const Gather& job, const Queue& queue) = 0;
-  // The first index out of range, if any. Waits for the device.
-  virtual std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) = 0;
+  // Whether a gather can check its own indices as flag_bad() would, which saves reading them twice.
+  [[nodiscard]] virtual bool gather_can_assert() const { return false; }
+
+  // The number of the first bad integer, if any. Waits for the device.
+  virtual std::optional<i64> find_bad(const Validate& job, const Queue& queue) = 0;
+  // Queues a check that stores `job.argument` in `status` if one is bad. Without `status`, it fails an
+  // assertion on the device.
+  virtual void flag_bad(const Validate& job, u32* status, const Queue& queue) = 0;
 };
 
 // What a back end's shared library exports. It throws a Failure that says why it cannot run.

@@ -5,6 +5,7 @@
 
 #include "core/layout.h"
 #include "core/mass.h"
+#include "core/number_format.h"
 #include "core/ordered_key.h"
 #include "core/scan_rule.h"
 
@@ -117,6 +118,8 @@ struct Gather {
   i64 source_length;
   i64 source_step;
   Layout layout;
+  bool asserts =
+      false;  // Whether an index out of range fails an assertion; see Backend::gather_can_assert().
 
   [[nodiscard]] TS_HOST_DEVICE i64 wrapped(i64 index) const {
     return index < 0 ? index + source_length : index;
@@ -132,7 +135,6 @@ struct Scan {
   enum Operand { kInput, kOut };
 
   ScanRule rule;
-  int item_bytes;
   bool exclusive;
   const void* input;
   void* out;
@@ -143,6 +145,46 @@ struct Scan {
 
   [[nodiscard]] bool is_across() const {
     return rows > 1 && std::abs(layout.axes[0].stride.of[kOut]) < std::abs(step.of[kOut]);
+  }
+};
+
+// Converts each element to another type. `out` may be `input` if both are as wide.
+struct Convert {
+  enum Operand { kInput, kOut };
+
+  NumberFormat from;
+  NumberFormat to;
+  const void* input;
+  void* out;
+  i64 count;
+  Layout layout;
+
+  TS_HOST_DEVICE void apply(const Offsets& at) const {
+    write_element(out, at.of[kOut], to.bits / 8,
+                  convert(from, to, read_element(input, at.of[kInput], from.bits / 8)));
+  }
+};
+
+// Finds integers that lie outside [lowest, highest]. Offsets, which have one axis, must also never decrease.
+struct Validate {
+  // The values are those of TS_BAD_INDICES, TS_BAD_OFFSETS and TS_BAD_LENGTHS.
+  enum Argument { kIndices = 1, kOffsets, kLengths };
+
+  Argument argument;
+  IndexType type;
+  const void* numbers;
+  i64 count;
+  i64 lowest;
+  i64 highest;
+  Layout layout;
+
+  [[nodiscard]] TS_HOST_DEVICE i64 offset_of(i64 number) const {
+    return layout.rank == 1 ? number * layout.axes[0].stride.of[0] : layout.offsets(number).of[0];
+  }
+  [[nodiscard]] TS_HOST_DEVICE bool is_bad(i64 number) const {
+    const i64 own = type.read(numbers, offset_of(number));
+    const bool has_earlier = argument == kOffsets && number > 0;
+    return own < lowest || own > highest || (has_earlier && own < type.read(numbers, offset_of(number - 1)));
   }
 };
 
@@ -163,13 +205,14 @@ struct PerRow {
   }
 };
 
-// The first k of each row's stable order. Slots that a short row leaves over get a value of zero bits, and an
-// index and a key of all ones.
+// The first k of each row's stable order. Slots that a short row leaves over get `filler`, and an index and a
+// key of all ones.
 struct Select {
   SortRows row;  // Never scattered. Its results are k long, and it has both.
   i64 k;
   bool sorted;  // Otherwise they are in index order.
   PerRow lengths;
+  u64 filler;
   void* keys;  // May be null. The results' ordered keys, as wide as the elements, back to back.
 
   [[nodiscard]] TS_HOST_DEVICE i64 length_of(i64 number) const {
@@ -180,7 +223,7 @@ struct Select {
   // Fills one slot of a row that starts at `start`. A negative column leaves it over.
   TS_HOST_DEVICE void put(i64 number, const Offsets& start, i64 slot, i64 column) const {
     const i64 source = start.of[SortRows::kInput] + column * row.step.of[SortRows::kInput];
-    put(number, start, slot, column, column < 0 ? 0 : read_element(row.input, source, row.key_bytes));
+    put(number, start, slot, column, column < 0 ? filler : read_element(row.input, source, row.key_bytes));
   }
   TS_HOST_DEVICE void put(i64 number, const Offsets& start, i64 slot, i64 column, u64 bits) const {
     const auto at = [&](int operand, i64 place) { return start.of[operand] + place * row.step.of[operand]; };
@@ -245,6 +288,28 @@ struct Search {
   i64 length;
   i64 step;
   Layout layout;
+
+  // The rest is for values of another type than the sorted elements.
+  bool converts = false;
+  bool descending = false;
+  int nan_sign = 0;  // Among integers, a NaN stands for the infinity of this sign, or with 0 of its own.
+  NumberFormat value_format = {};
+  NumberFormat sorted_format = {};
+
+  struct Sought {
+    u64 key;
+    bool right;
+  };
+
+  // The search, in the sorted type, that has the same answer as that for the value at this offset. No element
+  // lies between a value and its truncation, so only the side can change.
+  [[nodiscard]] TS_HOST_DEVICE Sought converted(i64 at) const {
+    Unpacked value = value_format.unpack(read_element(values, at, value_format.bits / 8));
+    if (value.is_nan && !sorted_format.is_float())
+      value = {nan_sign == 0 ? value.is_negative : nan_sign < 0, false, Unpacked::kInfiniteExponent, 1};
+    const Truncated near = sorted_format.truncate(value);
+    return {codec.encode(near.bits), near.error == 0 ? right : (near.error > 0) != descending};
+  }
 };
 
 // The runs of equal keys in one dense row, in two steps.

@@ -1,9 +1,15 @@
 #include "backend/registry.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+
+#ifdef __linux__
+#include <link.h>
+#endif
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <mutex>
 
@@ -29,6 +35,21 @@ std::filesystem::path own_directory() noexcept {
 // Never destroyed, since another thread may open a back end while the process exits.
 const std::filesystem::path& kOwnDirectory = *new std::filesystem::path(own_directory());
 
+// PyTorch's ROCm wheels bring a HIP runtime of their own, and a second one would not know its streams and
+// memory. Making the loaded one global lets our library's calls bind to it first.
+void prefer_loaded_hip_runtime() {
+#ifdef __linux__
+  const char* loaded = nullptr;
+  const auto find = [](dl_phdr_info* library, size_t /*size*/, void* found) {
+    if (std::strstr(library->dlpi_name, "/libamdhip64") == nullptr) return 0;
+    *static_cast<const char**>(found) = library->dlpi_name;
+    return 1;
+  };
+  if (dl_iterate_phdr(find, static_cast<void*>(&loaded)) != 0)
+    dlopen(loaded, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+#endif
+}
+
 Backend* load_library(const char* name) {
   const char* chosen = std::getenv("TENSORSORT_BACKEND_DIR");
   const auto directory = chosen != nullptr && *chosen != '\0' ? std::filesystem::path(chosen) : kOwnDirectory;
@@ -36,6 +57,7 @@ Backend* load_library(const char* name) {
   if (!std::filesystem::exists(path)) {
     fail(TS_ERROR_BACKEND, "it is not part of this build (there is no ", path.string(), ")");
   }
+  if (std::string_view(name) == "hip") prefer_loaded_hip_runtime();
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, kOpenBackendSymbol);
   if (entry == nullptr) fail(TS_ERROR_BACKEND, dlerror());
@@ -48,6 +70,19 @@ struct Slot {
   std::mutex mutex;
   std::string why_not;
 };
+
+// A bit for each device type whose driver this process has started, and the same for the processes that it
+// was forked from. A child has a driver's state but not its threads, and would wait for them for ever.
+std::atomic<u32> started_drivers = 0;
+std::atomic<u32> inherited_drivers = 0;
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { inherited_drivers = started_drivers.load(); });
+
+u32 driver_of(const BackendInfo& info) {
+  // wgpu-native runs on Vulkan's driver.
+  const int type = info.device_type == TS_DEVICE_WEBGPU ? TS_DEVICE_VULKAN : info.device_type;
+  return type == TS_DEVICE_CPU ? 0 : 1U << type;
+}
 
 }  // namespace
 
@@ -73,11 +108,17 @@ const BackendInfo& backend_of(ts_device device) {
 Backend& open_backend(const BackendInfo& info) {
   static auto* const slots = new Slot[std::size(kBackends)];
   Slot& slot = slots[&info - kBackends];
+  if ((inherited_drivers.load(std::memory_order_relaxed) & driver_of(info)) != 0) {
+    fail(TS_ERROR_BACKEND, "backend \"", info.name,
+         "\" cannot run here: this process is a fork of one that had started "
+         "the GPU's driver; start it anew instead, as multiprocessing's \"spawn\" method does");
+  }
   if (Backend* const open = slot.backend.load(std::memory_order_acquire)) return *open;
   const std::lock_guard lock(slot.mutex);
   if (slot.backend == nullptr && slot.why_not.empty()) {
     try {
       slot.backend = info.device_type == TS_DEVICE_CPU ? cpu::make_backend() : load_library(info.name);
+      started_drivers |= driver_of(info);
     } catch (const std::bad_alloc&) {
       throw;  // The next call tries again.
     } catch (const std::exception& error) {

@@ -57,6 +57,15 @@ TS_HOST_DEVICE u32 multiply_high(u32 a, u32 b) {
 #endif
 }
 
+// For a number that is not 0.
+TS_HOST_DEVICE int count_leading_zeros(u64 number) {
+#ifdef __CUDA_ARCH__
+  return __clzll(static_cast<long long>(number));
+#else
+  return __builtin_clzll(number);
+#endif
+}
+
 // The bits needed to number `count` things.
 TS_HOST_DEVICE constexpr int index_bits(u64 count) {
   if (count <= 1) return 0;

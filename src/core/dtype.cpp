@@ -87,6 +87,13 @@ KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, 
        "float64, float8_e4m3fn or float8_e5m2");
 }
 
+NumberFormat make_number_format(const char* argument, ts_dtype dtype) {
+  make_codec(argument, dtype, false, TS_NAN_LARGEST);
+  const FloatFormat* format = float_format(dtype);
+  if (format == nullptr) return {dtype.bits, 0, dtype.code == TS_CODE_INT, dtype.code == TS_CODE_BOOL, false};
+  return {dtype.bits, format->fraction_bits, true, false, narrow_float(*format).has_infinity};
+}
+
 LogitFormat make_logit_format(const char* argument, ts_dtype dtype) {
   const FloatFormat* format = float_format(dtype);
   if (format == nullptr)
@@ -97,31 +104,22 @@ LogitFormat make_logit_format(const char* argument, ts_dtype dtype) {
   return {narrow, lowest, narrow.has_infinity ? lowest : lowest + 1};
 }
 
-ScanRule make_scan_rule(const char* argument, ts_dtype dtype, int op) {
-  if (op < TS_SCAN_SUM || op > TS_SCAN_MAX) {
-    fail(TS_ERROR_VALUE, "op is ", op, "; use TS_SCAN_SUM, TS_SCAN_MIN or TS_SCAN_MAX");
-  }
+ScanRule make_scan_rule(ts_dtype input, ts_dtype out, int op) {
+  const NumberFormat format = make_number_format("x", input);
   ScanRule rule = {};
-  rule.codec = make_codec(argument, dtype, op == TS_SCAN_MAX, TS_NAN_LARGEST);
-  const FloatFormat* format = float_format(dtype);
-  const bool is_bool = dtype.code == TS_CODE_BOOL;
+  rule.input_bytes = input.bits / 8;
+  rule.out_bytes = out.bits / 8;
+  rule.input_is_signed = format.is_signed;
+  rule.input_is_bool = format.is_bool;
+  rule.codec = make_codec("x", input, op == TS_SCAN_MAX, TS_NAN_LARGEST);
   if (op == TS_SCAN_SUM) {
-    if (is_bool) {
-      fail(TS_ERROR_TYPE, argument,
-           " has type bool, which cannot hold a sum; convert it to an integer type, "
-           "or scan its minimum or maximum");
-    }
-    rule.kind = format == nullptr ? ScanRule::kIntegerSum : ScanRule::kFloatSum;
-    if (format != nullptr && format->bits < 32) rule.narrow = narrow_float(*format);
+    rule.kind = format.is_float() ? ScanRule::kFloatSum : ScanRule::kIntegerSum;
+    if (format.is_float() && format.bits < 32) rule.narrow = narrow_float(*float_format(input));
     return rule;
   }
   rule.kind = ScanRule::kLeast;
-  if (format != nullptr) {
-    rule.codec.collapsed_key = 0;
-    rule.empty = format->largest_number | (op == TS_SCAN_MAX ? rule.codec.float_sign : 0);
-  } else {
-    rule.empty = is_bool ? u64{op == TS_SCAN_MIN} : rule.codec.decode(rule.codec.magnitude_mask);
-  }
+  if (format.is_float()) rule.codec.collapsed_key = 0;
+  rule.empty = op == TS_SCAN_MAX ? format.lowest() : format.highest();
   return rule;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/mass.h"
+#include "core/number_format.h"
 #include "core/ordered_key.h"
 #include "core/scan_rule.h"
 #include "tensorsort/tensorsort.h"
@@ -22,10 +23,13 @@ std::string dtype_name(ts_dtype dtype);
 // Refuses a type that is no key, and an unknown NaN rule. `argument` names the tensor in the message.
 KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, int nan_rule);
 
+// Refuses a type that is no key.
+NumberFormat make_number_format(const char* argument, ts_dtype dtype);
+
 // Refuses a type that is no float.
 LogitFormat make_logit_format(const char* argument, ts_dtype dtype);
 
-// Refuses a type that `op` does not apply to, and an unknown `op`.
-ScanRule make_scan_rule(const char* argument, ts_dtype dtype, int op);
+// `out` is `input`, or for a sum a wider integer type or float32.
+ScanRule make_scan_rule(ts_dtype input, ts_dtype out, int op);
 
 }  // namespace ts

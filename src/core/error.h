@@ -9,7 +9,8 @@
 
 namespace ts {
 
-class Failure : public std::runtime_error {
+// Visible, so that libc++ too takes a back end's Failure and the core's for one type.
+class TS_API Failure : public std::runtime_error {
  public:
   Failure(ts_status status, const std::string& message) : std::runtime_error(message), status_(status) {}
   [[nodiscard]] ts_status status() const { return status_; }

@@ -51,10 +51,13 @@ struct LogitFormat {
   u64 minus_infinity;
   u64 dead_key;  // Keys from here on are -inf or NaN.
 
+  // A logit as a float32. A float64 first has the row's `greatest` taken from it, which changes no
+  // probability and keeps the differences that float32 would round away.
   template <class Bits>
-  [[nodiscard]] TS_HOST_DEVICE float widen(Bits bits) const {
+  [[nodiscard]] TS_HOST_DEVICE float widen(Bits bits, [[maybe_unused]] Bits greatest) const {
     if constexpr (sizeof(Bits) == 8) {
-      return same_bits<float>(nearest_float(bits));
+      const double below = bits == greatest ? 0 : same_bits<double>(bits) - same_bits<double>(greatest);
+      return same_bits<float>(nearest_float(same_bits<u64>(below)));
     } else {
       return narrow.bits == 32 ? same_bits<float>(bits) : narrow.widen(bits);
     }
@@ -66,14 +69,14 @@ struct LogitFormat {
 
   // With one branch for them all.
   template <class Bits, int kCount>
-  TS_HOST_DEVICE void widen_all(const Bits (&bits)[kCount], float (&floats)[kCount]) const {
+  TS_HOST_DEVICE void widen_all(const Bits (&bits)[kCount], Bits greatest, float (&floats)[kCount]) const {
     if (widens_by_shift()) {
       TS_UNROLL
       for (int i = 0; i < kCount; ++i)
         floats[i] = same_bits<float>(static_cast<u32>(bits[i]) << (32 - narrow.bits));
     } else {
       TS_UNROLL
-      for (int i = 0; i < kCount; ++i) floats[i] = widen(bits[i]);
+      for (int i = 0; i < kCount; ++i) floats[i] = widen(bits[i], greatest);
     }
   }
 };
@@ -84,19 +87,19 @@ struct Filter {
   u32 top_p;
   u32 min_p;
   i64 uniform;  // From fixed_fraction().
-  i64 top_k;
+  i64 top_k;    // 0 and -1 are off.
 
   TS_HOST_DEVICE static bool is_within(u32 bits, u32 highest) {
     return bits <= highest || bits == kFloatSign;
   }
   [[nodiscard]] TS_HOST_DEVICE bool is_valid() const {
     return is_within(temperature, kFloatInfinity) && is_within(top_p, kFloatOne) &&
-           is_within(min_p, kFloatOne) && uniform >= 0 && top_k >= 0;
+           is_within(min_p, kFloatOne) && uniform >= 0 && top_k >= -1;
   }
 
   // How many of `length` tokens the temperature and top-k leave.
   [[nodiscard]] TS_HOST_DEVICE i64 most_tokens(i64 length) const {
-    return temperature << 1 == 0 ? 1 : top_k == 0 ? length : lesser(top_k, length);
+    return temperature << 1 == 0 ? 1 : top_k <= 0 ? length : lesser(top_k, length);
   }
 
   [[nodiscard]] TS_HOST_DEVICE bool has_top_p() const { return top_p != kFloatOne; }

@@ -36,8 +36,9 @@ struct NarrowFloat {
   // To the nearest, ties to even. What overflows becomes infinity, or NaN where there is none.
   [[nodiscard]] TS_HOST_DEVICE u32 narrow(float value) const {
     const u32 wide = same_bits<u32>(value) & 0x7fffffff;
+    if (is_cut_float() && wide <= kInfinity) return (same_bits<u32>(value) + 0x7fff + (wide >> 16 & 1)) >> 16;
     // A subnormal result drops more bits, and its leading one is among those kept.
-    const int deficit = is_cut_float() ? 0 : greater(static_cast<int>(exponent_gap() + 1 - (wide >> 23)), 0);
+    const int deficit = greater(static_cast<int>(exponent_gap() + 1 - (wide >> 23)), 0);
     const u32 exact = deficit > 0 ? (wide & 0x7fffff) | 0x800000 : wide - (exponent_gap() << 23);
     const int dropped = lesser(dropped_bits() + deficit, 31);
     const u32 rounded = (exact + (1U << (dropped - 1)) - 1 + (exact >> dropped & 1)) >> dropped;

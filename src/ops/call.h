@@ -20,9 +20,10 @@ class Call {
   [[nodiscard]] const Queue& queue() const { return queue_; }
   // Whether the data is on the host and the back end is not.
   [[nodiscard]] bool travels() const { return travels_; }
-  // Whether to look at the values in `tensor` before using them, which on a GPU means waiting for it.
-  [[nodiscard]] bool checks(const Tensor& tensor) const {
-    return !is_query() && (tensor.on_host() || context_.check != 0);
+  [[nodiscard]] const ts_context& context() const { return context_; }
+  // Whether to look at sampling parameters before using them, which on a GPU means waiting for it.
+  [[nodiscard]] bool checks_parameters(const Tensor& tensor) const {
+    return !is_query() && (tensor.on_host() || context_.check > 0);
   }
   [[nodiscard]] bool is_query() const { return context_.workspace_query != nullptr; }
 

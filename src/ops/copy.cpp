@@ -1,5 +1,6 @@
 #include "ops/copy.h"
 
+#include "core/dtype.h"
 #include "core/overlap.h"
 
 namespace ts {
@@ -56,6 +57,20 @@ void copy(const Tensor& to, const Tensor& from, const Call& call) {
   gather_without_indices(to, from, 1, call);
 }
 
+void convert(const Tensor& to, const Tensor& from, const Call& call) {
+  if (same_dtype(to.dtype, from.dtype)) return copy(to, from, call);
+  Convert job = {make_number_format(from.name, from.dtype),
+                 make_number_format(to.name, to.dtype),
+                 from.data,
+                 to.data,
+                 to.count,
+                 {}};
+  Axis axes[kMaxRank];
+  for (int i = 0; i < to.rank; ++i) axes[i] = {to.shape[i], {{from.strides[i], to.strides[i]}}};
+  job.layout.append_in_memory_order(axes, to.rank, Convert::kOut);
+  call.backend().convert(job, call.queue());
+}
+
 void fill_with_zeros(const Tensor& tensor, const Call& call) {
   if (!tensor.fills_extent()) return gather_without_indices(tensor, tensor, 0, call);
   call.backend().zero(tensor.data + tensor.extent().begin, tensor.extent().bytes(), call.queue());
@@ -67,8 +82,8 @@ void sort_lone_elements(const Tensor& x, const Tensor* values, const Tensor* ind
 }
 
 Tensor reshaped(const Tensor& line, const Tensor& model) {
-  Tensor view = model;
-  view.data = line.data;
+  Tensor view = line;
+  static_cast<Axes&>(view) = model;
   view.set_c_order();
   for (int axis = 0; axis < view.rank; ++axis) view.strides[axis] *= line.strides[0];
   return view;

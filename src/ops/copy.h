@@ -16,6 +16,9 @@ Gather lower_gather(const Tensor& x, const Tensor& indices, const Tensor& out, i
 // Both have the same shape.
 void copy(const Tensor& to, const Tensor& from, const Call& call);
 
+// The same between any two key types, except from a float to an integer.
+void convert(const Tensor& to, const Tensor& from, const Call& call);
+
 void fill_with_zeros(const Tensor& tensor, const Call& call);
 // Sorts rows of one element. Either result may be null.
 void sort_lone_elements(const Tensor& x, const Tensor* values, const Tensor* indices, const Call& call);

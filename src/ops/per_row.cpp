@@ -6,6 +6,23 @@
 
 namespace ts {
 
+void broadcast_to_rows(Tensor& numbers, std::span<const i64> batch) {
+  const int rank = static_cast<int>(batch.size());
+  const int given_rank = numbers.rank == rank + 1 && numbers.row_length() == 1 ? rank : numbers.rank;
+  if (given_rank > rank) return;
+  Tensor wide = numbers;
+  wide.rank = rank;
+  wide.count = 1;
+  for (int axis = 0, given = given_rank - rank; axis < rank; ++axis, ++given) {
+    if (given >= 0 && numbers.shape[given] != 1 && numbers.shape[given] != batch[axis]) return;
+    wide.shape[axis] = batch[axis];
+    wide.strides[axis] = given >= 0 ? numbers.strides[given] : 0;
+    // Beside an empty axis, the others may be of any size.
+    if (__builtin_mul_overflow(wide.count, batch[axis], &wide.count)) return;
+  }
+  numbers = wide;
+}
+
 void check_per_row(const Tensor& numbers, const Tensor& x, std::span<const i64> batch) {
   if (!std::ranges::equal(numbers.sizes(), batch)) {
     fail(TS_ERROR_VALUE, numbers.name, " has shape ", shape_text(numbers.sizes()), "; it must be ",
@@ -17,7 +34,7 @@ void check_per_row(const Tensor& numbers, const Tensor& x, std::span<const i64> 
 
 void inspect_per_row(const Tensor& numbers, const Call& call,
                      const std::function<void(const PerRow&, i64)>& visit) {
-  if (numbers.count == 0 || !call.checks(numbers)) return;
+  if (numbers.count == 0 || !call.checks_parameters(numbers)) return;
   const char* data = numbers.data;
   std::vector<u64> fetched;
   if (!numbers.on_host()) {

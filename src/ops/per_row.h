@@ -7,6 +7,9 @@
 
 namespace ts {
 
+// Broadcasts to `batch` by NumPy's rule if it can. One more axis of size 1 at the end is dropped first.
+void broadcast_to_rows(Tensor& numbers, std::span<const i64> batch);
+
 // `batch` is the shape of the rows of `x`.
 void check_per_row(const Tensor& numbers, const Tensor& x, std::span<const i64> batch);
 

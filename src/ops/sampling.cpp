@@ -18,7 +18,8 @@ constexpr i64 kMinShortlistRatio = 8;
 constexpr i64 kMaxDirectLength = 8192;
 
 constexpr const char* kNames[] = {"temperature", "top_k", "top_p", "min_p", "uniform"};
-constexpr const char* kRanges[] = {"0 or more", "0 or more", "in [0, 1]", "in [0, 1]", "in [0, 1)"};
+constexpr const char* kRanges[] = {"0 or more", "1 or more, or else 0 or -1 for off", "in [0, 1]",
+                                   "in [0, 1]", "in [0, 1)"};
 
 // `row` is negative for a scalar.
 void require_valid(Sample::Parameter parameter, const PerRow& number, i64 row) {
@@ -27,7 +28,7 @@ void require_valid(Sample::Parameter parameter, const PerRow& number, i64 row) {
                                                   : same_bits<float>(static_cast<u32>(number.bits(0)));
   const bool is_below_top =
       parameter == Sample::kUniform ? value < 1 : parameter < Sample::kTopP || value <= 1;
-  if (value >= 0 && is_below_top) return;
+  if (value >= (parameter == Sample::kTopK ? -1 : 0) && is_below_top) return;
   std::ostringstream text;
   text.precision(9);
   text << value;
@@ -60,7 +61,7 @@ class Sampler {
     job_.shared = {
         shared(Sample::kTemperature, &reals[0]).float_bits(0), shared(Sample::kTopP, &reals[1]).float_bits(0),
         shared(Sample::kMinP, &reals[2]).float_bits(0), 0, shared(Sample::kTopK, &options.top_k).integer(0)};
-    for_each_tensor([&](Sample::Parameter parameter, const Tensor& numbers) {
+    for_each_tensor([&](Sample::Parameter parameter, Tensor& numbers) {
       if (parameter == Sample::kTopK) {
         require_integers(numbers);
       } else if (numbers.dtype.code != TS_CODE_FLOAT ||
@@ -68,6 +69,8 @@ class Sampler {
         fail(TS_ERROR_TYPE, numbers.name, " has type ", dtype_name(numbers.dtype),
              "; it must be float32 or float64");
       }
+      // Rows that shared one uniform number would not draw independently.
+      if (parameter != Sample::kUniform) broadcast_to_rows(numbers, batch());
       check_per_row(numbers, logits, batch());
     });
   }
@@ -116,6 +119,7 @@ class Sampler {
                   known.most_tokens(logits_.row_length()),
                   false,
                   {},
+                  0,
                   nullptr};
     if (job.row.length <= kMaxDirectLength || job.k * kMinShortlistRatio > job.row.length ||
         steps.backend().selection(job, steps.queue()) == Selection::kNone)

@@ -31,10 +31,14 @@ std::vector<i64> result_shape(const Tensor& sorted, const Tensor& values) {
 void searchsorted(Tensor& sorted, Tensor& values, Tensor& out, const ts_search_options& options,
                   const ts_context& context) {
   Search job;
-  job.codec = make_codec(sorted.name, sorted.dtype, false, TS_NAN_LARGEST);
+  job.codec = make_codec(sorted.name, sorted.dtype, options.descending != 0, options.nan);
   if (options.side != TS_SIDE_LEFT && options.side != TS_SIDE_RIGHT)
     fail(TS_ERROR_VALUE, "side is ", options.side, "; use TS_SIDE_LEFT or TS_SIDE_RIGHT");
-  require_same_dtype(values, sorted);
+  job.value_format = make_number_format(values.name, values.dtype);
+  job.sorted_format = make_number_format(sorted.name, sorted.dtype);
+  job.converts = !same_dtype(values.dtype, sorted.dtype);
+  job.descending = options.descending != 0;
+  job.nan_sign = options.nan == TS_NAN_TOTAL ? 0 : options.nan == TS_NAN_LAST && job.descending ? -1 : 1;
   require_same_device(values, sorted);
   sorted.require_aligned();
   values.require_aligned();

@@ -1,30 +1,12 @@
-#include "backend/registry.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/overlap.h"
 #include "ops/call.h"
 #include "ops/ops.h"
 #include "ops/rows.h"
+#include "ops/validate.h"
 
 namespace ts {
-namespace {
-
-void require_good_offsets(const SortSegments& job, Backend& backend, const Queue& queue) {
-  const std::optional<i64> bad = backend.find_bad_offset(job, queue);
-  if (!bad) return;
-  const auto fetch = [&](i64 number) {
-    return backend.fetch(job.offset_type, job.offsets, number * job.offsets_step, queue);
-  };
-  const i64 offset = fetch(*bad);
-  if (offset < 0 || offset > job.row.length) {
-    fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, offset == INT64_MAX ? " or more" : "",
-         " but x has ", job.row.length, " elements; use 0 to ", job.row.length);
-  }
-  fail(TS_ERROR_VALUE, "offsets[", *bad, "] is ", offset, ", after ", fetch(greater<i64>(*bad - 1, 0)),
-       "; offsets must not decrease");
-}
-
-}  // namespace
 
 void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices,
                     const ts_sort_options& options, const ts_context& context) {
@@ -51,26 +33,19 @@ void segmented_sort(Tensor& x, Tensor& offsets, Tensor& values, Tensor& indices,
   // Broadcast offsets make empty segments, however many there are.
   if (offsets.strides[0] == 0) offsets = offsets.slice(0, 0, 1);
 
-  const auto lower = [&] {
-    return SortSegments{{offsets.item_bytes, offsets.dtype.code == TS_CODE_INT},
-                        offsets.data,
-                        offsets.strides[0],
-                        offsets.count - 1,
-                        one_row(codec, x, values, &indices, in_place)};
-  };
   Call call(context, x);
-  if (call.checks(offsets)) {
-    Backend& home = open_backend(backend_of(x.device));
-    home.require_reachable(offsets.name, offsets.data, x.device.device_id);
-    require_good_offsets(lower(), home, call.queue());
-  }
+  validate(Validate::kOffsets, offsets, x.count, call);
   if (x.count == 0) return static_cast<void>(call.answer_query(0));
   call.bind_input(x);
   call.bind_input(offsets);
   call.bind_result(values);
   call.bind_result(indices);
 
-  const SortSegments job = lower();
+  const SortSegments job = {{offsets.item_bytes, offsets.dtype.code == TS_CODE_INT},
+                            offsets.data,
+                            offsets.strides[0],
+                            offsets.count - 1,
+                            one_row(codec, x, values, &indices, in_place)};
   const size_t workspace_bytes = call.backend().sort_segments_workspace(job, call.queue());
   if (call.answer_query(workspace_bytes)) return;
   call.backend().sort_segments(job, call.workspace(workspace_bytes), call.queue());

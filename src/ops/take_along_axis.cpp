@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "backend/registry.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/overlap.h"
 #include "ops/call.h"
 #include "ops/copy.h"
 #include "ops/ops.h"
+#include "ops/validate.h"
 
 namespace ts {
 namespace {
@@ -30,14 +30,6 @@ void check_shapes(const Tensor& x, const Tensor& indices, const Tensor& out, int
   require_shape(out, {shape, indices.sizes().size()});
 }
 
-void require_indices_in_range(const Gather& job, Backend& backend, const Queue& queue) {
-  const std::optional<i64> bad = backend.find_bad_index(job, queue);
-  if (!bad) return;
-  if (job.source_length == 0) fail(TS_ERROR_INDEX, "indices holds ", *bad, " but the axis of x is empty");
-  fail(TS_ERROR_INDEX, "indices holds ", *bad, *bad == INT64_MAX ? " or more" : "", " but the axis has ",
-       job.source_length, " elements; use ", -job.source_length, " to ", job.source_length - 1);
-}
-
 }  // namespace
 
 void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts_context& context) {
@@ -51,10 +43,8 @@ void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts
 
   Call call(context, x);
   if (out.count == 0) return static_cast<void>(call.answer_query(0));
-  if (x.on_host() && !call.is_query()) {
-    require_indices_in_range(lower_gather(x, indices, out, axis), open_backend(backend_of(x.device)),
-                             call.queue());
-  }
+  const bool asserts = validate(Validate::kIndices, indices,
+                                axis == kFlattened || x.rank == 0 ? x.count : x.shape[axis], call);
   call.bind_input(x);
   call.bind_input(indices);
   call.bind_result(out);
@@ -62,9 +52,6 @@ void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts
   const bool needs_copy = (overwrites_x && !call.travels()) || (axis == kFlattened && !x.flatten());
   const size_t workspace_bytes = needs_copy ? x.count * x.item_bytes : 0;
   if (call.answer_query(workspace_bytes)) return;
-  if (!x.on_host() && context.check != 0) {
-    require_indices_in_range(lower_gather(x, indices, out, axis), call.backend(), call.queue());
-  }
   if (needs_copy) {
     const Tensor original = x;
     x.data = static_cast<char*>(call.workspace(workspace_bytes));
@@ -72,7 +59,9 @@ void take_along_axis(Tensor& x, Tensor& indices, Tensor& out, int axis, const ts
     copy(x, original, call);
     if (axis == kFlattened) x.flatten();
   }
-  call.backend().gather(lower_gather(x, indices, out, axis), call.queue());
+  Gather job = lower_gather(x, indices, out, axis);
+  job.asserts = asserts;
+  call.backend().gather(job, call.queue());
   call.finish();
 }
 

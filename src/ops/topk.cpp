@@ -8,6 +8,7 @@
 #include "ops/per_row.h"
 #include "ops/rows.h"
 #include "ops/steps.h"
+#include "ops/validate.h"
 
 namespace ts {
 namespace {
@@ -23,6 +24,7 @@ struct Ranks {
   i64 k;
   bool sorted;
   bool in_place;
+  u64 filler = 0;  // For the slots that a short row leaves over.
 };
 
 void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor* lengths,
@@ -30,8 +32,12 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   const i64 length = x.row_length();
   const bool is_whole_sort = ranks.first == 0 && ranks.k == length && ranks.sorted && lengths == nullptr;
   if (is_whole_sort) return steps.sort(ranks.codec, x, &values, &indices);
-  Select job = {last_axis_rows(ranks.codec, x, &values, &indices), ranks.k, ranks.sorted,
-                steps.per_row(lengths), nullptr};
+  Select job = {last_axis_rows(ranks.codec, x, &values, &indices),
+                ranks.k,
+                ranks.sorted,
+                steps.per_row(lengths),
+                ranks.filler,
+                nullptr};
   if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.backend().finds_kth(job, steps.queue()))
     return steps.run(&Backend::find_kth, job);
   const bool is_deep_in_row = ranks.first >= kMinRankBySort && ranks.k > length / 4;
@@ -57,7 +63,7 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   const Tensor shortlist = steps.scratch(x.dtype, x, job.k);
   const Tensor columns = steps.scratch(indices.dtype, shortlist);
   const Tensor order = steps.scratch(position_dtype(job.k), shortlist);
-  // The slots that a short row leaves over must sort last, which their values would not.
+  // The slots that a short row leaves over must sort last, even after a NaN.
   const Tensor keys = lengths == nullptr ? shortlist : steps.scratch(unsigned_dtype(x.item_bytes), shortlist);
   job.row = last_axis_rows(ranks.codec, x, &shortlist, &columns);
   job.sorted = false;
@@ -129,20 +135,17 @@ void topk(Tensor& x, i64 k, Tensor* lengths, Tensor& values, Tensor& indices, co
   }
 
   Call call(context, x);
-  if (lengths != nullptr) {
-    inspect_per_row(*lengths, call, [&](const PerRow& number, i64 row) {
-      if (number.integer(0) < 0 || number.integer(0) > rows.length)
-        fail(TS_ERROR_VALUE, "lengths is ", number.integer(0), " for row ", row, "; use 0 to ", rows.length);
-    });
-  }
+  if (lengths != nullptr) validate(Validate::kLengths, *lengths, rows.length, call);
   if (values.count == 0) return static_cast<void>(call.answer_query(0));
   call.bind_input(x);
   if (lengths != nullptr) call.bind_input(*lengths);
   call.bind_result(values);
   call.bind_result(indices);
+  const NumberFormat format = make_number_format(x.name, x.dtype);
+  const u64 filler = options.largest != 0 ? format.lowest() : format.highest();
   compose(call, [&](Steps& steps) {
-    take_ranks(steps, {codec, 0, k, options.sorted != 0, in_place}, rows.along_last_axis(x, steps), lengths,
-               values.with_last_axis(rows.axis), indices.with_last_axis(rows.axis));
+    take_ranks(steps, {codec, 0, k, options.sorted != 0, in_place, filler}, rows.along_last_axis(x, steps),
+               lengths, values.with_last_axis(rows.axis), indices.with_last_axis(rows.axis));
   });
 }
 

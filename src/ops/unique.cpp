@@ -18,8 +18,7 @@ void count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
   const Tensor by_tile = steps.scratch(kInt64, sorted, runs.tiles() + 1);
   runs.by_tile = reinterpret_cast<i64*>(by_tile.data);
   steps.run(&Backend::count_runs, runs);
-  const Scan sums = {make_scan_rule(by_tile.name, kInt64, TS_SCAN_SUM),
-                     8,
+  const Scan sums = {make_scan_rule(kInt64, kInt64, TS_SCAN_SUM),
                      true,
                      by_tile.data,
                      by_tile.data,
@@ -77,7 +76,7 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
   if (inverse != nullptr) call.bind_result(*inverse);
   const i64 most = x.item_bytes <= 2 ? lesser(x.count, i64{1} << x.dtype.bits) : x.count;
   // Where no step needs the count, the device is not left idle for it.
-  const bool waits_last = !call.travels() && index == nullptr && counts == nullptr && values.count >= most;
+  const bool waits_last = !x.on_host() && index == nullptr && counts == nullptr && values.count >= most;
   i64 found = 0;
   compose(call, [&](Steps& steps) {
     const Tensor line = steps.line(x);

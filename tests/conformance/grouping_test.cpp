@@ -242,6 +242,67 @@ TEST_P(Grouping, GroupsAnyIdsWithStraysLast) {
   }
 }
 
+// A type's extremes and special values, and its nearest numbers to those of `other`, with their neighbours.
+Row numbers_around(const KeyType& type, const KeyType& other, const Row& others, Random& random) {
+  Row row = distribution("any bits").draw(type, 20, random);
+  for (const Bits bits :
+       {type.lowest(), type.highest(), Bits{0}, Bits{1}, type.sign(), type.nan(), type.ones()})
+    row.push_back(bits);
+  for (const Bits bits : others) {
+    if (std::isnan(other.value(bits))) continue;
+    const Bits near = type.from(static_cast<double>(other.value(bits)));
+    for (const Bits step : {-1, 0, 1}) row.push_back((near + step) & type.ones());
+  }
+  return row;
+}
+
+// Where a number stands in an order: its class, its value, and which of the two zeros it is.
+std::tuple<int, long double, int> standing(const KeyType& type, Bits bits, const ts::SearchOptions& options) {
+  const long double value = type.value(bits);
+  const int sign = type.is_float() && (bits & type.sign()) != 0 ? -1 : 1;
+  const int way = options.descending ? -1 : 1;
+  const bool is_total = options.nan == ts::Nan::total;
+  if (std::isnan(value)) return {options.nan == ts::Nan::last ? 1 : way * (is_total ? sign : 1), 0, 0};
+  return {0, way * value, is_total && value == 0 ? way * sign : 0};
+}
+
+TEST_P(Grouping, SearchesCompareAnyTwoTypesExactly) {
+  for (const KeyType& type : kKeyTypes) {
+    for (const KeyType& value_type : kKeyTypes) {
+      const ts::SearchOptions options = {one_in(2) ? ts::Side::left : ts::Side::right, one_in(2),
+                                         static_cast<ts::Nan>(random_() % 3)};
+      Row pool = numbers_around(type, value_type, numbers_around(value_type, type, {}, random_), random_);
+      Row sought = numbers_around(value_type, type, pool, random_);
+      if (options.nan == ts::Nan::total) {
+        // This order also tells NaNs' payloads apart, and an integer's zero has no sign.
+        std::erase_if(pool, [&](Bits bits) { return std::isnan(type.value(bits)); });
+        if (!type.is_float())
+          std::erase_if(sought,
+                        [&](Bits bits) { return value_type.is_float() && bits == value_type.sign(); });
+      }
+      const ts::Shape shape = {std::ssize(sought)};
+      std::vector<Array> arrays = {
+          {type.dtype, {std::ssize(pool)}}, any_layout(value_type.dtype, shape), {index_type(), shape}};
+      std::int64_t place = 0;
+      for (const std::int64_t at : reference_argsort(type, pool, {0, options.descending, options.nan}))
+        arrays[0].set(place++, pool[at]);
+      arrays[1].fill(sought);
+      std::vector<Array> expected = arrays;
+      for (std::int64_t i = 0; i < shape[0]; ++i) {
+        const auto own = standing(value_type, sought[i], options);
+        expected[2].set(i, std::ranges::count_if(pool, [&](Bits bits) {
+                          return options.side == ts::Side::left ? standing(type, bits, options) < own
+                                                                : standing(type, bits, options) <= own;
+                        }));
+      }
+      ASSERT_TRUE(computes(arrays, expected, false,
+                           [&](const Views& v) { ts::searchsorted(v[0], v[1], v[2], options, context_); }))
+          << value_type.name << " in " << type.name << ", side " << static_cast<int>(options.side)
+          << ", descending " << options.descending << ", nan " << static_cast<int>(options.nan);
+    }
+  }
+}
+
 TEST_P(Grouping, BadGroupingsAreRefusedWithNothingWritten) {
   std::vector<Array> arrays = {{ts::f32, {2, 3}}, {ts::f32, {3, 3}}, {ts::i64, {2, 3}},
                                {ts::f32, {2}},    {ts::i64, {6}},    {ts::i64, {3}}};
@@ -250,8 +311,8 @@ TEST_P(Grouping, BadGroupingsAreRefusedWithNothingWritten) {
   EXPECT_TRUE(writes(arrays, before, device(), [&](const Views& v) {
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "all axes but the last",
                         [&] { ts::searchsorted(v[0], v[1], v[2], {}, context_); }));
-    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "values has type int64",
-                        [&] { ts::searchsorted(v[3], v[5], v[5], {}, context_); }));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "nan is 7",
+                        [&] { ts::searchsorted(v[0], v[0], v[2], {.nan = ts::Nan{7}}, context_); }));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "side is 7",
                         [&] { ts::searchsorted(v[0], v[0], v[2], {ts::Side{7}}, context_); }));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "values has room for 2 elements; x has 3",

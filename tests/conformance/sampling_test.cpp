@@ -1,6 +1,5 @@
 #include <bit>
 #include <cfenv>
-#include <cfloat>
 #include <deque>
 
 #include "conformance/conformance.h"
@@ -33,17 +32,11 @@ class Softmax {
       : given_(given), weights_(row.size()) {
     order_ = reference_argsort(type, row, {.descending = true, .nan = ts::Nan::last});
     while (!order_.empty() && !(type.value(row[order_.back()]) > -INFINITY)) order_.pop_back();
-    const std::size_t most = given.temperature == 0 ? 1 : given.top_k == 0 ? row.size() : given.top_k;
+    const std::size_t most = given.temperature == 0 ? 1 : given.top_k <= 0 ? row.size() : given.top_k;
     order_.resize(std::min(order_.size(), most));
-    // Doubles are weighed as floats, and the finite ones stay finite.
-    const auto weighed = [&](std::int64_t token) -> long double {
-      const long double logit = type.value(row[token]);
-      return std::isinf(logit) ? logit
-                               : static_cast<float>(std::clamp<long double>(logit, -FLT_MAX, FLT_MAX));
-    };
     for (const std::int64_t token : order_) {
-      const long double logit = weighed(token);
-      const long double greatest = weighed(order_[0]);
+      const long double logit = type.value(row[token]);
+      const long double greatest = type.value(row[order_[0]]);
       total_ += weights_[token] = logit == greatest ? 1 : std::exp((logit - greatest) / given.temperature);
     }
   }
@@ -391,9 +384,47 @@ TEST_P(Sampling, DrawsPassAChiSquaredTest) {
   EXPECT_LT(statistic, 37.4) << "the 99.99th percentile for 11 degrees of freedom";
 }
 
+TEST_P(Sampling, DoublesKeepDifferencesThatFloatsWouldLose) {
+  for (const std::size_t length : kSizeClasses) {
+    for (const double offset : {1e9, -1e15}) {
+      Row row = numbers(kF64, {offset, offset + 20});
+      row.resize(std::max<std::size_t>(length, 2), kF64.from(offset - 100));
+      EXPECT_EQ(run(kF64, {row}, {{.uniform = 0.25}})[0].token, 1U) << length;
+      EXPECT_EQ(run(kF64, {row}, {{.top_p = 0.9}})[0].token, 1U) << length;
+    }
+  }
+}
+
+TEST_P(Sampling, TopKOfMinusOneIsOff) {
+  for (const std::size_t length : kSizeClasses) {
+    const Row row = padded({1, 2}, length);
+    const Outcome whole = {row, 0};
+    EXPECT_TRUE(run(kF32, {row}, {{.top_k = -1}})[0] == whole) << length;
+    const auto outcomes = run(kF32, {row, row}, {{.top_k = -1}, {.top_k = 1}});
+    EXPECT_TRUE(outcomes[0] == whole && outcomes[1].token == 1) << length;
+  }
+}
+
+TEST_P(Sampling, ParametersBroadcastAgainstTheRows) {
+  const std::pair<ts::Shape, Row> cases[] = {
+      {{2, 1}, {1, 1, 0, 0}}, {{2}, {1, 0, 1, 0}}, {{1, 2, 1}, {1, 0, 1, 0}}};
+  for (const auto& [shape, tokens] : cases) {
+    std::vector<Array> arrays = {
+        {ts::f32, {2, 2, 2}}, {ts::f32, {2, 2}}, {ts::f64, shape}, {ts::i64, {2, 2}}};
+    arrays[0].fill(numbers(kF32, {1, 2, 1, 2, 1, 2, 1, 2}));
+    arrays[1].fill({0, 0, 0, 0});
+    arrays[2].fill(numbers(kF64, {0, 1}));
+    std::vector<Array> expected = arrays;
+    expected[3].fill(tokens);
+    EXPECT_TRUE(computes(arrays, expected, one_in(2), [&](const Views& v) {
+      ts::sample(v[0], v[1], v[3], {.temperature = v[2]}, context_);
+    }));
+  }
+}
+
 const std::pair<Parameters, const char*> kBadParameters[] = {{{.temperature = -0.5}, "temperature is -0.5"},
                                                              {{.temperature = NAN}, "temperature is nan"},
-                                                             {{.top_k = -1}, "top_k is -1"},
+                                                             {{.top_k = -2}, "top_k is -2"},
                                                              {{.top_p = 1.5}, "top_p is 1.5"},
                                                              {{.top_p = -0.25}, "top_p is -0.25"},
                                                              {{.min_p = NAN}, "min_p is nan"},

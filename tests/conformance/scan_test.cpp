@@ -1,4 +1,5 @@
 #include <bit>
+#include <span>
 
 #include "conformance/conformance.h"
 
@@ -16,17 +17,54 @@ Bits rounded(const KeyType& type, long double number) {
   return std::min(down + (up ? 1 : 0), limit) | (std::signbit(number) ? type.sign() : 0);
 }
 
-// Float sums must be of numbers that add up exactly in 32 bits.
+Bits nearest(const KeyType& type, long double number) {
+  if (std::isnan(number)) return type.bytes() < 4 ? type.nan() : type.highest() | type.highest() >> 1;
+  if (type.dtype == ts::f64) return std::bit_cast<Bits>(static_cast<double>(number));
+  if (type.dtype == ts::f32) return std::bit_cast<std::uint32_t>(static_cast<float>(number));
+  return rounded(type, std::isinf(number) ? std::copysign(1e300L, number) : number);
+}
+
+// The documented order: each half is scanned alone, and the right one then adds the left one's last result.
+template <class Float>
+void add_by_halves(std::span<Float> sums) {
+  if (sums.size() < 2) return;
+  const std::size_t half = std::bit_floor(sums.size() - 1);
+  add_by_halves(sums.first(half));
+  add_by_halves(sums.subspan(half));
+  for (Float& sum : sums.subspan(half)) sum += sums[half - 1];
+}
+
+template <class Float>
+Row reference_float_sums(const KeyType& type, const Row& row, bool exclusive) {
+  std::vector<Float> sums(row.size());
+  std::ranges::transform(row, sums.begin(), [&](Bits bits) { return static_cast<Float>(type.value(bits)); });
+  add_by_halves<Float>(sums);
+  Row results(exclusive ? 1 : 0, 0);
+  for (const Float sum : sums) results.push_back(nearest(type, sum));
+  results.resize(row.size());
+  return results;
+}
+
+Bits converted(const KeyType& from, const KeyType& to, Bits bits) {
+  if (from.dtype == to.dtype) return bits;
+  const long double value = from.value(bits);
+  if (to.is_float()) return nearest(to, value);
+  return (value < 0 ? static_cast<Bits>(static_cast<std::int64_t>(value)) : static_cast<Bits>(value)) &
+         to.ones();
+}
+
 Row reference_scan(const KeyType& type, const Row& row, const ts::ScanOptions& options) {
+  if (options.op == ts::ScanOp::sum && type.is_float())
+    return (type.bytes() == 8 ? reference_float_sums<double>
+                              : reference_float_sums<float>)(type, row, options.exclusive);
   const bool is_min = options.op == ts::ScanOp::min;
   Bits running = options.op == ts::ScanOp::sum ? 0 : is_min ? type.highest() : type.lowest();
-  long double sum = -0.0L;
   Row results;
   for (const Bits bits : row) {
     const Bits earlier = running;
     const long double value = type.value(bits);
     if (options.op == ts::ScanOp::sum) {
-      running = type.is_float() ? rounded(type, sum += value) : (running + bits) & type.ones();
+      running = (running + bits) & type.ones();
     } else if (const long double best = type.value(running);
                !std::isnan(best) && (std::isnan(value) || (is_min ? value < best : value > best))) {
       running = bits;
@@ -42,9 +80,10 @@ Row draw_row(const KeyType& type, std::int64_t length, ts::ScanOp op, Random& ra
     const char* names[] = {"usual", "sorted", "reversed", "special", "any bits"};
     return distribution(names[random() % std::size(names)]).draw(type, length, random);
   }
-  Row row = distribution("any bits").draw(type, length, random);
-  for (Bits& bits : row) bits = type.is_float() ? type.from(static_cast<double>(bits % 15) / 2 - 3.5) : bits;
-  return row;
+  // Floats whose sums are rounded at every step; now and then subnormal ones, infinities and NaNs.
+  const char* names[] = {"usual", "usual", "usual", "nested", "special", "any bits"};
+  return distribution(type.is_float() ? names[random() % std::size(names)] : "any bits")
+      .draw(type, length, random);
 }
 
 struct ScanCase {
@@ -53,6 +92,7 @@ struct ScanCase {
   ts::ScanOptions options = {};
   bool strided = false;
   bool from_host = false;
+  std::optional<KeyType> out_type = std::nullopt;
 };
 
 class Scan : public Conformance {
@@ -77,13 +117,13 @@ ON_EVERY_BACKEND(Scan);
 
 testing::AssertionResult Scan::scans_right(const ScanCase& c) {
   const bool flatten = c.options.axis == ts::flatten && !c.shape.empty();
-  const int out = !flatten && random_() % 3 == 0 ? 0 : 1;
-  const auto make = [&](const ts::Shape& shape, bool may_broadcast) {
-    return Array(c.type.dtype, shape,
-                 c.strided ? random_strides(shape, random_, may_broadcast) : ts::Shape{});
+  const KeyType out_type = c.out_type.value_or(c.type);
+  const int out = !flatten && !c.out_type && random_() % 3 == 0 ? 0 : 1;
+  const auto make = [&](const KeyType& type, const ts::Shape& shape, bool may_broadcast) {
+    return Array(type.dtype, shape, c.strided ? random_strides(shape, random_, may_broadcast) : ts::Shape{});
   };
-  std::vector<Array> arrays = {make(c.shape, out == 1),
-                               make(flatten ? ts::Shape{count_of(c.shape)} : c.shape, false)};
+  std::vector<Array> arrays = {make(c.type, c.shape, out == 1),
+                               make(out_type, flatten ? ts::Shape{count_of(c.shape)} : c.shape, false)};
   for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
     const Row row = draw_row(c.type, length, c.options.op, random_);
     for (std::int64_t i = 0; i < length; ++i) arrays[0].set(first + i * step, row[i]);
@@ -91,15 +131,16 @@ testing::AssertionResult Scan::scans_right(const ScanCase& c) {
   std::vector<Array> expected = arrays;
   for_each_row(c.shape, c.options.axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
     Row row(length);
-    for (std::int64_t i = 0; i < length; ++i) row[i] = arrays[0].get(first + i * step);
-    row = reference_scan(c.type, row, c.options);
+    for (std::int64_t i = 0; i < length; ++i)
+      row[i] = converted(c.type, out_type, arrays[0].get(first + i * step));
+    row = reference_scan(out_type, row, c.options);
     for (std::int64_t i = 0; i < length; ++i) expected[out].set(first + i * step, row[i]);
   });
   return computes(arrays, expected, c.from_host,
                   [&](const Views& views) { ts::scan(views[0], views[out], c.options, context_); })
-         << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", axis " << c.options.axis
-         << ", op " << static_cast<int>(c.options.op) << ", exclusive " << c.options.exclusive << ", strided "
-         << c.strided << ")";
+         << " (" << c.type.name << " to " << out_type.name << " " << testing::PrintToString(c.shape)
+         << ", axis " << c.options.axis << ", op " << static_cast<int>(c.options.op) << ", exclusive "
+         << c.options.exclusive << ", strided " << c.strided << ")";
 }
 
 TEST_P(Scan, DifferentialScan) {
@@ -125,7 +166,7 @@ TEST_P(Scan, ScanOfEveryTypeAndLength) {
 TEST_P(Scan, ScanOfLongRows) {
   if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10});
   const std::int64_t length = is_slow() || device().type == TS_DEVICE_CPU ? 540'000 : 4'300'000;
-  for (const KeyType& type : {kU8, kF32, kI64}) {
+  for (const KeyType& type : {kU8, kF32, kI64, kF64}) {
     context_.threads = 1 + static_cast<int>(random_() % 4);
     ASSERT_TRUE(scans_right({type, {length}, any_options(type, 0)}));
   }
@@ -146,6 +187,40 @@ TEST_P(Scan, ScanAlongAnyAxis) {
     c.options = any_options(c.type, trial % 8 == 0 ? ts::flatten : axis);
     context_.threads = 1 + trial % 3;
     ASSERT_TRUE(scans_right(c));
+  }
+}
+
+TEST_P(Scan, ScanIntoEveryOtherType) {
+  for (const KeyType& from : kKeyTypes) {
+    for (const KeyType& to : kKeyTypes) {
+      if (to.dtype == ts::boolean || (from.is_float() && !to.is_float())) continue;
+      const ts::Shape shapes[] = {{300, 1}, {40, 7}, {2, 2500}, {70, 33}};
+      // A converted NaN's payload is unspecified, and only a minimum or maximum would show it.
+      const auto op = from.is_float() || !one_in(4) ? ts::ScanOp::sum : ts::ScanOp::max;
+      for (const ts::Shape& shape : {shapes[0], shapes[1 + random_() % 3]}) {
+        const ts::ScanOptions options = {shape[0] == 70 ? 0 : 1, op, shape[1] > 1 && one_in(2)};
+        ASSERT_TRUE(scans_right({from, shape, options, one_in(3), false, to}));
+      }
+    }
+  }
+}
+
+// Inverse transform sampling relies on this: an item without weight must never be drawn.
+TEST_P(Scan, SumsOfWeightsNeverFallAndStandStillAtZeros) {
+  for (const KeyType& type : {kF32, kF64, kF16, kBf16}) {
+    for (const ts::Shape& shape :
+         {ts::Shape{50'000, 1}, {2000, 33}, {1 + static_cast<std::int64_t>(random_() % 300), 2}}) {
+      Row weights(count_of(shape));
+      for (Bits& bits : weights)
+        bits = one_in(2) ? 0 : type.from(std::ldexp(static_cast<double>(random_() >> 11), -53));
+      context_.threads = 1 + static_cast<int>(random_() % 3);
+      const Row sums = sums_of(type, weights, shape);
+      // The bits of floats that are not negative have the order of their values.
+      for (std::size_t i = shape[1]; i < sums.size(); ++i) {
+        const Bits earlier = sums[i - shape[1]];
+        ASSERT_TRUE(weights[i] == 0 ? sums[i] == earlier : sums[i] >= earlier) << type.name << " at " << i;
+      }
+    }
   }
 }
 
@@ -193,19 +268,6 @@ TEST_P(Scan, FloatSumsArePairwiseAndRepeatable) {
   }
 }
 
-TEST_P(Scan, SumsOfManyNansAreRepeatable) {
-  for (const ts::Shape& shape : {ts::Shape{140'000, 1}, {3000, 70}}) {
-    for (const KeyType& type : {kF16, kF32, kF64}) {
-      Row row = distribution("usual").draw(type, count_of(shape), random_);
-      for (Bits& bits : row) bits = one_in(500) ? type.nan() ^ (random_() & (type.sign() | 0xff)) : bits;
-      context_.threads = 1;
-      const Row sums = sums_of(type, row, shape);
-      context_.threads = 3;
-      EXPECT_TRUE(sums_of(type, row, shape) == sums) << type.name;
-    }
-  }
-}
-
 TEST_P(Scan, ScanOfMoreElementsThanThirtyTwoBits) {
   if (std::getenv("TENSORSORT_TEST_HUGE") == nullptr)
     GTEST_SKIP() << "this takes 9 GB; set TENSORSORT_TEST_HUGE";
@@ -224,13 +286,14 @@ TEST_P(Scan, ScanOfMoreElementsThanThirtyTwoBits) {
 }
 
 TEST_P(Scan, BadScansAreRefusedWithNothingWritten) {
-  std::vector<Array> arrays = {{ts::boolean, {4}}, {ts::i32, {4}}, {ts::i64, {4}}, {ts::i32, {5}}};
+  std::vector<Array> arrays = {{ts::boolean, {4}}, {ts::i32, {4}}, {ts::f32, {4}}, {ts::i32, {5}}};
   EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {
     const auto scan = [&](int x, int out, ts::ScanOptions options = {}) {
       return [=, this] { ts::scan(v[x], v[out], options, context_); };
     };
     EXPECT_TRUE(refuses(TS_ERROR_TYPE, "bool, which cannot hold a sum", scan(0, 0)));
-    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "out has type int64", scan(1, 2)));
+    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "out has type int32 but x has float32", scan(2, 1)));
+    EXPECT_TRUE(refuses(TS_ERROR_TYPE, "out has type bool", scan(1, 0, {.op = ts::ScanOp::max})));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "out has shape", scan(1, 3)));
     EXPECT_TRUE(refuses(TS_ERROR_INDEX, "axis is 1", scan(1, 1, {.axis = 1})));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "op is 3", scan(1, 1, {.op = static_cast<ts::ScanOp>(3)})));

@@ -150,7 +150,7 @@ TEST_P(Segments, BadOffsets) {
     std::vector<Array> expected = arrays;
     const auto sort = [&](const Views& v) { ts::segmented_sort(v[0], v[1], v[2], v[3], {}, context_); };
     for (const ts::Device where : {ts::cpu, device()}) {
-      context_.check = where.type != TS_DEVICE_CPU;
+      context_.check = std::nullopt;
       EXPECT_TRUE(writes(arrays, expected, where, [&, text = message](const Views& views) {
         EXPECT_TRUE(refuses(TS_ERROR_VALUE, text, [&] { sort(views); }));
       }));

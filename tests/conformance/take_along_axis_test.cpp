@@ -94,7 +94,6 @@ TEST_P(Conformance, TakeRefusesBadIndicesWithNothingWritten) {
       {kU64, kU64.highest(), "or more"},
       {kU32, kU32.highest(), "indices holds 4294967295"},
   };
-  context_.check = true;
   for (const auto& [type, bad, message] : cases) {
     for (const ts::Device where : {device(), ts::cpu}) {
       Array x(ts::f32, {4});
@@ -114,6 +113,7 @@ TEST_P(Conformance, TakeRefusesBadIndicesWithNothingWritten) {
 
 TEST_P(Conformance, UncheckedBadIndicesOnADeviceYieldZero) {
   if (device().type == TS_DEVICE_CPU) GTEST_SKIP() << "indices on the host are always checked";
+  context_.check = false;
   Array x(ts::u32, {3});
   Array indices(ts::i64, {5});
   Array out(ts::u32, {5});
@@ -133,7 +133,6 @@ TEST_P(Conformance, TakeFromAnEmptyAxis) {
   Array zeros(ts::i64, {2, 1});
   Array out(ts::f32, {2, 1});
   zeros.fill({0, 0});
-  context_.check = true;
   EXPECT_TRUE(refuses(TS_ERROR_INDEX, "the axis of x is empty", [&] {
     ts::take_along_axis(x.place(device()), zeros.place(device()), out.place(device()), 1, context_);
   }));

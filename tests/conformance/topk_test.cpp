@@ -42,6 +42,7 @@ class Topk : public Conformance {
     }
 
     std::vector<Array> expected = arrays;
+    const Bits filler = options.largest ? c.type.lowest() : c.type.highest();
     std::int64_t number = 0;
     for_each_row(shape, flatten ? 0 : c.axis,
                  [&](std::int64_t first, std::int64_t step, std::int64_t /*length*/) {
@@ -53,7 +54,7 @@ class Topk : public Conformance {
                    if (!options.sorted) std::ranges::sort(order);
                    order.resize(c.k, -1);
                    for (std::int64_t slot = 0; slot < c.k; ++slot) {
-                     expected[1].set(first + slot * step, order[slot] < 0 ? 0 : row[order[slot]]);
+                     expected[1].set(first + slot * step, order[slot] < 0 ? filler : row[order[slot]]);
                      expected[2].set(first + slot * step, order[slot]);
                    }
                  });
@@ -296,7 +297,6 @@ TEST_P(Topk, BadSelectionsAreRefusedWithNothingWritten) {
       {ts::f32, {2, 5}}, {ts::f32, {2, 3}}, {ts::i64, {2, 3}}, {ts::i32, {2}}, {ts::i32, {3}}};
   arrays[3].fill({5, 6});
   const std::vector<Array> before = arrays;
-  context_.check = true;
   EXPECT_TRUE(writes(arrays, before, device(), [&](const Views& v) {
     const auto refused = [&](ts_status status, const char* text, std::int64_t k,
                              const ts::TopkOptions& options) {
@@ -316,6 +316,7 @@ TEST_P(Topk, BadSelectionsAreRefusedWithNothingWritten) {
 
 TEST_P(Topk, UncheckedBadLengthsOnADeviceAreClamped) {
   if (device().type == TS_DEVICE_CPU) GTEST_SKIP() << "lengths on the host are always checked";
+  context_.check = false;
   for (const std::int64_t length : {4, 600, 20'000}) {
     std::vector<Array> arrays = {
         {ts::u16, {3, length}}, {ts::u16, {3, 1}}, {ts::i64, {3, 1}}, {ts::i64, {3}}};

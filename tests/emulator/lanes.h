@@ -43,6 +43,8 @@ inline void atomic_add(u64* counter, u64 amount) { *counter += amount; }
 inline void atomic_max(u32* greatest, u32 value) { *greatest = greater(*greatest, value); }
 inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); }
 
+inline void fail_assertion(const char* message) { emulator::running.failed_assertion = message; }
+
 inline void fence() {}
 inline void pause(int /*nanoseconds*/) {}
 inline void await_other_block(int /*nanoseconds*/, Site site = Site::current()) {

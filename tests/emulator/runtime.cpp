@@ -77,8 +77,12 @@ int device_count() { return 1; }
 std::string describe(int /*device*/) { return concat("emulator with ", kLanes, " lanes"); }
 int current_device() { return 0; }
 
-void set_device(int device) {
-  if (device != 0) fail(TS_ERROR_BACKEND, "the emulator has no device ", device);
+std::uintptr_t enter_device(int device) { fail(TS_ERROR_BACKEND, "the emulator has no device ", device); }
+void leave_device(std::uintptr_t /*previous*/) noexcept {}
+
+bool is_capturing(void* /*stream*/) {
+  const std::lock_guard lock(device().mutex);
+  return device().settings.is_capturing;
 }
 
 DeviceLimits limits(int /*device*/) {
@@ -96,7 +100,7 @@ bool can_reach(const void* memory, int /*device*/) {
   return address < nearest.data() + nearest.size();
 }
 
-void* allocate(size_t bytes) {
+void* allocate(size_t bytes, int /*device_type*/) {
   const std::lock_guard lock(device().mutex);
   if (device().allocated_bytes + bytes > device().settings.memory_bytes) {
     fail(TS_ERROR_MEMORY, "the emulator could not allocate ", bytes, " bytes: out of memory");
@@ -109,7 +113,7 @@ void* allocate(size_t bytes) {
   return data;
 }
 
-void free(void* memory) {
+void free(void* memory, int /*device_type*/) {
   const std::lock_guard lock(device().mutex);
   const auto allocation = device().allocations.extract(static_cast<const char*>(memory));
   if (allocation.empty()) fail(TS_ERROR_BACKEND, memory, " is no allocation of the emulator");
@@ -117,8 +121,10 @@ void free(void* memory) {
 }
 
 // Work is done by the time its launch returns, so streams need no order.
-void* acquire(size_t bytes, int /*device*/, void* /*stream*/) { return allocate(bytes); }
-void release(void* memory, void* /*stream*/) { free(memory); }
+void* acquire(size_t bytes, int /*device*/, void* /*stream*/) { return allocate(bytes, TS_DEVICE_CUDA); }
+void release(void* memory, void* /*stream*/) { free(memory, TS_DEVICE_CUDA); }
+void fill_with_ones(void* memory, size_t bytes, void* /*stream*/) { std::memset(memory, 0xff, bytes); }
+void wait(void* /*stream*/) {}
 void order_streams(void* /*earlier*/, void* /*later*/) {}
 
 void copy(void* to, const void* from, size_t bytes, Direction direction, void* /*stream*/) {
@@ -146,6 +152,8 @@ void launch(const Launch& launch) {
     emulator::running = {0, launch.threads, block, shared.data()};
     emulator::run_block([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, kLanes,
                         settings.lanes_in_order, device().random);
+    if (emulator::running.failed_assertion != nullptr)
+      fail(TS_ERROR_BACKEND, "device-side assertion: ", emulator::running.failed_assertion);
   }
   shared.require_intact("shared memory");
   for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");

@@ -18,6 +18,7 @@ struct Running {
   int threads;
   u32 block;
   char* shared;
+  const char* failed_assertion = nullptr;
 };
 // Blocks run one at a time: the runtime holds a lock over each launch.
 inline Running running;

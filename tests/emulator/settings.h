@@ -13,6 +13,7 @@ struct Settings {
   std::size_t memory_bytes = std::size_t{1} << 40;
   bool lanes_in_order = false;  // As hardware tends to serve them; otherwise the seed decides.
   std::uint64_t seed = 1;
+  bool is_capturing = false;  // Kernels still run at once, and a failed assertion fails the call.
 };
 
 using Configure = void(const Settings& settings);

@@ -81,7 +81,7 @@ class Arguments {
     static constexpr const char* kNames[] = {"cpu", "cuda", "", "\xff%s"};
     context_.backend = rarely() ? kNames[below(4)] : nullptr;
     context_.threads = rarely() ? static_cast<std::int32_t>(5000 * (below(3) - 1)) : 1;
-    context_.check = small(2);
+    context_.check = small(3) - 1;
     if (rarely()) {
       context_.workspace_bytes = below(100'000);
       context_.workspace = options_.emplace_back(context_.workspace_bytes + 8).data() + 8 * below(2);

@@ -89,6 +89,19 @@ TEST_P(Hosted, AForkedChildUsesThreadsAfterItsParent) {
   EXPECT_TRUE(work());
 }
 
+TEST_P(Hosted, AForkedChildIsRefusedItsParentsDriver) {
+  if (is_cpu()) GTEST_SKIP() << "this back end has no driver";
+  const auto sort = [&](const char* backend) {
+    return ts::sort(std::vector{2, 1}, {}, {.backend = backend});
+  };
+  sort(context_.backend);
+  EXPECT_TRUE(child_succeeds([&] {
+    return refuses(TS_ERROR_BACKEND, "is a fork", [&] { sort(context_.backend); }) &&
+           sort("cpu") == std::vector{1, 2};
+  }));
+  EXPECT_EQ(sort(context_.backend), (std::vector{1, 2}));
+}
+
 // Each thread's stack takes address space, and there is room for only a few.
 TEST_P(Hosted, ThreadsThatCannotStartAreDoneWithout) {
   if (!is_cpu()) GTEST_SKIP() << "this back end starts no threads";
@@ -137,8 +150,9 @@ TEST_P(Hosted, TheHostsFloatModeChangesNothing) {
     };
   }
   context_.threads = 3;
-  // A new thread gets a new pool, whose threads take their mode from it.
-  std::jthread([&] { does_all(jobs, device(), context_); }).join();
+  // A forked child starts new worker threads, which take their mode from it.
+  const auto work = [&] { return does_all(jobs, device(), context_) && !HasFailure(); };
+  EXPECT_TRUE(is_cpu() ? child_succeeds(work) : testing::AssertionResult(work()));
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ def test_side_stream_without_waiting(shape):
         torch.cuda._sleep(BUSY_CYCLES)
         x.copy_(source)
         result = ts.sort_with_indices(x)
-        consumed = ts.take_along_axis(x, result.indices)
+        consumed = ts.take_along_axis(x, result.indices, check=False)
         assert not side.query()
     side.synchronize()
     assert_sorted(result, source)
@@ -206,18 +206,88 @@ def test_host_data_goes_there_and_back():
 
 def test_bad_indices_and_devices():
     x, indices = torch.tensor([5.0, 6], device="cuda"), torch.tensor([1, 2], device="cuda")
-    assert ts.take_along_axis(x, indices).tolist() == [6, 0]
+    assert ts.take_along_axis(x, indices, check=False).tolist() == [6, 0]
     with pytest.raises(IndexError, match="indices holds 2"):
-        ts.take_along_axis(x, indices, check=True)
+        ts.take_along_axis(x, indices)
     with pytest.raises(ValueError, match="indices is on cpu; it must be on cuda:0"):
-        ts.take_along_axis(x, [0])
+        ts.take_along_axis(x, np.array([0]))
     with pytest.raises(ValueError, match="values is on cpu; it must be on cuda:0"):
         ts.sort_pairs(x, [0, 1])
-    assert ts.segmented_sort(x, indices * 2, descending=True).values.tolist() == [5, 6]
+    assert ts.segmented_sort(x, indices * 2, descending=True, check=False).values.tolist() == [5, 6]
     with pytest.raises(ValueError, match=r"offsets\[1\] is 4"):
-        ts.segmented_sort(x, indices * 2, check=True)
+        ts.segmented_sort(x, indices * 2)
+    with pytest.raises(ValueError, match="lengths is 3"):
+        ts.topk(x, 1, lengths=indices.sum())
     with pytest.raises(ValueError, match="move the data to the host"):
         ts.sort(x, backend="cpu")
+
+
+@pytest.mark.parametrize(
+    ("call", "argument"),
+    [
+        ("take_along_axis(x, n)", "indices"),
+        ("segmented_sort(x, n)", "offsets"),
+        ("topk(x, 1, lengths=n[1])", "lengths"),
+    ],
+)
+def test_a_bad_number_in_a_graph_fails_an_assertion_that_names_it(call, argument):
+    code = f"""
+import torch, tensorsort as ts
+x, n = torch.ones(4, device="cuda"), torch.tensor([0, 3], device="cuda")
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    ts.{call}
+graph.replay()
+torch.cuda.synchronize()
+print("good numbers pass", flush=True)
+n[1] = 9
+graph.replay()
+torch.cuda.synchronize()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.startswith("good numbers pass")
+    assert f"tensorsort: {argument} must" in done.stderr
+    assert "device-side assert" in done.stderr
+
+
+def test_python_numbers_go_beside_a_gpu_tensor():
+    x = torch.tensor([0.1, 0.7], device="cuda")
+    assert ts.searchsorted(x, 0.7).item() == 2
+    assert ts.searchsorted(x, [[0, 2**70], [0.5, -(2**63) - 1]]).tolist() == [[0, 2], [1, 0]]
+    assert ts.sample(x[None], [0.1], top_k=[1]).tolist() == [1]
+    with pytest.raises(ValueError, match="top_p is 2"):
+        ts.sample(x[None], [0.1], top_p=[2])
+
+
+def test_two_libraries_streams_are_ordered():
+    cupy = pytest.importorskip("cupy")
+    keys, ours, theirs = torch.arange(9, -1, -1, device="cuda"), torch.cuda.Stream(), torch.cuda.Stream()
+    values, late = cupy.zeros(10, "i8"), torch.arange(10, device="cuda")
+    int(ts.sort_pairs(keys, values).values.sum())  # Loads the kernels.
+    torch.cuda.synchronize()
+    for slow in (theirs, ours):
+        with torch.cuda.stream(slow):
+            torch.cuda._sleep(BUSY_CYCLES)
+        with torch.cuda.stream(theirs):
+            torch.as_tensor(values, device="cuda").copy_(late.add_(1))
+        with torch.cuda.stream(ours), cupy.cuda.ExternalStream(theirs.cuda_stream):
+            moved = ts.sort_pairs(keys, values).values.get()
+        torch.cuda.synchronize()
+        assert moved.tolist() == late.tolist()[::-1]
+
+
+def test_a_foreign_result_does_not_keep_its_input():
+    class Foreign:
+        def __init__(self, tensor):
+            self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+        __dlpack__ = None
+
+    before = torch.cuda.memory_allocated()
+    result = ts.sort(Foreign(torch.arange(10**6, 0, -1, device="cuda")))
+    assert torch.cuda.memory_allocated() == before
+    assert np.from_dlpack(result, device="cpu")[:2].tolist() == [1, 2]
+    assert torch.from_dlpack(result.__dlpack__(copy=True))[:2].tolist() == [1, 2]
 
 
 def test_one_row_of_more_than_32_bits():

@@ -35,7 +35,7 @@ print("tensorsort_cuda" in open("/proc/self/maps").read())
 
 @pytest.mark.parametrize("parent", ["tensorsort", "torch"])
 def test_a_forked_child_sorts_with_threads(parent):
-    """PyTorch shares our OpenMP, and the child may be the first to import us."""
+    """The child may be the first to import us."""
     if not find_spec(parent):
         pytest.skip(f"{parent} is not installed")
     code = f"""
@@ -144,3 +144,40 @@ def test_a_broadcast_that_needs_impossible_memory_is_refused_at_once(library, op
 
     with pytest.raises(MemoryError, match="bytes"):
         operation(x)
+
+
+def test_ctrl_c_stops_a_long_call():
+    """The timer's signal comes once the call has begun. A call that ran on would have written all of `out`."""
+    code = """
+import signal, numpy as np, tensorsort as ts
+x = np.random.default_rng(0).random(60_000_000, np.float32)
+out = np.full(len(x), -1, np.int32)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.02)
+try:
+    ts.argsort(x, out=out)
+except KeyboardInterrupt:
+    print((out == -1).any(), ts.sort([2, 1]).tolist() == [1, 2])
+"""
+    assert run_python(code) == ["True", "True"]
+
+
+def test_no_limit_on_the_address_space_ends_the_process():
+    code = """
+import os, resource, numpy as np, tensorsort as ts
+x = np.random.default_rng(0).random(2_000_000, np.float32)
+x[::5] = -0.0
+expected = np.sort(x)
+for room in range(0, 44 << 20, 1 << 19):
+    if os.fork() == 0:
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + room, resource.RLIM_INFINITY))
+        try:
+            ts.sort(x, out=x)
+        except MemoryError:
+            os._exit(3)
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+        os._exit(0 if np.array_equal(x, expected) else 1)
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert set(run_python(code)) == {"0", "3"}

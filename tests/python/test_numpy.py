@@ -232,3 +232,33 @@ def test_other_threads_run_during_a_sort():
     finally:
         sys.setswitchinterval(interval)
     assert len(seen) > 3
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ("bool", "int64"),
+        ("int8", "int64"),
+        ("uint8", "uint64"),
+        ("uint32", "uint64"),
+        ("float16", "float16"),
+        ("float8_e4m3fn", "float32"),
+    ],
+)
+def test_sums_have_the_array_apis_type(given, wanted):
+    sums = ts.scan(np.ones(300, given))
+    assert (sums.dtype, sums[-1]) == (wanted, 300)
+
+
+def test_dtype_or_out_picks_the_type_of_a_sum():
+    x = np.ones(300, "u1")
+    assert ts.scan(x, dtype="u1")[-1] == 44
+    assert ts.scan(x, dtype=np.float32).dtype == "f4"
+    assert ts.scan(x, out=np.empty(300, "i2"))[-1] == 300
+    assert ts.scan(x, op="max").dtype == "u1"
+    with pytest.raises(TypeError, match="out has type int16 but dtype is int32"):
+        ts.scan(x, dtype="int32", out=np.empty(300, "i2"))
+    with pytest.raises(TypeError, match="use a float type"):
+        ts.scan([0.5], dtype=int)
+    with pytest.raises(TypeError, match="dtype is complex64"):
+        ts.scan(x, dtype="complex64")

@@ -69,3 +69,15 @@ def test_keeps_what_hugging_face_keeps(real_logits, temperature, top_k, top_p, m
     is_tied_with_the_last = logits == np.where(kept, logits, np.inf).min(-1, keepdims=True)
     assert not (theirs(-STATED_ERROR) & ~kept & ~is_tied_with_the_last).any()
     assert not (kept & ~theirs(STATED_ERROR) & ~is_tied_with_the_last).any()
+
+
+def test_float64_logits_keep_their_differences():
+    assert ts.sample(np.array([[1e9, 1e9 + 20]]), [0.25]).tolist() == [1]
+
+
+def test_top_k_may_be_off_and_parameters_broadcast():
+    logits, uniform = np.tile([1.0, 2.0], (2, 3, 1)), np.zeros((2, 3))
+    for off in (None, -1, [None, -1, 0]):
+        assert not ts.sample(logits, uniform, top_k=off).any()
+    assert ts.sample(logits, uniform, top_k=[[1], [2]]).tolist() == [[1, 1, 1], [0, 0, 0]]
+    assert ts.sample(logits, uniform, temperature=np.array([0.0, 1, 1])).tolist() == [[1, 0, 0]] * 2

@@ -133,3 +133,34 @@ BAD_CALLS = [
 def test_bad_calls(error, text, call):
     with pytest.raises(error, match=text):
         call()
+
+
+def test_searchsorted_never_rounds_what_it_seeks():
+    assert ts.searchsorted(np.uint64([2**63, 2**63 + 1, 2**63 + 2]), [1, 2**63 + 2]).tolist() == [0, 2]
+    assert ts.searchsorted(np.float32([0.1, 0.7]), np.float64(0.7)) == 2
+    assert ts.searchsorted(np.arange(5), 2.5) == 3
+    assert ts.searchsorted(np.uint8([0, 255]), [300, -1, np.nan]).tolist() == [2, 0, 2]
+    assert ts.searchsorted([np.nan, 3.0, 1.0], np.int8([2]), descending=True).tolist() == [2]
+
+
+EDGES = [
+    sign * 2**bits + step for sign in (1, -1) for bits in (0, 53, 63, 64, 100, 1030) for step in (-1, 0, 1)
+]
+NUMBERS = st.sampled_from(EDGES) | st.floats(allow_nan=False)
+
+
+@given(st.data(), st.sampled_from(["i8", "u8", "f8", "f4", "i1"]), st.booleans(), st.booleans())
+def test_searchsorted_compares_python_numbers_as_python_does(data, dtype, right, descending):
+    limits = np.finfo(dtype) if dtype[0] == "f" else np.iinfo(dtype)
+    row = np.array([n for n in EDGES if int(limits.min) <= n <= int(limits.max)], dtype)
+    row = ts.sort(row, descending=descending)
+    values = data.draw(st.lists(NUMBERS, max_size=6))
+    places = ts.searchsorted(row, values, side="right" if right else "left", descending=descending)
+    before = [[(e > v if descending else e < v) or (right and e == v) for e in row.tolist()] for v in values]
+    assert places.tolist() == [sum(flags) for flags in before]
+
+
+def test_padding_loses_a_merge_of_selections():
+    x = [[-3.0, -1, -2]]
+    assert ts.topk(x, 2, lengths=[1]).values.tolist() == [[-3, -np.inf]]
+    assert ts.topk(np.int8(x), 2, lengths=[1], largest=False).values.tolist() == [[-3, 127]]

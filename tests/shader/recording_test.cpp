@@ -3,6 +3,7 @@
 #include <numeric>
 #include <optional>
 #include <random>
+#include <span>
 
 #include "support/refuses.h"
 #include "tensorsort/shader.h"
@@ -21,8 +22,30 @@ void forbidden() {
   std::abort();
 }
 
+bool hides_subgroup_sizes = false;
+bool has_used_subgroups = false;
+
+VkResult list_extensions(VkPhysicalDevice physical, const char* layer, std::uint32_t* count,
+                         VkExtensionProperties* found) {
+  const VkResult result = vkEnumerateDeviceExtensionProperties(physical, layer, count, found);
+  for (std::uint32_t i = 0; hides_subgroup_sizes && found != nullptr && i < *count; ++i) {
+    if (std::string_view(found[i].extensionName) == VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)
+      found[i].extensionName[0] = '_';
+  }
+  return result;
+}
+
+VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo* info,
+                       const VkAllocationCallbacks* callbacks, VkShaderModule* shader) {
+  constexpr std::uint32_t kSubgroupCapability[] = {0x20011, 61};  // OpCapability GroupNonUniform
+  has_used_subgroups |=
+      !std::ranges::search(std::span(info->pCode, info->codeSize / 4), kSubgroupCapability).empty();
+  return vkCreateShaderModule(device, info, callbacks, shader);
+}
+
 PFN_vkVoidFunction guarded_device_function(VkDevice device, const char* name) {
   const std::string_view text = name;
+  if (text == "vkCreateShaderModule") return reinterpret_cast<PFN_vkVoidFunction>(create_shader);
   const auto holds = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   const bool allocates = holds("Allocate") || text == "vkCreateBuffer" || text == "vkCreateDescriptorPool";
   const bool is_allowed =
@@ -31,6 +54,8 @@ PFN_vkVoidFunction guarded_device_function(VkDevice device, const char* name) {
 }
 
 PFN_vkVoidFunction guarded_loader(VkInstance instance, const char* name) {
+  if (std::string_view(name) == "vkEnumerateDeviceExtensionProperties")
+    return reinterpret_cast<PFN_vkVoidFunction>(list_extensions);
   return std::string_view(name) == "vkGetDeviceProcAddr"
              ? reinterpret_cast<PFN_vkVoidFunction>(guarded_device_function)
              : vkGetInstanceProcAddr(instance, name);
@@ -46,15 +71,20 @@ class Recording : public testing::TestWithParam<bool> {
     } catch (const std::runtime_error& error) {
       GTEST_SKIP() << error.what();
     }
+    attach(0);
+  }
+
+  void attach(std::uint32_t subgroup_size) {
     // Small tiles compile quickly.
     ts_limits limits = TS_LIMITS_INIT;
     limits.workgroup_size = 128;
+    limits.subgroup_size = subgroup_size;
     const ts_attachment attachment = {sizeof attachment,
                                       TS_DEVICE_VULKAN,
                                       0,
-                                      engine_->device,
-                                      engine_->instance,
-                                      engine_->physical,
+                                      engine().device,
+                                      engine().instance,
+                                      engine().physical,
                                       reinterpret_cast<void (*)()>(guarded_loader),
                                       &limits};
     throw_if_failed(ts_attach(&attachment, &device_));
@@ -89,7 +119,7 @@ TEST_P(Recording, CallsFollowEachOtherAndReplayOnNewData) {
   const ts::MutableView order = view(address + 4 + 4 * kCount, kCount);
   VkCommandBuffer commands = engine().begin();
   const ts::Context context = {
-      .stream = commands, .workspace = address + (1 << 19), .workspace_bytes = 1 << 19};
+      .stream = commands, .workspace = address + (1 << 19), .workspace_bytes = 1 << 19, .status = address};
   ts::argsort(x, order, {}, context);
   ts::take_along_axis(x, order, order, 0, context);
   ts::scan(order, order, {}, context);
@@ -102,7 +132,9 @@ TEST_P(Recording, CallsFollowEachOtherAndReplayOnNewData) {
     std::vector<int> expected(numbers, numbers + kCount);
     std::ranges::sort(expected);
     std::inclusive_scan(expected.begin(), expected.end(), expected.begin());
+    numbers[-1] = 0;
     engine().submit_and_wait(commands);
+    EXPECT_EQ(numbers[-1], 0);
     EXPECT_TRUE(std::equal(expected.begin(), expected.end(), numbers + kCount));
   }
   EXPECT_EQ(ts_free(device_, address), TS_OK);
@@ -117,14 +149,34 @@ TEST_P(Recording, RefusesWhatWouldAllocateOrWait) {
   VkCommandBuffer commands = engine().begin();
   EXPECT_TRUE(
       refuses(TS_ERROR_VALUE, "workspace is NULL", [&] { ts::sort(x, out, {}, {.stream = commands}); }));
-  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "pass a command buffer", [&] { ts::take_along_axis(x, x, out); }));
-  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "cannot wait",
-                      [&] { ts::take_along_axis(x, x, out, 0, {.stream = commands, .check = true}); }));
+  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "pass a command buffer",
+                      [&] { ts::take_along_axis(x, x, out, 0, {.check = false}); }));
+  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "cannot wait to check indices; pass a status buffer",
+                      [&] { ts::take_along_axis(x, x, out, 0, {.stream = commands}); }));
   void* memory = nullptr;
   EXPECT_EQ(ts_allocate(device_, 4, &memory), TS_ERROR_VALUE);
   const std::uint32_t word = 0;
   EXPECT_EQ(ts_upload(device_, address, &word, 4, nullptr), TS_ERROR_VALUE);
   EXPECT_EQ(ts_choose_device("vulkan", device_.device_id), TS_ERROR_VALUE);
+}
+
+TEST_P(Recording, SubgroupsOfUnreportedSizeAreNotUsed) {
+  VkPhysicalDeviceSubgroupProperties subgroups = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  VkPhysicalDeviceProperties2 properties = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &subgroups};
+  vkGetPhysicalDeviceProperties2(engine().physical, &properties);
+  const Engine::Buffer buffer = engine().make_buffer(4000);
+  const auto uses_subgroups = [&](bool is_hidden) {
+    hides_subgroup_sizes = is_hidden;
+    has_used_subgroups = false;
+    throw_if_failed(ts_detach(device_));
+    attach(subgroups.subgroupSize);
+    const ts::MutableView x = view(import(buffer), 1000);
+    ts::scan(x, x, {}, {.stream = engine().begin()});
+    hides_subgroup_sizes = false;
+    return has_used_subgroups;
+  };
+  if (!uses_subgroups(false)) GTEST_SKIP() << "this device's subgroups have no fixed size anyway";
+  EXPECT_FALSE(uses_subgroups(true));
 }
 
 // CTest looks for the layers' complaint.

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import numpy as np
 
+from tensorsort._libraries.array_likes import package_of
 from tensorsort._libraries.base import Array
 from tensorsort._libraries.dlpack import ForeignArray
 from tensorsort._libraries.numpy import NumpyArray
@@ -31,4 +32,5 @@ def _adapter_for_type(kind: type) -> type[Array]:
         if module is not None and issubclass(kind, array_types(module)):  # type: ignore[no-untyped-call]
             found: type[Array] = getattr(import_module(f"{__name__}.{library}"), adapter)
             return found
-    return ForeignArray if hasattr(kind, "__dlpack__") else NumpyArray
+    # Arrow's arrays have DLPack too, but like other columns they give NumPy results.
+    return ForeignArray if hasattr(kind, "__dlpack__") and package_of(kind) is None else NumpyArray

@@ -1,7 +1,10 @@
 """What an operation needs from an array library."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
+
+from tensorsort import _dtypes
 
 # What the native module reads: (NumPy array, dtype), or (address, dtype, shape, strides, device type, id).
 Operand = tuple[Any, ...]
@@ -10,6 +13,16 @@ Shape = tuple[int, ...]
 CPU, CUDA, ROCM = 1, 2, 10
 # An allocator would round this much away.
 _MAX_SPARE_ELEMENTS = 256
+
+
+def byte_span(address: int, shape: Shape, strides: Sequence[int], item_bytes: int) -> tuple[int, int]:
+    """Return the first address of an array's memory and the one past its last, from strides in bytes."""
+    if 0 in shape:
+        return address, address
+    reaches = [(size - 1) * step for size, step in zip(shape, strides, strict=True)]
+    return address + sum(min(reach, 0) for reach in reaches), address + item_bytes + sum(
+        max(reach, 0) for reach in reaches
+    )
 
 
 class Array(ABC):
@@ -29,6 +42,27 @@ class Array(ABC):
     @abstractmethod
     def empty(self, shape: Shape, dtype: str | None = None) -> "Array":
         """Allocate beside this array, from its library; of its own type by default."""
+
+    @property
+    def device(self) -> tuple[int, int]:
+        """DLPack's device type, and the device's number."""
+        return self.operand[4], self.operand[5]
+
+    @property
+    def address(self) -> int:
+        return int(self.operand[0])
+
+    def needs_gradient(self) -> bool:
+        """Whether a result that holds this array's values must be differentiable."""
+        return False
+
+    def borrowed_span(self) -> tuple[int, int] | None:
+        """Return the span of host memory that its library did not allocate, which may be a mapped file."""
+        address, code, shape, strides, device_type, _ = self.operand
+        size = _dtypes.item_bytes(code)
+        return (
+            byte_span(address, shape, [step * size for step in strides], size) if device_type == CPU else None
+        )
 
     def transposed(self) -> "Array":
         """Return a new matrix as column-major."""

@@ -1,6 +1,5 @@
 """NumPy arrays, and whatever NumPy makes arrays of."""
 
-import sys
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorsort import _dtypes
-from tensorsort._libraries.base import Array, Shape
+from tensorsort._libraries.array_likes import to_numpy
+from tensorsort._libraries.base import CPU, Array, Shape, byte_span
 
 
 def _name(dtype: np.dtype[Any]) -> str:
@@ -32,12 +32,7 @@ def _is_plain(array: NDArray[Any]) -> bool:
 
 
 def _as_array(value: Any, argument: str) -> NDArray[Any]:
-    masked = sys.modules.get("numpy.ma")
-    if masked is not None and isinstance(value, masked.MaskedArray):
-        raise TypeError(
-            f"{argument} is a masked array, whose mask would be lost; pass {argument}.filled(...)"
-        )
-    array = np.asarray(value)
+    array = to_numpy(value, argument)
     if array.dtype.hasobject:
         origin = "" if isinstance(value, np.ndarray) else f" (from {type(value).__name__})"
         raise TypeError(f"{argument} has type {_name(array.dtype)}{origin}; it must hold plain numbers")
@@ -60,7 +55,25 @@ class NumpyArray(Array):
         self.operand = (array if self.is_plain else array.astype(array.dtype.newbyteorder("=")), code)
 
     def empty(self, shape: Shape, dtype: str | None = None) -> Array:
-        return NumpyArray(np.empty(shape, dtype or self.value.dtype), "out")
+        return NumpyArray(np.empty(shape, _dtypes.numpy_dtype(dtype) if dtype else self.value.dtype), "out")
+
+    @property
+    def device(self) -> tuple[int, int]:
+        return CPU, 0
+
+    @property
+    def address(self) -> int:
+        return int(self.operand[0].ctypes.data)
+
+    def borrowed_span(self) -> tuple[int, int] | None:
+        owner = array = self.operand[0]
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        return (
+            None
+            if owner.flags.owndata
+            else byte_span(self.address, array.shape, array.strides, array.itemsize)
+        )
 
     def head(self, count: int) -> Array:
         if not self.is_plain:
@@ -77,20 +90,28 @@ class NumpyArray(Array):
         return self.value
 
 
-def refuse_hidden_overlap(argument: str, result: Array, others: list[Array]) -> None:
+def _overlaps_itself(array: NDArray[Any]) -> bool:
+    """Each axis must step over all that the faster ones span, as the native check has it."""
+    spanned = array.itemsize
+    for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and step < spanned:
+            return array.size > 0
+        spanned += step * (size - 1)
+    return False
+
+
+def refuse_hidden_overlap(argument: str, result: Array, inputs: list[Array], results: list[Array]) -> None:
     """The native check sees only the plain copies of unaligned and byte-swapped arrays."""
     if not isinstance(result, NumpyArray):
         return
     mine = result.value
-    if not result.is_plain and any(
-        size > 1 and step == 0 for size, step in zip(mine.shape, mine.strides, strict=True)
-    ):
+    if not result.is_plain and _overlaps_itself(mine):
         raise ValueError(f"{argument} overlaps itself; each element needs its own memory")
-    for other in others:
-        theirs = other.value
+    for other in inputs + results:
         if not isinstance(other, NumpyArray) or (result.is_plain and other.is_plain):
             continue
-        if mine.__array_interface__ != theirs.__array_interface__ and np.shares_memory(mine, theirs):
+        is_in_place = other in inputs and mine.__array_interface__ == other.value.__array_interface__
+        if not is_in_place and np.shares_memory(mine, other.value):
             raise ValueError(
                 f"{argument} overlaps another argument; it may be an input itself, or have its own memory"
             )

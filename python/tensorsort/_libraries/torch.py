@@ -1,9 +1,10 @@
-"""PyTorch tensors. Results are outside autograd."""
+"""PyTorch tensors."""
 
 from functools import cache
 from typing import Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from tensorsort import _dtypes
 from tensorsort._libraries.base import CPU, CUDA, ROCM, Array, Shape
@@ -58,6 +59,17 @@ class TorchArray(Array):
         result._describe(result.value)
         return result
 
+    def needs_gradient(self) -> bool:
+        if self.value.requires_grad and torch.is_grad_enabled():
+            return True
+        return unpack_dual(self.value).tangent is not None
+
+    def borrowed_span(self) -> tuple[int, int] | None:
+        is_own = self.value.is_cuda or (
+            self.value.untyped_storage().resizable() and not self.value.is_shared()
+        )
+        return None if is_own else super().borrowed_span()
+
     def _holding(self, result: Any) -> Array:
         """It is only returned, so it needs no description."""
         self.value = result
@@ -70,7 +82,7 @@ class TorchArray(Array):
     def open_for_writing(self, argument: str) -> None:
         if self._resolved is not self.value:
             raise ValueError(f"{argument} is a lazily negated or conjugated view; pass a plain tensor")
-        if self.value.requires_grad and torch.is_grad_enabled():
+        if self.needs_gradient():
             raise ValueError(
                 f"{argument} requires grad, and this write would be hidden from autograd; detach it"
             )

@@ -36,8 +36,10 @@ class CpuBackend final : public Backend {
 
   void* acquire(size_t bytes, const Queue& /*queue*/) override { return allocate_aligned(bytes); }
   void release(void* memory, const Queue& /*queue*/) noexcept override { std::free(memory); }
-  void* allocate(size_t bytes, int /*device*/) override { return allocate_aligned(bytes); }
-  void free(void* memory, int /*device*/) override { std::free(memory); }
+  void* allocate(size_t bytes, int /*device_type*/, int /*device*/) override {
+    return allocate_aligned(bytes);
+  }
+  void free(void* memory, int /*device_type*/, int /*device*/) override { std::free(memory); }
   void copy(void* to, const void* from, size_t bytes, Direction /*direction*/,
             const Queue& /*queue*/) override {
     std::memcpy(to, from, bytes);
@@ -66,15 +68,12 @@ class CpuBackend final : public Backend {
   void sort_segments(const SortSegments& job, void* /*workspace*/, const Queue& queue) override {
     cpu::sort_segments(kernels_, job, threads_of(queue));
   }
-  std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& /*queue*/) override {
-    return cpu::find_bad_offset(job);
-  }
 
   [[nodiscard]] size_t scan_workspace(const Scan& /*job*/, const Queue& /*queue*/) const override {
     return 0;
   }
   void scan(const Scan& job, void* /*workspace*/, const Queue& queue) override {
-    cpu::scan(job, threads_of(queue));
+    cpu::scan(kernels_, job, threads_of(queue));
   }
 
   [[nodiscard]] Selection selection(const Select& job, const Queue& /*queue*/) const override {
@@ -112,6 +111,7 @@ class CpuBackend final : public Backend {
     cpu::collect_runs(kernels_, job, threads_of(queue));
   }
   void derive(const Derive& job, const Queue& queue) override { cpu::derive(job, threads_of(queue)); }
+  void convert(const Convert& job, const Queue& queue) override { cpu::convert(job, threads_of(queue)); }
 
   void zero(void* memory, size_t bytes, const Queue& queue) override {
     constexpr size_t kTask = tuning::kZeroedBytesPerTask;
@@ -121,8 +121,12 @@ class CpuBackend final : public Backend {
   }
 
   void gather(const Gather& job, const Queue& queue) override { cpu::gather(job, threads_of(queue)); }
-  std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
-    return cpu::find_bad_index(kernels_, job, threads_of(queue));
+
+  std::optional<i64> find_bad(const Validate& job, const Queue& queue) override {
+    return cpu::find_bad(kernels_, job, threads_of(queue));
+  }
+  void flag_bad(const Validate& job, u32* status, const Queue& queue) override {
+    if (find_bad(job, queue)) *status = job.argument;
   }
 
  private:

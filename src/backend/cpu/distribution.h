@@ -79,22 +79,29 @@ class Distribution {
     group_cells();
   }
 
+  // Returns false if the keys no longer fit the counts, because another thread has changed them. Some records
+  // are then missing, but nothing outside `records` has been written.
   template <class MakeReader, class Record>
-  void scatter(MakeReader make_reader, Record* records) const {
+  bool scatter(MakeReader make_reader, Record* records) const {
     const size_t buckets = buckets_.size();
+    std::atomic<bool> fits = true;
     parallel_for(threads_, chunks_, make_reader, [&](auto& reader, i64 chunk) {
       std::vector<Record*> own_cursors(buckets);
       for (size_t bucket = 0; bucket < buckets; ++bucket)
         own_cursors[bucket] = records + starts_[bucket * chunks_ + chunk];
-      for_each_cell(
-          reader, chunk,
-          [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data()](u16 cell, Key key, i64 at) {
-            Record* const cursor = cursors[bucket_of[cell]]++;
-            // The hardware follows far fewer streams than there are buckets.
-            __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
-            *cursor = reader.record(key, at);
-          });
+      for_each_cell(reader, chunk,
+                    [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data(),
+                     last = records + count_ - 1](u16 cell, Key key, i64 at) {
+                      Record* const cursor = lesser(cursors[bucket_of[cell]]++, last);
+                      // The hardware follows far fewer streams than there are buckets.
+                      __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
+                      *cursor = reader.record(key, at);
+                    });
+      for (size_t bucket = 0; bucket < buckets; ++bucket) {
+        if (own_cursors[bucket] != records + starts_[bucket * chunks_ + chunk + 1]) fits = false;
+      }
     });
+    return fits;
   }
 
   [[nodiscard]] const std::vector<Span>& buckets() const { return buckets_; }
@@ -111,6 +118,7 @@ class Distribution {
   void for_each_cell(Reader& reader, i64 chunk, Visit visit) const {
     u16 cells[tuning::kStreamElements];
     for_each_block(part_of({0, count_}, ceil_div(count_, chunks_), chunk), [&](Span block) {
+      stop_if_asked(StopPoint::kNoRowHalfWritten);
       const Key* keys = reader.keys(block);
       kernels_.classify(keys, block.size(), range_, truncation_, cells);
       for_each_with_lookahead(block.size(), reader.lookahead(),
@@ -141,7 +149,7 @@ class Distribution {
     }
     first_cells.push_back(cells_);
 
-    starts_.resize(buckets_.size() * chunks_);
+    starts_.resize(buckets_.size() * chunks_ + 1, count_);
     i64 start = 0;
     for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
       for (i64 chunk = 0; chunk < chunks_; ++chunk) {
@@ -162,7 +170,7 @@ class Distribution {
   Buffer<u32> histograms_;  // [chunk][cell]
   std::vector<u16> bucket_of_;
   std::vector<Span> buckets_;
-  std::vector<i64> starts_;  // [bucket][chunk]
+  std::vector<i64> starts_;  // [bucket][chunk], and then the count.
 };
 
 }  // namespace ts::cpu

@@ -1,6 +1,5 @@
 // Gathers along an axis, in the order in which the results lie in memory. Bound by the scattered reads.
 #include <cstring>
-#include <mutex>
 
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/threads.h"
@@ -159,38 +158,6 @@ void gather_items(const Gather& job, int threads) {
 void gather(const Gather& job, int threads) {
   if (job.item_bytes == 16) return gather_items<16>(job, threads);
   with_unsigned(job.item_bytes, [&](auto item) { gather_items<sizeof item>(job, threads); });
-}
-
-std::optional<i64> find_bad_index(const Kernels& kernels, const Gather& job, int threads) {
-  Layout layout;
-  i64 total = 1;
-  for (int axis = 0; axis < job.layout.rank; ++axis) {
-    const auto [size, stride] = job.layout.axes[axis];
-    if (stride.of[Gather::kIndices] == 0) continue;
-    layout.append({size, {{stride.of[Gather::kIndices]}}});
-    total *= size;
-  }
-  const i64 step = layout.fastest().stride.of[0];
-  std::mutex mutex;
-  std::optional<i64> bad;
-  i64 bad_number = total;
-  with_index_type(job.index_type, [&]<class Index>(Index /*zero*/) {
-    parallel_stretches(threads, total, kTaskElements, [&](i64 begin, i64 end) {
-      for_each_run(layout, begin, end, [&](Offsets start, i64 first, i64 count) {
-        const Index* const indices = static_cast<const Index*>(job.indices) + start.of[0];
-        if (std::is_same_v<Index, i64> && step == 1 &&
-            kernels.are_in_range(reinterpret_cast<const i64*>(indices), count, job.source_length))
-          return;
-        i64 i = 0;
-        while (i < count && job.in_range(widen(indices[i * step]))) ++i;
-        if (i == count) return;
-        const std::lock_guard lock(mutex);
-        if (first + i < bad_number) bad = widen(indices[i * step]);
-        bad_number = lesser(bad_number, first + i);
-      });
-    });
-  });
-  return bad;
 }
 
 }  // namespace ts::cpu

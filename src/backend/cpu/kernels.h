@@ -5,10 +5,12 @@
 #include <tuple>
 #include <vector>
 
+#include "backend/cpu/block_totals.h"
 #include "backend/cpu/lookahead.h"
 #include "backend/cpu/tuning.h"
 #include "core/mass.h"
 #include "core/ordered_key.h"
+#include "core/scan_rule.h"
 
 namespace ts::cpu {
 
@@ -85,7 +87,7 @@ struct KeyKernels {
   Key (*limit_for)(const Key* keys, size_t count, size_t k, size_t slack);
   // The masses of the logits that have these keys.
   void (*weigh)(const Key* keys, size_t count, const KeyCodec<Key>& codec, const LogitFormat& format,
-                const Scales& scales, u32* masses);
+                Key greatest, const Scales& scales, u32* masses);
   void (*reverse)(Key* keys, size_t count);
   // cells[i] = truncation(keys[i] clamped to `range`)
   void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* cells);
@@ -94,6 +96,28 @@ struct KeyKernels {
   size_t (*partition)(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
   // The left side alone.
   size_t (*keep_up_to)(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to);
+};
+
+// Four neighbouring columns of rows that lie side by side. Each row has a stack like that of BlockTotals.
+template <class Float>
+struct ScanColumns {
+  static constexpr int kCount = 4;
+  const Float* input[kCount];
+  Float* out[kCount];
+  bool exclusive;
+  Float* totals;  // [block][row]
+  size_t pitch;
+  int depth;
+  int merged_depth;  // The blocks from this one on merge with these columns, into this one.
+};
+
+template <class Float>
+struct ScanKernels {
+  // Goes on from `earlier`, which covers a multiple of tuning::kScanGroup elements. `out` may be null, or
+  // `input`.
+  void (*along_row)(const Float* input, Float* out, size_t count, bool exclusive,
+                    BlockTotals<Float>& earlier);
+  void (*across_rows)(const ScanColumns<Float>& columns, size_t rows);
 };
 
 // A sorting network's working memory.
@@ -108,13 +132,14 @@ struct Kernels {
   const char* name;
   std::tuple<ElementKernels<u8>, ElementKernels<u16>, ElementKernels<u32>, ElementKernels<u64>> by_element;
   std::tuple<KeyKernels<u32>, KeyKernels<u64>> by_key;
+  std::tuple<ScanKernels<float>, ScanKernels<double>> by_float;
 
   // words[i] = first + i * step
   void (*count)(u32 first, u32 step, size_t count, u32* words);
   // indices[i] = (words[i] & mask) + offset, as 4 or 8 bytes.
   void (*store_indices)(const u32* words, u32 mask, size_t count, u64 offset, int index_bytes, void* indices);
-  // Whether all lie in [-length, length).
-  bool (*are_in_range)(const i64* indices, size_t count, u64 length);
+  // Whether all lie in [lowest, highest].
+  bool (*are_in_range)(const i64* numbers, size_t count, i64 lowest, i64 highest);
   // A tie is an i where words[i - 1] and words[i] agree above `mask`.
   size_t (*count_ties)(const u32* words, size_t count, u32 mask);
   size_t (*find_tie)(const u32* words, size_t begin, size_t end, u32 mask);
@@ -130,6 +155,10 @@ struct Kernels {
   template <class Key>
   [[nodiscard]] const KeyKernels<Key>& keys() const {
     return std::get<KeyKernels<Key>>(by_key);
+  }
+  template <class Float>
+  [[nodiscard]] const ScanKernels<Float>& scans() const {
+    return std::get<ScanKernels<Float>>(by_float);
   }
 };
 

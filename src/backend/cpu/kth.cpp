@@ -53,6 +53,8 @@ class KthFinder {
     } else if (rank >= kept.below + kept.count) {
       kept = keep(row, {guess.high + 1, kAnyKey.high});
     }
+    // It can miss again only if another thread has changed the row.
+    if (rank < kept.below || rank >= kept.below + kept.count) kept = keep(row, kAnyKey);
     return quickselect(kept.count, rank - kept.below);
   }
 
@@ -68,6 +70,7 @@ class KthFinder {
   Kept keep(const Raw* row, Range<Key> range) const {
     Kept kept = {};
     for_each_block({0, length_}, [&](Span block) {
+      stop_if_asked();
       const Pairs<Key> tail = left().from(kept.count);
       size_t count = block.size();
       kernels_.elements<Raw>().encode(row + block.begin, count, codec_, tail.keys);

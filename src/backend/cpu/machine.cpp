@@ -1,10 +1,10 @@
 #include "backend/cpu/machine.h"
 
-#include <cstdio>
-#include <cstring>
 #include <fstream>
+#include <thread>
 
 #ifdef __linux__
+#include <sched.h>
 #include <sys/sysinfo.h>
 #endif
 
@@ -51,18 +51,12 @@ u64 machine_bytes() {
   return UINT64_MAX;
 }
 
-bool is_forked_copy() noexcept {
-  constexpr unsigned kForkedWithoutExec = 0x40;  // Linux's PF_FORKNOEXEC.
-  char line[512] = {};
-  if (std::FILE* file = std::fopen("/proc/self/stat", "re")) {
-    line[std::fread(line, 1, sizeof line - 1, file)] = '\0';
-    std::fclose(file);
-  }
-  // The flags are the seventh field after the program's name.
-  const char* const after_name = std::strrchr(line, ')');
-  unsigned flags = 0;
-  return after_name != nullptr && std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
-         (flags & kForkedWithoutExec) != 0;
+int usable_cores() noexcept {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return static_cast<int>(std::thread::hardware_concurrency());
 }
 
 }  // namespace ts::cpu

@@ -15,7 +15,7 @@ std::optional<int> quota_in_cores(const std::string& root = "");
 // Memory and swap together.
 u64 machine_bytes();
 
-// Whether this process is a copy of another, made by fork() with no exec() since.
-bool is_forked_copy() noexcept;
+// The cores that this thread may run on.
+int usable_cores() noexcept;
 
 }  // namespace ts::cpu

@@ -14,9 +14,8 @@ void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads);
 // One of the job's rows, which may be scattered.
 void sort_bytes(const Kernels& kernels, const SortPairs& job, i64 row, int threads);
 void sort_segments(const Kernels& kernels, const SortSegments& job, int threads);
-std::optional<i64> find_bad_offset(const SortSegments& job);
 
-void scan(const Scan& job, int threads);
+void scan(const Kernels& kernels, const Scan& job, int threads);
 
 Selection selection(const Select& job);
 void select(const Kernels& kernels, const Select& job, int threads);
@@ -31,8 +30,9 @@ void search(const Kernels& kernels, const Search& job, int threads);
 void count_runs(const Kernels& kernels, const Runs& job, int threads);
 void collect_runs(const Kernels& kernels, const Runs& job, int threads);
 void derive(const Derive& job, int threads);
+void convert(const Convert& job, int threads);
 
 void gather(const Gather& job, int threads);
-std::optional<i64> find_bad_index(const Kernels& kernels, const Gather& job, int threads);
+std::optional<i64> find_bad(const Kernels& kernels, const Validate& job, int threads);
 
 }  // namespace ts::cpu

@@ -50,9 +50,11 @@ class RecordBuckets {
     distribution.count(make_reader);
     between_readings();
     fault_in_records();
-    distribution.scatter(make_reader, records_);
+    const bool is_distributed = distribution.scatter(make_reader, records_);
+    if (!is_distributed) copy_in_input_order(make_reader());
     // All are split before any is finished, so that no allocation can fail after a result is written.
-    const std::vector<Span> ready = split_large_buckets(distribution.buckets());
+    const std::vector<Span> ready =
+        split_large_buckets(is_distributed ? distribution.buckets() : std::vector<Span>{{0, length_}});
     const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
     parallel_for(
         threads_, std::ssize(ready), [&] { return format_.make_worker(capacity); },
@@ -82,6 +84,16 @@ class RecordBuckets {
       if (cell_of(sample[i]) == cell_of(sample[i + tuning::kMaxSamplesInEvenCell])) return false;
     }
     return true;
+  }
+
+  // For an input that another thread keeps changing: it is read once more, and never again.
+  template <class Reader>
+  void copy_in_input_order(Reader reader) const {
+    for_each_block({0, length_}, [&](Span block) {
+      const Key* const keys = reader.keys(block);
+      for (i64 at = block.begin; at < block.end; ++at)
+        records_[at] = reader.record(keys[at - block.begin], at);
+    });
   }
 
   // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of

@@ -50,9 +50,10 @@ class RowSampler {
     const auto dead = static_cast<Key>(job_.format.dead_key);
     if (range.high >= dead) size_ = shortlist_.keep_up_to(dead - 1, list, size_);
     if (size_ == 0) return;
-    const Scales scales(job_.format.widen(codec_.decode(range.low)), filter.temperature);
+    const Key greatest = codec_.decode(range.low);
+    const Scales scales(job_.format.widen(greatest, greatest), filter.temperature);
     const auto weigh = [&] {
-      key_kernels_.weigh(list.keys, size_, codec_, job_.format, scales, masses_.data());
+      key_kernels_.weigh(list.keys, size_, codec_, job_.format, greatest, scales, masses_.data());
     };
     weigh();
     auto [cut, ties] = std::pair(dead, i64{0});

@@ -23,7 +23,16 @@ void search_run(const Kernels& kernels, const Search& job, Offsets start, i64 fi
   for (i64 done = 0; done < count; done += batch) {
     const auto at = [&](int operand, i64 i) { return start.of[operand] + (done + i) * step.of[operand]; };
     const i64 size = lesser(batch, count - done);
-    if (values == nullptr) {
+    i64* const answers = writes_places ? static_cast<i64*>(job.out) + at(Search::kOut, 0) : places;
+    bool precedes_all[tuning::kSearchBatch];
+    if (job.converts) {
+      // A batch has one side, so a search from the left becomes one from the right for the key below.
+      for (i64 i = 0; i < size; ++i) {
+        const Search::Sought sought = job.converted(at(Search::kValues, i));
+        keys[i] = static_cast<Key>(sought.key - (sought.right ? 0 : 1));
+        precedes_all[i] = !sought.right && sought.key == 0;
+      }
+    } else if (values == nullptr) {
       std::iota(keys, keys + size, static_cast<Key>(first + done));
     } else if (step.of[Search::kValues] == 1 && size > 1) {
       kernels.elements<Raw>().encode(values + at(Search::kValues, 0), size, codec, keys);
@@ -31,8 +40,8 @@ void search_run(const Kernels& kernels, const Search& job, Offsets start, i64 fi
       for (i64 i = 0; i < size; ++i) keys[i] = codec.encode(values[at(Search::kValues, i)]);
     }
     kernels.elements<Raw>().search(static_cast<const Raw*>(job.sorted) + at(Search::kSorted, 0), job.step,
-                                   job.length, codec, keys, size, job.right,
-                                   writes_places ? static_cast<i64*>(job.out) + at(Search::kOut, 0) : places);
+                                   job.length, codec, keys, size, job.right || job.converts, answers);
+    for (i64 i = 0; job.converts && i < size; ++i) answers[i] = precedes_all[i] ? 0 : answers[i];
     if (writes_places) continue;
     for (i64 i = 0; i < size; ++i) write_element(job.out, at(Search::kOut, i), job.index_bytes, places[i]);
   }
@@ -53,7 +62,8 @@ void search_each(const Kernels& kernels, const Search& job, int threads) {
 
 bool repeats_its_searches(const Search& job) {
   const auto stays_in_row = [](const Axis& axis) { return axis.stride.of[Search::kSorted] == 0; };
-  return job.values != nullptr && job.count >> 8 * job.key_bytes >= tuning::kMinSearchesPerValue &&
+  return job.values != nullptr && !job.converts &&
+         job.count >> 8 * job.key_bytes >= tuning::kMinSearchesPerValue &&
          std::all_of(job.layout.axes, job.layout.axes + job.layout.rank, stays_in_row);
 }
 

@@ -30,9 +30,28 @@ class Shortlist {
   // its size.
   template <class Raw>
   size_t make(const Raw* elements, size_t length, const KeyCodec<Key>& codec, size_t k, size_t most) {
+    list_candidates(elements, length, codec, k, depth_for(length / kLine, k));
+    // Too few are left only if another thread has changed the row between the passes. One pass cannot fail
+    // so.
+    if (size_ < lesser(k, length)) list_candidates(elements, length, codec, k, 1);
+    if (size_ > most) cut_to(k, 0);
+    return size_;
+  }
+
+  // Keys and their columns.
+  [[nodiscard]] Pairs<Key> list() const { return {keys_.data(), columns_.data()}; }
+
+  size_t keep_up_to(Key limit, Pairs<Key> pairs, size_t count) const {
+    return key_kernels_.keep_up_to(pairs, count, limit, pairs);
+  }
+
+ private:
+  // A minimum stands for `depth` elements; with 1, there is no first pass.
+  template <class Raw>
+  void list_candidates(const Raw* elements, size_t length, const KeyCodec<Key>& codec, size_t k,
+                       size_t depth) {
     const ElementKernels<Raw>& reader = kernels_.elements<Raw>();
     const size_t lines = length / kLine;
-    const size_t depth = depth_for(lines, k);
     const size_t groups = depth > 1 ? ceil_div(lines, depth) * kLine : 0;
     limit_ = ~Key{0};
     if (groups > 0) {
@@ -58,18 +77,8 @@ class Shortlist {
       size_ += keep_up_to(limit_, tail, count);
       begin += count;
     }
-    if (size_ > most) cut_to(k, 0);
-    return size_;
   }
 
-  // Keys and their columns.
-  [[nodiscard]] Pairs<Key> list() const { return {keys_.data(), columns_.data()}; }
-
-  size_t keep_up_to(Key limit, Pairs<Key> pairs, size_t count) const {
-    return key_kernels_.keep_up_to(pairs, count, limit, pairs);
-  }
-
- private:
   static size_t depth_for(size_t lines, size_t k) {
     return lesser(lines / ceil_div(tuning::kMinimaPerResult * k, kLine), tuning::kMaxMinimumDepth);
   }

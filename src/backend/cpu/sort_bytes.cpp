@@ -1,6 +1,7 @@
 // Sorts one row of one-byte keys by one stable counting pass, straight into the results.
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -37,9 +38,9 @@ class ByteSorter {
         start_(job.row.row_start(row)),
         whole_{0, job.row.length},
         threads_(static_cast<int>(std::clamp<i64>(job.row.length / tuning::kTaskElements, 1, threads))),
-        key_copy_(keys_need_copy() ? job.row.length : 0),
         keys_(static_cast<const u8*>(job.row.input) + start_.of[SortRows::kInput]),
-        places_(threads_ * kValues) {
+        places_(threads_ * kValues),
+        ends_(threads_ * kValues) {
     u8 bytes[kValues];
     std::iota(bytes, bytes + kValues, 0);
     kernels.elements<u8>().encode(bytes, kValues, job.field.whole.as<u32>(), cell_of_);
@@ -49,7 +50,7 @@ class ByteSorter {
   }
 
   template <i64 kBytes>
-  void move_payload() const {
+  void move_payload() {
     const Payload<kBytes> given = {static_cast<const char*>(job_.payload), job_.payload_step};
     if (job_.payload != job_.row.indices) return scatter(given);
     const Buffer<char> copy(whole_.size() * kBytes);
@@ -60,12 +61,12 @@ class ByteSorter {
   }
 
   template <class Carried>
-  void scatter(Carried carried) const {
-    for_each_share(whole_, threads_, [&](Span share, i64 number) {
-      i64* const places = places_.data() + number * kValues;
-      job_.row.values != nullptr ? scatter_share<true>(share, places, carried)
-                                 : scatter_share<false>(share, places, carried);
-    });
+  void scatter(Carried carried) {
+    if (scatter_fits_counts(carried)) return;
+    // Another thread has changed the keys since they were counted, so a copy is sorted instead.
+    copy_keys();
+    count();
+    scatter_fits_counts(carried);
   }
 
  private:
@@ -75,13 +76,13 @@ class ByteSorter {
   }
 
   void copy_keys() {
+    u8* const copy = key_copy_.emplace(whole_.size()).data();
     const bool is_dense = !job_.row.scattered && job_.row.step.of[SortRows::kInput] == 1;
     for_each_share(whole_, threads_, [&](Span share, i64 /*number*/) {
-      if (is_dense)
-        return void(std::copy_n(keys_ + share.begin, share.size(), key_copy_.data() + share.begin));
-      for (i64 at = share.begin; at < share.end; ++at) key_copy_[at] = keys_[job_.row.input_offset(at)];
+      if (is_dense) return void(std::copy_n(keys_ + share.begin, share.size(), copy + share.begin));
+      for (i64 at = share.begin; at < share.end; ++at) copy[at] = keys_[job_.row.input_offset(at)];
     });
-    keys_ = key_copy_.data();
+    keys_ = copy;
   }
 
   // Leaves where each share's first key of each cell goes.
@@ -94,13 +95,24 @@ class ByteSorter {
     });
     for (i64 cell = 0, place = 0; cell < kValues; ++cell) {
       for (i64 share = 0; share < threads_; ++share)
-        place += std::exchange(places_[share * kValues + cell], place);
+        ends_[share * kValues + cell] = place += std::exchange(places_[share * kValues + cell], place);
     }
+  }
+
+  template <class Carried>
+  bool scatter_fits_counts(Carried carried) const {
+    for_each_share(whole_, threads_, [&](Span share, i64 number) {
+      i64* const places = places_.data() + number * kValues;
+      job_.row.values != nullptr ? scatter_share<true>(share, places, carried)
+                                 : scatter_share<false>(share, places, carried);
+    });
+    return std::equal(places_.data(), places_.data() + threads_ * kValues, ends_.data());
   }
 
   template <bool kWritesKeys, class Carried>
   void scatter_share(Span share, i64* places, Carried carried) const {
     const u8* const keys = keys_;
+    const i64 last = whole_.end - 1;
     u8* const values = static_cast<u8*>(job_.row.values) + start_.of[SortRows::kValues];
     char* const out = static_cast<char*>(job_.row.indices) + start_.of[SortRows::kIndices] * Carried::kBytes;
     const i64 value_step = job_.row.step.of[SortRows::kValues];
@@ -108,7 +120,7 @@ class ByteSorter {
 #pragma GCC unroll 2
     for (i64 at = share.begin; at < share.end; ++at) {
       const u8 key = keys[at];
-      const i64 place = places[cell_of_[key]]++;
+      const i64 place = lesser(places[cell_of_[key]]++, last);
       if constexpr (kWritesKeys) values[place * value_step] = key;
       // The hardware follows far fewer streams than there are cells.
       if constexpr (Carried::kBytes > 0) __builtin_prefetch(out + place * out_step + 64, 1, 2);
@@ -120,16 +132,17 @@ class ByteSorter {
   Offsets start_;
   Span whole_;
   int threads_;
-  Buffer<u8> key_copy_;
+  std::optional<Buffer<u8>> key_copy_;
   const u8* keys_;
   Buffer<i64> places_;  // [share][cell]
+  Buffer<i64> ends_;    // What those must have become after the scatter.
   u32 cell_of_[kValues];
 };
 
 }  // namespace
 
 void sort_bytes(const Kernels& kernels, const SortPairs& job, i64 row, int threads) {
-  const ByteSorter sorter(kernels, job, row, threads);
+  ByteSorter sorter(kernels, job, row, threads);
   const int bytes = job.row.index_bytes;
   if (bytes == 0) return sorter.scatter(Payload<0>{});
   if (job.payload == nullptr)

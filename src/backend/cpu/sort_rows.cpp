@@ -55,6 +55,7 @@ void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
     parallel_for(
         threads, ceil_div(job.rows, rows), [&] { return PatchSorter<Raw>(kernels, job, rows, job.length); },
         [&](PatchSorter<Raw>& sorter, i64 task) {
+          stop_if_asked(StopPoint::kNoRowHalfWritten);
           sorter.sort({task * rows, lesser(rows, job.rows - task * rows), 0, job.length}, 0);
         });
   }

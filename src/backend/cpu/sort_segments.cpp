@@ -207,13 +207,4 @@ void sort_segments(const Kernels& kernels, const SortSegments& job, int threads)
   });
 }
 
-std::optional<i64> find_bad_offset(const SortSegments& job) {
-  for (i64 number = 0, previous = 0; number <= job.segments; ++number) {
-    const i64 own = job.offset(number);
-    if (own < previous || own > job.row.length) return number;
-    previous = own;
-  }
-  return std::nullopt;
-}
-
 }  // namespace ts::cpu

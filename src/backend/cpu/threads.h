@@ -5,7 +5,7 @@
 #include <functional>
 #include <new>
 
-#include "core/base.h"
+#include "backend/cpu/interruption.h"
 
 namespace ts::cpu {
 
@@ -32,7 +32,10 @@ void parallel_for(int threads, i64 tasks, MakeWorker&& make_worker, Task&& task)
       for (i64 begin = next.load(); begin < tasks; begin = next.load()) {
         const i64 count = threads == 1 ? tasks : ceil_div(tasks - begin, 2 * threads);
         if (!next.compare_exchange_weak(begin, begin + count)) continue;
-        for (i64 i = begin; i < begin + count; ++i) task(worker, i);
+        for (i64 i = begin; i < begin + count; ++i) {
+          if (tasks > 1) stop_if_asked();
+          task(worker, i);
+        }
       }
     } catch (const std::bad_alloc&) {
       if (has_worker) throw;

@@ -99,21 +99,15 @@ inline constexpr size_t kSearchBatch = 128;
 // With this many searches in one row for each value of a narrow type, the answers are tabled.
 inline constexpr i64 kMinSearchesPerValue = 2;
 
-// A scan adds up this many elements in turn, and the totals of such groups pairwise. Threads take whole
-// chunks.
-inline constexpr i64 kScanGroup = 256;
+// Narrow or strided floats are scanned through a buffer of this many. It is a multiple of every vector
+// kernel's block.
+inline constexpr i64 kScanGroup = 512;
+// Threads that share a row take this many at a time. It is a power of two, as the order of float sums needs.
 inline constexpr i64 kScanChunk = 1 << 16;
-// Shorter rows are scanned one element after another. A vector holds fewer of the wider ones.
-template <class Raw>
-inline constexpr i64 kMinVectorScanLength = greater<i64>(16, 10 * sizeof(Raw));
-// This many of them advance at once.
-template <class Raw>
-inline constexpr int kShortScansTogether = sizeof(Raw) == 8 ? 2 : 1;
 // On a strided axis, between this many and that many rows advance together.
 inline constexpr i64 kMinScanRowsAcross = 16;
 inline constexpr i64 kMaxScanRowsAcross = 4096;
 inline constexpr i64 kScanPrefetchBytes = 4096;
-inline constexpr i64 kScanGroupAcross = 32;
 
 // A gather walks shorter runs the other way, that many at a time.
 inline constexpr i64 kMinGatheredRun = 8;

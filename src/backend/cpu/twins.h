@@ -35,7 +35,8 @@ class Twins {
       const Key key = twins_.codec_.encode(twin);
       i64& next = next_[key == twins_.zero_key_ ? 0 : 1];
       if (next < 0) next = first_place(key);
-      row_[next++ * step_] = twin;
+      // There is always room, unless another thread has changed the input since it was sorted.
+      if (next < length_) row_[next++ * step_] = twin;
     }
 
    private:

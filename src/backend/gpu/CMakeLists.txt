@@ -10,7 +10,7 @@ target_link_libraries(tensorsort_gpu_host PUBLIC tensorsort_internal)
 
 if(TENSORSORT_HAS_CUDA)
   add_library(tensorsort_cuda MODULE ${kernels} runtime.cu)
-  target_link_libraries(tensorsort_cuda PRIVATE tensorsort_gpu_host)
+  target_link_libraries(tensorsort_cuda PRIVATE tensorsort_gpu_host ${CMAKE_DL_LIBS})
   # Keeps the static CUDA runtime's symbols away from the host program's own.
   target_link_options(tensorsort_cuda PRIVATE LINKER:--exclude-libs,ALL)
   add_dependencies(tensorsort tensorsort_cuda)

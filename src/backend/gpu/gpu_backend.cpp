@@ -12,21 +12,17 @@ namespace {
 // Makes a device current, and puts the caller's back.
 class OnDevice {
  public:
-  explicit OnDevice(int device) : device_(device), previous_(runtime::current_device()) {
-    if (device_ != previous_) runtime::set_device(device_);
+  explicit OnDevice(int device) {
+    if (device != runtime::current_device()) previous_ = runtime::enter_device(device);
   }
   ~OnDevice() {
-    try {
-      if (device_ != previous_) runtime::set_device(previous_);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device
-    }
+    if (previous_) runtime::leave_device(*previous_);
   }
   OnDevice(const OnDevice&) = delete;
   OnDevice& operator=(const OnDevice&) = delete;
 
  private:
-  int device_;
-  int previous_;
+  std::optional<std::uintptr_t> previous_;
 };
 
 class GpuBackend final : public Backend {
@@ -54,6 +50,11 @@ class GpuBackend final : public Backend {
     }
   }
 
+  [[nodiscard]] bool can_wait(const Queue& queue) const override {
+    const OnDevice on_device(queue.device);
+    return !runtime::is_capturing(queue.stream);
+  }
+
   void* acquire(size_t bytes, const Queue& queue) override {
     const OnDevice on_device(queue.device);
     return runtime::acquire(bytes, queue.device, queue.stream);
@@ -67,19 +68,24 @@ class GpuBackend final : public Backend {
     }
   }
 
-  void* allocate(size_t bytes, int device) override {
+  void* allocate(size_t bytes, int device_type, int device) override {
     const OnDevice on_device(device);
-    return runtime::allocate(bytes);
+    return runtime::allocate(bytes, device_type);
   }
 
-  void free(void* memory, int device) override {
+  void free(void* memory, int device_type, int device) override {
     const OnDevice on_device(device);
-    runtime::free(memory);
+    runtime::free(memory, device_type);
   }
 
   void copy(void* to, const void* from, size_t bytes, Direction direction, const Queue& queue) override {
     const OnDevice on_device(queue.device);
     runtime::copy(to, from, bytes, direction, queue.stream);
+  }
+
+  void wait(const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    runtime::wait(queue.stream);
   }
 
   void order_streams(int device, void* earlier, void* later) override {
@@ -117,10 +123,6 @@ class GpuBackend final : public Backend {
     run(gpu::sort_segments, queue, job, workspace);
   }
 
-  std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& queue) override {
-    return first_marked(mark_bad_offsets, job, queue);
-  }
-
   [[nodiscard]] size_t scan_workspace(const Scan& job, const Queue& queue) const override {
     return gpu::scan_workspace(job, runtime::limits(queue.device));
   }
@@ -155,15 +157,26 @@ class GpuBackend final : public Backend {
   void count_runs(const Runs& job, const Queue& queue) override { run(gpu::count_runs, queue, job); }
   void collect_runs(const Runs& job, const Queue& queue) override { run(gpu::collect_runs, queue, job); }
   void derive(const Derive& job, const Queue& queue) override { run(gpu::derive, queue, job); }
+  void convert(const Convert& job, const Queue& queue) override { run(gpu::convert, queue, job); }
 
   void zero(void* memory, size_t bytes, const Queue& queue) override { run(gpu::zero, queue, memory, bytes); }
 
   void gather(const Gather& job, const Queue& queue) override { run(gpu::gather, queue, job); }
+  [[nodiscard]] bool gather_can_assert() const override { return true; }
 
-  std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
-    const std::optional<i64> first = first_marked(mark_bad_indices, job, queue);
-    if (!first) return std::nullopt;
-    return fetch(job.index_type, job.indices, job.layout.offsets(*first).of[Gather::kIndices], queue);
+  std::optional<i64> find_bad(const Validate& job, const Queue& queue) override {
+    const OnDevice on_device(queue.device);
+    const auto give_back = [&](u64* memory) { release(memory, queue); };
+    const std::unique_ptr<u64, decltype(give_back)> word(static_cast<u64*>(acquire(sizeof(u64), queue)),
+                                                         give_back);
+    runtime::fill_with_ones(word.get(), sizeof(u64), queue.stream);
+    validate(job, {word.get(), nullptr}, target_of(queue));
+    const i64 first = fetch({sizeof(u64), true}, word.get(), 0, queue);
+    return first < 0 ? std::nullopt : std::optional(first);
+  }
+
+  void flag_bad(const Validate& job, u32* status, const Queue& queue) override {
+    run(validate, queue, job, BadNumberReport{nullptr, status});
   }
 
  private:
@@ -171,22 +184,6 @@ class GpuBackend final : public Backend {
   static void run(Primitive primitive, const Queue& queue, const Arguments&... arguments) {
     const OnDevice on_device(queue.device);
     primitive(arguments..., target_of(queue));
-  }
-
-  // Waits for `mark`, which lowers a word to the number of each thing that it finds.
-  template <class Job>
-  std::optional<i64> first_marked(void (*mark)(const Job&, u64*, const Target&), const Job& job,
-                                  const Queue& queue) {
-    const OnDevice on_device(queue.device);
-    const auto give_back = [&](u64* memory) { release(memory, queue); };
-    const std::unique_ptr<u64, decltype(give_back)> word(static_cast<u64*>(acquire(sizeof(u64), queue)),
-                                                         give_back);
-    constexpr u64 kNone = ~u64{0};
-    u64 first = kNone;
-    runtime::copy(word.get(), &first, sizeof first, Direction::kToDevice, queue.stream);
-    mark(job, word.get(), target_of(queue));
-    runtime::copy(&first, word.get(), sizeof first, Direction::kToHost, queue.stream);
-    return first == kNone ? std::nullopt : std::optional(static_cast<i64>(first));
   }
 
   static Target target_of(const Queue& queue) { return {runtime::limits(queue.device), queue.stream}; }

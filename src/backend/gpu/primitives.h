@@ -23,8 +23,6 @@ void digit_sort(const SortPairs& job, void* workspace, const Target& target);
 
 size_t segments_workspace(const SortSegments& job, const DeviceLimits& limits);
 void sort_segments(const SortSegments& job, void* workspace, const Target& target);
-// Lowers `*first` to the number of each bad offset.
-void mark_bad_offsets(const SortSegments& job, u64* first, const Target& target);
 
 size_t scan_workspace(const Scan& job, const DeviceLimits& limits);
 void scan(const Scan& job, void* workspace, const Target& target);
@@ -52,11 +50,17 @@ void search(const Search& job, const Target& target);
 void count_runs(const Runs& job, const Target& target);
 void collect_runs(const Runs& job, const Target& target);
 void derive(const Derive& job, const Target& target);
+void convert(const Convert& job, const Target& target);
 // A kernel, since the next one can overlap that but not the runtime's memset.
 void zero(void* memory, size_t bytes, const Target& target);
 
 void gather(const Gather& job, const Target& target);
-// Lowers `*first` to the number of each element whose index is out of range.
-void mark_bad_indices(const Gather& job, u64* first, const Target& target);
+
+// What to do about a bad number. With neither address, an assertion fails.
+struct BadNumberReport {
+  u64* first;   // Is lowered to its position.
+  u32* status;  // Gets the job's `argument`.
+};
+void validate(const Validate& job, const BadNumberReport& report, const Target& target);
 
 }  // namespace ts::gpu

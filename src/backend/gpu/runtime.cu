@@ -1,6 +1,8 @@
 // The runtime on CUDA and on HIP, whose calls differ by little more than a prefix.
 #include "backend/gpu/runtime.h"
 
+#include <dlfcn.h>
+
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -24,12 +26,25 @@ using Stream = TS_GPU(Stream_t);
 
 #ifdef __HIP__
 constexpr Status kOutOfMemory = hipErrorOutOfMemory;
+Status allocate_pinned(void** memory, size_t bytes) { return hipHostMalloc(memory, bytes); }
+Status free_pinned(void* memory) { return hipHostFree(memory); }
 #else
 constexpr Status kOutOfMemory = cudaErrorMemoryAllocation;
+Status allocate_pinned(void** memory, size_t bytes) { return cudaMallocHost(memory, bytes); }
+Status free_pinned(void* memory) { return cudaFreeHost(memory); }
 #endif
 
+bool is_pinned(int device_type) {
+  return device_type == TS_DEVICE_CUDA_HOST || device_type == TS_DEVICE_ROCM_HOST;
+}
+
 // The pool keeps this much between calls, and gives the rest back to the driver.
+#ifdef __HIP__
+// With any lower threshold, ROCm has zeroed or freed buffers that were in use (ROCm/rocm-systems#10943).
+constexpr u64 kPooledBytes = UINT64_MAX;
+#else
 constexpr u64 kPooledBytes = u64{1} << 30;
+#endif
 
 // A failed call is also recorded for the next check, which would then report it again.
 void forget_error() { static_cast<void>(TS_GPU(GetLastError)()); }
@@ -79,6 +94,14 @@ int attribute(Attribute which, int device) {
   return value;
 }
 
+#ifndef __HIP__
+// The runtime has loaded the driver by now.
+template <class Signature>
+Signature* driver_function(const char* name) {
+  return reinterpret_cast<Signature*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+}
+#endif
+
 #if !defined(__HIP__) && CUDART_VERSION >= 12030  // Earlier releases cannot capture a chained launch.
 #define TS_HAS_CHAINED_LAUNCH
 __global__ void compiled_like_all_others() {}
@@ -104,6 +127,15 @@ int device_count() {
   int count = 0;
   check(TS_GPU(GetDeviceCount)(&count), "find a driver and a GPU");
   if (count == 0) fail(TS_ERROR_BACKEND, TS_GPU_NAME " finds no GPU");
+#ifdef __HIP__
+  // The program may have loaded a runtime of its own, and structs differ between major versions.
+  int version = 0;
+  check(hipRuntimeGetVersion(&version), "tell its version");
+  if (version / 10'000'000 != HIP_VERSION_MAJOR) {
+    fail(TS_ERROR_BACKEND, "it was built for HIP ", HIP_VERSION_MAJOR, " but this program has loaded HIP ",
+         version / 10'000'000, "; build it with the same major version");
+  }
+#endif
   return count;
 }
 
@@ -161,7 +193,32 @@ int current_device() {
   return device;
 }
 
-void set_device(int device) { check(TS_GPU(SetDevice)(device), "select device ", device); }
+#ifdef __HIP__
+std::uintptr_t enter_device(int device) {
+  const int previous = current_device();
+  check(hipSetDevice(device), "select device ", device);
+  return previous;
+}
+
+void leave_device(std::uintptr_t previous) noexcept {
+  static_cast<void>(hipSetDevice(static_cast<int>(previous)));
+}
+#else
+// A thread without a context reports device 0, and selecting that would make a context of hundreds of MiB
+// there. So the context itself is put back, which only the driver can do.
+std::uintptr_t enter_device(int device) {
+  static const auto get_context = driver_function<int(void**)>("cuCtxGetCurrent");
+  void* previous = nullptr;
+  get_context(&previous);
+  check(cudaSetDevice(device), "select device ", device);
+  return reinterpret_cast<std::uintptr_t>(previous);
+}
+
+void leave_device(std::uintptr_t previous) noexcept {
+  static const auto set_context = driver_function<int(void*)>("cuCtxSetCurrent");
+  set_context(reinterpret_cast<void*>(previous));
+}
+#endif
 
 void* acquire(size_t bytes, int device, void* stream) {
   void* memory = nullptr;
@@ -174,17 +231,37 @@ void release(void* memory, void* stream) {
   check(TS_GPU(FreeAsync)(memory, static_cast<Stream>(stream)), "free memory");
 }
 
-void* allocate(size_t bytes) {
+void* allocate(size_t bytes, int device_type) {
   void* memory = nullptr;
-  check(TS_GPU(Malloc)(&memory, bytes), "allocate ", bytes, " bytes");
+  check(device_type == TS_DEVICE_CUDA_MANAGED ? TS_GPU(MallocManaged)(&memory, bytes)
+        : is_pinned(device_type)              ? allocate_pinned(&memory, bytes)
+                                              : TS_GPU(Malloc)(&memory, bytes),
+        "allocate ", bytes, " bytes");
   return memory;
 }
 
-void free(void* memory) { check(TS_GPU(Free)(memory), "free memory"); }
+void free(void* memory, int device_type) {
+  check(is_pinned(device_type) ? free_pinned(memory) : TS_GPU(Free)(memory), "free memory");
+}
+
+void fill_with_ones(void* memory, size_t bytes, void* stream) {
+  check(TS_GPU(MemsetAsync)(memory, 0xff, bytes, static_cast<Stream>(stream)), "fill ", bytes, " bytes");
+}
+
+bool is_capturing(void* stream) {
+  auto status = TS_GPU(StreamCaptureStatusNone);
+  check(TS_GPU(StreamIsCapturing)(static_cast<Stream>(stream), &status),
+        "tell whether a stream is being captured");
+  return status != TS_GPU(StreamCaptureStatusNone);
+}
 
 void copy(void* to, const void* from, size_t bytes, Direction direction, void* stream) {
   const auto kind = direction == Direction::kToHost ? TS_GPU(MemcpyDeviceToHost) : TS_GPU(MemcpyHostToDevice);
   check(TS_GPU(MemcpyAsync)(to, from, bytes, kind, static_cast<Stream>(stream)), "copy ", bytes, " bytes");
+  wait(stream);
+}
+
+void wait(void* stream) {
   check(TS_GPU(StreamSynchronize)(static_cast<Stream>(stream)), "finish the stream's work");
 }
 

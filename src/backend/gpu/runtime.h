@@ -20,15 +20,20 @@ int device_count();
 std::string describe(int device);
 DeviceLimits limits(int device);
 int current_device();
-void set_device(int device);
+// Makes a device current. What it returns lets leave_device() put the thread back exactly as it was.
+std::uintptr_t enter_device(int device);
+void leave_device(std::uintptr_t previous) noexcept;
 bool can_reach(const void* memory, int device);
 
 // These act on the current device.
 void* acquire(size_t bytes, int device, void* stream);
 void release(void* memory, void* stream);
-void* allocate(size_t bytes);
-void free(void* memory);
+void* allocate(size_t bytes, int device_type);
+void free(void* memory, int device_type);
 void copy(void* to, const void* from, size_t bytes, Direction direction, void* stream);
+void fill_with_ones(void* memory, size_t bytes, void* stream);
+bool is_capturing(void* stream);
+void wait(void* stream);
 void order_streams(void* earlier, void* later);
 
 // A kernel takes two arguments: a struct, and the number of its launch's first block.

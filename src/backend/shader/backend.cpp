@@ -43,6 +43,9 @@ class PlanningBackend final : public ShaderBackend {
     return lesser(open->own->max_buffer_bytes(), tuning::kMaxBindingsInTrip * open->limits.binding_bytes);
   }
 
+  [[nodiscard]] bool can_wait(const Queue& queue) const override {
+    return devices_.get(queue.device)->own != nullptr;
+  }
   void require_waiting(int device) const override { own_device(device, "wait to read"); }
 
   int attach(const ts_attachment& attachment, const std::optional<ts_limits>& limits) override {
@@ -76,17 +79,17 @@ class PlanningBackend final : public ShaderBackend {
            "workspace is NULL; on an attached device the caller supplies it, and this call needs ", bytes,
            " bytes");
     }
-    return allocate(bytes, queue.device);
+    return allocate(bytes, kApi.device_type, queue.device);
   }
 
   void release(void* memory, const Queue& queue) noexcept override {
     try {
-      free(memory, queue.device);
+      free(memory, kApi.device_type, queue.device);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports a lost device
     }
   }
 
-  void* allocate(size_t bytes, int device) override {
+  void* allocate(size_t bytes, int /*device_type*/, int device) override {
     const auto open = own_device(device, "allocate");
     const std::lock_guard lock(open->mutex);
     if (bytes > open->own->max_buffer_bytes() / 4 * 4) {
@@ -98,7 +101,7 @@ class PlanningBackend final : public ShaderBackend {
         buffers_.add({device, open->own->create_buffer(bytes), 0, static_cast<i64>(bytes), false}));
   }
 
-  void free(void* memory, int device) override {
+  void free(void* memory, int /*device_type*/, int device) override {
     if (memory == nullptr) return;
     const Buffer buffer = buffers_.require(device, address_of(memory), address_of(memory));
     if (buffer.address != address_of(memory)) fail(TS_ERROR_VALUE, "memory is not the start of its buffer");
@@ -185,6 +188,7 @@ class PlanningBackend final : public ShaderBackend {
 
   void search(const Search& job, const Queue& queue) override { run(plan_search, job, queue); }
   void derive(const Derive& job, const Queue& queue) override { run(plan_derive, job, queue); }
+  void convert(const Convert& job, const Queue& queue) override { run(plan_convert, job, queue); }
 
   void count_runs(const Runs& job, const Queue& queue) override { run(plan_count_runs, job, queue); }
   void collect_runs(const Runs& job, const Queue& queue) override {
@@ -201,27 +205,38 @@ class PlanningBackend final : public ShaderBackend {
 
   void gather(const Gather& job, const Queue& queue) override { run(plan_gather, job, queue); }
 
-  // These two must wait anyway, so the host does the looking.
-  std::optional<i64> find_bad_offset(const SortSegments& job, const Queue& queue) override {
-    const View offsets = {address_of(job.offsets), job.offset_type.bytes, job.offsets_step};
-    std::vector<char> fetched;
-    SortSegments on_host = job;
-    on_host.offsets = fetch_all(Box({offsets, {}, {}, {}}, {}, 0, job.segments + 1), fetched, queue);
-    for (i64 number = 0; number <= job.segments; ++number) {
+  // The device looks first, so that the numbers travel only if one is bad.
+  std::optional<i64> find_bad(const Validate& job, const Queue& queue) override {
+    const auto give_back = [&](u32* memory) { release(memory, queue); };
+    const std::unique_ptr<u32, decltype(give_back)> status(static_cast<u32*>(acquire(sizeof(u32), queue)),
+                                                           give_back);
+    Planner planner = planner_for(queue);
+    plan_zero(planner, {address_of(status.get()), address_of(status.get()) + i64{sizeof(u32)}});
+    plan_validate(planner, job, status.get());
+    replay(planner.plan(), queue);
+    if (fetch({sizeof(u32), false}, status.get(), 0, queue) == 0) return std::nullopt;
+
+    const Box box({View::of(job.numbers, job.type.bytes, 0, job.layout, 0), {}, {}, {}}, job.layout, 0, 1);
+    const Span span = box.span(0);
+    std::vector<char> fetched(span.end - span.begin);
+    copy(fetched.data(), pointer_to(span.begin), fetched.size(), Direction::kToHost, queue);
+    Validate on_host = job;
+    on_host.numbers = fetched.data() + (box.data[0] - span.begin);
+    for (i64 number = 0; number < job.count; ++number) {
       if (on_host.is_bad(number)) return number;
     }
     return std::nullopt;
   }
 
-  std::optional<i64> find_bad_index(const Gather& job, const Queue& queue) override {
-    const View view = View::of(job.indices, job.index_type.bytes, 0, job.layout, Gather::kIndices);
-    std::vector<char> fetched;
-    const void* indices = fetch_all(Box({view, {}, {}, {}}, job.layout, 0, 1), fetched, queue);
-    for (i64 number = 0; number < job.count; ++number) {
-      const i64 index = job.index_type.read(indices, job.layout.offsets(number).of[Gather::kIndices]);
-      if (!job.in_range(index)) return index;
+  void flag_bad(const Validate& job, u32* status, const Queue& queue) override {
+    if (status == nullptr) {
+      constexpr const char* kNames[] = {"", "indices", "offsets", "lengths"};
+      fail(TS_ERROR_VALUE, "a recorded call cannot wait to check ", kNames[job.argument],
+           "; pass a status buffer in the context, or set its check to TS_CHECK_NEVER");
     }
-    return std::nullopt;
+    Planner planner = planner_for(queue);
+    plan_validate(planner, job, status);
+    replay(planner.plan(), queue);
   }
 
  private:
@@ -230,15 +245,6 @@ class PlanningBackend final : public ShaderBackend {
     if (!open->own)
       fail(TS_ERROR_VALUE, "GPU ", device, " is attached, so the library cannot ", action, " its memory");
     return open;
-  }
-
-  // Returns where the box's first operand starts in `memory`.
-  const void* fetch_all(const Box& box, std::vector<char>& memory, const Queue& queue) {
-    own_device(queue.device, "wait to check");
-    const Span span = box.span(0);
-    memory.resize(span.end - span.begin);
-    copy(memory.data(), reinterpret_cast<const void*>(span.begin), memory.size(), Direction::kToHost, queue);
-    return memory.data() + (box.data[0] - span.begin);
   }
 
   [[nodiscard]] Planner planner_for(const Queue& queue) const {

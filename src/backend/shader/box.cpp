@@ -72,9 +72,16 @@ Box Box::part(size_t number, i64 first, i64 size) const {
   return box;
 }
 
+Box Box::with_earlier_steps(int operand, i64 steps) const {
+  Box box = *this;
+  box.extra_bytes_[operand] = steps * axes[0].stride[operand] * bytes[operand];
+  box.data[operand] -= box.extra_bytes_[operand];
+  return box;
+}
+
 Span Box::span(int operand) const {
   if (data[operand] == 0) return {};
-  Span span{data[operand], data[operand] + bytes[operand]};
+  Span span{data[operand], data[operand] + bytes[operand] + extra_bytes_[operand]};
   for (size_t number = 0; number < axes.size(); ++number) {
     const i64 reach = bytes_to(number, axes[number].size - 1, operand);
     (reach < 0 ? span.begin : span.end) += reach;

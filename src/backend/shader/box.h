@@ -57,6 +57,9 @@ class Box {
   // of `granule`, or never if that is 0.
   void split(size_t rank, i64 reach, i64 granule, const std::function<void(const Box&)>& visit) const;
 
+  // With an operand that starts this many of its steps earlier in each row, and ends where it did.
+  [[nodiscard]] Box with_earlier_steps(int operand, i64 steps) const;
+
   [[nodiscard]] Span span(int operand) const;
   [[nodiscard]] BoxAxis axis(size_t number) const { return number < axes.size() ? axes[number] : BoxAxis{}; }
   [[nodiscard]] i64 rows() const;
@@ -70,6 +73,7 @@ class Box {
   [[nodiscard]] i64 bytes_to(size_t number, i64 index, int operand) const;
 
   std::array<i64, kBoxOperands> columns_per_step_ = {};
+  std::array<i64, kBoxOperands> extra_bytes_ = {};  // Past what the axes reach.
 };
 
 }  // namespace ts::shader

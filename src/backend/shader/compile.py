@@ -6,7 +6,9 @@ side compiles only for a GPU that it has opened.
 
 import argparse
 import ctypes
+import hashlib
 import os
+import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -43,9 +45,19 @@ def _missing_overrides(code: bytes) -> bytes:
     return b"".join(b"@id(%d) override unread_%d : u32 = 0;\n" % (number, number) for number in missing)
 
 
+@cache
+def _last_change(source: Path) -> float:
+    """Return when a file, or any that it includes, was last written."""
+    included = re.findall(r'^#include "(.+)"', source.read_text(), flags=re.MULTILINE)
+    return max([source.stat().st_mtime, *(_last_change(KERNELS / name) for name in included)])
+
+
 def _compile(directory: Path, language: str, variant: Variant) -> Path:
-    slang, session = _compiler()
     path = directory / f"{variant.name}.{language}"
+    sources = [KERNELS / f"{variant.source}.slang", *KERNELS.parent.glob("*.py")]
+    if path.exists() and path.stat().st_mtime > max(map(_last_change, sources)):
+        return path
+    slang, session = _compiler()
     macros = variant.macros() | {"WGSL": int(language == "wgsl")}
     words = [
         str(KERNELS / f"{variant.source}.slang"),
@@ -74,7 +86,9 @@ def _compile(directory: Path, language: str, variant: Variant) -> Path:
 
 
 def _table(compiled: list[tuple[Variant, Path]]) -> str:
-    lines = ['#include "backend/shader/kernel.h"']
+    # A compiler cache does not see the embedded files, so their digest stands in the source.
+    digest = hashlib.sha256(b"".join(path.read_bytes() for _, path in compiled)).hexdigest()
+    lines = ['#include "backend/shader/kernel.h"', f'static_assert(sizeof "{digest}" > 0);']
     lines += [f'TS_EMBED({variant.name}, "{path}")' for variant, path in compiled]
     lines += ["namespace ts::shader {", "static const Kernel kKernels[] = {"]
     for variant, path in compiled:
@@ -92,9 +106,10 @@ def main() -> None:
     arguments = parser.parse_args()
     directory = arguments.directory.resolve()
     directory.mkdir(parents=True, exist_ok=True)
-    for stale in directory.glob(f"*.{arguments.language}"):
-        stale.unlink()
     chosen = list(variants())
+    for path in directory.glob(f"*.{arguments.language}"):
+        if all(path.stem != variant.name for variant in chosen):
+            path.unlink()
     with ProcessPoolExecutor() as pool:
         paths = pool.map(partial(_compile, directory, arguments.language), chosen)
         (directory / "kernels.cpp").write_text(_table(list(zip(chosen, paths, strict=True))))

@@ -77,7 +77,14 @@ class DigitSort {
 
   [[nodiscard]] Scan scan_of(i64 rows) const {
     void* const counts = pointer_to(counts_);
-    return {{ScanRule::kIntegerSum, {}, {}, 0}, 4, true, counts, counts, 1, rows * entries_, {{1, 1}}, {}};
+    return {{ScanRule::kIntegerSum, 4, 4, false, false, {}, {}, 0},
+            true,
+            counts,
+            counts,
+            1,
+            rows * entries_,
+            {{1, 1}},
+            {}};
   }
 
   void add_pass(const FieldCodec<u64>& digit, const Records& from, const Records& to) {

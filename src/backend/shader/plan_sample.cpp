@@ -100,7 +100,7 @@ size_t plan(Planner& planner, const Sample& job, const void* workspace, Mode mod
         constants.shape = planner.shape(kernel, share_bits, 0) | parameters << kParameterShift;
         constants.narrow_float = word_of(job.format.narrow);
         constants.temperature = job.shared.temperature;
-        constants.top_k = low_word(lesser(job.shared.top_k, row.length));
+        constants.top_k = low_word(std::clamp<i64>(job.shared.top_k, 0, row.length));
         constants.top_p = job.shared.top_p;
         constants.min_p = job.shared.min_p;
         constants.shared_rows = bound.element(kTable, table.begin, 4);

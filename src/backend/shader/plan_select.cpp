@@ -44,6 +44,7 @@ void plan_teams(Planner& planner, const Select& job) {
         constants.shape = planner.shape(kernel, team_bits, 0);
         constants.mode = (job.sorted ? kRanks : 0) | (job.lengths.type.is_signed ? kIsSigned : 0);
         constants.k = low_word(job.k);
+        constants.filler_low = static_cast<u32>(job.filler);
         constants.row_count = low_word(rows);
         planner.add(kernel, ceil_div(rows << team_bits, kernel.threads), bound, constants,
                     is_large ? kAreKnown : 0);
@@ -100,6 +101,8 @@ size_t plan(Planner& planner, const Select& job, const void* workspace, Mode mod
                                        : order_of(KeyCodec<u64>::identity(), 4 * words);
           constants.mode = flags | (job.lengths.type.is_signed ? kIsSigned : 0);
           constants.k = low_word(job.k);
+          constants.filler_low = static_cast<u32>(job.filler);
+          constants.filler_high = static_cast<u32>(job.filler >> 32);
           constants.group_bits = pyramid.levels[level].group_bits;
           constants.fan_bits = level < pyramid.top ? pyramid.fan_bits(level + 1) : 0;
         });

@@ -151,6 +151,16 @@ inline u32 word_of(const NarrowFloat& narrow) {
          narrow.largest << kLargestShift;
 }
 
+// The bits of a `mode` that describe a conversion.
+inline u32 conversion_of(const NumberFormat& from, const NumberFormat& to) {
+  const auto code = [](const NumberFormat& format) -> u32 {
+    return format.fraction_bits | index_bits(format.bits / 8) << kFormatSizeShift |
+           (format.is_signed ? kFormatIsSigned : 0) | (format.is_bool ? kFormatIsBool : 0) |
+           (format.has_infinity ? kFormatHasInfinity : 0);
+  };
+  return (code(from) | code(to) << kFormatBits) << kFormatsShift;
+}
+
 inline View view_of(const SortRows& job, SortRows::Operand operand) {
   const void* const data[] = {job.input, job.values, job.indices};
   const int bytes = data[operand] == nullptr        ? 0

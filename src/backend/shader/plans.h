@@ -18,6 +18,8 @@ size_t plan(Planner& planner, const Sample& job, const void* workspace, Mode mod
 Selection selection(const Planner& planner, const Select& job);
 void plan_select_all(Planner& planner, const Select& job);
 void plan_derive(Planner& planner, const Derive& job);
+void plan_convert(Planner& planner, const Convert& job);
+void plan_validate(Planner& planner, const Validate& job, const u32* status);
 void plan_count_runs(Planner& planner, const Runs& job);
 // `runs_before` fetches an entry of `by_tile`.
 void plan_collect_runs(Planner& planner, const Runs& job, const std::function<i64(i64 tile)>& runs_before);

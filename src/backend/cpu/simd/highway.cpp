@@ -10,6 +10,7 @@
 #define HWY_DISABLED_TARGETS (~(TS_TARGETS | HWY_STATIC_FALLBACKS))
 #define HWY_STATIC_FALLBACKS (HWY_EMU128 | HWY_SCALAR)
 
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -25,6 +26,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ts::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
+constexpr int kVectorBytes = HWY_MAX_BYTES;
 
 // clang-format off
 #include "backend/cpu/simd/loops-inl.h"

@@ -163,10 +163,11 @@ inline void store_indices(const u32* __restrict words, u32 mask, size_t count, u
   }
 }
 
-inline bool are_in_range(const i64* indices, size_t count, u64 length) {
+inline bool are_in_range(const i64* numbers, size_t count, i64 lowest, i64 highest) {
   u64 signs = 0;
 #pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) signs |= (indices[i] + length) | (length - 1 - indices[i]);
+  for (size_t i = 0; i < count; ++i)
+    signs |= (static_cast<u64>(numbers[i]) - lowest) | (highest - static_cast<u64>(numbers[i]));
   return static_cast<i64>(signs) >= 0;
 }
 
@@ -197,6 +198,7 @@ size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivo
   return lefts;
 }
 
+#include "backend/cpu/simd/scan-inl.h"
 #include "backend/cpu/simd/selection-inl.h"
 
 // Each instruction set defines these three.
@@ -227,10 +229,14 @@ constexpr KeyKernels<Key> kKeyKernels = {
     gather<Key>, find_descent<Key>, find_repeat<Key>, find_at_most<Key>,     limit_for<Key>,
     weigh<Key>,  reverse<Key>,      classify<Key>,    partition<Key>,        keep_up_to<Key>};
 
+template <class Float>
+constexpr ScanKernels<Float> kScanKernels = {FloatScan<Float>::along_row, FloatScan<Float>::across_rows};
+
 constexpr Kernels make_kernels(const char* name) {
   return {name,
           {kElementKernels<u8>, kElementKernels<u16>, kElementKernels<u32>, kElementKernels<u64>},
           {kKeyKernels<u32>, kKeyKernels<u64>},
+          {kScanKernels<float>, kScanKernels<double>},
           count_from,
           store_indices,
           are_in_range,

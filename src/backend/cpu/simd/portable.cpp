@@ -1,11 +1,15 @@
 // The kernels in plain C++, for machines and builds without a supported vector unit.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "backend/cpu/kernels.h"
 
 namespace ts::cpu {
 namespace {
+
+constexpr int kVectorBytes = 16;
 
 #include "backend/cpu/simd/loops-inl.h"
 

@@ -114,7 +114,8 @@ Key limit_for(const Key* keys, size_t count, size_t k, size_t slack) {
 
 template <class Key>
 void weigh(const Key* __restrict keys, size_t count, const KeyCodec<Key>& shared_codec,
-           const LogitFormat& shared_format, const Scales& shared_scales, u32* __restrict masses) {
+           const LogitFormat& shared_format, Key greatest, const Scales& shared_scales,
+           u32* __restrict masses) {
   const auto codec = shared_codec;
   const LogitFormat format = shared_format;
   const Scales scales = shared_scales;
@@ -122,7 +123,8 @@ void weigh(const Key* __restrict keys, size_t count, const KeyCodec<Key>& shared
   if (sizeof(Key) == 4 && format.widens_by_shift()) {
     for (size_t i = 0; i < count; ++i) masses[i] = codec.decode(keys[i]) << (32 - format.narrow.bits);
   } else {
-    for (size_t i = 0; i < count; ++i) masses[i] = same_bits<u32>(format.widen(codec.decode(keys[i])));
+    for (size_t i = 0; i < count; ++i)
+      masses[i] = same_bits<u32>(format.widen(codec.decode(keys[i]), greatest));
   }
   for (size_t i = 0; i < count; ++i) masses[i] = scales.mass(same_bits<float>(masses[i]));
 }

@@ -1,5 +1,5 @@
 // The primitives in which each result stands alone. Bound by memory.
-#include "backend/gpu/lanes/lanes.cuh"
+#include "backend/gpu/assertions.cuh"
 #include "backend/gpu/primitives.h"
 
 namespace ts::gpu {
@@ -35,6 +35,40 @@ TS_KERNEL(kThreads, 8) select_items(TS_ARGUMENT Select job, i64 first_block) {
   }
 }
 
+TS_KERNEL(kThreads, 4) convert_items(TS_ARGUMENT Convert job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  TS_NO_UNROLL
+  for (int item = 0; item < kItems; ++item) {
+    if (item_number(first_block, item) < job.count)
+      job.apply(job.layout.offsets(item_number(first_block, item)));
+  }
+}
+
+struct ValidateJob : Validate {
+  BadNumberReport report;
+};
+
+TS_KERNEL(kThreads, 8) validate_items(TS_ARGUMENT ValidateJob job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  i64 first_bad = job.count;
+  TS_UNROLL
+  for (int item = kItems - 1; item >= 0; --item) {
+    const i64 number = lesser(item_number(first_block, item), job.count - 1);
+    if (job.is_bad(number)) first_bad = number;
+  }
+  // One lane reports for its warp, since each failed assertion prints a line.
+  if (!lanes::ballot(first_bad < job.count)) return;
+  first_bad = static_cast<i64>(lanes::warp_min(static_cast<u64>(first_bad)));
+  if (lanes::lane_index() != 0) return;
+  if (job.report.first != nullptr) {
+    lanes::atomic_min(job.report.first, first_bad);
+  } else if (job.report.status != nullptr) {
+    *job.report.status = job.argument;
+  } else {
+    fail_assertion(job.argument);
+  }
+}
+
 struct Stretch {
   char* start;
   i64 bytes;
@@ -63,6 +97,14 @@ void zero(void* memory, size_t bytes, const Target& target) {
 
 void derive(const Derive& job, const Target& target) {
   launch(derive_items, job, grid_of(job.count), target, true);
+}
+
+void convert(const Convert& job, const Target& target) {
+  launch(convert_items, job, grid_of(job.count), target, true);
+}
+
+void validate(const Validate& job, const BadNumberReport& report, const Target& target) {
+  launch(validate_items, ValidateJob{job, report}, grid_of(job.count), target, true);
 }
 
 void select_all(const Select& job, const Target& target) {

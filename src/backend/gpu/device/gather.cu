@@ -2,7 +2,7 @@
 // index is checked before it is used. Bound by memory, above all by how scattered the indices are.
 #include <bit>
 
-#include "backend/gpu/lanes/lanes.cuh"
+#include "backend/gpu/assertions.cuh"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/tuning.h"
 
@@ -73,17 +73,20 @@ gather_items(TS_ARGUMENT GatherPlan plan, i64 first_block) {
                                      : read_indices(type);
   }
   Item items[kGatherItems] = {};
+  int found = 0;
   TS_UNROLL
   for (int item = 0; item < kGatherItems; ++item) {
     if (item < count && job.in_range(indices[item])) {
       items[item] = static_cast<const Item*>(
           job.source)[offset(item, Gather::kSource) + job.source_offset(indices[item])];
+      ++found;
     }
   }
   TS_UNROLL
   for (int item = 0; item < kGatherItems; ++item) {
     if (item < count) static_cast<Item*>(job.out)[offset(item, Gather::kOut)] = items[item];
   }
+  if (job.asserts && found < count) fail_assertion(Validate::kIndices);
 }
 
 // Most gathers have up to two axes, and offsets that fit 32 bits. Few registers then do, and so more reads
@@ -100,6 +103,7 @@ struct Plane {
   int across[kOperands];
   int source_length;
   int source_step;
+  bool asserts;
 };
 
 std::optional<Plane> as_plane(const Gather& job) {
@@ -121,7 +125,8 @@ std::optional<Plane> as_plane(const Gather& job) {
                  {},
                  {},
                  static_cast<int>(job.source_length),
-                 static_cast<int>(job.source_step)};
+                 static_cast<int>(job.source_step),
+                 job.asserts};
   for (int i = 0; i < kOperands; ++i) {
     const i64 gathered = i == Gather::kSource ? (job.source_length - 1) * std::abs(job.source_step) : 0;
     if (gathered + (inner.size - 1) * std::abs(inner.stride.of[i]) +
@@ -148,6 +153,7 @@ gather_plane(TS_ARGUMENT Plane job, i64 first_block) {
   };
   lanes::follow_earlier_kernel();
   Item items[kItems];
+  bool are_in_range = true;
   if constexpr (std::is_void_v<Index>) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item)
@@ -160,8 +166,10 @@ gather_plane(TS_ARGUMENT Plane job, i64 first_block) {
     TS_UNROLL
     for (int item = 0; item < kItems; ++item) {
       const Index index = indices[item] + (indices[item] < 0 ? job.source_length : 0);
+      const bool is_in_range = index >= 0 && index < job.source_length;
+      are_in_range &= is_in_range;
       items[item] =
-          index >= 0 && index < job.source_length
+          is_in_range
               ? static_cast<const Item*>(
                     job.source)[offset(item, Gather::kSource) + static_cast<int>(index) * job.source_step]
               : Item{};
@@ -172,6 +180,7 @@ gather_plane(TS_ARGUMENT Plane job, i64 first_block) {
     if (first + item * kGatherThreads < job.count)
       static_cast<Item*>(job.out)[offset(item, Gather::kOut)] = items[item];
   }
+  if (!are_in_range && job.asserts) fail_assertion(Validate::kIndices);
 }
 
 // A plain copy moves the widest items that its size and addresses allow.
@@ -188,20 +197,6 @@ Gather widened(Gather job) {
   job.item_bytes = width;
   job.count = job.layout.axes[0].size = static_cast<i64>(bytes / width);
   return job;
-}
-
-struct IndexCheck {
-  u64* first_bad;
-  Gather job;
-};
-
-TS_KERNEL(kGatherThreads, 4) check_indices(TS_ARGUMENT IndexCheck check, i64 first_block) {
-  const Gather& job = check.job;
-  const i64 number = thread_number(first_block);
-  if (number < job.count &&
-      !job.in_range(job.index_type.read(job.indices, job.layout.offsets(number).of[Gather::kIndices]))) {
-    lanes::atomic_min(check.first_bad, number);
-  }
 }
 
 Grid grid_of(i64 threads) { return {ceil_div(threads, kGatherThreads), kGatherThreads, 0}; }
@@ -231,10 +226,6 @@ void gather(const Gather& given, const Target& target) {
     launch(gather_items<Item>, plan, grid_of(plan.threads), target, true);
   };
   job.item_bytes == sizeof(lanes::Quad) ? run(lanes::Quad{}) : with_unsigned(job.item_bytes, run);
-}
-
-void mark_bad_indices(const Gather& job, u64* first, const Target& target) {
-  launch(check_indices, IndexCheck{first, job}, grid_of(job.count), target);
 }
 
 }  // namespace ts::gpu

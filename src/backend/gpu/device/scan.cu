@@ -1,10 +1,11 @@
-// Scans in one pass over memory, with the same bits on every run.
+// Scans in one pass over memory, after Merrill and Garland's decoupled look-back. Unlike theirs, it adds
+// floats in the fixed order of core/scan_rule.h, whichever tile finishes first.
 //
 // A tile is a stretch of one or more rows, each shared among `width` threads. Along a row, tiles form groups
 // of `width`, those form groups of `width`, and so on. Each tile publishes its total, and so does each group,
-// through its last tile. What comes before a tile is then the earlier members of each group that it is in: a
-// fixed tree, so sums are pairwise and no chain of waits runs down the row. Blocks draw their tiles in order,
-// so they wait only for blocks that are running. Bound by memory.
+// through its last tile. A tile builds a Fenwick tree of its threads' totals, and one of the earlier members
+// of each group that it is in. Their nodes are the blocks that the order calls for. Thread blocks draw their
+// tiles in order, so they wait only for blocks that are running. Bound by memory.
 #include "backend/gpu/elements.cuh"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/tuning.h"
@@ -66,30 +67,22 @@ class ScanTile {
         row_ < job_.rows ? static_cast<int>(lesser<i64>(job_.length - first, width_ * kItems)) : 0;
 
     load(start.of[Scan::kInput], length);
-    Value own = arithmetic_.identity();
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) own = Arithmetic::combine(own, arithmetic_.read(staged(item)));
-    const Sums sums = scan_row(own);
-    const Value before =
-        plan_.tiles == 1 ? sums.before : Arithmetic::combine(look_back(sums.total), sums.before);
-
-    own = arithmetic_.identity();
-    TS_UNROLL
-    for (int item = 0; item < kItems; ++item) {
-      const Value next = Arithmetic::combine(own, arithmetic_.read(staged(item)));
-      staged(item) = arithmetic_.written(Arithmetic::combine(before, job_.exclusive ? own : next));
-      own = next;
-    }
+    Results results;
+    build_tree(scan_own(results));
+    const Value total = tree_node(width_ - 1);
+    if (plan_.tiles > 1 && is_publisher()) publish(row_totals() + tile_ * kWords, total);
+    add_earlier(rank_, results);
+    if (plan_.tiles > 1) look_back(total, results);
+    stage(results);
     if (job_.exclusive && tile_ == 0 && rank_ == 0) staged(0) = static_cast<Bits>(job_.rule.empty);
     store(start.of[Scan::kOut], length);
   }
 
  private:
   static constexpr int kThreadBits = index_bits(kThreads);
-  struct Sums {
-    Value before;
-    Value total;
-  };
+  static constexpr bool kIsOrdered = std::is_floating_point_v<Value>;
+  // Floats take each earlier block's total in turn. For the others, one value stands for all that is earlier.
+  using Results = Value[kIsOrdered ? kItems : 1];
 
   TS_DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(lanes::shared_memory()); }
   TS_DEVICE static Bits& staged(int item) {
@@ -152,9 +145,17 @@ class ScanTile {
     return false;
   }
 
+  template <class Body>
+  TS_DEVICE void with_input_type(Body body) const {
+    if constexpr (std::is_same_v<Value, u64>) {
+      if (job_.rule.input_bytes < 8) return with_element_type<u32>(job_.rule.input_bytes, body);
+    }
+    with_element_type<Bits>(job_.rule.input_bytes, body);
+  }
+
   // What lies past a row's end comes after all of it, so it may be anything.
   TS_DEVICE void load(i64 start, int length) const {
-    with_element_type<Bits>(job_.item_bytes, [&](auto element) {
+    with_input_type([&](auto element) {
       using Element = decltype(element);
       const Element* input = static_cast<const Element*>(job_.input) + start;
       const auto unpack = [](Bits* slots, const Element* from) {
@@ -177,7 +178,7 @@ class ScanTile {
 
   TS_DEVICE void store(i64 start, int length) const {
     lanes::warp_sync();
-    with_element_type<Bits>(job_.item_bytes, [&](auto element) {
+    with_element_type<Bits>(job_.rule.out_bytes, [&](auto element) {
       using Element = decltype(element);
       Element* const out = static_cast<Element*>(job_.out) + start;
       const auto pack = [](const Bits* slots, Element* to) {
@@ -199,52 +200,104 @@ class ScanTile {
     return same_bits<Value>(words);
   }
 
-  // Over the threads of this thread's row, which lie `pace_` apart.
-  [[nodiscard]] TS_DEVICE Sums scan_row(Value value) const {
-    const int in_warp = lesser(greater(lanes::kLanes / pace_, 1), width_);
-    const int rank = rank_ & (in_warp - 1);
-    for (int distance = 1; distance < in_warp; distance *= 2) {
-      const Value earlier = from_lane(value, lanes::lane_index() - distance * pace_);
-      if (rank >= distance) value = Arithmetic::combine(earlier, value);
+  // Starts the results of this thread's elements, and returns their total.
+  TS_DEVICE Value scan_own(Results& results) const {
+    if constexpr (kIsOrdered) {
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item) results[item] = arithmetic_.read(staged(item));
+      TS_UNROLL
+      for (int level = 0; level < index_bits(kItems); ++level) {
+        TS_UNROLL
+        for (int item = 0; item < kItems; ++item) {
+          if ((item >> level & 1) != 0) results[item] += results[(item >> level << level) - 1];
+        }
+      }
+      const Value total = results[kItems - 1];
+      if (job_.exclusive) {
+        TS_UNROLL
+        for (int item = kItems - 1; item > 0; --item) results[item] = results[item - 1];
+        results[0] = arithmetic_.identity();
+      }
+      return total;
+    } else {
+      Value total = results[0] = arithmetic_.identity();
+      TS_UNROLL
+      for (int item = 0; item < kItems; ++item)
+        total = Arithmetic::combine(total, arithmetic_.read(staged(item)));
+      return total;
     }
-    const Value previous = from_lane(value, lanes::lane_index() - pace_);
-    const Value before_in_warp = rank > 0 ? previous : arithmetic_.identity();
-    lanes::barrier();
-    shared().partial[lanes::thread_index()] = value;
-    lanes::barrier();
-    const Value* row = shared().partial + lanes::thread_index() - rank_ * pace_;
-    Sums sums = {before_in_warp, row[(in_warp - 1) * pace_]};
-    for (int next = in_warp; next < width_; next += in_warp) {
-      if (next == rank_ - rank) sums.before = Arithmetic::combine(sums.total, before_in_warp);
-      sums.total = Arithmetic::combine(sums.total, row[(next + in_warp - 1) * pace_]);
-    }
-    return sums;
   }
 
-  [[nodiscard]] TS_DEVICE Value look_back(Value total) const {
-    u64* totals = plan_.totals + lesser(row_, job_.rows - 1) * plan_.totals_per_row * kWords;
-    const bool exists = row_ < job_.rows;
-    Value before = arithmetic_.identity();
-    bool completes = true;  // Whether this tile is the last of the member that it is in.
+  TS_DEVICE void stage(const Results& results) const {
+    Value running = results[0];
+    TS_UNROLL
+    for (int item = 0; item < kItems; ++item) {
+      if constexpr (kIsOrdered) {
+        staged(item) = arithmetic_.written(results[item]);
+      } else {
+        const Value next = Arithmetic::combine(running, arithmetic_.read(staged(item)));
+        staged(item) = arithmetic_.written(job_.exclusive ? running : next);
+        running = next;
+      }
+    }
+  }
+
+  // The threads of a row lie `pace_` apart.
+  [[nodiscard]] TS_DEVICE Value& tree_node(int rank) const {
+    return shared().partial[lanes::thread_index() + (rank - rank_) * pace_];
+  }
+
+  // From one value for each thread of a row. Node r is the total of the longest aligned block that ends at r.
+  TS_DEVICE void build_tree(Value value) const {
+    const int in_warp = lesser(greater(lanes::kLanes / pace_, 1), width_);
+    const auto ends_block = [&](int size) { return ((rank_ + 1) & (size - 1)) == 0; };
+    for (int half = 1; half < in_warp; half *= 2) {
+      const Value earlier = from_lane(value, lanes::lane_index() - half * pace_);
+      if (ends_block(2 * half)) value = Arithmetic::combine(earlier, value);
+    }
+    lanes::barrier();
+    tree_node(rank_) = value;
+    lanes::barrier();
+    for (int half = in_warp; half < width_; half *= 2) {
+      if (ends_block(2 * half))
+        tree_node(rank_) = value = Arithmetic::combine(tree_node(rank_ - half), value);
+      lanes::barrier();
+    }
+  }
+
+  // Adds the blocks that make up the tree's first `count` values, the nearest first.
+  TS_DEVICE void add_earlier(int count, Results& results) const {
+    TS_NO_UNROLL
+    for (; count > 0; count &= count - 1) {
+      const Value block = tree_node(count - 1);
+      TS_UNROLL
+      for (Value& result : results) result = Arithmetic::combine(block, result);
+    }
+  }
+
+  [[nodiscard]] TS_DEVICE bool is_publisher() const { return row_ < job_.rows && rank_ == 0; }
+  [[nodiscard]] TS_DEVICE u64* row_totals() const {
+    return plan_.totals + lesser(row_, job_.rows - 1) * plan_.totals_per_row * kWords;
+  }
+
+  TS_DEVICE void look_back(Value total, Results& results) const {
+    u64* totals = row_totals();
+    bool completes = true;  // Whether this tile is the last of its group.
     TS_NO_UNROLL
     for (i64 member = tile_, members = plan_.tiles; members > 1;) {
-      if (completes && exists && rank_ == 0) publish(totals + member * kWords, total);
       const int earlier = static_cast<int>(member) & (width_ - 1);
-      if (earlier > 0) {
-        if (member == tile_) lanes::pause(plan_.waits.first);
-        const bool reads = exists && rank_ < earlier;
-        const Value in_group =
-            scan_row(reads ? await(totals + (member - earlier + rank_) * kWords) : arithmetic_.identity())
-                .total;
-        before = Arithmetic::combine(in_group, before);
-        total = Arithmetic::combine(in_group, total);
-      }
+      const u64* const group = totals + (member - earlier) * kWords;
+      if (member == tile_ && earlier > 0) lanes::pause(plan_.waits.first);
       completes &= earlier == width_ - 1;
       totals += members * kWords;
       member >>= plan_.width_bits;
       members = (members + width_ - 1) >> plan_.width_bits;
+      if (earlier == 0) continue;
+      build_tree(row_ < job_.rows && rank_ < earlier ? await(group + rank_ * kWords) : total);
+      total = tree_node(width_ - 1);
+      if (completes && members > 1 && is_publisher()) publish(totals + member * kWords, total);
+      add_earlier(earlier, results);
     }
-    return before;
   }
 
   TS_DEVICE static void publish(u64* to, Value value) {
@@ -321,16 +374,13 @@ Launch plan_launch(const Scan& job) {
 
 Launch plan_launch(const Scan& job, const DeviceLimits& limits) {
   Launch chosen;
-  with_unsigned(job.item_bytes, [&](auto raw) {
-    with_arithmetic<decltype(raw)>(job.rule, [&](auto arithmetic) {
-      using Arithmetic = decltype(arithmetic);
-      chosen = plan_launch<Arithmetic, tuning::kScanBytesPerThread>(job);
-      if (chosen.shared_bytes > limits.shared_bytes || job.length < tuning::kMinLongScan)
-        chosen = plan_launch<Arithmetic, tuning::kShortScanBytesPerThread>(job);
-    });
+  with_scan_types(job.rule, [&]<class Arithmetic>(auto /*in*/, auto /*out*/, Arithmetic /*arithmetic*/) {
+    chosen = plan_launch<Arithmetic, tuning::kScanBytesPerThread>(job);
+    if (chosen.shared_bytes > limits.shared_bytes || job.length < tuning::kMinLongScan)
+      chosen = plan_launch<Arithmetic, tuning::kShortScanBytesPerThread>(job);
   });
   const i64 tiles = chosen.plan.row_groups * chosen.plan.tiles;
-  const bool is_busy = job.item_bytes >= 4 && tiles > i64{tuning::kFewScanTiles} * limits.multiprocessors;
+  const bool is_busy = job.rule.out_bytes >= 4 && tiles > i64{tuning::kFewScanTiles} * limits.multiprocessors;
   chosen.plan.waits = is_busy ? tuning::kBusyScanWaits : tuning::kScanWaits;
   return chosen;
 }

@@ -40,13 +40,14 @@ TS_DEVICE void plant_tree(const SearchJob& job, KeyOf<Raw>* tree) {
   }
 }
 
-template <class Raw, class Offset>
+template <class Raw, class Offset, bool kConverts>
 TS_DEVICE void search_from(const SearchJob& job, const KeyOf<Raw>* tree, i64 first) {
   using Key = KeyOf<Raw>;
   const auto codec = job.codec.as<Key>();
   const Raw* rows[kSearchItems];
   i64 outs[kSearchItems];
   Key keys[kSearchItems];
+  bool rights[kSearchItems];
   TS_UNROLL
   for (int item = 0; item < kSearchItems; ++item) {
     const i64 number = lesser(first + item * kSearchThreads, job.count - 1);
@@ -56,15 +57,24 @@ TS_DEVICE void search_from(const SearchJob& job, const KeyOf<Raw>* tree, i64 fir
                            : job.layout.offsets(number);
     rows[item] = static_cast<const Raw*>(job.sorted) + at.of[Search::kSorted];
     outs[item] = at.of[Search::kOut];
-    keys[item] = job.values == nullptr ? static_cast<Key>(number)
-                                       : static_cast<const Raw*>(job.values)[at.of[Search::kValues]];
+    if constexpr (kConverts) {
+      const Search::Sought sought = job.converted(at.of[Search::kValues]);
+      keys[item] = static_cast<Key>(sought.key);
+      rights[item] = sought.right;
+    } else {
+      keys[item] = job.values == nullptr ? static_cast<Key>(number)
+                                         : static_cast<const Raw*>(job.values)[at.of[Search::kValues]];
+      rights[item] = job.right;
+    }
   }
   // From the left, this counts the keys up to the one below. The least has none below, and comes out at the
   // end.
   Key limits[kSearchItems];
   TS_UNROLL
-  for (int item = 0; item < kSearchItems; ++item)
-    limits[item] = (keys[item] = codec.encode(keys[item])) - (job.right ? 0 : 1);
+  for (int item = 0; item < kSearchItems; ++item) {
+    if constexpr (!kConverts) keys[item] = codec.encode(keys[item]);
+    limits[item] = keys[item] - (rights[item] ? 0 : 1);
+  }
 
   Offset places[kSearchItems] = {};
   const auto step = static_cast<Offset>(job.step);
@@ -91,12 +101,13 @@ TS_DEVICE void search_from(const SearchJob& job, const KeyOf<Raw>* tree, i64 fir
   TS_UNROLL
   for (int item = 0; item < kSearchItems; ++item) {
     if (first + item * kSearchThreads < job.count)
-      write_element(job.out, outs[item], job.index_bytes, !job.right && keys[item] == 0 ? 0 : places[item]);
+      write_element(job.out, outs[item], job.index_bytes,
+                    !rights[item] && keys[item] == 0 ? 0 : places[item]);
   }
 }
 
 // `Offset` reaches across a sorted row.
-template <class Raw, class Offset>
+template <class Raw, class Offset, bool kConverts>
 TS_KERNEL(kSearchThreads, tuning::kSearchBlocksPerMultiprocessor)
 search_items(TS_ARGUMENT SearchJob job, i64 first_block) {
   auto* const tree = reinterpret_cast<KeyOf<Raw>*>(lanes::shared_memory());
@@ -105,7 +116,7 @@ search_items(TS_ARGUMENT SearchJob job, i64 first_block) {
   lanes::barrier();
   for (i64 first = (first_block + lanes::block_index()) * kTile; first < job.count;
        first += job.blocks * kTile)
-    search_from<Raw, Offset>(job, tree, first + lanes::thread_index());
+    search_from<Raw, Offset, kConverts>(job, tree, first + lanes::thread_index());
 }
 
 SearchJob plan_search(const Search& search, const DeviceLimits& limits) {
@@ -127,8 +138,10 @@ void search(const Search& search, const Target& target) {
   const SearchJob job = plan_search(search, target.limits);
   const bool is_near = job.length <= INT32_MAX / greater<i64>(std::abs(job.step), 1);
   with_unsigned(job.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    launch(is_near ? search_items<Raw, int> : search_items<Raw, i64>, job,
-           {job.blocks, kSearchThreads, sizeof(KeyOf<Raw>) << job.kept_levels}, target, true);
+    const auto kernel = job.converts ? search_items<Raw, i64, true>
+                        : is_near    ? search_items<Raw, int, false>
+                                     : search_items<Raw, i64, false>;
+    launch(kernel, job, {job.blocks, kSearchThreads, sizeof(KeyOf<Raw>) << job.kept_levels}, target, true);
   });
 }
 

@@ -170,16 +170,6 @@ TS_KERNEL(kSegmentThreads, 4) copy_outside_segments(TS_ARGUMENT SegmentJob job, 
   }
 }
 
-struct OffsetCheck {
-  u64* first_bad;
-  SortSegments sort;
-};
-
-TS_KERNEL(kSegmentThreads, 4) find_first_bad_offset(TS_ARGUMENT OffsetCheck check, i64 first_block) {
-  const i64 number = thread_number(first_block);
-  if (number <= check.sort.segments && check.sort.is_bad(number)) lanes::atomic_min(check.first_bad, number);
-}
-
 class SegmentPlan {
  public:
   SegmentPlan(const SortSegments& sort, const DeviceLimits& limits, Arena& arena)
@@ -260,11 +250,6 @@ size_t segments_workspace(const SortSegments& job, const DeviceLimits& limits) {
 void sort_segments(const SortSegments& job, void* workspace, const Target& target) {
   Arena arena(workspace);
   SegmentPlan(job, target.limits, arena).run(target);
-}
-
-void mark_bad_offsets(const SortSegments& job, u64* first, const Target& target) {
-  launch(find_first_bad_offset, OffsetCheck{first, job},
-         {ceil_div(job.segments + 1, kSegmentThreads), kSegmentThreads, 0}, target);
 }
 
 }  // namespace ts::gpu

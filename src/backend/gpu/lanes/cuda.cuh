@@ -5,6 +5,14 @@
 
 #include "core/base.h"
 
+// What assert() calls. <cassert> declares it only without NDEBUG.
+#ifdef NDEBUG
+extern "C" __host__ __device__ void __assert_fail(const char*, const char*, unsigned int,
+                                                  const char*) noexcept;
+#else
+#include <cassert>
+#endif
+
 #define TS_DEVICE __device__ __forceinline__
 #define TS_DEVICE_COLD __device__ __noinline__
 // Lets a kernel index its argument without copying it to local memory.
@@ -59,6 +67,12 @@ TS_DEVICE void atomic_add(u64* counter, u64 amount) {
 TS_DEVICE void atomic_max(u32* greatest, u32 value) { atomicMax(greatest, value); }
 TS_DEVICE void atomic_min(u64* least, u64 value) {
   atomicMin(reinterpret_cast<unsigned long long*>(least), value);
+}
+
+TS_DEVICE void fail_assertion([[maybe_unused]] const char* message) {
+#ifdef __CUDA_ARCH__
+  __assert_fail(message, "tensorsort", 0, "validate");
+#endif
 }
 
 TS_DEVICE void fence() { __threadfence(); }

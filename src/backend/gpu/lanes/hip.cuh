@@ -65,6 +65,11 @@ TS_DEVICE void atomic_min(u64* least, u64 value) {
   atomicMin(reinterpret_cast<unsigned long long*>(least), static_cast<unsigned long long>(value));
 }
 
+TS_DEVICE void fail_assertion(const char* message) {
+  printf("Assertion failed: %s\n", message);
+  __builtin_trap();
+}
+
 TS_DEVICE void fence() { __threadfence(); }
 TS_DEVICE void pause(int nanoseconds) {
   // Each step sleeps for about 256 clocks.

@@ -8,6 +8,7 @@
 //   atomic_add, atomic_min, atomic_max
 //   fence, pause, await_other_block               for waiting on a block that is known to have started
 //   follow_earlier_kernel                         comes first in a kernel whose launch is chained
+//   fail_assertion                                prints a message and stops the kernel, in any build
 //   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //
 // A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
@@ -135,7 +136,8 @@ TS_DEVICE Word team_min(Word value, int team) {
   if (team == kLanes) return warp_min(value);
   for (int distance = team / 2; distance > 0; distance /= 2) {
     Word other = shuffle_xor(static_cast<u32>(value), distance);
-    if constexpr (sizeof(Word) == 8) other |= u64{shuffle_xor(static_cast<u32>(value >> 32), distance)} << 32;
+    if constexpr (sizeof(Word) == 8)
+      other |= static_cast<u64>(shuffle_xor(static_cast<u32>(value >> 32), distance)) << 32;
     value = lesser(value, other);
   }
   return value;
@@ -151,7 +153,7 @@ TS_DEVICE WideSums team_sums(u64 value, int team) {
   WideSums sums = {0, value};
   for (int distance = 1; distance < team; distance *= 2) {
     const u64 other = shuffle_xor(static_cast<u32>(sums.total), distance) |
-                      u64{shuffle_xor(static_cast<u32>(sums.total >> 32), distance)} << 32;
+                      static_cast<u64>(shuffle_xor(static_cast<u32>(sums.total >> 32), distance)) << 32;
     sums = {sums.before + ((lane_index() & distance) != 0 ? other : 0), sums.total + other};
   }
   return sums;

@@ -41,7 +41,7 @@ class Passes {
       row_.load_batch(first, places, keys);
       if (weighs) {
         float widened[kItems];
-        row_.job.sample.format.widen_all(keys, widened);
+        row_.job.sample.format.widen_all(keys, row_.greatest, widened);
         TS_UNROLL
         for (int i = 0; i < kItems; ++i) total += row_.scales.mass(widened[i]);
       }

@@ -68,11 +68,12 @@ class TeamRow {
   }
 
   TS_DEVICE void weigh(const Filter& filter) {
-    const auto logit_of = [&](Key key) { return job_.sample.format.widen(job_.codec.decode(key)); };
     Key least = keys_[0];
     TS_UNROLL
     for (int i = 1; i < kItems; ++i) least = lesser(least, keys_[i]);
     least = lanes::team_min(least, team_);
+    const Key greatest = job_.codec.decode(least);
+    const auto logit_of = [&](Key key) { return job_.sample.format.widen(job_.codec.decode(key), greatest); };
     const Scales scales(least < job_.sample.format.dead_key ? logit_of(least) : 0, filter.temperature);
     TS_UNROLL
     for (int i = 0; i < kItems; ++i) weights_[i] = weights_[i] != 0 ? scales.mass(logit_of(keys_[i])) : 0;

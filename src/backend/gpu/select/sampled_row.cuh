@@ -73,9 +73,11 @@ struct SampledRow {
   [[nodiscard]] TS_DEVICE Key dead_key() const { return static_cast<Key>(job.sample.format.dead_key); }
 
   TS_DEVICE void set_scales() {
-    scales = Scales(job.sample.format.widen(job.codec.decode(state.range.low)), filter.temperature);
+    greatest = job.codec.decode(state.range.low);
+    scales = Scales(widen(greatest), filter.temperature);
   }
-  [[nodiscard]] TS_DEVICE u32 mass(Key bits) const { return scales.mass(job.sample.format.widen(bits)); }
+  [[nodiscard]] TS_DEVICE float widen(Key bits) const { return job.sample.format.widen(bits, greatest); }
+  [[nodiscard]] TS_DEVICE u32 mass(Key bits) const { return scales.mass(widen(bits)); }
   [[nodiscard]] TS_DEVICE u32 mass_after_min_p(Key bits) const {
     const u32 own = mass(bits);
     return own >= filter.least_mass() ? own : 0;
@@ -118,7 +120,7 @@ struct SampledRow {
       Key bits[kItems];
       load_batch(first, places, bits);
       float widened[kItems];
-      job.sample.format.widen_all(bits, widened);
+      job.sample.format.widen_all(bits, greatest, widened);
       TS_UNROLL
       for (int i = 0; i < kItems; ++i) visit(job.codec.encode(bits[i]), widened[i]);
     }
@@ -132,8 +134,7 @@ struct SampledRow {
   template <class Visit>
   TS_DEVICE void for_each_candidate(Visit visit) const {
     if (is_shortlisted) {
-      shortlist().for_each(
-          [&](Key key, u32 /*place*/) { visit(key, job.sample.format.widen(job.codec.decode(key))); });
+      shortlist().for_each([&](Key key, u32 /*place*/) { visit(key, widen(job.codec.decode(key))); });
     } else {
       for_each_span([&](u32 /*span*/, u32 begin, u32 end) { for_each_token(begin, end, visit); });
     }
@@ -147,6 +148,7 @@ struct SampledRow {
   Scratch& scratch;
   Bin* bins;
   Progress<Key> state = {};
+  Key greatest = 0;  // The bits of the greatest logit.
   Scales scales = {};
   bool is_shortlisted = false;
 };

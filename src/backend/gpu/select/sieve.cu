@@ -144,7 +144,7 @@ sift_rows(TS_ARGUMENT SieveJob<Key> job, i64 first_block) {
   for (u32 slot = lanes::thread_index(); slot < select.k; slot += lanes::block_threads()) {
     const bool is_real = slot < sieve.count();
     select.put(number, start, slot, is_real ? i64{sieve.place(slot) - row.skew()} : -1,
-               is_real ? sieve.element(slot) : 0);
+               is_real ? sieve.element(slot) : select.filler);
   }
 }
 

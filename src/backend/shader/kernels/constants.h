@@ -138,18 +138,30 @@ static const uint kLargestShift = 16;
 
 static const uint kIsExclusive = 1;
 static const uint kOnlyTotals = 2;  // Write one result for each piece.
-static const uint kStartsRows = 4;
+static const uint kBuildsTree = 4;  // Write the Fenwick tree of each piece, not its running results.
+static const uint kInputIsSigned = 8;
+static const uint kInputIsBool = 16;
 
 struct ScanConstants {
   Header header;
-  Placement operands[4];  // The input, what each piece starts from, and the result.
+  Placement operands[4];  // The input, the Fenwick tree of its pieces' totals, and the result.
   Order order;
   uint shape;
   uint mode;
   uint narrow_float;
   uint empty_low;
   uint empty_high;
+  uint first_piece;  // In the whole row.
 };
+
+// A NumberFormat in 12 bits: its fraction bits, log2 of its bytes, and three flags.
+static const uint kFormatBits = 12;
+static const uint kFormatSizeShift = 6;
+static const uint kFormatIsSigned = 256;
+static const uint kFormatIsBool = 512;
+static const uint kFormatHasInfinity = 1024;
+// A `mode` may hold two from this bit on: that of the numbers that are converted, and that which they get.
+static const uint kFormatsShift = 8;
 
 struct GatherAxis {
   uint size;
@@ -174,6 +186,10 @@ struct GatherConstants {
 
 static const uint kIsRight = 1;
 static const uint kAddsUp = 2;  // An earlier window of the sorted row has left its count in the result.
+static const uint kConvertsValues = 4;
+static const uint kDescends = 8;
+static const uint kNanIsHighest = 16;  // Among integers. With neither of these, a NaN's sign decides.
+static const uint kNanIsLowest = 32;
 
 struct SearchConstants {
   Header header;  // These three are as for a gather, with the sought values for indices.
@@ -191,6 +207,9 @@ static const uint kWritesKeys = 2;  // Instead of values.
 static const uint kClamps = 4;
 static const uint kSubtracts = 8;
 static const uint kRanks = 16;  // The results are sorted.
+static const uint kConverts = 32;
+static const uint kValidates =
+    64;  // The source must lie in [filler, bound], and not be above a second source.
 static const uint kMaxRanked = 256;
 
 struct ElementwiseConstants {
@@ -201,6 +220,9 @@ struct ElementwiseConstants {
   uint count;
   uint bound_low;  // A clamp's limit, or else the first column.
   uint bound_high;
+  uint filler_low;  // For the slots that a short row leaves over.
+  uint filler_high;
+  uint bad_status;  // What a failed validation stores in the result.
 };
 
 static const uint kMaxTeamResults = 8;
@@ -217,6 +239,8 @@ struct SelectConstants {
   uint group_bits;  // A key of this level stands for 2^this elements.
   uint fan_bits;    // A group of the level above has 2^this members. 0 at the top.
   uint row_count;   // For teams, whose size is in the row bits of `shape`.
+  uint filler_low;  // For the slots that a short row leaves over.
+  uint filler_high;
 };
 
 // The high bits of a sample's `shape` describe each parameter in its row's record: Sample::Parameter in turn.

@@ -22,10 +22,16 @@ float in_units(uint bits) {
   return asfloat(bits & kSign | select(magnitude < kSmallestNormal, asuint(float(magnitude)), magnitude + kToUnits));
 }
 
+// `precise` forbids a compiler to regroup additions.
+uint device_sum(uint a, uint b) {
+  precise float sum = asfloat(a) + asfloat(b);
+  return asuint(sum);
+}
+
 Number float_sum(Number earlier, Number later) {
   const uint a = earlier.word[0];
   const uint b = later.word[0];
-  if (max(a & ~kSign, b & ~kSign) >= kTiny) return widened(asuint(asfloat(a) + asfloat(b)));
+  if (max(a & ~kSign, b & ~kSign) >= kTiny) return widened(device_sum(a, b));
   const uint units = asuint(in_units(a) + in_units(b));
   const uint magnitude = units & ~kSign;
   const uint bits = select(magnitude < kToUnits + kSmallestNormal, uint(asfloat(magnitude)), magnitude - kToUnits);
@@ -55,7 +61,8 @@ struct NarrowFloat {
 
   uint narrow(uint value) {
     const uint wide = value & ~kSign;
-    const uint deficit = select(is_cut_float(), 0, uint(max(int(exponent_gap() + 1 - (wide >> 23)), 0)));
+    if (is_cut_float()) return select(wide > kInfinity, nan(), value + 0x7fff + (wide >> 16 & 1) >> 16);
+    const uint deficit = uint(max(int(exponent_gap() + 1 - (wide >> 23)), 0));
     const uint exact = select(deficit > 0, wide & 0x7fffff | kSmallestNormal, wide - (exponent_gap() << 23));
     const uint dropped = min(dropped_bits() + deficit, 31);
     const uint rounded = (exact + low_bits(dropped - 1) + (exact >> dropped & 1)) >> dropped;

@@ -42,16 +42,18 @@ Wide share_of(Wide total, uint fraction) {
   return Wide(multiply_high(total.high, fraction), total.high * fraction) + Wide(0, multiply_high(total.low, fraction));
 }
 
-// The bits of a logit as a float's.
-uint widen_logit(Number bits) {
+// The bits of a logit as a float32's. A float64 first has the row's greatest taken from it.
+uint widen_logit(Number bits, Number greatest) {
 #if WORDS == 2
-  return nearest_float(Wide(bits.word[1], bits.word[0]));
+  const Number below = float_sum(bits, greatest ^ number(kSign, 0));
+  return select(bits == greatest, 0, nearest_float(Wide(below.word[1], below.word[0])));
 #else
   return is_narrow(kSource) ? NarrowFloat(8u << size_bits(kSource)).widen(bits.word[0]) : bits.word[0];
 #endif
 }
 
 struct Scales {
+  Number greatest_bits;
   uint greatest;
   float base;
   float lowest;
@@ -59,7 +61,7 @@ struct Scales {
   int top;
   uint rate;
 
-  __init(uint greatest_logit, uint temperature) {
+  __init(Number greatest_logit, uint temperature) {
     const uint bits = min(max(temperature & ~kSign, (127 - 78) << 23), (127 + 100) << 23);
     const uint exponent = bits >> 23;
     // 2^54 log2(e) over the significand, a byte at a time.
@@ -71,7 +73,8 @@ struct Scales {
       rate = rate << 8 | rest / significand;
       rest %= significand;
     }
-    greatest = greatest_logit;
+    greatest_bits = greatest_logit;
+    greatest = widen_logit(greatest_logit, greatest_logit);
     units = asfloat((2 * 127 + 22 - exponent) << 23);
     lowest = asfloat(kSign | (exponent + 8) << 23 | 0x400000);
     const bool is_far = (greatest >> 23 & 255) >= exponent + 8;
@@ -81,9 +84,9 @@ struct Scales {
 
   // For logits above -inf.
   uint mass(Number bits) {
-    const uint logit = widen_logit(bits);
+    const uint logit = widen_logit(bits, greatest_bits);
     const uint distance = min(uint(top) - uint(int(max(lowest, asfloat(logit) - base) * units)), (1u << 28) - 1);
     // Shaders promise nothing about arithmetic on infinities.
-    return select(logit == greatest, kFullMass, select(greatest == kFloatInfinity, 0, fixed_exp2(multiply_high(distance << 4, rate))));
+    return select(logit == greatest, kFullMass, select(either(greatest == kFloatInfinity, logit == (kSign | kFloatInfinity)), 0, fixed_exp2(multiply_high(distance << 4, rate))));
   }
 };

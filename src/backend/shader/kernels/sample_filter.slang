@@ -43,7 +43,7 @@ struct Filter {
     least_mass = min_p == kFloatOne ? kFullMass : fixed_fraction(Wide(0, min_p), false).low / 2;
     drawn = fraction.low;
     is_valid = is_within(temperature, kFloatInfinity) && is_within(top_p, kFloatOne) && is_within(min_p, kFloatOne) &&
-               !fraction.is_negative() && !(is_signed && top_k.is_negative());
+               !fraction.is_negative() && !(is_signed && top_k.is_negative() && top_k < Wide(~0u, ~0u));
   }
 
   // What the running weight must exceed.

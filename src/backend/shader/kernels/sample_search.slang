@@ -107,7 +107,7 @@ struct Search {
   Window window;
   Wide target;
 
-  Scales scales(Filter filter) { return Scales(select(best < dead_key(), widen_logit(Codec().decode(best)), 0), filter.temperature); }
+  Scales scales(Filter filter) { return Scales(pick(best < dead_key(), Codec().decode(best), widened(0)), filter.temperature); }
 
   // Starts on the first stage from `earliest` on that has work to do.
   [mutating]

@@ -1,6 +1,6 @@
-// Scans a tile's rows, each from what the pieces before it came to; or only finds its own total. A long row
-// takes both passes, with a scan of the totals between them, so no workgroup waits for another. Bound by
-// memory.
+// Scans a tile's rows, adding floats in the order of core/scan_rule.h. A row of several pieces takes three kinds
+// of pass, so that no workgroup waits for another: for each piece's total, for a Fenwick tree of those, and for
+// the results, to which each piece adds the tree's nodes that cover the pieces before it. Bound by memory.
 #include "constants.h"
 typedef ScanConstants Constants;
 
@@ -10,57 +10,119 @@ typedef ScanConstants Constants;
 #include "tile_io.slang"
 
 Number empty() { return number(kWords == 1 ? constants.empty_low : constants.empty_high, constants.empty_low); }
-
-struct Partial : IScanned {
-  Number bits;
+bool has_mode(uint flag) { return (constants.mode & flag) != 0; }
 
 #if LEAST
-  static Partial identity() { return Partial(empty()); }
-  static Partial combine(Partial earlier, Partial later) {
-    const Codec codec = Codec();
-    return Partial(pick(codec.encode(later.bits) < codec.encode(earlier.bits), later.bits, earlier.bits));
-  }
+Number identity() { return empty(); }
+Number combine(Number earlier, Number later) {
+  const Codec codec = Codec();
+  return pick(codec.encode(later) < codec.encode(earlier), later, earlier);
+}
 #elif FLOAT_SUM
-  static Partial identity() { return Partial(number(kSign, 0)); }
-  static Partial combine(Partial earlier, Partial later) { return Partial(float_sum(earlier.bits, later.bits)); }
+Number identity() { return number(kSign, 0); }
+Number combine(Number earlier, Number later) { return float_sum(earlier, later); }
 #else
-  static Partial identity() { return Partial(widened(0)); }
-  static Partial combine(Partial earlier, Partial later) { return Partial(earlier.bits + later.bits); }
+Number identity() { return widened(0); }
+Number combine(Number earlier, Number later) { return earlier + later; }
 #endif
 
-  Partial in_lane(uint lane) {
-    Partial other;
-    EACH(plane, kWords) other.bits.word[plane] = from_lane(bits.word[plane], lane);
-    return other;
+void share(Number value, uint part) { EACH(plane, kWords) shared_words[plane * kThreads + part] = value.word[plane]; }
+Number shared(uint part) { return number(shared_words[kTop * kThreads + part], shared_words[part]); }
+
+// The results of one thread's elements.
+struct Results {
+  Number values[kItems];
+  Number before;  // Where the order does not matter, all that is still to be added to them.
+
+  // Sklansky's network, over rows of `mask` + 1 slots. For a tree, only the last of each block is added to.
+  [mutating]
+  void scan_own(uint mask, bool builds_tree) {
+    before = identity();
+    EACH(level, kItemBits) {
+      if ((mask >> level & 1) != 0) {
+        EACH(item, kItems) {
+          if ((item + 1 & (2u << level) - 1) == 0) values[item] = combine(values[item - (1u << level)], values[item]);
+        }
+        if (!builds_tree) {
+          EACH(item, kItems) {
+            if ((item >> level & 1) != 0 && (item + 1 & (2u << level) - 1) != 0)
+              values[item] = combine(values[(item >> level << level) - 1], values[item]);
+          }
+        }
+      }
+    }
   }
-  void share(uint part) { EACH(plane, kWords) shared_words[plane * kThreads + part] = bits.word[plane]; }
-  static Partial shared(uint part) { return Partial(number(shared_words[kTop * kThreads + part], shared_words[part])); }
-};
 
-// Totals have one element for each piece. A row of several pieces gives each thread a part of one row only.
-uint total_element(uint operand, Piece piece, uint row) {
-  const Placement placement = constants.operands[operand];
-  return row_origin(placement, piece.slab, piece.row + row) + piece.number * placement.step;
-}
+  [mutating]
+  void make_exclusive(uint mask) {
+    EACH(later, kItems - 1) {
+      const uint item = kItems - 1 - later;
+      values[item] = pick((item & mask) == 0, empty(), values[item - 1]);
+    }
+    values[0] = identity();
+  }
 
-void load_tile(Tile tile, out Partial values[kItems]) {
-  EACH(plane, kWords) {
-    uint parts[kItems];
-    load_planes<1>(tile, kSource, plane);
-    read_items<0>(parts);
-#if FLOAT_SUM && WORDS == 1
-    if (is_narrow(kSource)) {
-      EACH(item, kItems) parts[item] = NarrowFloat(8u << size_bits(kSource)).widen(parts[item]);
+  // Takes the totals of earlier blocks, the nearest first.
+  [mutating]
+  void add(Number block) {
+#if FLOAT_SUM
+#if WORDS == 1
+    if ((block.word[0] & ~kSign) >= kTiny) {
+      EACH(item, kItems) values[item] = widened(device_sum(block.word[0], values[item].word[0]));
+      return;
     }
 #endif
-    EACH(item, kItems) values[item].bits.word[plane] = parts[item];
+    EACH(item, kItems) values[item] = combine(block, values[item]);
+#else
+    before = combine(block, before);
+#endif
   }
+
+  [mutating]
+  void finish() {
+#if !FLOAT_SUM
+    EACH(item, kItems) values[item] = combine(before, values[item]);
+#endif
+  }
+};
+
+// An integer of the input, in the width of the sums.
+Number widen_integer(Number raw) {
+  if (has_mode(kInputIsBool)) return widened(uint(raw.word[0] != 0));
+  const Number sign = widened(uint(has_mode(kInputIsSigned)) << ((8u << size_bits(kSource)) - 1));
+  return (widened(raw.word[0]) ^ sign) - sign;
 }
 
-void store_tile(Tile tile, Partial values[kItems]) {
+void load_tile(Tile tile, out Number values[kItems]) {
+  EACH(item, kItems) values[item] = widened(0);
+  EACH(plane, kWords) {
+    if (plane < planes_of(kSource)) {
+      uint parts[kItems];
+      load_planes<1>(tile, kSource, plane);
+      read_items<0>(parts);
+      EACH(item, kItems) values[item].word[plane] = parts[item];
+    }
+  }
+#if FLOAT_SUM && WORDS == 1
+  if (is_narrow(kSource)) {
+    EACH(item, kItems) values[item].word[0] = NarrowFloat(8u << size_bits(kSource)).widen(values[item].word[0]);
+  }
+#elif !FLOAT_SUM && !LEAST
+  if (size_bits(kSource) < kWords + 1) {
+    EACH(item, kItems) values[item] = widen_integer(values[item]);
+  }
+#endif
+}
+
+void store_tile(Tile tile, Number values[kItems]) {
+#if FLOAT_SUM
+  // Devices differ in which NaN an addition gives.
+  const Number nan = number(kInfinity | kInfinity >> 1, 0);
+  EACH(item, kItems) values[item] = pick(number(kInfinity, 0) < (values[item] & number(~kSign, ~0u)), nan, values[item]);
+#endif
   for (uint plane = 0; plane < kWords; ++plane) {
     uint parts[kItems];
-    EACH(item, kItems) parts[item] = select(plane == 0, values[item].bits.word[0], values[item].bits.word[kTop]);
+    EACH(item, kItems) parts[item] = select(plane == 0, values[item].word[0], values[item].word[kTop]);
 #if FLOAT_SUM && WORDS == 1
     if (is_narrow(kOut)) {
       EACH(item, kItems) parts[item] = NarrowFloat(8u << size_bits(kOut)).narrow(parts[item]);
@@ -71,20 +133,25 @@ void store_tile(Tile tile, Partial values[kItems]) {
   }
 }
 
-void store_total(uint element, Partial before, Partial values[kItems], uint last) {
-  Partial total = values[0];
-  EACH(item, kItems) total.bits = pick(item == last, values[item].bits, total.bits);
-  total = Partial.combine(before, total);
-  EACH(plane, kWords) store_word<kOut>(element * kWords + plane, total.bits.word[plane]);
+// The `total` of the neighbouring block of 2^level threads. Each thread of a block holds the same.
+Number sibling_of(Number total, uint level) {
+  const uint other = thread ^ 1u << level;
+  if (level < lane_bits()) {
+    EACH(plane, kWords) total.word[plane] = from_lane(total.word[plane], other);
+    return total;
+  }
+  barrier();
+  share(total, thread);
+  barrier();
+  return shared(other);
 }
 
-// Makes inclusive results exclusive. `mask` covers a row's slots.
-void shift_in(Number first, inout Partial values[kItems], uint mask) {
-  EACH(later, kItems - 1) {
-    const uint item = kItems - 1 - later;
-    values[item].bits = pick((item & mask) == 0, empty(), values[item - 1].bits);
-  }
-  values[0].bits = first;
+// Of the tree's nodes that cover the first `pieces`, the one that is `skipped` away from the nearest.
+Number load_node(Piece piece, uint row, uint pieces, uint skipped) {
+  ROLLED for (; skipped > 0 && pieces > 0; --skipped) pieces &= pieces - 1;
+  const Placement placement = constants.operands[kSecondSource];
+  const uint element = row_origin(placement, piece.slab, piece.row + row) + (max(pieces, 1) - 1) * placement.step;
+  return number(load(kSecondSource, element, kTop), load(kSecondSource, element, 0));
 }
 
 [shader("compute")]
@@ -95,27 +162,53 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   const uint mask = low_bits(row_bits);
   const Piece piece = piece_of_rows(constants.header.first_group + group_id.x, kSlots >> row_bits);
   const Tile tile = tile_of(piece, row_bits);
-  const uint row = thread * kItems >> row_bits;
-  const uint column = thread * kItems & mask;
+  const uint row = min(thread * kItems >> row_bits, tile.rows - 1);
+  const uint team_bits = max(row_bits, kItemBits) - kItemBits;
+  const uint rank = thread & low_bits(team_bits);
+  const uint earlier_pieces = constants.first_piece + piece.number;
+  const uint nodes = is_present(kSecondSource) ? countbits(earlier_pieces) : 0;
+  const bool makes_results = !has_mode(kOnlyTotals | kBuildsTree);
 
-  Partial carried = Partial.identity();
-  if (is_present(kSecondSource) && row < tile.rows) {
-    EACH(plane, kWords) carried.bits.word[plane] = load(kSecondSource, total_element(kSecondSource, piece, row), plane);
+  // The threads that share a row fetch a node each, early, so that the wait overlaps that for the tile.
+  Number node = identity();
+  if (rank < nodes) node = load_node(piece, row, earlier_pieces, rank);
+  Results results;
+  load_tile(tile, results.values);
+  results.scan_own(mask, !makes_results);
+  Number total = results.values[kItems - 1];
+  // A piece of fewer slots than a thread has is padded to that many.
+  if (has_mode(kOnlyTotals) && piece_length() < kItems) {
+    EACH(item, kItems) total = pick(item + 1 == piece_length(), results.values[item], total);
   }
-  Partial values[kItems];
-  load_tile(tile, values);
-  EACH(item, kItems - 1) {
-    if (((item + 1) & mask) != 0) values[item + 1] = Partial.combine(values[item], values[item + 1]);
-  }
-  const Partial before = Partial.combine(carried, before_in_team(values[kItems - 1], max(row_bits, kItemBits) - kItemBits));
+  if (has_mode(kIsExclusive)) results.make_exclusive(mask);
 
-  if ((constants.mode & kOnlyTotals) != 0) {
-    const uint last = piece_length() - 1 - column;
-    if (last < kItems && row < tile.rows) store_total(total_element(kOut, piece, row), before, values, last);
+  ROLLED for (uint level = 0; level < team_bits; ++level) {
+    const Number sibling = sibling_of(total, level);
+    const bool is_later = (rank >> level & 1) != 0;
+    total = combine(pick(is_later, sibling, total), pick(is_later, total, sibling));
+    if (makes_results) {
+      if (is_later) results.add(sibling);
+    } else if ((rank + 1 & low_bits(level + 1)) == 0) {
+      results.values[kItems - 1] = total;
+    }
+  }
+
+  if (has_mode(kOnlyTotals)) {
+    const Placement placement = constants.operands[kOut];
+    const uint element = row_origin(placement, piece.slab, piece.row + row) + piece.number * placement.step;
+    if (rank == 0 && thread * kItems >> row_bits < tile.rows) {
+      EACH(plane, kWords) store_word<kOut>(element * kWords + plane, total.word[plane]);
+    }
   } else {
-    EACH(item, kItems) values[item] = Partial.combine(before, values[item]);
-    const bool starts_row = (constants.mode & kStartsRows) != 0 && piece.number == 0 && column == 0;
-    if ((constants.mode & kIsExclusive) != 0) shift_in(pick(starts_row, empty(), before.bits), values, mask);
-    store_tile(tile, values);
+    ROLLED for (uint first = 0; first < nodes; first += 1u << team_bits) {
+      if (first > 0) node = load_node(piece, row, earlier_pieces, first + rank);
+      barrier();
+      share(node, thread);
+      barrier();
+      ROLLED for (uint next = 0; next < min(nodes - first, 1u << team_bits); ++next) results.add(shared(thread - rank + next));
+    }
+    results.finish();
+    if (has_mode(kIsExclusive) && earlier_pieces == 0 && rank == 0) results.values[0] = empty();
+    store_tile(tile, results.values);
   }
 }

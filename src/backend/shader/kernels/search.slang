@@ -3,8 +3,21 @@
 typedef SearchConstants Constants;
 
 #include "locate.slang"
+#include "number_format.slang"
 #include "ordered_key.slang"
-#include "wide.slang"
+
+// The shaders' form of Search::converted() in backend/jobs.h.
+Number converted(uint element, inout bool is_right) {
+  Unpacked value = NumberFormat.source().unpack(load_wide(kSecondSource, element, false));
+  if (both(value.is_nan, !NumberFormat.target().is_float())) {
+    const bool is_lowest = either((constants.mode & kNanIsLowest) != 0, both(value.is_negative, (constants.mode & kNanIsHighest) == 0));
+    value = Unpacked(is_lowest, false, kInfiniteExponent, Wide(0, 1));
+  }
+  bool is_exact;
+  const Wide bits = NumberFormat.target().truncate(value, is_exact);
+  if (!is_exact) is_right = value.is_negative == ((constants.mode & kDescends) != 0);
+  return number(bits);
+}
 
 [shader("compute")]
 [numthreads(THREADS, 1, 1)]
@@ -16,16 +29,21 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   uint outs[kItems];
   uint places[kItems];
   Number keys[kItems];
+  bool is_right[kItems];
   EACH(item, kItems) {
     const uint index = min(first + item * kThreads, constants.header.length - 1);
     locate(index, rows[item], sought[item], outs[item]);
     keys[item] = number(kWords == 1 ? constants.first_low : constants.first_high, constants.first_low) + widened(index);
     places[item] = 0;
+    is_right[item] = (constants.mode & kIsRight) != 0;
   }
-  if (is_present(kSecondSource)) load_numbers(kSecondSource, sought, keys);
+  if ((constants.mode & kConvertsValues) != 0) {
+    EACH(item, kItems) keys[item] = converted(sought[item], is_right[item]);
+  } else if (is_present(kSecondSource)) {
+    load_numbers(kSecondSource, sought, keys);
+  }
   codec.encode_all(keys);
 
-  const bool is_right = (constants.mode & kIsRight) != 0;
   ROLLED for (uint length = constants.window_length; length > 0; length /= 2) {
     const uint stride = length - length / 2;
     uint elements[kItems];
@@ -33,7 +51,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
     Number probed[kItems];
     load_numbers(kSource, elements, probed);
     codec.encode_all(probed);
-    EACH(item, kItems) places[item] += select(either(probed[item] < keys[item], both(is_right, probed[item] == keys[item])), stride, 0);
+    EACH(item, kItems) places[item] += select(either(probed[item] < keys[item], both(is_right[item], probed[item] == keys[item])), stride, 0);
   }
 
   EACH(item, kItems) {

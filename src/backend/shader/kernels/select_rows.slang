@@ -66,7 +66,7 @@ void write_results(Row row, uint count) {
     }
     const Number bits = load_number(kSource, row.at(kSource, column));
     const Number key = pick(is_real, Codec().encode(bits), all_ones());
-    store_number(row.at(kOut, rank), pick((constants.mode & kWritesKeys) != 0, key, pick(is_real, bits, widened(0))));
+    store_number(row.at(kOut, rank), pick((constants.mode & kWritesKeys) != 0, key, pick(is_real, bits, number(Wide(constants.filler_high, constants.filler_low)))));
     if (is_present(kSecondOut)) store_wide<kSecondOut>(row.at(kSecondOut, rank), pick(is_real, Wide(0, column), Wide(~0u, ~0u)));
   }
 }

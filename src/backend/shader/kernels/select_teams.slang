@@ -103,7 +103,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
       slot = 0;
       for (uint other = 0; other < count; ++other) slot += uint(shared_words[other * (kThreads + 1) + leader] < column);
     }
-    store_number(row.at(kOut, slot), pick(is_real, load_number(kSource, row.at(kSource, column)), widened(0)));
+    store_number(row.at(kOut, slot), pick(is_real, load_number(kSource, row.at(kSource, column)), widened(constants.filler_low)));
     store_wide<kSecondOut>(row.at(kSecondOut, slot), pick(is_real, Wide(0, column), Wide(~0u, ~0u)));
   }
 }

@@ -17,6 +17,26 @@ Wide operator -(Wide a, Wide b) { return Wide(a.high - b.high - uint(a.low < b.l
 bool operator <(Wide a, Wide b) { return either(a.high < b.high, both(a.high == b.high, a.low < b.low)); }
 Wide pick(bool condition, Wide a, Wide b) { return Wide(select(condition, a.high, b.high), select(condition, a.low, b.low)); }
 
+bool operator ==(Wide a, Wide b) { return both(a.high == b.high, a.low == b.low); }
+Wide operator |(Wide a, Wide b) { return Wide(a.high | b.high, a.low | b.low); }
+Wide operator &(Wide a, Wide b) { return Wide(a.high & b.high, a.low & b.low); }
+Wide lesser(Wide a, Wide b) { return pick(b < a, b, a); }
+
+// By 0 to 63 bits.
+Wide operator <<(Wide a, uint count) {
+  const uint part = count & 31;
+  const uint low = a.low << part;
+  return pick(count < 32, Wide(a.high << part | select(part == 0, 0, a.low >> (32 - part & 31)), low), Wide(low, 0));
+}
+Wide operator >>(Wide a, uint count) {
+  const uint part = count & 31;
+  const uint high = a.high >> part;
+  return pick(count < 32, Wide(high, a.low >> part | select(part == 0, 0, a.high << (32 - part & 31))), Wide(0, high));
+}
+
+// The low word alone, where numbers have one.
+Number number(Wide value) { return number(kWords == 1 ? value.low : value.high, value.low); }
+
 uint multiply_high(uint a, uint b) {
   __target_switch {
     case spirv:

@@ -23,12 +23,13 @@ ts_limits limits_of(const InstanceFunctions& vk, VkPhysicalDevice physical) {
          " must have Vulkan 1.1, and maxPerStageDescriptorStorageBuffers of ", int{TS_BINDINGS});
   }
 
-  // Where the size can vary, the driver picks it for each pipeline.
+  // Where the size can vary, the driver picks it for each pipeline. So may one that reports no range.
   constexpr VkSubgroupFeatureFlags kNeeded =
       VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
   const bool has_subgroups = (subgroups.supportedOperations & kNeeded) == kNeeded &&
                              (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
-                             subgroups.subgroupSize >= 4 && sizes.minSubgroupSize == sizes.maxSubgroupSize;
+                             subgroups.subgroupSize >= 4 && sizes.minSubgroupSize == subgroups.subgroupSize &&
+                             sizes.maxSubgroupSize == subgroups.subgroupSize;
   return {sizeof(ts_limits),
           limits.maxStorageBufferRange,
           static_cast<u32>(limits.minStorageBufferOffsetAlignment),

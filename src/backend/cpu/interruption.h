@@ -1,0 +1,45 @@
+// Stopping a long call when its caller asks, as for Ctrl-C.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "core/base.h"
+#include "tensorsort/tensorsort.h"
+
+namespace ts::cpu {
+
+// Where a call may stop. One that overwrites its input must never stop while elements are only in scratch
+// memory.
+enum class StopPoint { kAnywhere, kNoRowHalfWritten, kNowhere };
+
+// Lets the work of this thread, and of the pool's threads that help it, stop while it lives.
+class Interruption {
+ public:
+  Interruption(const ts_context& context, StopPoint allowed);
+  ~Interruption();
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+
+  // That of the call which this thread works for, or null.
+  static Interruption*& current();
+  void poll(StopPoint point);
+
+ private:
+  const ts_context& context_;
+  StopPoint allowed_;
+  Interruption* outer_;  // The callback may itself call the library.
+  std::thread::id caller_;
+  std::atomic<bool> is_stopped_ = false;
+  // Only the caller uses these, so they have a cache line of their own.
+  alignas(64) unsigned polls_ = 0;
+  std::chrono::steady_clock::time_point next_question_;
+};
+
+// Throws TS_ERROR_INTERRUPTED if the caller wants to stop, and may at this point.
+inline void stop_if_asked(StopPoint point = StopPoint::kAnywhere) {
+  if (Interruption* const interruption = Interruption::current()) interruption->poll(point);
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,16 @@
+// The device-side assertions, for calls that cannot wait to report a bad argument.
+#pragma once
+
+#include "backend/gpu/lanes/lanes.cuh"
+#include "backend/jobs.h"
+
+namespace ts::gpu {
+
+TS_DEVICE void fail_assertion(Validate::Argument argument) {
+  lanes::fail_assertion(argument == Validate::kIndices ? "tensorsort: indices must lie within the axis of x"
+                        : argument == Validate::kOffsets
+                            ? "tensorsort: offsets must lie within x, and not decrease"
+                            : "tensorsort: lengths must be from 0 to the length of the axis");
+}
+
+}  // namespace ts::gpu

@@ -1,0 +1,13 @@
+// Checks of the indices, offsets and lengths that a caller passes.
+#pragma once
+
+#include "ops/call.h"
+
+namespace ts {
+
+// Fails unless all of `numbers` suit an axis of `length`. Where the call may not wait for a GPU, it queues
+// the check instead. Call it before `numbers` is bound, and before anything is written.
+// Returns true if it leaves that check to the gather, which must then assert.
+bool validate(Validate::Argument argument, const Tensor& numbers, i64 length, const Call& call);
+
+}  // namespace ts

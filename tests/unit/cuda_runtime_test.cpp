@@ -1,0 +1,85 @@
+// The CUDA back end on a mock machine with two GPUs. The linker sends the runtime's calls here.
+#include <cuda_runtime_api.h>
+#include <gtest/gtest.h>
+
+#include <set>
+#include <string_view>
+
+#include "backend/backend.h"
+
+namespace {
+
+// As in CUDA 12: selecting a device makes its context, and a thread without a context reports device 0.
+int contexts[2];
+void* current_context = nullptr;
+std::set<int> devices_with_contexts;
+std::string_view last_allocator;
+
+int get_context(void** context) { return *context = current_context, 0; }
+int set_context(void* context) { return current_context = context, 0; }
+
+cudaError_t allocate(std::string_view allocator, void** memory) {
+  last_allocator = allocator;
+  *memory = contexts;
+  return cudaSuccess;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+extern "C" {
+ts::OpenBackend tensorsort_open_backend;
+void* __real_dlsym(void* library, const char* name);
+
+void* __wrap_dlsym(void* library, const char* name) {
+  if (std::string_view(name) == "cuCtxGetCurrent") return reinterpret_cast<void*>(get_context);
+  if (std::string_view(name) == "cuCtxSetCurrent") return reinterpret_cast<void*>(set_context);
+  return __real_dlsym(library, name);
+}
+cudaError_t __wrap_cudaGetDeviceCount(int* count) { return *count = 2, cudaSuccess; }
+cudaError_t __wrap_cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+  return *properties = {}, cudaSuccess;
+}
+cudaError_t __wrap_cudaGetDeviceProperties_v2(cudaDeviceProp* properties, int /*device*/) {
+  return *properties = {}, cudaSuccess;
+}
+cudaError_t __wrap_cudaGetDevice(int* device) {
+  return *device = current_context == &contexts[1] ? 1 : 0, cudaSuccess;
+}
+cudaError_t __wrap_cudaSetDevice(int device) {
+  devices_with_contexts.insert(device);
+  current_context = &contexts[device];
+  return cudaSuccess;
+}
+cudaError_t __wrap_cudaMalloc(void** memory, size_t /*bytes*/) { return allocate("device", memory); }
+cudaError_t __wrap_cudaMallocHost(void** memory, size_t /*bytes*/) { return allocate("pinned", memory); }
+cudaError_t __wrap_cudaMallocManaged(void** memory, size_t /*bytes*/, unsigned /*flags*/) {
+  return allocate("managed", memory);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace {
+
+TEST(CudaRuntime, WorkOnOneGpuMakesNoContextOnAnother) {
+  ts::Backend* const backend = tensorsort_open_backend(TS_VERSION);
+  backend->allocate(8, TS_DEVICE_CUDA, 1);
+  EXPECT_EQ(devices_with_contexts, std::set{1});
+  EXPECT_EQ(current_context, nullptr);
+
+  current_context = &contexts[1];
+  backend->allocate(8, TS_DEVICE_CUDA, 0);
+  EXPECT_EQ(current_context, &contexts[1]);
+}
+
+TEST(CudaRuntime, EachKindOfMemoryHasItsOwnAllocator) {
+  ts::Backend* const backend = tensorsort_open_backend(TS_VERSION);
+  const std::pair<int, std::string_view> kinds[] = {
+      {TS_DEVICE_CUDA, "device"}, {TS_DEVICE_CUDA_MANAGED, "managed"}, {TS_DEVICE_CUDA_HOST, "pinned"}};
+  for (const auto& [device_type, allocator] : kinds) {
+    backend->allocate(8, device_type, 0);
+    EXPECT_EQ(last_allocator, allocator);
+  }
+}
+
+}  // namespace
