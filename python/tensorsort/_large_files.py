@@ -1,69 +1,108 @@
-"""When the command line hands a file to Dask. Dask itself is imported only then."""
+"""When the command line sorts a file in chunks: in this process, or on a Dask cluster."""
 
 import argparse
 import math
 import os
+import re
+import zipfile
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
-from tensorsort import _files
+from tensorsort._external import command as external
+from tensorsort._files import Tensor
 from tensorsort._preview import Preview
+from tensorsort._request import Request
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_SIZE = re.compile(r"(\d*\.?\d+(?:e\d\d?)?) *(?:([kmgtp])(i?))?b?", re.IGNORECASE)
+
+
+def _cgroup_limits() -> list[int]:
+    """A batch job's or a service's limit lies on its own group or on one above it."""
+    lines = _OWN_CGROUPS.read_text().splitlines() if os.access(_OWN_CGROUPS, os.R_OK) else []
+    own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines if re.match(r"\d+:(memory)?:", line)]
+    paths = [
+        path
+        for group in {Path(), *own, *(parent for one in own for parent in one.parents)}
+        for path in (_CGROUPS / group / "memory.max", _CGROUPS / "memory" / group / "memory.limit_in_bytes")
+    ]
+    texts = [path.read_text().strip() for path in paths if os.access(path, os.R_OK)]
+    return [int(text) for text in texts if text.isdigit()]
 
 
 def machine_memory() -> int:
-    texts = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if os.access(path, os.R_OK)]
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *(int(text) for text in texts if text.isdigit())])
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits()])
 
 
-def _bytes_in_memory(arguments: argparse.Namespace, layout: _files.NpyLayout) -> int:
-    """Return the size of the input, the result and the scratch of one row."""
-    count, size = math.prod(layout.shape), layout.dtype.itemsize
-    if arguments.command == "topk":
-        return count * size
-    axis, rank = arguments.axis, len(layout.shape)
-    length = layout.shape[axis] if axis is not None and -rank <= axis < rank else count
-    result = 8 if arguments.command == "argsort" else size
-    return int(count * (size + result) + length * (size + 4))
+def memory_limit(arguments: argparse.Namespace) -> int | None:
+    text = arguments.memory_limit
+    if text is None:
+        return None
+    size = 0
+    if match := _SIZE.fullmatch(text.strip()):
+        power = "bkmgtp".index((match[2] or "b").lower())
+        size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    if size == 0:
+        raise ValueError(f"--memory-limit is {text!r}; use a positive size, such as 512MiB or 2GB")
+    if size < external.MIN_MEMORY_LIMIT and arguments.scheduler is None:
+        raise ValueError(f"--memory-limit is {text}; use 128MiB or more")
+    return size
 
 
-def _obstacle(arguments: argparse.Namespace) -> str | None:
+def _bytes_in_memory(tensor: Tensor, request: Request) -> int:
+    """Return the size of the input, the results and the scratch of the rows that are sorted at once."""
+    count, size = math.prod(tensor.shape), tensor.dtype.itemsize
+    results = math.prod(request.result_shape(tensor.shape))
+    values, indices = size * (request.command != "argsort"), 8 * (request.command != "sort")
+    # Byte-swapped arrays are worked on through copies.
+    copies = 1 if tensor.dtype.isnative else 2
+    row = request.row_length(tensor.shape) if request.k is None else request.k
+    scratch = min(results, row * (os.cpu_count() or 1)) * (size + 4)
+    return copies * (count * size + results * values) + results * indices + scratch
+
+
+def _obstacle(arguments: argparse.Namespace, tensor: Tensor) -> str | None:
     if arguments.backend not in (None, "cpu") or arguments.device is not None:
         return "--backend and --device"
-    return None if getattr(arguments, "sorted", True) else "--unsorted"
+    # For other methods, Python unpacks a block whole, whatever it grows to.
+    if tensor.member and tensor.member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        return "an archive that is compressed otherwise than by NumPy; unzip it first"
+    return None if arguments.sorted else "--unsorted"
 
 
-def needs_dask(arguments: argparse.Namespace, destinations: dict[str, str | None]) -> bool:
-    if arguments.memory_limit is not None or arguments.scheduler is not None:
-        return True
-    layout = _files.npy_layout(arguments.file)
-    if (
-        layout is None
-        or _obstacle(arguments)
-        or any(map(_files.is_device, filter(None, destinations.values())))
-    ):
-        return False
-    if find_spec("dask"):
-        return _bytes_in_memory(arguments, layout) > machine_memory() * 3 // 4
-    return os.path.getsize(arguments.file) > machine_memory()
-
-
-def run(arguments: argparse.Namespace, destinations: dict[str, str | None]) -> dict[str, Preview]:
-    if obstacle := _obstacle(arguments):
+def needs_chunks(arguments: argparse.Namespace, tensor: Tensor) -> bool:
+    obstacle = _obstacle(arguments, tensor)
+    is_asked = memory_limit(arguments) is not None or arguments.scheduler is not None
+    if is_asked and obstacle:
         raise ValueError(f"--memory-limit and --scheduler do not go with {obstacle}")
-    layout = _files.npy_layout(arguments.file)
-    if layout is None:
-        if not os.path.exists(arguments.file.rsplit(":", 1)[0]):
-            raise _files.FileError(f"cannot read {arguments.file}: No such file or directory")
-        raise _files.FileError(f"{arguments.file} is no .npy file, the one kind that is sorted in chunks")
+    if math.prod(tensor.shape) <= 1:
+        return False
+    if is_asked:
+        return True
+    needed, present = _bytes_in_memory(tensor, Request.of(arguments)), machine_memory()
+    if obstacle and needed > present:
+        raise MemoryError(
+            f"{arguments.file} needs {needed:,} bytes of memory, and the machine has {present:,}; "
+            f"sorting it in chunks does not go with {obstacle}"
+        )
+    return not obstacle and needed > present * 3 // 4
+
+
+def run(
+    arguments: argparse.Namespace, tensor: Tensor, destinations: dict[str, str | None]
+) -> dict[str, Preview]:
+    request, limit, present = Request.of(arguments), memory_limit(arguments), machine_memory()
+    if arguments.scheduler is None:
+        limit = min(limit, present) if limit else present // 2
+        return external.run(tensor, request, destinations, max(limit, external.MIN_MEMORY_LIMIT))
     try:
-        command = import_module("tensorsort.dask._command")
+        cluster = import_module("tensorsort.dask._command")
     except ImportError as error:
         raise RuntimeError(
-            f"sorting {arguments.file} in chunks needs {error.name or 'Dask'}: pip install 'tensorsort[dask]'"
+            f"--scheduler needs {error.name or 'Dask'}: pip install 'tensorsort[dask]'"
         ) from None
-    previews: dict[str, Preview] = command.run(arguments, layout, destinations, machine_memory())
+    previews: dict[str, Preview] = cluster.run(
+        tensor, request, destinations, arguments.scheduler, limit, present
+    )
     return previews

@@ -1,18 +1,20 @@
 """The `tensorsort` command."""
 
 import argparse
-import os
 import signal
-import sys
 from collections.abc import Sequence
-from typing import Any
-
-from numpy.typing import NDArray
+from typing import NoReturn
 
 import tensorsort as ts
-from tensorsort import _files, _large_files, _native, bench
+from tensorsort import _console, _native, _signals, _sort_command, bench
 from tensorsort._arguments import INDEX_DTYPES, NAN_RULES
-from tensorsort._preview import WIDENED, Preview, widened
+from tensorsort._files import FileError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The message may hold file names that a shell has expanded."""
+        super().error(_console.printable(message))
 
 
 def _axis(text: str) -> int | None:
@@ -20,55 +22,6 @@ def _axis(text: str) -> int | None:
         return None if text.lower() == "none" else int(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is neither an integer nor 'none'") from None
-
-
-def _destinations(arguments: argparse.Namespace) -> dict[str, str | None]:
-    """Return where each result goes. None is a preview."""
-    if arguments.command != "topk":
-        return {"values" if arguments.command == "sort" else "indices": arguments.output}
-    given = {"values": arguments.values, "indices": arguments.output}
-    if None not in given.values() and len(set(map(os.path.realpath, given.values()))) == 1:
-        raise ValueError(f"--values and -o are both {arguments.output}; each needs its own file")
-    return {name: path for name, path in given.items() if path is not None} or given
-
-
-def _in_memory(arguments: argparse.Namespace) -> dict[str, NDArray[Any]]:
-    if arguments.device is not None:
-        ts.choose_device(arguments.backend or "cpu", arguments.device)
-    x, axis = _files.load(arguments.file), arguments.axis
-    options = {"nan": arguments.nan, "backend": arguments.backend}
-    if arguments.command == "sort":
-        return {"values": ts.sort(x, axis, descending=arguments.descending, **options)}
-    options["index_dtype"] = arguments.index_dtype
-    if arguments.command == "argsort":
-        return {"indices": ts.argsort(x, axis, descending=arguments.descending, **options)}
-    return ts.topk(
-        x, arguments.k, axis, largest=arguments.largest, sorted=arguments.sorted, **options
-    )._asdict()
-
-
-def _run_sort(arguments: argparse.Namespace) -> None:
-    destinations = _destinations(arguments)
-    for destination in destinations.values():
-        if destination is not None:
-            _files.require_writable(destination)
-    if _large_files.needs_dask(arguments, destinations):
-        previews = _large_files.run(arguments, destinations)
-    else:
-        results = _in_memory(arguments)
-        previews = {name: Preview.of(results[name]) for name, path in destinations.items() if path is None}
-        for name, path in destinations.items():
-            if path is not None:
-                _save(path, results[name])
-    for name, preview in previews.items():
-        print(f"{name}: " * (len(previews) > 1) + str(preview))
-
-
-def _save(destination: str, result: NDArray[Any]) -> None:
-    _files.save(destination, widened(result))
-    if result.dtype.name in WIDENED:
-        note = f"tensorsort: .npy has no {result.dtype.name}, so the same values were written as float32"
-        print(note, file=sys.stderr)
 
 
 def _run_info(_: argparse.Namespace) -> None:
@@ -85,7 +38,7 @@ def _run_info(_: argparse.Namespace) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="tensorsort", description="Stable, fast sorting of tensors.")
+    parser = _Parser(prog="tensorsort", description="Stable, fast sorting of tensors.")
     parser.add_argument("--version", action="version", version=f"tensorsort {ts.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in [
@@ -94,13 +47,20 @@ def _parser() -> argparse.ArgumentParser:
         ("topk", "find the k largest along an axis, and their indices"),
     ]:
         command = commands.add_parser(name, help=summary, description=summary)
-        command.add_argument("file", metavar="FILE", help="FILE.npy, FILE.npz:NAME or FILE.safetensors:NAME")
+        command.set_defaults(run=_sort_command.run, k=None, sorted=True, index_dtype="int64")
+        command.add_argument(
+            "file",
+            metavar="FILE[:NAME]",
+            help="a .npy, .npz or .safetensors file, or a model's folder or index; NAME: a tensor or field",
+        )
         command.add_argument(
             "--axis", type=_axis, default=-1, help="the axis, or 'none' to flatten (default -1)"
         )
         if name == "topk":
             command.add_argument("-k", type=int, required=True, metavar="N", help="how many to keep")
-            command.add_argument("--smallest", dest="largest", action="store_false", help="keep the smallest")
+            command.add_argument(
+                "--smallest", dest="descending", action="store_false", help="keep the smallest"
+            )
             command.add_argument(
                 "--unsorted", dest="sorted", action="store_false", help="leave them in index order"
             )
@@ -124,15 +84,17 @@ def _parser() -> argparse.ArgumentParser:
         if name != "sort":
             command.add_argument("--index-dtype", choices=INDEX_DTYPES, default="int64", help="default int64")
         command.add_argument(
-            "-o", "--output", metavar="OUT.npy", help="write the result; without it, show a preview"
+            "-o",
+            "--output",
+            metavar="OUT.npy",
+            help="write the result (- is standard output); without it, show a preview",
         )
         command.add_argument(
             "--memory-limit",
             metavar="SIZE",
-            help="sort a .npy file in chunks, within this much, such as 2GiB",
+            help="sort in chunks, within this much, such as 2GiB",
         )
-        command.add_argument("--scheduler", metavar="ADDRESS", help="sort a .npy file on this Dask cluster")
-        command.set_defaults(run=_run_sort)
+        command.add_argument("--scheduler", metavar="ADDRESS", help="sort on this Dask cluster")
     commands.add_parser("info", help="show the back ends and the instruction set").set_defaults(run=_run_info)
     bench.add_arguments(commands.add_parser("bench", help="run the scoreboard on this machine"))
     return parser
@@ -140,20 +102,15 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    arguments = _parser().parse_args(argv)
-    # Unwind on SIGTERM as on Ctrl-C, so that no partial file stays behind.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        arguments.run(arguments)
-        sys.stdout.flush()
-    except (_files.FileError, TypeError, ValueError, IndexError, MemoryError, RuntimeError) as error:
-        print("tensorsort:", *(str(error) or "out of memory").split(), file=sys.stderr)
-        return 1
+        with _signals.unwinding(), _console.checked_output():
+            arguments = _parser().parse_args(argv)
+            arguments.run(arguments)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except (FileError, OSError, TypeError, ValueError, IndexError, MemoryError, RuntimeError) as error:
+        _console.report(str(error) or "out of memory")
+        return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     return 0

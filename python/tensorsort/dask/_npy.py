@@ -10,10 +10,9 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from tensorsort._files import FileError, NpyLayout
+from tensorsort._files import FileError, NpyLayout, npy_header, reading, writing
 from tensorsort.dask._sizes import even_size
 
 
@@ -31,12 +30,10 @@ def _byte_offset(block: dict[str, Any], itemsize: int) -> int:
 def _read(path: str, layout: NpyLayout, block_info: Any = None) -> NDArray[Any]:
     block = block_info[None]
     count = math.prod(block["chunk-shape"])
-    try:
+    with reading(path):
         data = np.fromfile(
             path, layout.dtype, count, offset=layout.offset + _byte_offset(block, layout.dtype.itemsize)
         )
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
     if len(data) < count:
         raise FileError(f"{path} was cut short while it was being read")
     return data.reshape(block["chunk-shape"])
@@ -52,22 +49,20 @@ def open_npy(path: str, layout: NpyLayout, most: int) -> da.Array:
     return x.T if layout.is_fortran else x
 
 
-def _write(block: NDArray[Any], path: Path, offset: int, block_info: Any = None) -> NDArray[Any]:
+def _write(block: NDArray[Any], path: Path, name: str, offset: int, block_info: Any = None) -> NDArray[Any]:
     """Writing twice does no harm, so the task may be retried."""
-    with path.open("r+b") as file:
+    with writing(name), path.open("r+b") as file:
         file.seek(offset + _byte_offset(block_info[0], block.itemsize))
         file.write(np.ascontiguousarray(block).data)
     return np.empty((1,) * block.ndim, np.uint8)
 
 
-def write_npy(x: da.Array, path: Path, most: int) -> da.Array:
-    """Write the header now. Computing the result writes the rest."""
-    with path.open("r+b") as file:
-        header = {"descr": npy.dtype_to_descr(x.dtype), "fortran_order": False, "shape": x.shape}
-        npy.write_array_header_1_0(file, header)
-        offset = file.tell()
+def write_npy(x: da.Array, path: Path, name: str, most: int) -> da.Array:
+    """Write the header now. Computing the result writes the rest. Errors call the file `name`."""
+    with writing(name), path.open("r+b") as file:
+        offset = file.write(npy_header(x.shape, x.dtype))
     last_split = max([axis for axis, blocks in enumerate(x.numblocks) if blocks > 1], default=0)
     if math.prod(x.chunksize[:last_split]) > 1:
         x = x.rechunk(_stretches(x.shape, most), block_size_limit=most * x.itemsize)
     meta = np.empty((0,) * x.ndim, np.uint8)
-    return x.map_blocks(_write, path, offset, chunks=(1,) * x.ndim, meta=meta)
+    return x.map_blocks(_write, path, name, offset, chunks=(1,) * x.ndim, meta=meta)

@@ -1,33 +1,18 @@
-"""Where the command line's graphs run: in this process within a memory limit, or on a cluster."""
+"""A connection to the Dask cluster that runs the command line's graphs."""
 
 import io
 import os
-import pickle
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, redirect_stdout
-from functools import partial
 from typing import Any, NamedTuple
 
-import dask
-import zict
-from dask.diagnostics import ProgressBar
-from dask.sizeof import sizeof
-from dask.utils import format_bytes
+import distributed
 
 from tensorsort._files import FileError
 from tensorsort.dask._sizes import CHUNKS_IN_MEMORY, default_chunk_bytes
 
-MIN_MEMORY_LIMIT = 128 << 20
-INTERPRETER_BYTES = 96 << 20
-# One sorts, on every core, while the other reads or writes.
-LOCAL_THREADS = 2
-HELD_SHARE = 0.3
-# Dask's graph is outside the limit once it takes more than this share.
-GRAPH_SHARE = 0.25
-TASK_BYTES = 4096
 CONNECTION_SECONDS = 10
 
 
@@ -35,37 +20,6 @@ class Scheduler(NamedTuple):
     chunk_bytes: int
     compute: Callable[[list[Any]], Any]
     require_shared: Callable[[str], None]
-
-
-class _Files(zict.File):  # type: ignore[misc]
-    """Dask's keys are tuples. Its workers name their files in this way too."""
-
-    def _safe_key(self, key: Any) -> Any:
-        return super()._safe_key(str(key))
-
-
-@contextmanager
-def in_this_process(memory_limit: int, directory: str) -> Iterator[Scheduler]:
-    """Dask's local scheduler, with results spilled as its workers spill them."""
-    if memory_limit < MIN_MEMORY_LIMIT:
-        raise ValueError(f"--memory-limit is {format_bytes(memory_limit)}; use 128MiB or more")
-    usable = memory_limit - INTERPRETER_BYTES
-    parent = dask.config.get("temporary-directory", None) or directory
-    with tempfile.TemporaryDirectory(prefix=".tensorsort-", dir=parent) as spills:
-        on_disk = zict.Func(partial(pickle.dumps, protocol=5), pickle.loads, _Files(spills))
-        held = zict.Buffer({}, on_disk, usable * HELD_SHARE, lambda _, value: sizeof(value))
-
-        def compute(collections: list[Any]) -> Any:
-            graph = TASK_BYTES * len({key for collection in collections for key in collection.dask})
-            if graph > usable * GRAPH_SHARE:
-                note = (
-                    f"Dask's graph takes {format_bytes(graph)} more; a higher --memory-limit makes it smaller"
-                )
-                print("tensorsort:", note, file=sys.stderr)
-            with ProgressBar(dt=0.2, out=_Throttled()):
-                return dask.compute(*collections, scheduler="threads", num_workers=LOCAL_THREADS, cache=held)
-
-        yield Scheduler(usable // LOCAL_THREADS // CHUNKS_IN_MEMORY, compute, lambda _: None)
 
 
 class _Throttled(io.TextIOBase):
@@ -87,8 +41,6 @@ class _Throttled(io.TextIOBase):
 
 @contextmanager
 def on_cluster(address: str, memory_limit: int | None) -> Iterator[Scheduler]:
-    import distributed
-
     try:
         client = distributed.Client(address, timeout=CONNECTION_SECONDS)
     except (OSError, ValueError) as error:

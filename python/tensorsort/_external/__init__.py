@@ -1,0 +1,1 @@
+"""Sorting a file within a memory limit, through temporary files."""

@@ -1,0 +1,74 @@
+"""The command line's `sort`, `argsort` and `topk` in this process, within a memory limit."""
+
+import math
+import os
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import IO, Any
+
+import numpy as np
+
+from tensorsort import _files
+from tensorsort._external.disk_array import DiskArray, temporary_array
+from tensorsort._external.rows import FileSort, elements_within
+from tensorsort._preview import Preview, shown_places, stored_dtype
+from tensorsort._request import Request
+
+MIN_MEMORY_LIMIT = 128 << 20
+INTERPRETER_BYTES = 80 << 20
+
+
+def _temporary_directory(files: list[str]) -> str:
+    """Beside the result if there is one, since the system's own is often small, or is memory itself."""
+    if find_spec("dask") and (chosen := import_module("dask.config").get("temporary-directory", None)):
+        return str(chosen)
+    return os.path.dirname(os.path.realpath(files[0])) if files else tempfile.gettempdir()
+
+
+def _in_output(replacement: _files.Replacement, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DiskArray:
+    header = _files.npy_header(shape, dtype)
+    with _files.writing(replacement.destination):
+        replacement.file.write(header)
+    return DiskArray(replacement.destination, replacement.file.fileno(), len(header), shape, dtype)
+
+
+def _send(array: DiskArray, most: int, stream: IO[bytes]) -> None:
+    stream.write(_files.npy_header(array.shape, array.dtype))
+    size = math.prod(array.shape)
+    for start in range(0, size, most):
+        stream.write(array.read(start, min(most, size - start)).astype(array.dtype, copy=False).data)
+
+
+def _preview(array: DiskArray) -> Preview:
+    if 0 in array.shape:
+        return Preview.of(np.empty(array.shape, array.dtype))
+    starts = np.ravel_multi_index(np.ix_(*shown_places(array.shape)), array.shape)
+    corners = np.concatenate([array.read(start, 1) for start in np.ravel(starts).tolist()])
+    return Preview(array.shape, corners.reshape(np.shape(starts)))
+
+
+def run(
+    tensor: _files.Tensor, request: Request, destinations: dict[str, str | None], memory_limit: int
+) -> dict[str, Preview]:
+    """Write the results that have a destination, and return previews of the others."""
+    files = {name: path for name, path in destinations.items() if path and not _files.is_stream(path)}
+    directory = _temporary_directory(list(files.values()))
+    most = elements_within(memory_limit - INTERPRETER_BYTES, tensor.dtype.itemsize)
+    shape = request.result_shape(tensor.shape)
+    with ExitStack() as temporaries, _files.Outputs() as outputs:
+        targets = {}
+        for name, path in destinations.items():
+            dtype = tensor.dtype if name == "values" else np.dtype(request.index_dtype)
+            dtype = dtype if path is None else stored_dtype(dtype)
+            if name in files:
+                _files.require_room(files[name], math.prod(shape) * dtype.itemsize)
+                targets[name] = _in_output(outputs.create(files[name]), shape, dtype)
+            else:
+                targets[name] = temporaries.enter_context(temporary_array(directory, shape, dtype))
+                if path is not None:
+                    outputs.write(path, partial(_send, targets[name], most))
+        FileSort(tensor, request, targets, directory, most).run()
+        return {name: _preview(targets[name]) for name, path in destinations.items() if path is None}
