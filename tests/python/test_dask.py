@@ -1,3 +1,4 @@
+import threading
 from itertools import pairwise
 
 import ml_dtypes  # noqa: F401
@@ -6,6 +7,7 @@ import pytest
 import tensorsort as ts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tensorsort import _native
 from tensorsort._dtypes import KEYS
 from tensorsort.bench.workloads import DISTRIBUTIONS, Workload, make_data
 
@@ -126,7 +128,7 @@ def test_bad_calls_fail_at_once():
         (TypeError, "x is a ndarray; it must be a Dask array", lambda: tsd.sort(np.ones(3))),
         (TypeError, "chunks of type MaskedArray", lambda: tsd.sort(da.ma.masked_equal(x, 0))),
         (TypeError, "complex128", lambda: tsd.argsort(x + 1j)),
-        (ValueError, "compute_chunk_sizes", lambda: tsd.sort(x[0][x[0] > 0])),
+        (ValueError, "k is -1", lambda: tsd.topk(x[x > 0], -1)),
         (IndexError, "axis is 2 but x has 2 axes", lambda: tsd.sort(x, 2)),
         (ValueError, "k is 6 but the axis has 5", lambda: tsd.topk(x, 6)),
         (ValueError, "nan is 'first'", lambda: tsd.sort(x, nan="first")),
@@ -148,3 +150,133 @@ def test_each_run_is_cut_up_at_once():
     runs = [graph[key].args[0].key for key in cuts]
     assert len(runs) == 20 * 20
     assert sum(one != following for one, following in pairwise(runs)) < 2 * 20
+
+
+TIES = np.random.default_rng(0).integers(9, size=(60, 6)).astype("f4")
+KEPT = (TIES[:, 0] > 2) & (np.arange(60) // 7 % 3 != 0)
+FILTERS = {
+    "elements": lambda x, kept: x[x > 2],
+    "a column": lambda x, kept: x[:, 1][kept],
+    "rows": lambda x, kept: x[kept],
+    "columns": lambda x, kept: x.T[:, kept],
+}
+
+
+def filtered(name, chunks=(7, 4)):
+    lazy = FILTERS[name](da.from_array(TIES, chunks), da.from_array(KEPT, 7))
+    return lazy, FILTERS[name](TIES, KEPT)
+
+
+@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("axis", [0, -1, None])
+@pytest.mark.parametrize("chunk_bytes", [48, None])
+@pytest.mark.parametrize("chunks", [(7, 4), (7, 6)])
+def test_arrays_of_unknown_chunk_sizes(name, axis, chunk_bytes, chunks):
+    lazy, x = filtered(name, chunks)
+    found = [
+        *tsd.topk(lazy, 5, axis, chunk_bytes=chunk_bytes),
+        *tsd.sort_with_indices(lazy, axis, chunk_bytes=chunk_bytes),
+    ]
+    expected = [*ts.topk(x, 5, axis), *ts.sort_with_indices(x, axis)]
+    for ours, theirs in zip(dask.compute(*found, scheduler="sync"), expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+    assert np.isnan(lazy.size)
+
+
+def test_topk_after_a_filter_is_lazy_and_checks_k_when_computed():
+    lazy, x = filtered("a column")
+    with Callback(start=lambda _: pytest.fail("computed during the call")):
+        too_many = tsd.topk(lazy, len(x) + 1)
+    with pytest.raises(ValueError, match=f"k is {len(x) + 1} but the axis has {len(x)} elements"):
+        too_many.values.compute()
+    assert tsd.sort(lazy[lazy > 99]).compute().shape == (0,)
+
+
+def test_flattening_keeps_chunks_small():
+    x = da.from_array(np.arange(40_000).reshape(2, 20_000), (2, 500))
+    sizes = []
+    with Callback(posttask=lambda key, result, *_: sizes.append(getattr(result, "size", 0))):
+        blocks = tsd.topk(x, 1, None, chunk_bytes=16_000).indices.to_delayed(optimize_graph=False)
+        assert blocks[0].compute(optimize_graph=False).tolist() == [39_999]
+    assert max(sizes) <= 1000
+
+
+@pytest.mark.parametrize("shape", [(0, 2**53), (2**53, 0)])
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_an_empty_array_with_a_long_axis(shape, axis):
+    x = da.empty(shape, chunks=-1)
+    for result in dask.compute(tsd.sort(x, axis), tsd.topk(x, 0, axis).indices):
+        assert result.size == 0
+
+
+@pytest.fixture
+def thread_counts(monkeypatch):
+    """The most threads that each call of a kernel could use, on a machine of eight cores."""
+    own, counts = threading.local(), []
+
+    def counted(function):
+        def call(*arguments, **options):
+            counts.append(getattr(own, "threads", 0) or 8)
+            return function(*arguments, **options)
+
+        return call
+
+    monkeypatch.setattr(ts, "get_num_threads", lambda: 8)
+    monkeypatch.setattr(_native, "set_own_threads", lambda n: setattr(own, "threads", n), raising=False)
+    for name in ("sort", "argsort", "sort_with_indices", "sort_pairs", "topk", "take_along_axis"):
+        monkeypatch.setattr(ts, name, counted(getattr(ts, name)))
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("chunks", "scheduler", "most"), [(8, "threads", 1), (2, "threads", 4), (1, "threads", 8), (8, "sync", 8)]
+)
+def test_tasks_share_the_cores(chunks, scheduler, most, thread_counts):
+    x = da.arange(800, chunks=800 // chunks)
+    rows = da.ones((chunks, 5), chunks=(1, 5))
+    for result in (tsd.argsort(x, chunk_bytes=16 * 800 // chunks), tsd.topk(x, 3).values, tsd.sort(rows)):
+        thread_counts.clear()
+        result.compute(scheduler=scheduler, num_workers=8)
+        assert max(thread_counts) == most
+
+
+def test_a_task_on_a_worker_has_one_thread_and_gives_up_its_limit(thread_counts):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.Client(processes=False, **options) as client:
+        tsd.sort(da.ones(9)).compute()
+        client.submit(lambda: ts.sort([1])).result()
+    assert thread_counts == [1, 8]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options"),
+    [
+        ("sort", (), {"descending": True, "stable": None, "out": None, "backend": "cpu"}),
+        ("argsort", (0,), {"index_dtype": np.int32}),
+        ("sort_with_indices", (), {"axis": None, "nan": "last", "out": (None, None)}),
+        ("topk", (3, 0), {"largest": False, "sorted": True, "lengths": None, "index_dtype": "uint32"}),
+        ("topk", (), {"k": 2, "check": True}),
+    ],
+)
+def test_a_call_is_handed_over_lazily(name, arguments, options):
+    with Callback(start=lambda _: pytest.fail("computed during the call")):
+        found = tsd.hand_over(name, da.from_array(TIES, (7, 4)), *arguments, **options)
+    expected = getattr(ts, name)(TIES, *arguments, **options)
+    assert_same(*((found, expected) if isinstance(found, ts.Sorted) else ([found], [expected])))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("scan", {}),
+        ("hand_over", {}),
+        ("sort", {"out": np.ones(4)}),
+        ("sort", {"backend": "cuda"}),
+        ("topk", {"k": 1, "lengths": 2}),
+        ("topk", {"k": 1, "sorted": False}),
+    ],
+)
+def test_what_cannot_be_handed_over_says_to_compute(name, options):
+    with pytest.raises(TypeError, match=r"call \.compute\(\)"):
+        tsd.hand_over(name, da.ones(4), **options)

@@ -16,6 +16,7 @@ from dask.task_spec import List, Task, TaskRef
 
 from tensorsort.dask import _runs
 from tensorsort.dask._runs import Order
+from tensorsort.dask._threads import on_shared_cores
 
 # More runs than this reach the result in several stages. Each stage moves the data once more, but the
 # tasks no longer grow with the square of the chunks.
@@ -46,7 +47,13 @@ class Summary(NamedTuple):
 
 class RowSort:
     def __init__(
-        self, tasks: dict[Any, Task], token: str, sizes: Sequence[int], order: Order, with_indices: bool
+        self,
+        tasks: dict[Any, Task],
+        token: str,
+        sizes: Sequence[int],
+        order: Order,
+        with_indices: bool,
+        peers: int,
     ) -> None:
         self.tasks = tasks
         self.token = token
@@ -54,11 +61,12 @@ class RowSort:
         self.starts = [0, *accumulate(sizes)]
         self.order = order
         self.with_indices = with_indices
+        self.peers = peers
 
     def add_row(self, blocks: Sequence[Any], results: Sequence[Any], leading: tuple[int, ...]) -> None:
         """Each key in `results` becomes a pair of values and indices, with these axes in front."""
         runs = [
-            self._add("sort-chunk", _runs.sort_chunk, TaskRef(block), self.order, self.with_indices)
+            self._add_sort("sort-chunk", _runs.sort_chunk, TaskRef(block), self.order, self.with_indices)
             for block in blocks
         ]
         splitters = self._splitters(self._summarise(runs))
@@ -68,13 +76,23 @@ class RowSort:
         for chunk, parts in enumerate(self._exchange(sources, 0, len(blocks))):
             shape = (*leading, self.sizes[chunk])
             self.tasks[results[chunk]] = Task(
-                results[chunk], _runs.merge, *parts, self.starts[chunk], shape, self.order
+                results[chunk],
+                on_shared_cores,
+                self.peers,
+                _runs.merge,
+                *parts,
+                self.starts[chunk],
+                shape,
+                self.order,
             )
 
     def _add(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         key = (f"{name}-{self.token}", len(self.tasks))
         self.tasks[key] = Task(key, function, *arguments)
         return TaskRef(key)
+
+    def _add_sort(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        return self._add(name, on_shared_cores, self.peers, function, *arguments)
 
     def _summarise(self, runs: list[TaskRef]) -> Summary:
         # Each level of the tree adds as much error as the others.
@@ -91,7 +109,7 @@ class RowSort:
             thinning = max(allowed // len(groups) // stride, 1)
             level = [
                 Summary(
-                    self._add(
+                    self._add_sort(
                         "merge-samples",
                         _runs.merge_samples,
                         List(*(one.sample for one in group)),
@@ -115,7 +133,7 @@ class RowSort:
 
     # Dask knows that tasks named "split-stage" are quick, and does not move their input to another worker.
     def _run_source(self, run: TaskRef, start: int, splitters: TaskRef) -> Source:
-        cuts = self._add("find-cuts", _runs.find_cuts, run, start, splitters, self.order)
+        cuts = self._add_sort("find-cuts", _runs.find_cuts, run, start, splitters, self.order)
         return lambda first, end: self._add("split-stage", _runs.cut, run, start, cuts, first, end)
 
     def _joined_source(self, parts: tuple[List, List], origin: int) -> Source:

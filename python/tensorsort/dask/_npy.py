@@ -13,13 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorsort._files import FileError, NpyLayout, npy_header, reading, writing
-from tensorsort.dask._sizes import even_size
-
-
-def _stretches(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
-    """Return the shape of chunks that lie back to back in C order, and have at most this many elements."""
-    slices = [max(math.prod(shape[axis + 1 :]), 1) for axis in range(len(shape))]
-    return tuple(even_size(size, max(most // one, 1)) for size, one in zip(shape, slices, strict=True))
+from tensorsort.dask._chunks import in_stretches, stretches
 
 
 def _byte_offset(block: dict[str, Any], itemsize: int) -> int:
@@ -41,7 +35,7 @@ def _read(path: str, layout: NpyLayout, block_info: Any = None) -> NDArray[Any]:
 
 def open_npy(path: str, layout: NpyLayout, most: int) -> da.Array:
     shape = layout.shape[::-1] if layout.is_fortran else layout.shape
-    chunks = da.core.normalize_chunks(_stretches(shape, most), shape)
+    chunks = da.core.normalize_chunks(stretches(shape, most), shape)
     # A cluster keeps results by name, and the file may have changed.
     name = f"read-npy-{os.urandom(16).hex()}"
     meta = np.empty((0,) * len(shape), layout.dtype)
@@ -61,8 +55,6 @@ def write_npy(x: da.Array, path: Path, name: str, most: int) -> da.Array:
     """Write the header now. Computing the result writes the rest. Errors call the file `name`."""
     with writing(name), path.open("r+b") as file:
         offset = file.write(npy_header(x.shape, x.dtype))
-    last_split = max([axis for axis, blocks in enumerate(x.numblocks) if blocks > 1], default=0)
-    if math.prod(x.chunksize[:last_split]) > 1:
-        x = x.rechunk(_stretches(x.shape, most), block_size_limit=most * x.itemsize)
+    x = in_stretches(x, most)
     meta = np.empty((0,) * x.ndim, np.uint8)
     return x.map_blocks(_write, path, name, offset, chunks=(1,) * x.ndim, meta=meta)

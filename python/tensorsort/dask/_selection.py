@@ -1,7 +1,7 @@
-"""Top-k of a Dask array: each chunk's own, and then a tree over those."""
+"""Top-k of a Dask array: each chunk's own, and then a tree over those. Sizes need not be known."""
 
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -10,54 +10,58 @@ from dask.task_spec import List, Task, TaskRef
 from dask.tokenize import tokenize
 
 import tensorsort as ts
+from tensorsort import _arguments
 from tensorsort.dask._runs import Order
+from tensorsort.dask._threads import on_shared_cores
 
 MAX_WAYS = 16
 
-Pair = tuple[Any, Any]
+
+class Best(NamedTuple):
+    """Of some neighbouring chunks, from whose start the indices count."""
+
+    values: Any
+    indices: Any
+    length: int
 
 
-def _best(block: Any, k: int, axis: int, order: Order) -> ts.Sorted:
-    return ts.topk(block, min(k, block.shape[axis]), axis, largest=order.descending, nan=order.nan)
+def _best_of_chunk(block: Any, k: int, axis: int, order: Order) -> Best:
+    length = block.shape[axis]
+    return Best(*ts.topk(block, min(k, length), axis, largest=order.descending, nan=order.nan), length)
 
 
-def _best_of_chunk(block: Any, start: int, k: int, axis: int, order: Order) -> Pair:
-    values, indices = _best(block, k, axis, order)
-    return values, indices + start
-
-
-def _best_of_lists(lists: list[Pair], k: int, axis: int, order: Order) -> Pair:
+def _best_of_lists(lists: list[Best], k: int, axis: int, order: Order) -> Best:
     """The lists come in the order of their chunks, so ties keep that of the input."""
-    values, indices = (np.concatenate(field, axis) for field in zip(*lists, strict=True))
-    values, chosen = _best(values, k, axis, order)
-    return values, ts.take_along_axis(indices, chosen, axis)
+    *starts, length = accumulate((one.length for one in lists), initial=0)
+    indices = np.concatenate([one.indices + start for one, start in zip(lists, starts, strict=True)], axis)
+    best = _best_of_chunk(np.concatenate([one.values for one in lists], axis), k, axis, order)
+    return Best(best.values, ts.take_along_axis(indices, best.indices, axis), length)
 
 
-def select(x: da.Array, k: int, axis: int, order: Order) -> da.Array:
-    """Each block of the result is a pair of values and indices. No task holds more of them than a chunk."""
-    token = tokenize(x, k, axis, order)
+def _checked(best: Best, k: int) -> tuple[Any, Any]:
+    _arguments.count_within(k, best.length)
+    return best.values, best.indices
+
+
+def select(x: da.Array, k: int, axis: int, order: Order, chunk: int) -> da.Array:
+    """Each block of the result is a pair of values and indices. No task holds more of a row than `chunk`."""
+    ways = max(min(MAX_WAYS, chunk // max(k, 1)), 2)
+    token = tokenize(x, k, axis, order, ways)
     name = f"topk-{token}"
-    ways = max(min(MAX_WAYS, x.chunksize[axis] // max(k, 1)), 2)
     tasks: dict[Any, Task] = {}
 
-    def add(is_root: bool, place: tuple[int, ...], *call: Any) -> TaskRef:
-        key = (name, *place) if is_root else (f"topk-part-{token}", len(tasks))
-        tasks[key] = Task(key, *call, k, axis, order)
+    def add(*call: Any) -> TaskRef:
+        key = (f"topk-part-{token}", len(tasks))
+        tasks[key] = Task(key, on_shared_cores, x.npartitions, *call, k, axis, order)
         return TaskRef(key)
 
     for place in np.ndindex(*x.numblocks[:axis], 1, *x.numblocks[axis + 1 :]):
         level = [
-            add(
-                x.numblocks[axis] == 1,
-                place,
-                _best_of_chunk,
-                TaskRef((x.name, *place[:axis], i, *place[axis + 1 :])),
-                start,
-            )
-            for i, start in enumerate(accumulate(x.chunks[axis][:-1], initial=0))
+            add(_best_of_chunk, TaskRef((x.name, *place[:axis], i, *place[axis + 1 :])))
+            for i in range(x.numblocks[axis])
         ]
         while len(level) > 1:
-            groups = [List(*level[at : at + ways]) for at in range(0, len(level), ways)]
-            level = [add(len(groups) == 1, place, _best_of_lists, group) for group in groups]
+            level = [add(_best_of_lists, List(*level[at : at + ways])) for at in range(0, len(level), ways)]
+        tasks[(name, *place)] = Task((name, *place), _checked, level[0], k)
     chunks = (*x.chunks[:axis], (k,), *x.chunks[axis + 1 :])
     return da.Array(HighLevelGraph.from_collections(name, tasks, [x]), name, chunks, meta=x._meta)
