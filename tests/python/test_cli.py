@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import os
 import pickle
 import resource
@@ -30,11 +31,17 @@ def npz_bytes(save=np.savez, **arrays):
     return file.getvalue()
 
 
-def zip_bytes(name, contents):
+def zip_bytes(name, contents, method=zipfile.ZIP_STORED):
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w", method) as archive:
         archive.writestr(name, contents)
     return file.getvalue()
+
+
+def records(order="C"):
+    array = np.zeros(X.shape, [("id", "u1"), ("größe€", ">f4"), ("at", [("x", "f4")])], order)
+    array["größe€"] = array["at"]["x"] = X
+    return array
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +60,14 @@ GOOD_FILES = {
     "two.npz:b": npz_bytes(a=X * 0, b=X),
     "compressed.npz:x.npy": npz_bytes(np.savez_compressed, x=np.asfortranarray(X.astype(">f4"))),
     "beside a pickle.npz:x": npz_bytes(x=X, notes=np.array([{}])),
+    "lzma.npz": zip_bytes("x.npy", npy_bytes(X), zipfile.ZIP_LZMA),
+    "appended.npy": npy_bytes(X) + npy_bytes(X * 0),
+    "records.npy:größe€": npy_bytes(records(), version=(3, 0)),
+    "nested.npy:at.x": npy_bytes(records("F"), version=(3, 0)),
+    "rows.npy:row": npy_bytes(np.array([(1, row) for row in X], [("id", "i2"), ("row", "f4", 50)])),
+    "wide.npy:x": npy_bytes(np.array([(0, row) for row in X], [("image", "u1", 2**20), ("x", "f4", 50)])),
+    "one field.npy": npy_bytes(X.view([("x", "f4")])),
+    "records.npz:table:x": npz_bytes(a=X, table=np.rec.fromarrays([X * 0, X], names="w,x")),
     "model.safetensors:h.0:weight": safetensors_bytes({"a": X[:1], "h.0:weight": X}, {"format": "pt"}),
 }
 
@@ -74,6 +89,119 @@ def test_types_that_npy_lacks_are_widened(dtype, capsys):
     assert main(["sort", "w.safetensors:w", "-o", "out.npy"]) == 0
     assert_array_equal(np.load("out.npy"), np.sort(X.astype(dtype).astype("f4")), strict=True)
     assert "written as float32" in capsys.readouterr().err
+
+
+def test_float8_e5m2_as_numpy_saves_it():
+    np.save("x.npy", X.astype(ml_dtypes.float8_e5m2))
+    np.savez("x.npz", x=X.astype(ml_dtypes.float8_e5m2))
+    for source in ("x.npy", "x.npz"):
+        assert main(["sort", source, "-o", "out.npy"]) == 0
+        assert_array_equal(np.load("out.npy"), np.sort(X.astype(ml_dtypes.float8_e5m2).astype("f4")))
+
+
+INDEX = Path("model/model.safetensors.index.json")
+
+
+@pytest.fixture
+def model():
+    """As in Hugging Face's cache, the folder holds links."""
+    shards = {"a": "model-00001-of-00002.safetensors", "h.0:w": "model-00002-of-00002.safetensors"}
+    files = {shard: safetensors_bytes({name: X * (name != "a")}) for name, shard in shards.items()}
+    files |= {INDEX.name: json.dumps({"metadata": {}, "weight_map": shards}).encode(), "config.json": b"{}"}
+    files |= {"pytorch_model.bin.index.json": b"{}", "._model.safetensors.index.json": b"\0"}
+    os.mkdir("model")
+    for number, (name, contents) in enumerate(files.items()):
+        Path(f"blob{number}").write_bytes(contents)
+        os.symlink(f"../blob{number}", f"model/{name}")
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("source", ["model", "model/", str(INDEX)])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_sharded_model(source, encoding):
+    INDEX.write_text(f"\r\n{INDEX.read_text()}", encoding)
+    assert main(["sort", f"{source}:h.0:w", "-o", "out.npy"]) == 0
+    assert_array_equal(np.load("out.npy"), np.sort(X))
+
+
+@pytest.mark.usefixtures("model")
+def test_a_folder_without_an_index_or_with_two_models(capsys):
+    Path("model/model.safetensors").write_bytes(safetensors_bytes({"a": X}))
+    assert main(["sort", "model:a"]) == 1
+    assert "name one of model.safetensors.index.json, model.safetensors" in capsys.readouterr().err
+    INDEX.unlink()
+    assert main(["sort", "model:a"]) == 1
+    assert "holds a in several files" in capsys.readouterr().err
+    assert main(["sort", "model:h.0:w", "-o", "out.npy"]) == 0
+    assert_array_equal(np.load("out.npy"), np.sort(X))
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ('"w": "gone.safetensors"', "cannot read model/gone.safetensors: No such file"),
+        ('"w": "model-00001-of-00002.safetensors"', "00002.safetensors has no tensor named 'w'"),
+        ('"w": "model.safetensors.index.json"', "is no .safetensors file"),
+        ('"w": "../blob0"', "within the index's folder"),
+        ('"w": 3', "puts w in 3"),
+        ('"w": "one", "w": "other"', "gives 'w' twice"),
+        ('"v": "one"', "has no tensor named 'w'; it has v"),
+        ('"w": ', "truncated or damaged JSON"),
+    ],
+)
+def test_a_bad_index(entries, cause, capsys):
+    INDEX.write_text(f'{{"weight_map": {{{entries}}}}}')
+    assert main(["sort", "model:w"]) == 1
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_no_damage_to_an_archive_gives_a_traceback_or_other_numbers(method, capsys):
+    whole = zip_bytes("x.npy", npy_bytes(np.int8([3, 1, 2])), method)
+    for at in range(len(whole)):
+        Path("x.npz").write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        status, (out, err) = main(["sort", "x.npz"]), capsys.readouterr()
+        assert (status, out, err.count("\n")) in [(0, "int8 [3]\n[1 2 3]\n", 0), (1, "", 1)]
+
+
+@pytest.mark.parametrize("shape", [(0, 2**53), (2**53, 0), (2**26, 0, 2**26)])
+@pytest.mark.parametrize("words", ["sort", "argsort --axis 0", "topk -k 0", "sort --memory-limit 128MiB"])
+def test_an_empty_array_with_a_long_axis(shape, words):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+
+    np.save("x.npy", np.empty(shape, "f4"))
+    options = {"timeout": 20, "check": True, "preexec_fn": limit_memory}
+    assert command(*words.split(), "x.npy", **options).stdout.endswith(b"]\n[]\n")
+    command(*words.split(), "x.npy", "-o", "out.npy", **options)
+    assert np.load("out.npy").shape == ((*shape[:-1], 0) if "topk" in words else shape)
+
+
+ESCAPE = "\x1b]0;title\x07\x9b\u202e"
+
+
+@pytest.mark.parametrize("source", ["x.npz", "x.npz:c", "x.safetensors", "x.npy", "x.json", ESCAPE])
+def test_names_reach_the_terminal_as_text(source, capsys):
+    np.savez("x.npz", **{ESCAPE: X, "b": X})
+    Path("x.safetensors").write_bytes(safetensors_bytes({ESCAPE: X, "b": X}))
+    Path("x.npy").write_bytes(npy_bytes(np.zeros(1, [(ESCAPE, "f4"), ("b", "f4")]), version=(3, 0)))
+    Path("x.json").write_text(json.dumps({"weight_map": {"a": ESCAPE}}))
+    assert main(["sort", source]) == 1
+    assert r"\x1b]0;title\x07\x9b\u202e" in capsys.readouterr().err
+
+
+def test_bad_usage_escapes_names_too(capsys):
+    with pytest.raises(SystemExit):
+        main(["sort", "x.npy", ESCAPE])
+    assert r"unrecognized arguments: \x1b]0" in capsys.readouterr().err
+
+
+def test_preview_of_many_axes_is_short(capsys):
+    np.save("x.npy", np.zeros((2,) * 14, "u1"))
+    assert main(["sort", "x.npy"]) == 0
+    heading, _, numbers = capsys.readouterr().out.partition("\n")
+    assert (heading.endswith("2], at [0, 0, 0, 0, 0, ...]"), numbers.count("0")) == (True, 2**9)
 
 
 def test_preview_is_short(capsys):
@@ -122,6 +250,15 @@ BAD_FILES = [
     ("x.npy", npy_bytes(X.astype("c8")), "complex64"),
     ("x.npy", gzip.compress(npy_bytes(X)), "gzip"),
     ("x.npy:name", npy_bytes(X), "one unnamed array"),
+    ("x.npy", npy_bytes(X).replace(b"(4, 50), }" + b" " * 20, b"(0, 5%s), }" % (b"0" * 21)), "its shape is"),
+    (
+        "x.npy",
+        npy_bytes(records(), version=(3, 0)),
+        "holds 3 fields; choose one with FILE:NAME, from id, größe€, at.x",
+    ),
+    ("x.npy:name", npy_bytes(np.zeros(1, [("name", "U3")])), "x.npy:name has type str96"),
+    ("x.json", b'{"model_type": "gpt2"}', 'no "weight_map"'),
+    (".", None, "is a folder with no .safetensors file"),
     ("x.csv", b"1,2,3\n", "unknown kind"),
     ("x.npz:x", npz_bytes(x=X)[:-30], "truncated or damaged"),
     ("x.npz:x", npz_bytes(x=X).replace(X.tobytes()[:8], bytes(8)), "truncated or damaged"),

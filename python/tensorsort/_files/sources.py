@@ -122,17 +122,16 @@ def _in_npz(path: Path, file: IO[bytes], name: str | None) -> Tensor:
     return Tensor(path, layout, members[name], npy.choose_field(layout.dtype, field, f"FILE:{name}"), (path,))
 
 
-def _safetensors_names(file: IO[bytes]) -> list[str]:
+def _safetensors_names(path: Path) -> list[str]:
     try:
-        # By descriptor, since the library takes only paths that are valid UTF-8.
-        with safetensors.safe_open(f"/dev/fd/{file.fileno()}", "numpy") as tensors:
+        with safetensors.safe_open(path, "numpy") as tensors:
             return list(tensors.keys())
     except safetensors.SafetensorError as error:
         raise ContentError(f"is a truncated or damaged .safetensors file ({error})") from None
 
 
 def _in_safetensors(path: Path, file: IO[bytes], name: str | None) -> Tensor:
-    name = choose(name, _safetensors_names(file))
+    name = choose(name, _safetensors_names(path))
     # The library has checked the header, but tells no offsets, and makes no NumPy arrays of float8.
     entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
     if entry["dtype"] not in _SAFETENSORS_DTYPES:
@@ -162,10 +161,10 @@ def _file_with(name: str | None, paths: list[Path]) -> Path:
         return paths[0]
     holders: dict[str, list[Path]] = {}
     for path in paths:
-        with _opened(path) as (file, kind):
+        with _opened(path) as (_, kind):
             if kind != "safetensors":
                 raise ContentError("is no .safetensors file")
-            for one in _safetensors_names(file):
+            for one in _safetensors_names(path):
                 holders.setdefault(one, []).append(path)
     name = choose(name, list(holders))
     if len(holders[name]) > 1:
