@@ -172,7 +172,8 @@ def test_an_empty_array_with_a_long_axis(shape, words):
         resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 
     np.save("x.npy", np.empty(shape, "f4"))
-    options = {"timeout": 20, "check": True, "preexec_fn": limit_memory}
+    env = {**os.environ, "OMP_NUM_THREADS": "2"}
+    options = {"timeout": 20, "check": True, "preexec_fn": limit_memory, "env": env}
     assert command(*words.split(), "x.npy", **options).stdout.endswith(b"]\n[]\n")
     command(*words.split(), "x.npy", "-o", "out.npy", **options)
     assert np.load("out.npy").shape == ((*shape[:-1], 0) if "topk" in words else shape)
@@ -189,6 +190,12 @@ def test_names_reach_the_terminal_as_text(source, capsys):
     Path("x.json").write_text(json.dumps({"weight_map": {"a": ESCAPE}}))
     assert main(["sort", source]) == 1
     assert r"\x1b]0;title\x07\x9b\u202e" in capsys.readouterr().err
+
+
+def test_a_name_is_found_in_an_ascii_locale():
+    np.savez("x.npz", größe=[2, 1])
+    env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert command("sort", "x.npz:größe", env=env).stdout == b"int64 [2]\n[1 2]\n"
 
 
 def test_bad_usage_escapes_names_too(capsys):

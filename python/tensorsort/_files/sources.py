@@ -47,7 +47,9 @@ def _split(source: str) -> tuple[Path, str | None]:
     for count in range(len(parts), 0, -1):
         path = ":".join(parts[:count])
         if os.path.exists(path):
-            return Path(path), ":".join(parts[count:]) or None
+            # Names in files are UTF-8, which an ASCII locale leaves undecoded.
+            name = ":".join(parts[count:]).encode(errors="surrogateescape").decode(errors="surrogateescape")
+            return Path(path), name or None
     if not parts[0]:
         raise ValueError(f"FILE is {source!r}, which names no file")
     return Path(source.rsplit(":", 1)[0]), None
