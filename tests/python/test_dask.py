@@ -193,7 +193,7 @@ def test_topk_after_a_filter_is_lazy_and_checks_k_when_computed():
 
 
 def test_flattening_keeps_chunks_small():
-    x = da.from_array(np.arange(40_000).reshape(2, 20_000), (2, 500))
+    x = da.from_array(np.arange(40_000).reshape(200, 200), (200, 5))
     sizes = []
     with Callback(posttask=lambda key, result, *_: sizes.append(getattr(result, "size", 0))):
         blocks = tsd.topk(x, 1, None, chunk_bytes=16_000).indices.to_delayed(optimize_graph=False)
