@@ -10,17 +10,10 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from tensorsort._files import FileError, NpyLayout
-from tensorsort.dask._sizes import even_size
-
-
-def _stretches(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
-    """Return the shape of chunks that lie back to back in C order, and have at most this many elements."""
-    slices = [max(math.prod(shape[axis + 1 :]), 1) for axis in range(len(shape))]
-    return tuple(even_size(size, max(most // one, 1)) for size, one in zip(shape, slices, strict=True))
+from tensorsort._files import FileError, NpyLayout, npy_header, reading, writing
+from tensorsort.dask._chunks import in_stretches, stretches
 
 
 def _byte_offset(block: dict[str, Any], itemsize: int) -> int:
@@ -31,12 +24,10 @@ def _byte_offset(block: dict[str, Any], itemsize: int) -> int:
 def _read(path: str, layout: NpyLayout, block_info: Any = None) -> NDArray[Any]:
     block = block_info[None]
     count = math.prod(block["chunk-shape"])
-    try:
+    with reading(path):
         data = np.fromfile(
             path, layout.dtype, count, offset=layout.offset + _byte_offset(block, layout.dtype.itemsize)
         )
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
     if len(data) < count:
         raise FileError(f"{path} was cut short while it was being read")
     return data.reshape(block["chunk-shape"])
@@ -44,7 +35,7 @@ def _read(path: str, layout: NpyLayout, block_info: Any = None) -> NDArray[Any]:
 
 def open_npy(path: str, layout: NpyLayout, most: int) -> da.Array:
     shape = layout.shape[::-1] if layout.is_fortran else layout.shape
-    chunks = da.core.normalize_chunks(_stretches(shape, most), shape)
+    chunks = da.core.normalize_chunks(stretches(shape, most), shape)
     # A cluster keeps results by name, and the file may have changed.
     name = f"read-npy-{os.urandom(16).hex()}"
     meta = np.empty((0,) * len(shape), layout.dtype)
@@ -52,22 +43,18 @@ def open_npy(path: str, layout: NpyLayout, most: int) -> da.Array:
     return x.T if layout.is_fortran else x
 
 
-def _write(block: NDArray[Any], path: Path, offset: int, block_info: Any = None) -> NDArray[Any]:
+def _write(block: NDArray[Any], path: Path, name: str, offset: int, block_info: Any = None) -> NDArray[Any]:
     """Writing twice does no harm, so the task may be retried."""
-    with path.open("r+b") as file:
+    with writing(name), path.open("r+b") as file:
         file.seek(offset + _byte_offset(block_info[0], block.itemsize))
         file.write(np.ascontiguousarray(block).data)
     return np.empty((1,) * block.ndim, np.uint8)
 
 
-def write_npy(x: da.Array, path: Path, most: int) -> da.Array:
-    """Write the header now. Computing the result writes the rest."""
-    with path.open("r+b") as file:
-        header = {"descr": npy.dtype_to_descr(x.dtype), "fortran_order": False, "shape": x.shape}
-        npy.write_array_header_1_0(file, header)
-        offset = file.tell()
-    last_split = max([axis for axis, blocks in enumerate(x.numblocks) if blocks > 1], default=0)
-    if math.prod(x.chunksize[:last_split]) > 1:
-        x = x.rechunk(_stretches(x.shape, most), block_size_limit=most * x.itemsize)
+def write_npy(x: da.Array, path: Path, name: str, most: int) -> da.Array:
+    """Write the header now. Computing the result writes the rest. Errors call the file `name`."""
+    with writing(name), path.open("r+b") as file:
+        offset = file.write(npy_header(x.shape, x.dtype))
+    x = in_stretches(x, most)
     meta = np.empty((0,) * x.ndim, np.uint8)
-    return x.map_blocks(_write, path, offset, chunks=(1,) * x.ndim, meta=meta)
+    return x.map_blocks(_write, path, name, offset, chunks=(1,) * x.ndim, meta=meta)
