@@ -222,7 +222,7 @@ def thread_counts(monkeypatch):
         return call
 
     monkeypatch.setattr(ts, "get_num_threads", lambda: 8)
-    monkeypatch.setattr(_native, "set_own_threads", lambda n: setattr(own, "threads", n), raising=False)
+    monkeypatch.setattr(_native, "set_own_threads", lambda n: setattr(own, "threads", n))
     for name in ("sort", "argsort", "sort_with_indices", "sort_pairs", "topk", "take_along_axis"):
         monkeypatch.setattr(ts, name, counted(getattr(ts, name)))
     return counts
@@ -261,7 +261,7 @@ def test_a_task_on_a_worker_has_one_thread_and_gives_up_its_limit(thread_counts)
 )
 def test_a_call_is_handed_over_lazily(name, arguments, options):
     with Callback(start=lambda _: pytest.fail("computed during the call")):
-        found = tsd.hand_over(name, da.from_array(TIES, (7, 4)), *arguments, **options)
+        found = getattr(ts, name)(da.from_array(TIES, (7, 4)), *arguments, **options)
     expected = getattr(ts, name)(TIES, *arguments, **options)
     assert_same(*((found, expected) if isinstance(found, ts.Sorted) else ([found], [expected])))
 
@@ -270,7 +270,7 @@ def test_a_call_is_handed_over_lazily(name, arguments, options):
     ("name", "options"),
     [
         ("scan", {}),
-        ("hand_over", {}),
+        ("unique", {}),
         ("sort", {"out": np.ones(4)}),
         ("sort", {"backend": "cuda"}),
         ("topk", {"k": 1, "lengths": 2}),
@@ -279,4 +279,4 @@ def test_a_call_is_handed_over_lazily(name, arguments, options):
 )
 def test_what_cannot_be_handed_over_says_to_compute(name, options):
     with pytest.raises(TypeError, match=r"call \.compute\(\)"):
-        tsd.hand_over(name, da.ones(4), **options)
+        getattr(ts, name)(da.ones(4), **options)

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from tensorsort import cli
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def samples(language):
@@ -66,14 +66,12 @@ def test_the_c_and_cpp_samples_run_when_built_as_the_cmake_sample_says(prefix, t
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_runs(command, tmp_path, monkeypatch):
     require_backends(re.findall(r"--backend (\w+)", command))
-    if "--memory-limit" in command:
-        pytest.importorskip("distributed")
     monkeypatch.chdir(tmp_path)
     x = np.random.default_rng(0).random((3, 60), np.float32)
     np.save("scores.npy", x)
     np.save("huge.npy", x)
     np.savez("run.npz", logits=x, other=x)
-    save_file({"wte.weight": x}, "model.safetensors")
+    save_file({"transformer.wte.weight": x}, "model.safetensors")
     arguments = shlex.split(command)
     # The whole scoreboard would take minutes.
     one_row = ["--only", "cpu-call"] if arguments == ["bench"] else []

@@ -26,7 +26,6 @@ cudaError_t allocate(std::string_view allocator, void** memory) {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
 extern "C" {
 ts::OpenBackend tensorsort_open_backend;
 void* __real_dlsym(void* library, const char* name);
@@ -57,7 +56,6 @@ cudaError_t __wrap_cudaMallocManaged(void** memory, size_t /*bytes*/, unsigned /
   return allocate("managed", memory);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 namespace {
 

@@ -82,6 +82,10 @@ def _check_arguments(arguments: argparse.Namespace) -> None:
         raise RuntimeError("--chart needs matplotlib: pip install matplotlib")
     for destination in filter(None, (arguments.json, arguments.chart)):
         _files.require_writable(destination)
+    if arguments.json:
+        _files.require_format(arguments.json, ".json")
+    if arguments.json and arguments.chart and _files.is_same_file(arguments.json, arguments.chart):
+        raise ValueError("--json and --chart name the same file; give each its own")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -172,13 +172,13 @@ def whole_arrays(workload: WholeArray) -> Iterator[Result]:
 
 def scan(workload: Workload) -> Iterator[Result]:
     x, axis = make_data(workload), workload.axis
-    sums = ts.scan(x, axis)
+    sums = ts.scan(x, axis, dtype=x.dtype)
     exact = np.cumsum(x, axis, np.float64 if x.dtype.kind == "f" else x.dtype)
     require_equal(
         np.allclose(sums, exact, 0, 0.01) if x.dtype.kind == "f" else np.array_equal(sums, exact),
         f"scan of {workload.name}",
     )
-    ours, theirs = partial(ts.scan, x, axis), partial(np.cumsum, x, axis, x.dtype)
+    ours, theirs = partial(ts.scan, x, axis, dtype=x.dtype), partial(np.cumsum, x, axis, x.dtype)
     yield _against_numpy("CPU scan", workload, {OURS: ours, "NumPy": theirs})
 
 

@@ -164,7 +164,7 @@ def _scan(x: Array) -> Match:
 
     tensor_type = {"dtype": as_tensor(x).dtype} if find_spec("torch") else {}
     peers: list[Work] = [partial(np.cumsum, x, 1, x.dtype), *_torch("cumsum", x, dim=1, **tensor_type)]
-    return Match(partial(ts.scan, x), peers, is_right)
+    return Match(partial(ts.scan, x, dtype=x.dtype), peers, is_right)
 
 
 def _take_along_axis(x: Array) -> Match:

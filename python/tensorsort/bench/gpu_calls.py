@@ -32,5 +32,5 @@ def call_of(row: Row, distribution: str) -> tuple[Callable[..., Any], list[Any]]
     if row.operation == "sort_with_indices":
         return partial(ts.sort_with_indices, axis=workload.axis, index_dtype="int32"), [x]
     if row.operation == "scan":
-        return partial(ts.scan, axis=workload.axis), [x]
+        return partial(ts.scan, axis=workload.axis, dtype=x.dtype), [x]
     return getattr(ts, row.operation), [x, ts.argsort(x)] if row.operation == "take_along_axis" else [x]

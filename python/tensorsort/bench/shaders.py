@@ -41,12 +41,9 @@ def _timed(backend: str, work: Callable[[], Any]) -> tuple[Any, Counter[str]]:
         library.tensorsort_time_plans(0, None)
 
 
-def _agree(row: Row, ours: Any, cudas: Any) -> bool:
+def _agree(ours: Any, cudas: Any) -> bool:
     if isinstance(ours, tuple):
-        return all(map(partial(_agree, row), ours, cudas))
-    if row.operation == "scan" and ours.is_floating_point():
-        error = (ours.cuda().float() - cudas.float()).abs().max() / cudas.float().abs().max()
-        return bool(error <= max(torch.finfo(ours.dtype).eps, 1e-5))
+        return all(map(_agree, ours, cudas))
     return bool(torch.equal(signed(ours.cuda()), signed(cudas)))
 
 
@@ -54,7 +51,7 @@ def _measure(row: Row, distribution: str) -> Result:
     operation, inputs = call_of(row, distribution)
     on_host = [x.cpu() for x in inputs]
     result, by_kernel = _timed(row.backend, partial(operation, *on_host, backend=row.backend))
-    require_equal(_agree(row, result, operation(*inputs)), f"{row.backend} on {row.name}")
+    require_equal(_agree(result, operation(*inputs)), f"{row.backend} on {row.name}")
     times = {OURS: float(by_kernel.pop(OURS)), "CUDA": device_time(partial(operation, *inputs))}
     is_vulkan_scan = (row.backend, row.operation) == ("vulkan", "scan")
     bound = _MAX_VULKAN_SCAN_OVER_CUDA if is_vulkan_scan else _MAX_OVER_CUDA[row.backend]

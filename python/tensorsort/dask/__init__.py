@@ -8,7 +8,6 @@ try:
 except ImportError as error:
     raise ImportError(f"{error}; pip install 'tensorsort[dask]'", name=error.name) from None
 
-from tensorsort.dask._hand_over import hand_over
 from tensorsort.dask._operations import argsort, sort, sort_with_indices, topk
 
-__all__ = ["argsort", "hand_over", "sort", "sort_with_indices", "topk"]
+__all__ = ["argsort", "sort", "sort_with_indices", "topk"]

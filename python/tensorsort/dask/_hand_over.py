@@ -17,13 +17,13 @@ _PASSED_ON = ("k", "axis", "descending", "largest", "nan")
 
 
 def _changes_nothing(option: str, value: Any) -> bool:
-    if option in ("sorted", "values"):
+    if option == "sorted":
         return _arguments.flag(option, value)
     if option == "backend":
         return _arguments.backend_name(value) in (None, "cpu")
     if option == "out" and isinstance(value, tuple | list):
         return all(one is None for one in value)
-    return value is None or option in ("stable", "check")
+    return value is None
 
 
 def _narrowed(indices: Any, dtype: str) -> Any:
@@ -36,16 +36,13 @@ def hand_over(name: str, x: da.Array, *args: Any, **options: Any) -> Any:
     """Return the lazy result of `tensorsort.<name>(x, *args, **options)`.
 
     Raises:
-        TypeError: The operation, or one of the options given, needs the whole array in memory.
+        TypeError: One of the options needs the whole array in memory.
     """
-    advice = "call .compute() on the array first"
-    if name not in _OPERATIONS:
-        raise TypeError(f"{name} takes no Dask array, as only {', '.join(_OPERATIONS)} do; {advice}")
     index_dtype = options.pop("index_dtype", None)
     dtype = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
     for option, value in options.items():
         if option not in _PASSED_ON and not _changes_nothing(option, value):
-            raise TypeError(f"{name} of a Dask array does not take this value of {option}; {advice}")
+            raise TypeError(f"{name} of a Dask array does not take this value of {option}; call .compute() on it first")
     result = _OPERATIONS[name](x, *args, **{key: options[key] for key in _PASSED_ON if key in options})
     if dtype == "int64" or name == "sort":
         return result
