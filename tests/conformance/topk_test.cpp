@@ -265,7 +265,7 @@ TEST_P(Topk, ValuesMayOverwriteTheInput) {
     std::vector<Array> expected = arrays;
     arrays[0].fill({5, 9, 7, 1, 2, 3});
     arrays[2].fill({3, 2});
-    expected[0].fill(sorted ? Row{9, 7, 5, 2, 1, 0} : Row{5, 9, 7, 1, 2, 0});
+    expected[0].fill(sorted ? Row{9, 7, 5, 2, 1, 0x8000} : Row{5, 9, 7, 1, 2, 0x8000});
     expected[1].fill(sorted ? Row{1, 2, 0, 1, 0, ~Bits{0}} : Row{0, 1, 2, 0, 1, ~Bits{0}});
     expected[2] = arrays[2];
     EXPECT_TRUE(writes(arrays, expected, device(), [&](const Views& views) {

@@ -72,11 +72,14 @@ def test_segments(x, data):
 
 
 @given(hnp.arrays(st.sampled_from(INTEGERS), SHAPES), st.data())
-def test_integer_sums_wrap(x, data):
+def test_integer_sums_wrap_in_a_given_type(x, data):
     axis = data.draw(st.none() | st.integers(-x.ndim, x.ndim - 1))
     expected = np.cumsum(x.T, axis, x.dtype)
-    assert_same_bits(ts.scan(x.T, axis), expected)
-    assert_same_bits(ts.scan(x.T, axis, exclusive=True), expected - (x.T.ravel() if axis is None else x.T))
+    assert_same_bits(ts.scan(x.T, axis, dtype=x.dtype), expected)
+    assert_same_bits(ts.scan(x.T, axis), np.cumsum(x.T, axis))
+    assert_same_bits(
+        ts.scan(x.T, axis, exclusive=True, dtype=x.dtype), expected - (x.T.ravel() if axis is None else x.T)
+    )
 
 
 @given(hnp.arrays(KEYS, SHAPES))
@@ -89,7 +92,7 @@ def test_minima_and_maxima(x):
 def test_narrow_floats_are_summed_in_float32(dtype):
     with np.errstate(over="ignore"):
         expected = np.arange(1, 70_001, dtype="f4").astype(dtype)
-    assert_array_equal(ts.scan(np.ones(70_000, dtype)).astype("f4"), expected.astype("f4"))
+    assert_array_equal(ts.scan(np.ones(70_000, dtype), dtype=dtype).astype("f4"), expected.astype("f4"))
 
 
 def test_exclusive_scans_start_from_the_identity():
@@ -142,7 +145,7 @@ X = np.array([3, 1, 2], "u4")
         (ValueError, "offsets is empty", lambda: ts.segmented_sort(X, [])),
         (TypeError, "offsets has type float64", lambda: ts.segmented_sort(X, [0.0, 3.0])),
         (ValueError, "it must have 1 axis", lambda: ts.segmented_sort([[1]], [0])),
-        (TypeError, "bool, which cannot hold a sum", lambda: ts.scan([True])),
+        (TypeError, "bool, which cannot hold a sum", lambda: ts.scan([True], dtype=bool)),
         (ValueError, 'op is .prod.; use "sum", "min" or "max"', lambda: ts.scan(X, op="prod")),
         (IndexError, "axis is 1", lambda: ts.scan(X, 1)),
         (ValueError, 'order is .K.; use "C" or "F"', lambda: ts.diag(X, order="K")),

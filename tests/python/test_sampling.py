@@ -27,7 +27,7 @@ def test_parameters_as_numbers_lists_and_arrays():
         (ValueError, "temperature is nan for row 1", {"temperature": [1, np.nan]}),
         (TypeError, "temperature is None", {"temperature": None}),
         (TypeError, "top_k is 2.5", {"top_k": 2.5}),
-        (ValueError, "top_k is -1", {"top_k": -1}),
+        (ValueError, "top_k is -2", {"top_k": -2}),
         (ValueError, r"top_p is 1.5; it must be in \[0, 1\]", {"top_p": 1.5}),
         (ValueError, r"min_p has shape \[3\]", {"min_p": [0, 0, 0]}),
         (ValueError, r"uniform is 1 for row 1; it must be in \[0, 1\)", {"uniform": [0, 1]}),

@@ -34,7 +34,7 @@ def test_topk_with_lengths_out_and_no_axes():
     out = np.full((2, 3), 7, "f4"), np.full((2, 3), 7, "u4")
     values, indices = ts.topk(x, 3, lengths=[5, 2], out=out)
     assert (values is out[0], indices is out[1]) == (True, True)
-    assert values.tolist() == [[8, 8, 8], [2, 1, 0]]
+    assert values.tolist() == [[8, 8, 8], [2, 1, -np.inf]]
     assert indices.tolist() == [[1, 2, 4], [1, 0, 2**32 - 1]]
     assert [result.tolist() for result in ts.topk(np.float32(3), 1)] == [3, 0]
     assert [result.tolist() for result in ts.kthvalue(np.float32(3), 1)] == [3, 0]
@@ -118,8 +118,8 @@ BAD_CALLS = [
     (TypeError, "lengths has type float", lambda: ts.topk(X, 1, lengths=[1, 2.5])),
     (ValueError, "k is 0 .* use 1 to 5", lambda: ts.kthvalue(X, 0)),
     (ValueError, "side is 'up'", lambda: ts.searchsorted(X, X, side="up")),
-    (TypeError, "values has type float64", lambda: ts.searchsorted(X, X.astype("f8"))),
-    (TypeError, "values holds 2.5, which is no int64", lambda: ts.searchsorted([1, 2], [2.5])),
+    (TypeError, "values has type complex64", lambda: ts.searchsorted(X, X.astype("c8"))),
+    (TypeError, "values has type object", lambda: ts.searchsorted([1, 2], [None])),
     (ValueError, r"values has shape \[3, 5\]", lambda: ts.searchsorted(X, np.zeros((3, 5), "f4"))),
     (TypeError, "complex", lambda: ts.unique([1j])),
     (ValueError, "keys is empty", lambda: ts.lexsort([])),

@@ -42,7 +42,9 @@ def hand_over(name: str, x: da.Array, *args: Any, **options: Any) -> Any:
     dtype = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
     for option, value in options.items():
         if option not in _PASSED_ON and not _changes_nothing(option, value):
-            raise TypeError(f"{name} of a Dask array does not take this value of {option}; call .compute() on it first")
+            raise TypeError(
+                f"{name} of a Dask array does not take this value of {option}; call .compute() on it first"
+            )
     result = _OPERATIONS[name](x, *args, **{key: options[key] for key in _PASSED_ON if key in options})
     if dtype == "int64" or name == "sort":
         return result
