@@ -203,6 +203,8 @@ PyObject* exception_for(ts_status status) {
 
 NB_MODULE(_native, module) {
   using namespace nb::literals;
+  // Another library may rightly hold one of our arrays until the process ends.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);

@@ -24,11 +24,12 @@ struct NarrowFloat {
     if (is_cut_float()) return same_bits<float>(narrow << 16);
     const u32 sign = narrow >> (bits - 1) << 31;
     const u32 magnitude = narrow & nan();
-    u32 wide = (magnitude << dropped_bits()) + (exponent_gap() << 23);
-    if (magnitude >> fraction_bits == 0) {
-      const auto unit = same_bits<float>((exponent_gap() + 1 - fraction_bits) << 23);
-      wide = same_bits<u32>(static_cast<float>(static_cast<int>(magnitude)) * unit);
-    }
+    const auto unit = same_bits<float>((exponent_gap() + 1 - fraction_bits) << 23);
+    const u32 subnormal = same_bits<u32>(static_cast<float>(static_cast<int>(magnitude)) * unit);
+    // A mask, since compilers do not vectorise a conversion behind a branch.
+    const u32 if_subnormal = u32{magnitude >> fraction_bits != 0} - 1;
+    u32 wide = (subnormal & if_subnormal) |
+               (((magnitude << dropped_bits()) + (exponent_gap() << 23)) & ~if_subnormal);
     if (magnitude > largest - (has_infinity ? 1 : 0)) wide = magnitude > largest ? 0x7fc00000 : kInfinity;
     return same_bits<float>(sign | wide);
   }
@@ -36,7 +37,10 @@ struct NarrowFloat {
   // To the nearest, ties to even. What overflows becomes infinity, or NaN where there is none.
   [[nodiscard]] TS_HOST_DEVICE u32 narrow(float value) const {
     const u32 wide = same_bits<u32>(value) & 0x7fffffff;
-    if (is_cut_float() && wide <= kInfinity) return (same_bits<u32>(value) + 0x7fff + (wide >> 16 & 1)) >> 16;
+    if (is_cut_float()) {
+      const u32 magnitude = wide > kInfinity ? nan() : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+      return same_bits<u32>(value) >> 31 << 15 | magnitude;
+    }
     // A subnormal result drops more bits, and its leading one is among those kept.
     const int deficit = greater(static_cast<int>(exponent_gap() + 1 - (wide >> 23)), 0);
     const u32 exact = deficit > 0 ? (wide & 0x7fffff) | 0x800000 : wide - (exponent_gap() << 23);

@@ -24,7 +24,8 @@ struct ScanRule {
   u64 empty;            // The result for no elements.
 };
 
-template <class BitsType>
+// With `kExtends`, the input is bools, or integers that are narrower than the sums.
+template <class BitsType, bool kExtends>
 struct IntegerSum {
   using Bits = BitsType;
   using Value = Bits;
@@ -32,6 +33,7 @@ struct IntegerSum {
       : sign(rule.input_is_signed ? Bits{1} << (8 * rule.input_bytes - 1) : 0), is_bool(rule.input_is_bool) {}
   TS_HOST_DEVICE static Value identity() { return 0; }
   [[nodiscard]] TS_HOST_DEVICE Value read(Bits bits) const {
+    if constexpr (!kExtends) return bits;
     return is_bool ? Bits{bits != 0} : (bits ^ sign) - sign;
   }
   TS_HOST_DEVICE static Bits written(Value value) { return value; }
@@ -44,14 +46,18 @@ template <class Float>
 struct FloatSum {
   using Bits = KeyOf<Float>;
   using Value = Float;
+  static constexpr Bits kInfinity = static_cast<Bits>(sizeof(Float) == 8 ? u64{0x7ff} << 52 : 0x7f800000);
   // Processors differ in which NaN an addition gives, so every NaN is written as this one.
-  static constexpr Bits kNan = static_cast<Bits>(sizeof(Float) == 8 ? u64{0x7ff8} << 48 : 0x7fc00000);
+  static constexpr Bits kNan = kInfinity | kInfinity >> 1;
 
   TS_HOST_DEVICE explicit FloatSum(const ScanRule& /*rule*/) {}
   // -0.0 is the one number that changes no other.
   TS_HOST_DEVICE static Value identity() { return -Value{0}; }
   TS_HOST_DEVICE static Value read(Bits bits) { return same_bits<Value>(bits); }
-  TS_HOST_DEVICE static Bits written(Value value) { return value != value ? kNan : same_bits<Bits>(value); }
+  TS_HOST_DEVICE static Bits written(Value value) {
+    const auto bits = same_bits<Bits>(value);
+    return bits << 1 > kInfinity << 1 ? kNan : bits;
+  }
   TS_HOST_DEVICE static Value combine(Value earlier, Value later) { return earlier + later; }
 };
 
@@ -92,7 +98,12 @@ struct Least {
 // Calls `body` with the arithmetic for inputs of type In and results of type Out.
 template <class In, class Out, class Body>
 void with_arithmetic(const ScanRule& rule, Body&& body) {
-  if (rule.kind == ScanRule::kIntegerSum) return body(IntegerSum<KeyOf<Out>>(rule));
+  if (rule.kind == ScanRule::kIntegerSum) {
+    if constexpr (sizeof(In) == 1) {
+      if (rule.input_is_bool) return body(IntegerSum<KeyOf<Out>, true>(rule));
+    }
+    return body(IntegerSum < KeyOf<Out>, sizeof(In) != sizeof(Out) > (rule));
+  }
   if constexpr (sizeof(In) == sizeof(Out)) {
     if (rule.kind == ScanRule::kLeast) return body(Least<KeyOf<Out>>(rule));
     if constexpr (sizeof(In) >= 4) body(FloatSum<std::conditional_t<sizeof(In) == 8, double, float>>(rule));

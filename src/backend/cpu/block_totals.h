@@ -8,6 +8,13 @@ namespace ts::cpu {
 
 template <class Float>
 struct BlockTotals {
+  // Leaves `totals` uninitialised, since clearing it would take longer than scanning a short row.
+  TS_HOST_DEVICE static BlockTotals empty() {
+    BlockTotals made;
+    return made;
+  }
+  TS_HOST_DEVICE void clear() { count = depth = 0; }
+
   // `size` is a power of two that divides `count`.
   TS_HOST_DEVICE void push(Float total, u64 size) {
     for (u64 bit = size; (count & bit) != 0; bit *= 2) total += totals[--depth];

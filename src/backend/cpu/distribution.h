@@ -5,6 +5,7 @@
 // Bound by memory.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <vector>
 
@@ -74,7 +75,9 @@ class Distribution {
     parallel_for(threads_, chunks_, make_reader, [&](auto& reader, i64 chunk) {
       u32* histogram = histograms_.data() + chunk * cells_;
       std::fill_n(histogram, cells_, 0);
-      for_each_cell(reader, chunk, [histogram](u16 cell, Key /*key*/, i64 /*at*/) { ++histogram[cell]; });
+      for_each_block(chunk_span(chunk), [&](Span block) {
+        for_each_cell(reader, block, [histogram](u16 cell, Key /*key*/, i64 /*at*/) { ++histogram[cell]; });
+      });
     });
     group_cells();
   }
@@ -89,14 +92,26 @@ class Distribution {
       std::vector<Record*> own_cursors(buckets);
       for (size_t bucket = 0; bucket < buckets; ++bucket)
         own_cursors[bucket] = records + starts_[bucket * chunks_ + chunk];
-      for_each_cell(reader, chunk,
-                    [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data(),
-                     last = records + count_ - 1](u16 cell, Key key, i64 at) {
-                      Record* const cursor = lesser(cursors[bucket_of[cell]]++, last);
-                      // The hardware follows far fewer streams than there are buckets.
-                      __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
-                      *cursor = reader.record(key, at);
-                    });
+      const auto place = [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data()](
+                             u16 cell, Key key, i64 at) {
+        Record* const cursor = cursors[bucket_of[cell]]++;
+        // The hardware follows far fewer streams than there are buckets.
+        __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
+        *cursor = reader.record(key, at);
+      };
+      Record* const end = records + count_;
+      const auto place_if_inside = [&](u16 cell, Key key, i64 at) {
+        own_cursors[bucket_of_[cell]] < end ? place(cell, key, at) : void(fits = false);
+      };
+      // Checking each record would cost a quarter of the time, so it is done only when a cursor is near the
+      // end.
+      i64 room = 0;
+      for_each_block(chunk_span(chunk), [&](Span block) {
+        if (room < block.size()) room = end - std::ranges::max(own_cursors);
+        room < block.size() ? for_each_cell(reader, block, place_if_inside)
+                            : for_each_cell(reader, block, place);
+        room -= block.size();
+      });
       for (size_t bucket = 0; bucket < buckets; ++bucket) {
         if (own_cursors[bucket] != records + starts_[bucket * chunks_ + chunk + 1]) fits = false;
       }
@@ -114,16 +129,18 @@ class Distribution {
                   sizeof(Key) == 8 ? tuning::kMaxCellBits64 : tuning::kMaxCellBits);
   }
 
+  [[nodiscard]] Span chunk_span(i64 chunk) const {
+    return part_of({0, count_}, ceil_div(count_, chunks_), chunk);
+  }
+
   template <class Reader, class Visit>
-  void for_each_cell(Reader& reader, i64 chunk, Visit visit) const {
+  void for_each_cell(Reader& reader, Span block, Visit visit) const {
+    stop_if_asked(StopPoint::kNoRowHalfWritten);
     u16 cells[tuning::kStreamElements];
-    for_each_block(part_of({0, count_}, ceil_div(count_, chunks_), chunk), [&](Span block) {
-      stop_if_asked(StopPoint::kNoRowHalfWritten);
-      const Key* keys = reader.keys(block);
-      kernels_.classify(keys, block.size(), range_, truncation_, cells);
-      for_each_with_lookahead(block.size(), reader.lookahead(),
-                              [=, &cells](size_t i) { visit(cells[i], keys[i], block.begin + i); });
-    });
+    const Key* keys = reader.keys(block);
+    kernels_.classify(keys, block.size(), range_, truncation_, cells);
+    for_each_with_lookahead(block.size(), reader.lookahead(),
+                            [=, &cells](size_t i) { visit(cells[i], keys[i], block.begin + i); });
   }
 
   void group_cells() {

@@ -51,6 +51,9 @@ struct ElementKernels {
   // places[i] = how many of the `length` sorted elements have a key below keys[i], or with `right` up to it.
   void (*search)(const Raw* sorted, i64 step, i64 length, const KeyCodec<Key>& codec, const Key* keys,
                  size_t count, bool right, i64* places);
+  // Between floats of 8 or 16 bits and the float32 in which they are summed.
+  void (*widen_floats)(const Raw* elements, size_t count, const NarrowSum& sum, float* floats);
+  void (*narrow_floats)(const float* floats, size_t count, const NarrowSum& sum, Raw* elements);
 };
 
 // Keys, with a payload that moves with them unless it is null.
@@ -98,6 +101,18 @@ struct KeyKernels {
   size_t (*keep_up_to)(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to);
 };
 
+// Rows whose elements are neighbours. `out` may be `input`, or for one row null.
+template <class Float>
+struct ScanRows {
+  const Float* input;
+  Float* out;
+  size_t length;
+  bool exclusive;
+  i64 count = 1;
+  i64 input_pitch = 0;
+  i64 out_pitch = 0;
+};
+
 // Four neighbouring columns of rows that lie side by side. Each row has a stack like that of BlockTotals.
 template <class Float>
 struct ScanColumns {
@@ -113,10 +128,9 @@ struct ScanColumns {
 
 template <class Float>
 struct ScanKernels {
-  // Goes on from `earlier`, which covers a multiple of tuning::kScanGroup elements. `out` may be null, or
-  // `input`.
-  void (*along_row)(const Float* input, Float* out, size_t count, bool exclusive,
-                    BlockTotals<Float>& earlier);
+  // One row may go on from `earlier`, which covers a multiple of tuning::kScanGroup elements. Otherwise it is
+  // null.
+  void (*along_rows)(const ScanRows<Float>& rows, BlockTotals<Float>* earlier);
   void (*across_rows)(const ScanColumns<Float>& columns, size_t rows);
 };
 

@@ -11,24 +11,27 @@ namespace {
 
 using tuning::kScanChunk;
 
-template <class In, class Out, class Method>
+template <class In, class Out, class Arithmetic>
 class Scanner {
+  using Method = std::conditional_t<std::is_floating_point_v<typename Arithmetic::Value>,
+                                    OrderedScan<In, Out, Arithmetic>, RunningScan<In, Out, Arithmetic>>;
   using Run = ScanRun<In, Out>;
   using State = typename Method::State;
 
  public:
-  Scanner(const Scan& job, Method method)
-      : job_(job), method_(method), chunks_(ceil_div(job.length, kScanChunk)) {}
+  Scanner(const Kernels& kernels, const Scan& job, Arithmetic arithmetic)
+      : job_(job),
+        arithmetic_(arithmetic),
+        method_(kernels, job, arithmetic),
+        chunks_(ceil_div(job.length, kScanChunk)) {}
 
   void run(int threads) const {
-    const bool has_rows_side_by_side = job_.is_across() || job_.length == 1;
-    if (has_rows_side_by_side && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
+    if (job_.is_across() && job_.length > 1 && job_.layout.fastest().size >= tuning::kMinScanRowsAcross)
       return scan_across(threads);
     if (threads > 1 && job_.rows < 2 * threads && chunks_ > 2) return scan_rows_together(threads);
     parallel_stretches(threads, job_.rows, ceil_div(kScanChunk, job_.length), [&](i64 begin, i64 end) {
       for_each_run(job_.layout, begin, end, [&](Offsets start, i64 /*first*/, i64 rows) {
-        if (job_.length > Method::kMaxShortLength) return scan_rows(start, rows);
-        job_.exclusive ? scan_short_rows<true>(start, rows) : scan_short_rows<false>(start, rows);
+        job_.length > tuning::kScanGroup ? scan_rows(start, rows) : scan_short_rows(start, rows);
       });
     });
   }
@@ -63,16 +66,24 @@ class Scanner {
     }
   }
 
-  template <bool kExclusive>
   void scan_short_rows(Offsets start, i64 rows) const {
-    const Method method = method_;
-    const i64 length = job_.length;
     const Offsets stride = job_.layout.fastest().stride;
-    const auto empty = static_cast<Out>(job_.rule.empty);
-    for (Run run = run_at(start, job_.step); rows > 0; --rows, run = run.moved(stride, 1)) {
-      method.template short_row<kExclusive>(run, length);
-      if (kExclusive) *run.out = empty;
-    }
+    const Run run = run_at(start, job_.step);
+    job_.length == 1 ? copy_lone_elements(run_at(start, stride), rows)
+                     : method_.short_rows(run, rows, stride);
+    for (i64 row = 0; job_.exclusive && row < rows; ++row) write_empty_result(run.moved(stride, row).out);
+  }
+
+  void copy_lone_elements(Run rows, i64 count) const {
+    const auto copy = [&, arithmetic = arithmetic_](auto input_step, auto out_step) {
+      for (i64 i = 0; i < count; ++i) {
+        const auto value =
+            Arithmetic::combine(arithmetic.identity(), arithmetic.read(rows.input[i * input_step]));
+        rows.out[i * out_step] = static_cast<Out>(arithmetic.written(value));
+      }
+    };
+    constexpr std::integral_constant<i64, 1> kOne;
+    rows.is_dense() ? copy(kOne, kOne) : copy(rows.input_step, rows.out_step);
   }
 
   // Reads each chunk twice: for its total, and then to scan it.
@@ -113,6 +124,7 @@ class Scanner {
   }
 
   const Scan& job_;
+  Arithmetic arithmetic_;
   Method method_;
   i64 chunks_;
 };
@@ -120,12 +132,9 @@ class Scanner {
 }  // namespace
 
 void scan(const Kernels& kernels, const Scan& job, int threads) {
-  with_scan_types(
-      job.rule, [&]<class In, class Out, class Arithmetic>(In /*zero*/, Out /*zero*/, Arithmetic arithmetic) {
-        using Method = std::conditional_t<std::is_floating_point_v<typename Arithmetic::Value>,
-                                          OrderedScan<In, Out, Arithmetic>, RunningScan<In, Out, Arithmetic>>;
-        Scanner<In, Out, Method>(job, Method(kernels, job, arithmetic)).run(threads);
-      });
+  with_scan_types(job.rule, [&]<class In, class Out>(In /*zero*/, Out /*zero*/, auto arithmetic) {
+    Scanner<In, Out, decltype(arithmetic)>(kernels, job, arithmetic).run(threads);
+  });
 }
 
 }  // namespace ts::cpu

@@ -34,7 +34,6 @@ class RunningScan {
  public:
   using Value = typename Arithmetic::Value;
   using State = Value;
-  static constexpr i64 kMaxShortLength = greater<i64>(16, 10 * sizeof(Out));
 
   RunningScan(const Kernels& /*kernels*/, const Scan& job, Arithmetic arithmetic)
       : job_(job), arithmetic_(arithmetic) {}
@@ -47,16 +46,21 @@ class RunningScan {
     if (run.out == nullptr)
       return run.input_step == 1 ? reduce(run.input, kOne, count, state)
                                  : reduce(run.input, run.input_step, count, state);
-    if constexpr (std::is_integral_v<Value> && sizeof(In) == sizeof(Out) && sizeof(Out) < 8) {
-      if (run.is_dense() && !arithmetic_.is_bool) sum_vectors(run, count, state);
+    if constexpr (std::is_same_v<Arithmetic, IntegerSum<Value, false>> && sizeof(Out) < 8) {
+      if (run.is_dense()) sum_vectors(run, count, state);
     }
     job_.exclusive ? one_by_one<true>(run, count, state) : one_by_one<false>(run, count, state);
   }
 
-  template <bool kExclusive>
-  void short_row(Run run, i64 length) const {
-    State state = start();
-    one_by_one<kExclusive>(run, length, state);
+  // `stride` leads from one row to the next.
+  void short_rows(Run run, i64 rows, Offsets stride) const {
+    if (job_.length < kMinVectorLength)
+      return job_.exclusive ? shortest_rows<true>(run, rows, stride)
+                            : shortest_rows<false>(run, rows, stride);
+    for (; rows > 0; --rows, run = run.moved(stride, 1)) {
+      State state = start();
+      along_row(run, job_.length, state);
+    }
   }
 
   struct AcrossScratch {
@@ -85,6 +89,27 @@ class RunningScan {
 
  private:
   static constexpr std::integral_constant<i64, 1> kOne{};
+  // A vector holds fewer of the wider elements, so it pays only in longer rows.
+  static constexpr i64 kMinVectorLength = greater<i64>(16, 10 * sizeof(Out));
+
+  template <bool kExclusive>
+  void shortest_rows(Run run, i64 rows, Offsets stride) const {
+    const Arithmetic arithmetic = arithmetic_;
+    const i64 length = job_.length;
+    for (; rows > 0; --rows, run = run.moved(stride, 1)) {
+      Value running = arithmetic.identity();
+      const auto advance_to = [&](i64 i) {
+        const Value earlier = running;
+        running = Arithmetic::combine(earlier, arithmetic.read(run.input[i * run.input_step]));
+        run.out[i * run.out_step] = static_cast<Out>(arithmetic.written(kExclusive ? earlier : running));
+      };
+      // A loop that the compiler had unrolled would take longer to enter than these rows take to scan.
+      advance_to(0);
+      i64 i = 1;
+      if (length % 2 == 0) advance_to(i++);
+      for (; i < length; i += 2) advance_to(i), advance_to(i + 1);
+    }
+  }
 
   void reduce(const In* input, auto step, i64 count, State& state) const {
     const Arithmetic arithmetic = arithmetic_;
@@ -164,36 +189,44 @@ class OrderedScan {
 
  public:
   using State = BlockTotals<Float>;
-  // Converting a narrow float costs more than a call, and is quicker in a loop of its own.
-  static constexpr i64 kMaxShortLength = sizeof(In) < 4 ? 4 : 32;
 
   OrderedScan(const Kernels& kernels, const Scan& job, Arithmetic arithmetic)
-      : kernels_(kernels.scans<Float>()), job_(job), arithmetic_(arithmetic) {}
+      : kernels_(kernels), scans_(kernels.scans<Float>()), job_(job), arithmetic_(arithmetic) {}
 
-  [[nodiscard]] static State start() {
-    State state;  // Its totals need no clearing.
-    return state;
-  }
+  [[nodiscard]] static State start() { return State::empty(); }
   static void append(State& state, const State& chunk) { state.push(chunk.totals[0], chunk.count); }
 
   void along_row(Run run, i64 count, State& state) const {
-    if (sizeof(In) == sizeof(Float) && run.is_dense()) {
-      return kernels_.along_row(reinterpret_cast<const Float*>(run.input), reinterpret_cast<Float*>(run.out),
-                                count, job_.exclusive, state);
-    }
+    if (is_direct(run)) return scans_.along_rows(direct_rows(run, count), &state);
     Float sums[tuning::kScanGroup];
     for (i64 first = 0; first < count; first += tuning::kScanGroup) {
       const i64 size = lesser(tuning::kScanGroup, count - first);
       widen(run.input + first * run.input_step, run.input_step, size, sums);
-      kernels_.along_row(sums, run.out == nullptr ? nullptr : sums, size, job_.exclusive, state);
+      scans_.along_rows(
+          {sums, run.out == nullptr ? nullptr : sums, static_cast<size_t>(size), job_.exclusive}, &state);
       if (run.out != nullptr) narrow(sums, size, run.out + first * run.out_step, run.out_step);
     }
   }
 
-  template <bool kExclusive>
-  void short_row(Run run, i64 length) const {
-    Float previous = Arithmetic::identity();
-    scan_block<kExclusive, 0, kMaxShortLength>(arithmetic_, run, length, previous);
+  void short_rows(Run run, i64 rows, Offsets stride) const {
+    const i64 length = job_.length;
+    const i64 input_pitch = stride.of[Scan::kInput];
+    const i64 out_pitch = stride.of[Scan::kOut];
+    if (is_direct(run))
+      return scans_.along_rows(direct_rows(run, length, rows, input_pitch, out_pitch), nullptr);
+    Float sums[tuning::kScanGroup];
+    for (i64 count = 0; rows > 0; rows -= count, run = run.moved(stride, count)) {
+      count = lesser(rows, tuning::kScanGroup / length);
+      // Rows that lie back to back are converted as one.
+      const i64 read_length = input_pitch == length * run.input_step ? count * length : length;
+      for (i64 row = 0; row * read_length < count * length; ++row)
+        widen(run.input + row * input_pitch, run.input_step, read_length, sums + row * length);
+      scans_.along_rows({sums, sums, static_cast<size_t>(length), job_.exclusive, count, length, length},
+                        nullptr);
+      const i64 written_length = out_pitch == length * run.out_step ? count * length : length;
+      for (i64 row = 0; row * written_length < count * length; ++row)
+        narrow(sums + row * length, written_length, run.out + row * out_pitch, run.out_step);
+    }
   }
 
   struct AcrossScratch {
@@ -209,7 +242,7 @@ class OrderedScan {
   }
 
   void across_rows(Run rows, i64 count, const AcrossScratch& scratch) const {
-    const bool is_direct = sizeof(In) == sizeof(Float) && rows.is_dense();
+    const bool is_direct = this->is_direct(rows);
     Columns columns = {{}, {}, job_.exclusive, scratch.totals.data(), static_cast<size_t>(scratch.pitch),
                        0,  0};
     for (i64 first = 0; first < job_.length; first += Columns::kCount) {
@@ -224,43 +257,43 @@ class OrderedScan {
       }
       columns.depth = std::popcount(static_cast<u64>(first));
       columns.merged_depth = std::popcount(static_cast<u64>(first + Columns::kCount)) - 1;
-      kernels_.across_rows(columns, count);
+      scans_.across_rows(columns, count);
       for (int i = 0; !is_direct && i < real; ++i)
         narrow(columns.out[i], count, rows.moved(job_.step, first + i).out, rows.out_step);
     }
   }
 
  private:
-  void widen(const In* __restrict input, i64 step, i64 count, Float* __restrict floats) const {
-    const Arithmetic arithmetic = arithmetic_;
-    for (i64 i = 0; i < count; ++i) floats[i] = arithmetic.read(input[i * step]);
-  }
-  void narrow(const Float* __restrict floats, i64 count, Out* __restrict out, i64 step) const {
-    const Arithmetic arithmetic = arithmetic_;
-    for (i64 i = 0; i < count; ++i) out[i * step] = static_cast<Out>(arithmetic.written(floats[i]));
+  // Whether the kernels can work on the elements where they lie.
+  static bool is_direct(Run run) { return sizeof(In) == sizeof(Float) && run.is_dense(); }
+
+  [[nodiscard]] ScanRows<Float> direct_rows(Run run, i64 length, i64 rows = 1, i64 input_pitch = 0,
+                                            i64 out_pitch = 0) const {
+    return {reinterpret_cast<const Float*>(run.input),
+            reinterpret_cast<Float*>(run.out),
+            static_cast<size_t>(length),
+            job_.exclusive,
+            rows,
+            input_pitch,
+            out_pitch};
   }
 
-  // Scans the aligned block at kFirst, given the totals of the blocks before it, the nearest first. Returns
-  // its total. It unrolls completely, so those stay in registers.
-  template <bool kExclusive, i64 kFirst, i64 kSize, class... Totals>
-  TS_HOST_DEVICE static Float scan_block(const Arithmetic& arithmetic, Run run, i64 length, Float& previous,
-                                         Totals... earlier) {
-    if constexpr (kSize == 1) {
-      const Float own = arithmetic.read(run.input[kFirst * run.input_step]);
-      const Float sum = (own + ... + earlier);
-      run.out[kFirst * run.out_step] =
-          static_cast<Out>(arithmetic.written(kExclusive ? std::exchange(previous, sum) : sum));
-      return own;
-    } else {
-      const Float left =
-          scan_block<kExclusive, kFirst, kSize / 2>(arithmetic, run, length, previous, earlier...);
-      if (length <= kFirst + kSize / 2) return left;
-      return left + scan_block<kExclusive, kFirst + kSize / 2, kSize / 2>(arithmetic, run, length, previous,
-                                                                          left, earlier...);
+  void widen(const In* input, i64 step, i64 count, Float* floats) const {
+    if constexpr (sizeof(In) < 4) {
+      if (step == 1) return kernels_.elements<In>().widen_floats(input, count, arithmetic_, floats);
     }
+    for (i64 i = 0; i < count; ++i) floats[i] = arithmetic_.read(input[i * step]);
   }
 
-  const ScanKernels<Float>& kernels_;
+  void narrow(const Float* floats, i64 count, Out* out, i64 step) const {
+    if constexpr (sizeof(In) < 4) {
+      if (step == 1) return kernels_.elements<Out>().narrow_floats(floats, count, arithmetic_, out);
+    }
+    for (i64 i = 0; i < count; ++i) out[i * step] = static_cast<Out>(arithmetic_.written(floats[i]));
+  }
+
+  const Kernels& kernels_;
+  const ScanKernels<Float>& scans_;
   const Scan& job_;
   Arithmetic arithmetic_;
 };

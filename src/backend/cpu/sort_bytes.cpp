@@ -120,7 +120,9 @@ class ByteSorter {
 #pragma GCC unroll 2
     for (i64 at = share.begin; at < share.end; ++at) {
       const u8 key = keys[at];
-      const i64 place = lesser(places[cell_of_[key]]++, last);
+      const i64 place = places[cell_of_[key]]++;
+      if (place > last) [[unlikely]]
+        return;
       if constexpr (kWritesKeys) values[place * value_step] = key;
       // The hardware follows far fewer streams than there are cells.
       if constexpr (Carried::kBytes > 0) __builtin_prefetch(out + place * out_step + 64, 1, 2);

@@ -10,6 +10,7 @@
 #define HWY_DISABLED_TARGETS (~(TS_TARGETS | HWY_STATIC_FALLBACKS))
 #define HWY_STATIC_FALLBACKS (HWY_EMU128 | HWY_SCALAR)
 
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -34,6 +35,27 @@ constexpr int kVectorBytes = HWY_MAX_BYTES;
 #include "backend/cpu/simd/words-inl.h"
 #include "backend/cpu/simd/partition-inl.h"
 // clang-format on
+
+// Only AVX-512 promises that a masked load or store leaves the other lanes' memory alone.
+template <class Vector, class Float>
+TS_HOST_DEVICE Vector load_first(const Float* from, size_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  return load_lane_by_lane<Vector>(from, count);
+#else
+  const hn::ScalableTag<Float> tag;
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from).raw;
+#endif
+}
+
+template <class Vector, class Float>
+TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  store_lane_by_lane(to, vector, count);
+#else
+  const hn::ScalableTag<Float> tag;
+  hn::BlendedStore(hn::Vec<decltype(tag)>{vector}, hn::FirstN(tag, count), tag, to);
+#endif
+}
 
 constexpr Kernels kKernels = make_kernels(HWY_TARGET == HWY_AVX3   ? "avx512"
                                           : HWY_TARGET == HWY_AVX2 ? "avx2"

@@ -220,8 +220,8 @@ size_t keep_up_to(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to) {
 }
 
 template <class Raw>
-constexpr ElementKernels<Raw> kElementKernels = {encode<Raw>, decode<Raw>, find_key<Raw>, minima<Raw>,
-                                                 search<Raw>};
+constexpr ElementKernels<Raw> kElementKernels = {
+    encode<Raw>, decode<Raw>, find_key<Raw>, minima<Raw>, search<Raw>, widen_floats<Raw>, narrow_floats<Raw>};
 
 template <class Key>
 constexpr KeyKernels<Key> kKeyKernels = {
@@ -230,7 +230,7 @@ constexpr KeyKernels<Key> kKeyKernels = {
     weigh<Key>,  reverse<Key>,      classify<Key>,    partition<Key>,        keep_up_to<Key>};
 
 template <class Float>
-constexpr ScanKernels<Float> kScanKernels = {FloatScan<Float>::along_row, FloatScan<Float>::across_rows};
+constexpr ScanKernels<Float> kScanKernels = {FloatScan<Float>::along_rows, FloatScan<Float>::across_rows};
 
 constexpr Kernels make_kernels(const char* name) {
   return {name,

@@ -1,5 +1,6 @@
 // The kernels in plain C++, for machines and builds without a supported vector unit.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -12,6 +13,16 @@ namespace {
 constexpr int kVectorBytes = 16;
 
 #include "backend/cpu/simd/loops-inl.h"
+
+template <class Vector, class Float>
+TS_HOST_DEVICE Vector load_first(const Float* from, size_t count) {
+  return load_lane_by_lane<Vector>(from, count);
+}
+
+template <class Vector, class Float>
+TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count) {
+  store_lane_by_lane(to, vector, count);
+}
 
 void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& /*scratch*/) {
   std::memmove(to, from, rows * length * sizeof(u32));

@@ -1,6 +1,46 @@
 // Float sums in the order of core/scan_rule.h, which is the same for every width of vector. Included by
 // loops-inl.h, once per instruction set, after `kVectorBytes` is defined.
 
+// Each instruction set defines these two, which touch only the first `count` elements in memory.
+template <class Vector, class Float>
+TS_HOST_DEVICE Vector load_first(const Float* from, size_t count);
+template <class Vector, class Float>
+TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count);
+
+template <class Vector, class Float>
+TS_HOST_DEVICE Vector load_lane_by_lane(const Float* from, size_t count) {
+  Vector vector = {};
+#pragma GCC unroll 16
+  for (size_t i = 0; i < sizeof vector / sizeof(Float); ++i) {
+    if (i == count) break;
+    vector[i] = from[i];
+  }
+  return vector;
+}
+
+template <class Vector, class Float>
+TS_HOST_DEVICE void store_lane_by_lane(Float* to, Vector vector, size_t count) {
+#pragma GCC unroll 16
+  for (size_t i = 0; i < sizeof vector / sizeof(Float); ++i) {
+    if (i == count) break;
+    to[i] = vector[i];
+  }
+}
+
+template <class Raw>
+void widen_floats(const Raw* __restrict elements, size_t count, const NarrowSum& shared_sum,
+                  float* __restrict floats) {
+  const NarrowSum sum = shared_sum;
+  for (size_t i = 0; i < count; ++i) floats[i] = sum.read(elements[i]);
+}
+
+template <class Raw>
+void narrow_floats(const float* __restrict floats, size_t count, const NarrowSum& shared_sum,
+                   Raw* __restrict elements) {
+  const NarrowSum sum = shared_sum;
+  for (size_t i = 0; i < count; ++i) elements[i] = static_cast<Raw>(sum.written(floats[i]));
+}
+
 template <class Float>
 class FloatScan {
   using Vector [[gnu::vector_size(kVectorBytes)]] = Float;
@@ -8,23 +48,21 @@ class FloatScan {
   using Lanes = std::make_integer_sequence<int, kLanes>;
   // Enough to hide the latency of additions, and few enough to stay in 16 registers.
   static constexpr int kVectors = 8;
+  static constexpr size_t kBlock = size_t{kVectors} * kLanes;
+  // Up to this length, scalar additions cost less than a partial vector's load and store.
+  static constexpr size_t kMaxTinyLength = 8;
   static constexpr Float kIdentity = -Float{0};
 
  public:
-  static void along_row(const Float* input, Float* out, size_t count, bool exclusive,
-                        BlockTotals<Float>& earlier) {
-    size_t done = 0;
-    const auto take = [&]<int kCount>() {
-      for (; count - done >= size_t{kCount} * kLanes; done += size_t{kCount} * kLanes)
-        scan_block<kCount>(input + done, out == nullptr ? nullptr : out + done, exclusive, earlier);
-    };
-    take.template operator()<kVectors>();
-    take.template operator()<1>();
-    if (done == count) return;
-    Float padded[kLanes] = {};
-    for (size_t i = 0; i < kLanes - 1; ++i) padded[i] = input[lesser(done + i, count - 1)];
-    scan_block<1>(padded, padded, exclusive, earlier);
-    for (size_t i = kLanes - 1; out != nullptr && i-- > 0;) out[lesser(done + i, count - 1)] = padded[i];
+  static void along_rows(const ScanRows<Float>& rows, BlockTotals<Float>* earlier) {
+    constexpr auto kByLength = []<int... kLess>(std::integer_sequence<int, kLess...> /*lengths*/) {
+      return std::array{scan_tiny_rows<kLess + 1>...};
+    }(std::make_integer_sequence<int, kMaxTinyLength>{});
+    if (earlier == nullptr && rows.length <= kMaxTinyLength) return kByLength[rows.length - 1](rows);
+    constexpr auto kByTail = []<int... kTail>(std::integer_sequence<int, kTail...> /*counts*/) {
+      return std::array{scan_rows<kTail>...};
+    }(std::make_integer_sequence<int, kVectors + 1>{});
+    kByTail[ceil_div(rows.length % kBlock, kLanes)](rows, earlier);
   }
 
   static void across_rows(const ScanColumns<Float>& columns, size_t rows) {
@@ -43,6 +81,12 @@ class FloatScan {
   template <class T>
   TS_HOST_DEVICE static void store(Float* to, T value) {
     std::memcpy(to, &value, sizeof value);
+  }
+  // For vector `number` of a block. The hardware's own prefetch stops at the end of each small page.
+  TS_HOST_DEVICE static void prefetch_past(const Float* block, int number) {
+    const auto address =
+        reinterpret_cast<std::uintptr_t>(block + number * kLanes) + tuning::kScanPrefetchBytes;
+    if (number * kVectorBytes % 64 == 0) __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
   }
   // Subtracting +0.0 keeps the sign of a zero.
   template <class T>
@@ -77,18 +121,13 @@ class FloatScan {
     return __builtin_shufflevector(before, sums, (kLane + kLanes - 1)...);
   }
 
+  // Scans the vectors at the start of a block, and returns their total.
   template <int kCount>
-  TS_HOST_DEVICE static void scan_block(const Float* input, Float* out, bool exclusive,
-                                        BlockTotals<Float>& earlier) {
+  TS_HOST_DEVICE static Float scan_vectors(Vector (&sums)[kCount], bool exclusive,
+                                           const BlockTotals<Float>& earlier) {
     constexpr int kLevels = index_bits(kCount);
-    Vector sums[kCount];
 #pragma GCC unroll 8
-    for (int i = 0; i < kCount; ++i) {
-      // The hardware's own prefetch stops at the end of each small page.
-      if (kCount > 1 && i * kVectorBytes % 64 == 0)
-        __builtin_prefetch(input + i * kLanes + tuning::kScanPrefetchBytes / sizeof(Float), 0, 2);
-      sums[i] = scan_lanes<1>(load<Vector>(input + i * kLanes), Lanes{});
-    }
+    for (Vector& sum : sums) sum = scan_lanes<1>(sum, Lanes{});
 #pragma GCC unroll 3
     for (int level = 0; level < kLevels; ++level) {
 #pragma GCC unroll 8
@@ -97,26 +136,100 @@ class FloatScan {
       }
     }
     const Float total = sums[kCount - 1][kLanes - 1];
-    if (out != nullptr) {
-      if (exclusive) {
+    if (exclusive) {
 #pragma GCC unroll 8
-        for (int i = kCount - 1; i >= 0; --i)
-          sums[i] = shifted_in(i > 0 ? sums[i - 1] : all<Vector>(kIdentity), sums[i], Lanes{});
+      for (int i = kCount - 1; i >= 0; --i)
+        sums[i] = shifted_in(i > 0 ? sums[i - 1] : all<Vector>(kIdentity), sums[i], Lanes{});
+    }
+    for (int block = earlier.depth; block-- > 0;) {
+      const auto addend = all<Vector>(earlier.totals[block]);
+#pragma GCC unroll 8
+      for (Vector& sum : sums) sum += addend;
+    }
+    return total;
+  }
+
+  static void scan_whole_blocks(const Float* input, Float* out, size_t length, bool exclusive,
+                                BlockTotals<Float>& earlier) {
+    const BlockTotals<Float> none = BlockTotals<Float>::empty();
+    for (size_t first = 0; first < length; first += kBlock) {
+      Vector sums[kVectors];
+#pragma GCC unroll 8
+      for (int i = 0; i < kVectors; ++i) {
+        prefetch_past(input + first, i);
+        sums[i] = load<Vector>(input + first + i * kLanes);
       }
-      for (int block = earlier.depth; block-- > 0;) {
-        const auto addend = all<Vector>(earlier.totals[block]);
-#pragma GCC unroll 8
-        for (Vector& sum : sums) sum += addend;
+      if (out == nullptr) {
+        earlier.push(scan_vectors(sums, false, none), kBlock);
+        continue;
       }
+      earlier.push(scan_vectors(sums, exclusive, earlier), kBlock);
 #pragma GCC unroll 8
-      for (int i = 0; i < kCount; ++i) store(out + i * kLanes, sums[i]);
+      for (int i = 0; i < kVectors; ++i) store(out + first + i * kLanes, sums[i]);
       // A NaN in any result leaves the last one NaN or infinite.
-      if (!std::isfinite(sums[kCount - 1][kLanes - 1])) [[unlikely]] {
-        for (int i = 0; i < kCount; ++i)
-          store(out + i * kLanes, with_one_nan(load<Vector>(out + i * kLanes)));
+      if (!std::isfinite(sums[kVectors - 1][kLanes - 1])) [[unlikely]] {
+        for (Float* to = out + first; to < out + first + kBlock; to += kLanes)
+          store(to, with_one_nan(load<Vector>(to)));
       }
     }
-    earlier.push(total, size_t{kCount} * kLanes);
+  }
+
+  template <int kLength>
+  static void scan_tiny_rows(const ScanRows<Float>& shared_rows) {
+    constexpr int kLevels = index_bits(kLength);
+    const ScanRows<Float> rows = shared_rows;
+    for (i64 row = 0; row < rows.count; ++row) {
+      Float sums[kLength];
+#pragma GCC unroll 8
+      for (int i = 0; i < kLength; ++i) sums[i] = load<Float>(rows.input + row * rows.input_pitch + i);
+#pragma GCC unroll 3
+      for (int level = 0; level < kLevels; ++level) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kLength; ++i) {
+          if ((i >> level & 1) != 0) sums[i] += sums[(i >> level << level) - 1];
+        }
+      }
+      // The caller writes the first of exclusive results.
+      Float* const out = rows.out + row * rows.out_pitch + (rows.exclusive ? 1 : 0);
+#pragma GCC unroll 8
+      for (int i = 0; i < kLength - 1; ++i) store(out + i, sums[i]);
+      if (!rows.exclusive) store(out + kLength - 1, sums[kLength - 1]);
+      if (!std::isfinite(sums[kLength - 1])) [[unlikely]] {
+        for (int i = 0; i < kLength - (rows.exclusive ? 1 : 0); ++i)
+          store(out + i, with_one_nan(load<Float>(out + i)));
+      }
+    }
+  }
+
+  // Each row has whole blocks, and then `kTail` vectors, of which the last may be partial.
+  template <int kTail>
+  static void scan_rows(const ScanRows<Float>& shared_rows, BlockTotals<Float>* earlier) {
+    const ScanRows<Float> rows = shared_rows;
+    const size_t whole = rows.length / kBlock * kBlock;
+    BlockTotals<Float> own = BlockTotals<Float>::empty();
+    BlockTotals<Float>& totals = earlier != nullptr ? *earlier : own;
+    for (i64 row = 0; row < rows.count; ++row) {
+      const Float* const input = rows.input + row * rows.input_pitch;
+      Float* const out = rows.out + row * rows.out_pitch;
+      if (whole > 0) {
+        own.clear();
+        scan_whole_blocks(input, out, whole, rows.exclusive, totals);
+      }
+      if constexpr (kTail > 0) {
+        if (out == nullptr) continue;
+        const size_t last = whole + (kTail - 1) * kLanes;
+        Vector sums[kTail];
+#pragma GCC unroll 8
+        for (int i = 0; i < kTail; ++i) prefetch_past(input + whole, i);
+#pragma GCC unroll 8
+        for (int i = 0; i < kTail - 1; ++i) sums[i] = load<Vector>(input + whole + i * kLanes);
+        sums[kTail - 1] = load_first<Vector>(input + last, rows.length - last);
+        scan_vectors(sums, rows.exclusive, totals);
+#pragma GCC unroll 8
+        for (int i = 0; i < kTail - 1; ++i) store(out + whole + i * kLanes, with_one_nan(sums[i]));
+        store_first(out + last, with_one_nan(sums[kTail - 1]), rows.length - last);
+      }
+    }
   }
 
   template <class T>

@@ -147,7 +147,7 @@ class ScanTile {
 
   template <class Body>
   TS_DEVICE void with_input_type(Body body) const {
-    if constexpr (std::is_same_v<Value, u64>) {
+    if constexpr (std::is_same_v<Arithmetic, IntegerSum<u64, true>>) {
       if (job_.rule.input_bytes < 8) return with_element_type<u32>(job_.rule.input_bytes, body);
     }
     with_element_type<Bits>(job_.rule.input_bytes, body);
