@@ -12,7 +12,7 @@ jax = pytest.importorskip("jax")
 
 import jax.numpy as jnp  # noqa: E402
 import tensorsort.jax as tsj  # noqa: E402
-from tensorsort._libraries.jax import _enable_x64  # noqa: E402
+from tensorsort._libraries.jax import enable_x64  # noqa: E402
 
 CALLS = {
     "sort": (partial(tsj.sort, axis=0, descending=True), partial(jnp.sort, axis=0, descending=True)),
@@ -42,7 +42,7 @@ def assert_same(ours, theirs):
 @each_call
 @pytest.mark.parametrize("x64", [False, True])
 def test_results_are_jaxs_with_and_without_jit(ours, theirs, x64):
-    with _enable_x64(x64):
+    with enable_x64(x64):
         for x in (normal(6, 40_000).round(1) + 9, normal(0, 5)):
             assert_same(ours(x), theirs(x))
             assert_same(jax.jit(lambda x: ours(x + 1))(x), theirs(x + 1))
@@ -53,7 +53,7 @@ def test_results_are_jaxs_with_and_without_jit(ours, theirs, x64):
 def test_every_type_has_the_librarys_bits(dtype, nan):
     bits = np.random.default_rng(0).integers(2 if dtype == "bool" else 256, size=(3, 4000), dtype=np.uint8)
     x = bits.view(jnp.dtype(dtype))
-    with _enable_x64(True):
+    with enable_x64(True):
         values = np.asarray(tsj.sort(x, descending=True, nan=nan))
         assert values.tobytes() == ts.sort(x, descending=True, nan=nan).tobytes()
         assert_same(
@@ -97,6 +97,67 @@ def test_no_axes_and_no_results():
     assert_same(tsj.sort(jnp.float32(3)), np.float32(3))
     assert_same(tsj.argsort(jnp.float32(3)), np.int32(0))
     assert_same(tsj.top_k(normal(2, 3), 0), tuple(jax.lax.top_k(normal(2, 3), 0)))
+
+
+def test_top_k_takes_is_stable():
+    for is_stable in (False, True):
+        assert tsj.top_k(jnp.ones(40), 3, is_stable=is_stable)[1].tolist() == [0, 1, 2]
+
+
+@each_call
+def test_export_with_symbolic_shapes(ours, theirs):
+    def with_gradient(call, x):
+        return call(x), jax.grad(lambda x: (jax.tree.leaves(call(x))[0][1] * x[0, 0]).sum())(x)
+
+    shape = jax.export.symbolic_shape("rows, columns", constraints=["rows >= 2", "columns >= 3"])
+    exported = export(partial(with_gradient, ours), shape)
+    for x in (normal(2, 3).round(), normal(5, 70).round() + 9):
+        assert_same(exported.call(x), with_gradient(theirs, x))
+
+
+def test_export_with_a_symbolic_k():
+    n, k = jax.export.symbolic_shape("n, k")
+    exported = export(lambda x, like: tsj.top_k(x, like.shape[0]), [n], [k])
+    assert_same(exported.call(normal(9), normal(4)), tuple(jax.lax.top_k(normal(9), 4)))
+    with pytest.raises(Exception, match="k is 10 but the axis has 9"):
+        jax.block_until_ready(exported.call(normal(9), normal(10)))
+
+
+def export(function, *shapes):
+    arguments = [jax.ShapeDtypeStruct(shape, "float32") for shape in shapes]
+    return jax.export.export(
+        jax.jit(function),
+        platforms=["cpu" if normal(1).device.platform == "cpu" else "cuda"],
+        disabled_checks=[jax.export.DisabledSafetyCheck.custom_call("tensorsort")],
+    )(*arguments)
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [[2**40, 2**32 + 1, 5], [2**63 + 2, 2**63 + 1, 2**63], [1 + 2e-12, 1 + 1e-12, 1.0], [1e301, 1e300, 0]],
+)
+@pytest.mark.parametrize("kind", ["list", "numpy", "jax"])
+def test_numbers_that_need_64_bits_are_never_narrowed(numbers, kind):
+    with enable_x64(True):
+        x = {"list": list, "numpy": np.array, "jax": lambda x: jnp.asarray(np.array(x))}[kind](numbers)
+    assert_same(tsj.argsort(x), np.int32([2, 1, 0]))
+    assert_same(jax.jit(lambda: tsj.argsort(x))(), np.int32([2, 1, 0]))
+    if isinstance(numbers[0], float):
+        assert tsj.sort(x).tolist() == tsj.sort(x, None).tolist() == numbers[::-1]
+        assert [array.tolist() for array in tsj.top_k(x, 2)] == [numbers[:2], [0, 1]]
+        assert tsj.sort(numbers[0]).tolist() == numbers[0]
+    else:
+        for call in (tsj.sort, partial(tsj.top_k, k=2)):
+            with pytest.raises(ValueError, match="holds integers that need 64 bits; enable x64"):
+                call(x)
+
+
+def test_numbers_that_fit_32_bits_get_jaxs_types():
+    for x in (np.array([3, 1, 2]), np.array([0.5, np.nan, -1])):
+        assert_same(tsj.sort(x), jnp.sort(x))
+    assert_same(tsj.sort([jnp.float32(2), 0.1]), np.float32([0.1, 2]))
+    with pytest.raises(ValueError, match="a mixes JAX arrays with numbers that need 64 bits"):
+        tsj.sort([jnp.arange(2), np.array([2**40, 1])])
 
 
 def test_bad_calls_fail_while_tracing():
