@@ -1,9 +1,11 @@
 """`sort`, `argsort`, `topk` and `kthvalue` with PyTorch's signatures, as `torch.library` operators.
 
-They work with autograd, `torch.func` and `torch.compile`. `route()` sends a model's own calls here.
+They work with autograd, `torch.func` and `torch.compile`. `route()` and `install()` send a model's own calls
+here.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -14,7 +16,7 @@ from torch.autograd import forward_ad
 import tensorsort as ts
 from tensorsort import _dtypes
 
-__all__ = ["argsort", "kthvalue", "route", "sort", "topk"]
+__all__ = ["argsort", "install", "kthvalue", "route", "sort", "topk", "uninstall"]
 
 # The operators take at least one axis, and keep it. `torch.library.custom_op` would be shorter, but costs
 # the host more than a short sort does.
@@ -113,6 +115,11 @@ def _with_an_axis(input: Tensor) -> Tensor:
     return input if input.ndim > 0 else input.unsqueeze(0)
 
 
+def _number(k: int | Tensor) -> Any:
+    """While it is compiled, an operator of ours takes no tensor in place of an integer."""
+    return k.item() if isinstance(k, Tensor) else k
+
+
 def _select(operator: Any, input: Tensor, dim: int, *options: Any) -> tuple[Tensor, Tensor]:
     x = _with_an_axis(input)
     # An operator's own gradient serves neither torch.func nor forward mode. A gather's does.
@@ -166,39 +173,40 @@ def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None
 ) -> torch.return_types.topk:
     """As `torch.topk`. Of equal elements the first are kept; without `sorted`, they come in index order."""
-    return torch.return_types.topk(_deliver(_select(_TOPK, input, dim, k, largest, sorted), out))
+    return torch.return_types.topk(_deliver(_select(_TOPK, input, dim, _number(k), largest, sorted), out))
 
 
 def kthvalue(
     input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: Any = None
 ) -> torch.return_types.kthvalue:
     """As `torch.kthvalue`. The index is that of the stable sort."""
-    values, indices = _select(_KTHVALUE, input, dim, k)
+    values, indices = _select(_KTHVALUE, input, dim, _number(k))
     results = (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
     return torch.return_types.kthvalue(_deliver(results, out))
 
 
-_ROUTES: dict[Any, Callable[..., Any]] = {
-    getattr(owner, ours.__name__): ours
-    for ours in (sort, argsort, topk, kthvalue)
-    for owner in (torch, Tensor)
-}
-# PyTorch also takes NumPy's names.
-_ALIASES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
+# Routing is imported on first use, because it imports PyTorch's compiler, which takes seconds.
 
 
-class _Router(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function not in _ROUTES:
-            return function(*args, **(kwargs or {}))
-        return _ROUTES[function](
-            *args, **{_ALIASES.get(name, name): value for name, value in (kwargs or {}).items()}
-        )
+def route() -> AbstractContextManager[None]:
+    """Return a context in which PyTorch's own `sort`, `topk` and `kthvalue`, and all built on them, run here.
 
-
-def route() -> torch.overrides.TorchFunctionMode:
-    """Return a context in which this thread's `sort`, `argsort`, `topk` and `kthvalue` calls come here.
-
-    It takes PyTorch's functions and the tensor methods alike. Nothing is patched.
+    It holds for the calling thread. A checkpoint's recomputation does as its forward pass did.
     """
-    return _Router()
+    from tensorsort._torch_routing import Route
+
+    return Route()
+
+
+def install() -> None:
+    """Route as `route()` does, in every thread, until `uninstall()`."""
+    from tensorsort._torch_routing import set_installed
+
+    set_installed(True)
+
+
+def uninstall() -> None:
+    """Undo `install()`. Open `route()` blocks, and recomputations of routed forward passes, stay routed."""
+    from tensorsort._torch_routing import set_installed
+
+    set_installed(False)

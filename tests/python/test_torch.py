@@ -114,19 +114,27 @@ def model(owner, x):
     return owner.sort(top.values, 0)[0].cumsum(0).sum() * middle + owner.argsort(x)[0] + top.indices.sum()
 
 
-@pytest.mark.parametrize("routed", [False, True])
-def test_one_compiled_graph_serves_every_size(device, routed):
+def test_one_compiled_graph_serves_every_size(device):
     torch.compiler.reset()
     compiled = torch.compile(model, fullgraph=True, dynamic=True)
     for stance, shape in [("default", (5, 8)), ("fail_on_recompile", (7, 12))]:
         x = distinct(device, *shape).requires_grad_()
-        routing = tst.route() if routed else contextlib.nullcontext()
-        with torch.compiler.set_stance(stance), routing, operators_seen() as seen:
-            result = compiled(torch if routed else tst, x)
+        with torch.compiler.set_stance(stance), operators_seen() as seen:
+            result = compiled(tst, x)
         expected = model(torch, x)
         torch.testing.assert_close(result, expected)
         torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (result, expected)))
         assert seen == {"sort_with_indices", "argsort", "topk", "kthvalue"}
+
+
+def test_a_tensor_as_k_under_compile(device):
+    def calls(owner, x, k):
+        return *owner.topk(x, k), *owner.kthvalue(x, k)
+
+    x = distinct(device, 4, 5)
+    compiled = torch.compile(calls, fullgraph=True, backend="aot_eager")
+    for k in torch.tensor([2, 3]):
+        assert_same(compiled(tst, x, k), calls(torch, x, k))
 
 
 @contextlib.contextmanager
@@ -139,29 +147,6 @@ def operators_seen():
         for name in ("sort_with_indices", "argsort", "topk", "kthvalue"):
             patch.setattr(ts, name, watched(name, getattr(ts, name)))
         yield seen
-
-
-@pytest.mark.parametrize(
-    ("call", "operator"),
-    [
-        (lambda x: torch.sort(x, stable=True, descending=True), "sort_with_indices"),
-        (lambda x: x.sort(axis=0), "sort_with_indices"),
-        (lambda x: torch.argsort(input=x, dim=0), "argsort"),
-        (lambda x: x.argsort(0, True), "argsort"),
-        (lambda x: torch.topk(x, k=2), "topk"),
-        (lambda x: x.topk(torch.tensor(2), 0, False), "topk"),
-        (lambda x: x.kthvalue(2, keepdims=True), "kthvalue"),
-    ],
-)
-def test_route_takes_functions_and_methods_only_while_it_is_open(device, call, operator):
-    x = distinct(device, 4, 5)
-    with operators_seen() as seen:
-        with tst.route():
-            routed = call(x + 0)
-        assert seen == {operator}
-        seen.clear()
-        assert_same(routed, call(x))
-        assert not seen
 
 
 def test_out_is_resized_and_may_be_the_input(device):

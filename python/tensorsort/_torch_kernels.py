@@ -1,0 +1,118 @@
+"""tensorsort behind the signatures of ATen's sort, topk and kthvalue, and their place in the dispatcher."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import tensorsort as ts
+from tensorsort import _dtypes
+
+Pair = tuple[Tensor, Tensor]
+aten = torch.ops.aten
+
+_DTYPES = {getattr(torch, name) for name in _dtypes.KEYS}
+
+
+@cache
+def _serves_gpu() -> bool:
+    return ("hip" if torch.version.hip else "cuda") in ts.backends()
+
+
+def serves(x: Tensor) -> bool:
+    """Whether there are kernels for this type and device."""
+    return x.dtype in _DTYPES and (x.is_cpu or (x.is_cuda and _serves_gpu()))
+
+
+def _length(x: Tensor, dim: int) -> int:
+    """Return the length of the axis, or -1 for a call that is left to PyTorch, to run or to refuse."""
+    is_plain = type(x).__torch_dispatch__ is Tensor.__torch_dispatch__
+    return x.shape[dim] if is_plain and serves(x) and -x.ndim <= dim < x.ndim and x.numel() else -1
+
+
+def _sort(x: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Pair | None:
+    if _length(x, dim) < 0:
+        return None
+    x = x.detach()
+    # PyTorch's results have the input's order in memory, and programs take views that rely on it.
+    out = torch.empty_like(x), torch.empty_like(x, dtype=torch.int64)
+    ts.sort_with_indices(x, dim, descending=descending, out=out)
+    return out
+
+
+def _topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Pair | None:
+    if not 0 <= k <= _length(x, dim):
+        return None
+    values, indices = ts.topk(x.detach(), k, dim, largest=largest, sorted=sorted)
+    return values, indices
+
+
+def _kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Pair | None:
+    if not 1 <= k <= _length(x, dim):
+        return None
+    values, indices = ts.kthvalue(x.detach(), k, dim)
+    return (values.unsqueeze_(dim), indices.unsqueeze_(dim)) if keepdim else (values, indices)
+
+
+def into(kernel: Any, x: Tensor, *args: Any, values: Tensor, indices: Tensor, **kwargs: Any) -> Pair | None:
+    if (values.dtype, indices.dtype, values.device, indices.device) != (
+        x.dtype,
+        torch.int64,
+        *[x.device] * 2,
+    ):
+        return None
+    if values is indices or (results := kernel(x, *args, **kwargs)) is None:
+        return None
+    for tensor, result in zip((values, indices), results, strict=True):
+        (tensor if tensor.shape == result.shape else tensor.resize_(result.shape)).copy_(result)
+    return values, indices
+
+
+# Each returns None for a call that it does not serve. ATen's other overloads and functions call these.
+KERNELS: dict[Any, Callable[..., Pair | None]] = {
+    aten.sort.stable: _sort,
+    aten.sort.values_stable: partial(into, _sort),
+    aten.topk.default: _topk,
+    aten.topk.values: partial(into, _topk),
+    aten.kthvalue.default: _kthvalue,
+    aten.kthvalue.values: partial(into, _kthvalue),
+}
+
+
+def _either(ours: Any, theirs: Any, is_routed: Callable[[], bool]) -> Any:
+    def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return (is_routed() and ours(*args, **kwargs)) or theirs.call_boxed(keys, *args, **kwargs)
+
+    return torch.compiler.disable(kernel)
+
+
+class Override:
+    """Puts `KERNELS` in the dispatcher, for the calls for which `is_routed()` holds."""
+
+    def __init__(self, is_routed: Callable[[], bool]) -> None:
+        self._is_routed = is_routed
+        self._library: Any = None
+        # The dispatcher frees a kernel when it is removed, though another thread may be waiting inside it for
+        # the GIL. These references keep the last ones alive.
+        self._recent: deque[list[Any]] = deque(maxlen=1024)
+
+    def register(self) -> None:
+        if self._library is not None:
+            return
+        library, ours = torch.library.Library("aten", "IMPL"), []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            for key in ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",):
+                for operator, kernel in KERNELS.items():
+                    either = _either(kernel, torch.library.get_kernel(operator, key), self._is_routed)
+                    library.impl(operator, either, key, with_keyset=True, allow_override=True)
+                    ours.append(torch.library.get_kernel(operator, key))
+        self._recent.append(ours)
+        self._library = library
+
+    def remove(self) -> None:
+        self._library = None  # A library's kernels go with it.
