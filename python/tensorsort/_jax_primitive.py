@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array, export, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
@@ -133,7 +133,7 @@ def _lower(context: Any, x: Any, *, options: Options) -> Any:
     if 0 in results[0].shape:
         return mlir.lower_fun(empty)(context, x)
     attributes = None
-    is_static = not any(map(jax.export.is_symbolic_dim, (*operand.shape, options.k)))
+    is_static = not any(map(export.is_symbolic_dim, (*operand.shape, options.k)))
     if is_static and operand.ndim > 1 and _is_partitioned(context):
         if options.axis != -1:  # XLA splits a custom call along leading axes only.
             return mlir.lower_fun(along_last_axis)(context, x)

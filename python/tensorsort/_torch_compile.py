@@ -68,7 +68,7 @@ class _ReplaceOperators(TorchDispatchMode):  # type: ignore[misc]
 
 def _spellings() -> dict[str, Any]:
     """Return the functions that sort, by names that a graph can hold."""
-    found = {}
+    found: dict[str, Any] = {}
     for name in _NAMES:
         packet = getattr(aten, name)
         found |= {f"torch.{name}": getattr(torch, name), f"Tensor.{name}": getattr(Tensor, name)}
@@ -97,7 +97,7 @@ def _spelling(node: Any) -> str | None:
 
 
 def _sorts(module: Any, blocks: int = 0) -> Iterator[tuple[Any, str, bool]]:
-    """Yield each node that sorts, its spelling, and whether it is in a block. Remove the blocks' boundaries."""
+    """Yield each node that sorts, its spelling, and whether it is in a block. Remove the boundaries."""
     for node in module.graph.nodes:
         if node.target is block_boundary:
             blocks += node.args[0]
@@ -140,3 +140,4 @@ def specialize_graphs(is_routed: Callable[[], bool]) -> None:
 def discard_earlier_graphs() -> None:
     """They lack the guard."""
     torch._dynamo.reset_code_caches()
+    torch._C._dynamo.compiled_autograd.clear_cache()

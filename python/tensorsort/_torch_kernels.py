@@ -83,11 +83,9 @@ KERNELS: dict[Any, Callable[..., Pair | None]] = {
 }
 
 
-def _either(ours: Any, theirs: Any, is_routed: Callable[[], bool]) -> Any:
-    def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return (is_routed() and ours(*args, **kwargs)) or theirs.call_boxed(keys, *args, **kwargs)
-
-    return torch.compiler.disable(kernel)
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _either(is_routed: Any, ours: Any, theirs: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return (is_routed() and ours(*args, **kwargs)) or theirs.call_boxed(keys, *args, **kwargs)
 
 
 class Override:
@@ -100,15 +98,19 @@ class Override:
         # the GIL. These references keep the last ones alive.
         self._recent: deque[list[Any]] = deque(maxlen=1024)
 
+    @property
+    def is_registered(self) -> bool:
+        return self._library is not None
+
     def register(self) -> None:
-        if self._library is not None:
-            return
         library, ours = torch.library.Library("aten", "IMPL"), []
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             for key in ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",):
                 for operator, kernel in KERNELS.items():
-                    either = _either(kernel, torch.library.get_kernel(operator, key), self._is_routed)
+                    either = partial(
+                        _either, self._is_routed, kernel, torch.library.get_kernel(operator, key)
+                    )
                     library.impl(operator, either, key, with_keyset=True, allow_override=True)
                     ours.append(torch.library.get_kernel(operator, key))
         self._recent.append(ours)

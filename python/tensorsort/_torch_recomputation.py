@@ -9,23 +9,21 @@ Python stack.
 import inspect
 import sys
 import weakref
-from collections.abc import Callable, Iterator
-from functools import wraps
+from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import torch
+from torch._dynamo import compiled_autograd
 from torch._dynamo.eval_frame import skip_code
-from torch.autograd.function import BackwardCFunction, Function, FunctionCtx
+from torch.autograd.function import BackwardCFunction
 from torch.utils.checkpoint import _checkpoint_hook
 
-_OTHER, _FORWARD, _BACKWARD, _UNPACK = range(4)
-_MAX_CODES = 4096
 _hooks = torch._C._autograd
-
-# Both are keyed by `id`, because hashing a code object is slow.
-_recomputing: dict[int, tuple[int, CodeType]] = {}
-_seen: dict[int, tuple[int, CodeType]] = {}
+_is_marking = False
+# These are keyed by `id`, because hashing a code object is slow.
+_backward_codes: dict[int, CodeType] = {}
+_unpack_codes: dict[int, CodeType] = {}
 _marked: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
@@ -34,66 +32,48 @@ class Position(NamedTuple):
 
     recomputation: object  # Identifies the innermost one that is running; None outside any.
     was_marked: bool  # Whether its forward pass was.
-    forwards: list[Any]  # The contexts and hooks that may repeat this call later.
+    hooks: list[Any]  # The unpack hooks that may repeat this call later.
 
 
-def _learn(kind: int, code: CodeType) -> None:
-    _recomputing[id(code)] = _seen[id(code)] = kind, code
+def _learn(codes: dict[int, CodeType], code: CodeType) -> None:
+    if id(code) not in codes:
+        codes[id(code)] = code
+        skip_code(code)  # Otherwise Dynamo could run other code in its place.
+
+
+def _nested(function: Any, prefix: str) -> list[CodeType]:
+    codes = function.__code__.co_consts
+    return [code for code in codes if isinstance(code, CodeType) and code.co_name.startswith(prefix)]
+
+
+_call_backward = compiled_autograd.call_backward
+_call_backward_eagerly = torch.compiler.disable(_call_backward)
+
+
+def _call_visible_backward(*args: Any) -> Any:
+    """Compiled autograd would trace a Function's `backward` into a graph that all its contexts share."""
+    return (_call_backward_eagerly if _is_marking else _call_backward)(*args)
 
 
 def _learn_pytorchs_own() -> None:
     for name in ("apply", "apply_boxed"):
         if hasattr(BackwardCFunction, name):
-            _learn(_BACKWARD, getattr(BackwardCFunction, name).__code__)
-    for code in _checkpoint_hook.__init__.__code__.co_consts:
-        if isinstance(code, CodeType) and code.co_name.startswith("unpack"):
-            _learn(_UNPACK, code)
+            _learn(_backward_codes, getattr(BackwardCFunction, name).__code__)
+    for code in _nested(_checkpoint_hook.__init__, "unpack"):
+        _learn(_unpack_codes, code)
+    # Compiled autograd's graph holds those of compiled backward passes, whose routed sorts are already ours.
+    for code in _nested(compiled_autograd.AutogradCompilerInstance.end_capture, "runtime_wrapper"):
+        _learn(_backward_codes, code)
+    _learn(_backward_codes, _call_backward.__code__)
+    compiled_autograd.call_backward = _call_visible_backward
+    compiled_autograd._impure_targets.add(_call_visible_backward)
 
 
 _learn_pytorchs_own()
 
 
-def _functions(base: Any = Function.__base__) -> Iterator[Any]:
-    for function in type.__subclasses__(base):
-        yield function
-        yield from _functions(function)
-
-
-def _classify(code: CodeType, is_marking: Callable[[], bool]) -> tuple[int, CodeType]:
-    if len(_seen) > _MAX_CODES:
-        _seen.clear()
-    kind = _OTHER
-    for function in _functions():
-        if getattr(inspect.unwrap(function.forward), "__code__", None) is code:
-            kind = _FORWARD
-            if function.setup_context is not Function.setup_context:
-                _mark_in_setup_context(function, is_marking)
-    return _seen.setdefault(id(code), _recomputing.get(id(code), (kind, code)))
-
-
-def _mark_in_setup_context(function: Any, is_marking: Callable[[], bool]) -> None:
-    """This style of Function sees its context only after `forward` has returned."""
-    original = function.setup_context
-
-    @wraps(original)
-    def setup_context(ctx: Any, *args: Any, **kwargs: Any) -> Any:
-        if not torch.compiler.is_dynamo_compiling():
-            mark_if_wanted(ctx)
-        return original(ctx, *args, **kwargs)
-
-    mark_if_wanted = torch.compiler.disable(lambda ctx: is_marking() and mark([ctx]))
-    if getattr(original, "__code__", None) is not setup_context.__code__:
-        skip_code(setup_context.__code__)
-        function.setup_context = staticmethod(setup_context)
-
-
 def _first_argument(frame: FrameType) -> Any:
-    code = frame.f_code
-    if code.co_argcount:
-        return frame.f_locals.get(code.co_varnames[0])
-    if code.co_flags & inspect.CO_VARARGS:
-        return next(iter(frame.f_locals.get(code.co_varnames[code.co_kwonlyargcount], ())), None)
-    return None
+    return frame.f_locals.get(frame.f_code.co_varnames[0])
 
 
 def _runs_marked_hook(frame: FrameType) -> bool:
@@ -121,39 +101,48 @@ def _unpack_hooks() -> list[Any]:
     finally:
         for pair in reversed(pairs):
             _hooks._push_saved_tensors_default_hooks(*pair)
-    return [unpack for _, unpack in pairs if inspect.isfunction(unpack) or inspect.ismethod(unpack)]
+    return [unpack for _, unpack in pairs if inspect.isfunction(getattr(unpack, "__func__", unpack))]
 
 
-def position(is_marking: Callable[[], bool]) -> Position:
-    """Return the caller's. `is_marking` is asked later for Functions whose context is not visible yet."""
-    hooks = _unpack_hooks()
-    forwards = hooks.copy()
+def position() -> Position:
+    """Return the caller's."""
+    hooks, task = _unpack_hooks(), torch._C._current_graph_task_id()
+    if not hooks and task == -1 and not compiled_autograd.in_compiled_autograd_region:
+        return Position(None, False, hooks)
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        kind = (_seen.get(id(frame.f_code)) or _classify(frame.f_code, is_marking))[0]
-        if kind == _OTHER:
-            pass
-        elif kind == _FORWARD:
-            if isinstance(context := _first_argument(frame), FunctionCtx):
-                forwards.append(context)
-        elif kind == _BACKWARD:
-            return Position(frame, id(_first_argument(frame)) in _marked, forwards)
-        else:
+        code = id(frame.f_code)
+        if code in _backward_codes:
+            return Position(frame, id(_first_argument(frame)) in _marked, hooks)
+        if code in _unpack_codes:
             # With `debug=True`, the hook that was marked calls another.
-            callers = (frame, frame.f_back or frame)
-            return Position(frame, any(map(_runs_marked_hook, callers)), forwards)
+            return Position(frame, any(map(_runs_marked_hook, (frame, frame.f_back or frame))), hooks)
         frame = frame.f_back
     # Another library's hook is unknown until it has been marked, but it too recomputes under hooks.
-    task = torch._C._current_graph_task_id() if hooks else -1
-    return Position(None if task == -1 else task, False, forwards)
+    return Position(task if hooks and task != -1 else None, False, hooks)
 
 
-def mark(forwards: list[Any]) -> None:
-    for forward in forwards:
-        if id(forward) not in _marked:
-            _marked[id(forward)] = forward
-            if not isinstance(forward, FunctionCtx):
-                _learn(_UNPACK, forward.__code__)
+def mark_hooks(hooks: list[Any]) -> None:
+    for hook in hooks:
+        _marked[id(hook)] = hook
+        _learn(_unpack_codes, hook.__code__)
+
+
+def mark_functions(is_wanted: Callable[[], bool] | None) -> None:
+    """From now on, mark each Function's context if `is_wanted()` as it is applied. None stops that."""
+    global _is_marking
+    _is_marking = is_wanted is not None
+    if is_wanted is None:
+        del BackwardCFunction.__init__
+        return
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def initialize(context: Any) -> None:
+        if is_wanted():
+            _marked[id(context)] = context
+
+    # `forward` may never see its context, and Dynamo may replace its frame, so the stack cannot serve here.
+    BackwardCFunction.__init__ = initialize
 
 
 def any_marked() -> bool:

@@ -1,4 +1,4 @@
-"""Decides which of PyTorch's own calls are routed, and keeps our kernels registered only while some may be."""
+"""Decides which of PyTorch's own calls are routed, and registers our kernels only while some may be."""
 
 import threading
 from contextvars import ContextVar
@@ -15,18 +15,19 @@ from tensorsort._torch_kernels import Override
 class _Block:
     """One entry into `route()`. A task started inside it keeps a reference after it has ended."""
 
-    def __init__(self) -> None:
-        self.start: recomputation.Position | None = recomputation.position(is_routed)
+    def __init__(self, owner: "Route") -> None:
+        self.owner = owner
+        self.start: recomputation.Position | None = recomputation.position()
 
 
 _lock = threading.RLock()
 _installed = False
-_open_blocks = 0
+_open_blocks: list[_Block] = []
 _blocks: ContextVar[tuple[_Block, ...]] = ContextVar("tensorsort_route", default=())
 
 
 def _is_in_use() -> bool:
-    return _installed or _open_blocks > 0 or recomputation.any_marked()
+    return _installed or len(_open_blocks) > 0 or recomputation.any_marked()
 
 
 def is_routed() -> bool:
@@ -34,15 +35,15 @@ def is_routed() -> bool:
     if not _is_in_use():
         _update()  # The last routed autograd graph may have gone since.
         return False
-    here = recomputation.position(is_routed)
+    here = recomputation.position()
     if _installed if here.recomputation is None else here.was_marked:
-        recomputation.mark(here.forwards)
+        recomputation.mark_hooks(here.hooks)
         return True
     for block in _blocks.get():
         # A block around `backward()` has no say in a recomputation, but one inside the recomputation has.
         if block.start is not None and block.start.recomputation == here.recomputation:
             # A checkpoint around the block will enter it again, and may hold unrouted calls too.
-            recomputation.mark([one for one in here.forwards if one not in block.start.forwards])
+            recomputation.mark_hooks([one for one in here.hooks if one not in block.start.hooks])
             return True
     return False
 
@@ -53,10 +54,14 @@ specialize_graphs(is_routed)
 
 def _update() -> None:
     with _lock:
-        if _is_in_use():
-            _override.register()
-        else:
+        if _is_in_use() == _override.is_registered:
+            return
+        if _override.is_registered:
             _override.remove()
+            recomputation.mark_functions(None)
+        else:
+            _override.register()
+            recomputation.mark_functions(is_routed)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -68,23 +73,24 @@ def set_installed(installed: bool) -> None:
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _open() -> None:
-    global _open_blocks
+def _open(owner: "Route") -> None:
     discard_earlier_graphs()
-    _blocks.set((*_blocks.get(), _Block()))
+    block = _Block(owner)
+    _blocks.set((*_blocks.get(), block))
     with _lock:
-        _open_blocks += 1
+        _open_blocks.append(block)
         _update()
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _close() -> None:
-    global _open_blocks
-    *outer, block = _blocks.get()
-    block.start = None
-    _blocks.set(tuple(outer))
+def _close(owner: "Route") -> None:
     with _lock:
-        _open_blocks -= 1
+        # A generator's block can end out of order, or in another thread.
+        candidates = (*_open_blocks, *_blocks.get())
+        block = [one for one in candidates if one.owner is owner and one.start is not None][-1]
+        block.start = None
+        _open_blocks.remove(block)
+        _blocks.set(tuple(one for one in _blocks.get() if one.start is not None))
         _update()
 
 
@@ -93,15 +99,15 @@ class Route:
         if torch.compiler.is_dynamo_compiling():
             block_boundary(1)
         else:
-            _open()
+            _open(self)
 
     def __exit__(self, *error: Any) -> None:
         if torch.compiler.is_dynamo_compiling():
             block_boundary(-1)
         else:
-            _close()
+            _close(self)
 
 
-# Dynamo may trace these as part of a function, but must not compile one alone when that function runs eagerly.
+# Dynamo may trace these as part of a function, but must not compile one alone if that function is eager.
 skip_code(Route.__enter__.__code__)
 skip_code(Route.__exit__.__code__)

@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, export
 from jax.sharding import NamedSharding, PartitionSpec
 
 from tensorsort import _arguments, _dtypes
@@ -167,7 +167,7 @@ def top_k(
         raise ValueError("operand has no axes; it must have at least one")
     last = _from_the_end(axis, x.ndim, "operand")
     length = x.shape[last]
-    count = k if jax.export.is_symbolic_dim(k) else _arguments.integer("k", k, ValueError, 63)
+    count = k if export.is_symbolic_dim(k) else _arguments.integer("k", k, ValueError, 63)
     if _exceeds(0, count) or _exceeds(count, length):
         raise ValueError(f"k is {count} but the axis has {length} elements; use 0 to {length}")
     _arguments.nan_rule(nan)

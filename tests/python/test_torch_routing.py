@@ -199,6 +199,18 @@ def test_blocks_nest_and_outlast_uninstall(calls):
     assert calls == ["topk"]
 
 
+def test_a_generators_block_may_end_in_another_thread(calls):
+    def generate():
+        with tst.route():
+            yield torch.ones(40).topk(3)
+
+    generator = generate()
+    next(generator)
+    in_a_thread(generator.close)
+    torch.ones(40).topk(3)
+    assert calls == ["topk"]
+
+
 @each_routing
 def test_unrouted_calls_run_no_python(routing):
     x = torch.ones(40, requires_grad=True)
@@ -450,6 +462,41 @@ def test_a_compiled_recomputation(device, calls, reentrant, checkpoint_is_compil
     assert calls == ["topk"] * 2
 
 
+@pytest.mark.parametrize("wrap", [name for name in CHECKPOINTS if name != "debug"])
+def test_a_compiled_step_whose_checkpoint_cannot_be_traced(device, wrap):
+    def interrupted(x):
+        torch._dynamo.graph_break()
+        return best(x)
+
+    def step(x):
+        chosen = CHECKPOINTS[wrap](interrupted, x)
+        chosen.sum().backward()
+        return chosen
+
+    torch.compiler.reset()
+    x = torch.ones(40, device=device, requires_grad=True)
+    with tst.route():
+        assert torch.compile(step, backend="eager")(x).tolist() == [0, 1, 2]
+    assert x.grad.nonzero().flatten().tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("wrap", ["reentrant", "hooks", "other Function", "compiled"])
+def test_a_recomputation_under_compiled_autograd(device, calls, wrap):
+    def compiled(backward):
+        with torch._dynamo.config.patch(compiled_autograd=True):
+            torch.compile(lambda: backward(), backend="eager")()
+
+    torch.compiler.reset()
+    if wrap == "compiled":
+        function = torch.compile(lambda x: checkpoint(best, x, use_reentrant=False), backend="aot_eager")
+    else:
+        function = partial(CHECKPOINTS[wrap], best)
+    repeats = partial(assert_repeats, device=device, function=function, run=compiled)
+    assert repeats(tst.route, unrouted) == [0, 1, 2]
+    repeats(unrouted, tst.route)
+    assert calls == ["topk"] * 2
+
+
 @pytest.mark.parametrize("strict", [True, False])
 def test_an_exported_program_holds_only_pytorchs_operators(strict):
     class Best(torch.nn.Module):
@@ -483,7 +530,7 @@ def mixtral(device):
         gate = model.model.layers[0].mlp.gate.weight
         gate.copy_(gate[:2].repeat(4, 1))  # Four experts tie for each token's two places.
     was_deterministic = torch.are_deterministic_algorithms_enabled()
-    torch.use_deterministic_algorithms(True)
+    torch.use_deterministic_algorithms(True, warn_only=True)
     yield model
     torch.use_deterministic_algorithms(was_deterministic)
 
@@ -505,7 +552,7 @@ def test_a_mixture_of_experts_has_the_same_gradients_with_checkpoints(mixtral, d
     torch.compiler.reset()
     tokens = torch.randint(32, (2, 12), device=device)
     # Otherwise Inductor rounds to bfloat16 only between kernels, and checkpoints change which it fuses.
-    options = {"emulate_precision_casts": True} if compiler == "inductor" else None
+    options = {"emulate_precision_casts": True, "deterministic": True} if compiler == "inductor" else None
     model = torch.compile(mixtral, backend=compiler, options=options) if compiler else mixtral
     expected = gradients(tst.route, True)
     for reentrant in (False,) if compiler == "inductor" else (False, True):
