@@ -551,8 +551,8 @@ def test_a_mixture_of_experts_has_the_same_gradients_with_checkpoints(mixtral, d
 
     torch.compiler.reset()
     tokens = torch.randint(32, (2, 12), device=device)
-    # Otherwise Inductor rounds to bfloat16 only between kernels, and checkpoints change which it fuses.
-    options = {"emulate_precision_casts": True, "deterministic": True} if compiler == "inductor" else None
+    # Inductor's own kernels round differently once checkpoints change what it fuses, routed or not.
+    options = {"fallback_by_default": True} if compiler == "inductor" else None
     model = torch.compile(mixtral, backend=compiler, options=options) if compiler else mixtral
     expected = gradients(tst.route, True)
     for reentrant in (False,) if compiler == "inductor" else (False, True):
@@ -561,3 +561,15 @@ def test_a_mixture_of_experts_has_the_same_gradients_with_checkpoints(mixtral, d
         for routing in (tst.route, installed):
             for backward_inside in (True, False):
                 assert_same(gradients(routing, backward_inside), expected)
+
+
+def test_inductors_kernels_send_gradients_only_to_the_chosen_experts(mixtral, device, calls):
+    torch.compiler.reset()
+    tokens = torch.randint(32, (2, 12), device=device)
+    mixtral.gradient_checkpointing_enable({"use_reentrant": False})
+    with tst.route():
+        loss = torch.compile(mixtral)(tokens, labels=tokens).loss
+    loss.backward()
+    assert calls == ["topk"] * 2
+    gradient = mixtral.model.layers[0].mlp.experts.down_proj.grad
+    assert gradient.flatten(1).any(1).tolist() == [True] * 4 + [False] * 4
