@@ -62,7 +62,10 @@ class TorchArray(Array):
     def needs_gradient(self) -> bool:
         if self.value.requires_grad and torch.is_grad_enabled():
             return True
-        return unpack_dual(self.value).tangent is not None
+        try:
+            return unpack_dual(self.value).tangent is not None
+        except RuntimeError:  # This is one of PyTorch's own kernels, and autograd has the derivative in hand.
+            return False
 
     def borrowed_span(self) -> tuple[int, int] | None:
         is_own = self.value.is_cuda or (

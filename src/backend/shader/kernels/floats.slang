@@ -22,10 +22,20 @@ float in_units(uint bits) {
   return asfloat(bits & kSign | select(magnitude < kSmallestNormal, asuint(float(magnitude)), magnitude + kToUnits));
 }
 
-// `precise` forbids a compiler to regroup additions.
+// SPIR-V's NoContraction forbids a compiler to regroup additions. Metal's driver turns that off for the whole library.
 uint device_sum(uint a, uint b) {
-  precise float sum = asfloat(a) + asfloat(b);
-  return asuint(sum);
+  const float x = asfloat(a);
+  const float y = asfloat(b);
+  __target_switch {
+    case spirv:
+      return spirv_asm {
+        OpDecorate %sum NoContraction;
+        %sum : $$float = OpFAdd $x $y;
+        result : $$uint = OpBitcast %sum
+      };
+    default:
+      return asuint(x + y);
+  }
 }
 
 Number float_sum(Number earlier, Number later) {
