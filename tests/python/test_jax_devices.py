@@ -273,7 +273,10 @@ def test_results_land_where_the_input_is(put):
 
 def test_results_of_the_jax_module_land_where_the_input_is(put):
     found = [*results(tsj, put(X)), tsj.sort(put(X[:0])), tsj.sort(put(X), None)]
-    assert [place(array) for array in found] == [place(put(X))] * len(found)
+    assert [place(array)[::2] for array in found] == [place(put(X))[::2]] * len(found)
+    # On a GPU, XLA puts what it computes from pinned memory in the device's own.
+    if put(X).sharding.memory_kind != "pinned_host":
+        assert [place(array) for array in found] == [place(put(X))] * len(found)
     assert_same(found, [*results(Theirs, X), X[:0], np.sort(X, None)])
 
 

@@ -17,7 +17,8 @@ namespace {
 
 // A call has several parallel steps, and waking a sleeping thread for each would take longer than a short
 // one.
-constexpr std::chrono::microseconds kSpinTime{500};
+// With half a millisecond, a counting sort on 16 threads took 1.3 to 1.5 times as long.
+constexpr std::chrono::milliseconds kSpinTime{3};
 
 // A worker and the one caller that has reserved it hand this back and forth.
 enum State : int { kStarting, kFailed, kIdle, kReserved, kOffered, kBusy, kDone, kRetired };

@@ -67,7 +67,7 @@ class PlanningBackend final : public ShaderBackend {
   }
 
   [[nodiscard]] std::optional<KernelCode> kernel(size_t index) const override {
-    if (index >= all_kernels().size()) return std::nullopt;
+    if (index >= all_kernels().size() || all_kernels()[index].uses_float64) return std::nullopt;
     const Kernel& kernel = all_kernels()[index];
     return KernelCode{kernel.name, {kernel.code, kernel.code_bytes}};
   }
@@ -248,7 +248,8 @@ class PlanningBackend final : public ShaderBackend {
   }
 
   [[nodiscard]] Planner planner_for(const Queue& queue) const {
-    return {devices_.get(queue.device)->limits, kApi.is_exclusive, buffers_, queue.device};
+    const auto open = devices_.get(queue.device);
+    return {open->limits, open->own && open->own->has_float64(), kApi.is_exclusive, buffers_, queue.device};
   }
 
   template <class Job>

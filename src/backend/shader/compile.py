@@ -94,7 +94,8 @@ def _table(compiled: list[tuple[Variant, Path]]) -> str:
     for variant, path in compiled:
         family = "".join(word.title() for word in variant.family.split("_"))
         shape = f"{variant.words}, {variant.threads}, {variant.items}, {variant.shared_bytes}"
-        code = f"{int(variant.subgroups)}, {int(variant.is_basic)}, {path.stat().st_size}, {variant.name}"
+        flags = f"{int(variant.subgroups)}, {int(variant.float64)}, {int(variant.is_basic)}"
+        code = f"{flags}, {path.stat().st_size}, {variant.name}"
         lines.append(f'{{"{variant.name}", Family::k{family}, {shape}, {code}}},')
     return "\n".join([*lines, "};", "std::span<const Kernel> all_kernels() { return kKernels; }", "}", ""])
 
@@ -106,7 +107,7 @@ def main() -> None:
     arguments = parser.parse_args()
     directory = arguments.directory.resolve()
     directory.mkdir(parents=True, exist_ok=True)
-    chosen = list(variants())
+    chosen = list(variants(arguments.language))
     for path in directory.glob(f"*.{arguments.language}"):
         if all(path.stem != variant.name for variant in chosen):
             path.unlink()

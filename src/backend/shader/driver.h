@@ -40,6 +40,7 @@ class Device {
   virtual ~Device() = default;
   [[nodiscard]] virtual Recorder& recorder() = 0;
   [[nodiscard]] virtual u64 max_buffer_bytes() const = 0;
+  [[nodiscard]] virtual bool has_float64() const { return false; }
   virtual void* create_buffer(size_t bytes) = 0;
   virtual void destroy_buffer(void* buffer) noexcept = 0;
   virtual void upload(void* buffer, size_t offset, const char* from, size_t bytes) = 0;

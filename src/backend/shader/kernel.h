@@ -38,6 +38,7 @@ struct Kernel {
   u32 items;
   u32 shared_bytes;
   bool uses_subgroups;
+  bool uses_float64;
   bool is_basic;  // Among the few that are enough for every job.
   size_t code_bytes;
   const char* code;

@@ -25,7 +25,8 @@ class ScanPlan {
     const Family family = job.rule.kind == ScanRule::kLeast      ? Family::kScanLeast
                           : job.rule.kind == ScanRule::kFloatSum ? Family::kScanFloats
                                                                  : Family::kScanIntegers;
-    return *planner.kernels(family, words_in(job.rule.out_bytes)).front();
+    // The last adds float64 in hardware, if any does.
+    return *planner.kernels(family, words_in(job.rule.out_bytes)).back();
   }
 
   void scan(const View& input, const View& out) {

@@ -23,6 +23,7 @@ std::vector<const Kernel*> Planner::kernels(Family family, int words) const {
     const bool fills_subgroups = limits_.subgroup_size > 0 && kernel.threads >= limits_.subgroup_size;
     if (kernel.family == family && (kernel.is_basic || limits_.generic == 0) && kernel.words == words &&
         kernel.threads <= limits_.workgroup_size && kernel.shared_bytes <= limits_.shared_bytes &&
+        (has_float64_ || !kernel.uses_float64) &&
         kernel.uses_subgroups == (has_subgroup_form && fills_subgroups)) {
       usable.push_back(&kernel);
     }

@@ -51,8 +51,12 @@ struct Rows {
 class Planner {
  public:
   // With `is_exclusive`, the bindings of one dispatch may not overlap.
-  Planner(const ts_limits& limits, bool is_exclusive, const Buffers& buffers, int device)
-      : limits_(limits), is_exclusive_(is_exclusive), buffers_(buffers), device_(device) {}
+  Planner(const ts_limits& limits, bool has_float64, bool is_exclusive, const Buffers& buffers, int device)
+      : limits_(limits),
+        has_float64_(has_float64),
+        is_exclusive_(is_exclusive),
+        buffers_(buffers),
+        device_(device) {}
 
   // The bytes that fit a binding, wherever they start.
   [[nodiscard]] i64 reach() const { return static_cast<i64>(limits_.binding_bytes) - Arena::kAlignment - 4; }
@@ -135,6 +139,7 @@ class Planner {
   void add(ts_dispatch dispatch, i64 groups, const Bound& bound);
 
   ts_limits limits_;
+  bool has_float64_;
   bool is_exclusive_;
   const Buffers& buffers_;
   int device_;

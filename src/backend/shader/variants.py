@@ -22,13 +22,16 @@ class Variant:
     tight: bool = False  # Shared memory holds the tile's slots and nothing else.
     keeps_keys: bool = False  # It holds the keys too, so they are read only once.
     buckets: bool = False
+    float64: bool = False  # It needs a device that adds 64-bit floats itself.
     bins: int = 0  # Shared words for atomics, for each thread.
     slots: int = 0  # For each thread, if not one for each item.
 
     @property
     def name(self) -> str:
         traits = "".join(
-            f"_{trait}" for trait in ("tight", "keeps_keys", "buckets", "subgroups") if getattr(self, trait)
+            f"_{trait}"
+            for trait in ("tight", "keeps_keys", "buckets", "subgroups", "float64")
+            if getattr(self, trait)
         )
         return f"{self.family}_{32 * self.words}_{self.threads}x{self.items}{traits}"
 
@@ -68,6 +71,7 @@ class Variant:
             "SUBGROUPS": int(self.subgroups),
             "SHUFFLE_STAGES": SHUFFLE_STAGES,
             "SHARED_WORDS": self.shared_words,
+            "FLOAT64": int(self.float64),
             "TIGHT": int(self.tight),
             "KEEPS_KEYS": int(self.keeps_keys),
             "BUCKETS": self.buckets_per_thread,
@@ -108,7 +112,7 @@ def _digit_passes() -> Iterator[Variant]:
             yield Variant("scatter_digits", "scatter_digits", threads, 16, 1, subgroups, bins=16, slots=slots)
 
 
-def variants() -> Iterator[Variant]:
+def variants(language: str) -> Iterator[Variant]:
     yield Variant("zero", "zero", 128, 8, shared=False)
     yield Variant("gather", "gather", 128, 4, words=2, shared=False)
     yield Variant("list_segments", "list_segments", 128, 1, words=2, shared=False)
@@ -132,3 +136,6 @@ def variants() -> Iterator[Variant]:
                 ("scan_least", "LEAST"),
             ):
                 yield Variant(family, "scan_tile", 128, 16 // words, words, subgroups, flag)
+    # These come last, because no plan for another program holds them.
+    if language != "metal":
+        yield Variant("scan_floats", "scan_tile", 128, 8, 2, subgroups=True, flag="FLOAT_SUM", float64=True)

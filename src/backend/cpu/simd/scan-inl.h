@@ -157,6 +157,7 @@ class FloatScan {
 #pragma GCC unroll 8
       for (int i = 0; i < kVectors; ++i) {
         prefetch_past(input + first, i);
+        if (out != nullptr) prefetch_past(out + first, i);
         sums[i] = load<Vector>(input + first + i * kLanes);
       }
       if (out == nullptr) {
@@ -220,7 +221,7 @@ class FloatScan {
         const size_t last = whole + (kTail - 1) * kLanes;
         Vector sums[kTail];
 #pragma GCC unroll 8
-        for (int i = 0; i < kTail; ++i) prefetch_past(input + whole, i);
+        for (int i = 0; i < kTail; ++i) prefetch_past(input + whole, i), prefetch_past(out + whole, i);
 #pragma GCC unroll 8
         for (int i = 0; i < kTail - 1; ++i) sums[i] = load<Vector>(input + whole + i * kLanes);
         sums[kTail - 1] = load_first<Vector>(input + last, rows.length - last);

@@ -22,26 +22,26 @@ float in_units(uint bits) {
   return asfloat(bits & kSign | select(magnitude < kSmallestNormal, asuint(float(magnitude)), magnitude + kToUnits));
 }
 
-// SPIR-V's NoContraction forbids a compiler to regroup additions. Metal's driver turns that off for the whole library.
-uint device_sum(uint a, uint b) {
-  const float x = asfloat(a);
-  const float y = asfloat(b);
+// SPIR-V's NoContraction forbids a compiler to regroup additions. Metal's driver does so for the whole library.
+Number device_sum(Number a, Number b) {
+  const float x = asfloat(a.word[0]);
+  const float y = asfloat(b.word[0]);
   __target_switch {
     case spirv:
-      return spirv_asm {
-        OpDecorate %sum NoContraction;
+      return widened(spirv_asm {
         %sum : $$float = OpFAdd $x $y;
+        OpDecorate %sum NoContraction;
         result : $$uint = OpBitcast %sum
-      };
+      });
     default:
-      return asuint(x + y);
+      return widened(asuint(x + y));
   }
 }
 
 Number float_sum(Number earlier, Number later) {
   const uint a = earlier.word[0];
   const uint b = later.word[0];
-  if (max(a & ~kSign, b & ~kSign) >= kTiny) return widened(device_sum(a, b));
+  if (max(a & ~kSign, b & ~kSign) >= kTiny) return device_sum(earlier, later);
   const uint units = asuint(in_units(a) + in_units(b));
   const uint magnitude = units & ~kSign;
   const uint bits = select(magnitude < kToUnits + kSmallestNormal, uint(asfloat(magnitude)), magnitude - kToUnits);
@@ -84,6 +84,32 @@ struct NarrowFloat {
 static const uint kInfinity = 0x7ff00000;
 static const uint kGuardBits = 9;
 
+#if FLOAT64
+static const uint kTiny = 56u << 20;
+
+uint2 add_words(uint2 a, uint2 b) {
+  __target_switch {
+    case spirv:
+      return spirv_asm {
+        OpCapability Float64;
+        %x : $$double = OpBitcast $a;
+        %y : $$double = OpBitcast $b;
+        %sum : $$double = OpFAdd %x %y;
+        OpDecorate %sum NoContraction;
+        result : $$uint2 = OpBitcast %sum
+      };
+    default:
+      // wgpu's own extension of WGSL, which Slang does not know.
+      __intrinsic_asm "vec2<u32>(vec2(bitcast<u64>(bitcast<f64>((u64($0.y) << 32u) | u64($0.x)) + bitcast<f64>((u64($1.y) << 32u) | u64($1.x)))) >> vec2(0u, 32u))";
+  }
+}
+
+Number device_sum(Number a, Number b) {
+  const uint2 sum = add_words(uint2(a.word[0], a.word[1]), uint2(b.word[0], b.word[1]));
+  return number(sum.y, sum.x);
+}
+#endif
+
 uint exponent_of(Number magnitude) { return max(magnitude.word[1] >> 20, 1); }
 Number significand_of(Number magnitude) {
   return (magnitude - number((exponent_of(magnitude) - 1) << 20, 0)) << kGuardBits;
@@ -94,6 +120,9 @@ Number float_sum(Number earlier, Number later) {
   const Number infinity = number(kInfinity, 0);
   const Number first = earlier & number(~kSign, ~0u);
   const Number second = later & number(~kSign, ~0u);
+#if FLOAT64
+  if (max(first.word[1], second.word[1]) >= kTiny) return device_sum(earlier, later);
+#endif
   const Number large = greater(first, second);
   const Number small = lesser(first, second);
   const bool cancels = ((earlier.word[1] ^ later.word[1]) & kSign) != 0;

@@ -26,30 +26,56 @@ Number identity() { return widened(0); }
 Number combine(Number earlier, Number later) { return earlier + later; }
 #endif
 
-void share(Number value, uint part) { EACH(plane, kWords) shared_words[plane * kThreads + part] = value.word[plane]; }
-Number shared(uint part) { return number(shared_words[kTop * kThreads + part], shared_words[part]); }
+#if FLOAT_SUM && (WORDS == 1 || FLOAT64)
+// No sum of such numbers is subnormal, so a device that flushes those still adds them right.
+bool suits_device(Number value) {
+  const uint top = value.word[kTop] & ~kSign;
+  return either(top >= kTiny, (top | select(kWords == 2, value.word[0], 0)) == 0);
+}
+
+// WGSL cannot forbid regrouping, so each sum passes through a zero that the compiler cannot see.
+Number quick_combine(Number earlier, Number later, bool may_be_regrouped) {
+  return device_sum(earlier, later) ^ widened(select(both(WGSL != 0, may_be_regrouped), constants.shape >> 31, 0));
+}
+#else
+bool suits_device(Number value) { return false; }
+Number quick_combine(Number earlier, Number later, bool may_be_regrouped) { return combine(earlier, later); }
+#endif
 
 // The results of one thread's elements.
 struct Results {
   Number values[kItems];
   Number before;  // Where the order does not matter, all that is still to be added to them.
+  bool is_quick;  // All that has gone into them suits the device's own addition.
 
   // Sklansky's network, over rows of `mask` + 1 slots. For a tree, only the last of each block is added to.
   [mutating]
-  void scan_own(uint mask, bool builds_tree) {
-    before = identity();
+  void run_network<let kIsQuick : bool>(uint mask, bool builds_tree) {
     EACH(level, kItemBits) {
-      if ((mask >> level & 1) != 0) {
-        EACH(item, kItems) {
-          if ((item + 1 & (2u << level) - 1) == 0) values[item] = combine(values[item - (1u << level)], values[item]);
-        }
-        if (!builds_tree) {
+      // The ends of blocks come first, and then the others.
+      EACH(step, 2) {
+        if (both((mask >> level & 1) != 0, either(step == 0, !builds_tree))) {
           EACH(item, kItems) {
-            if ((item >> level & 1) != 0 && (item + 1 & (2u << level) - 1) != 0)
-              values[item] = combine(values[(item >> level << level) - 1], values[item]);
+            const bool ends_block = (item + 1 & (2u << level) - 1) == 0;
+            if ((item >> level & 1) != 0 && ends_block == (step == 0)) {
+              const Number left = values[(item >> level << level) - 1];
+              values[item] = kIsQuick ? quick_combine(left, values[item], true) : combine(left, values[item]);
+            }
           }
         }
       }
+    }
+  }
+
+  [mutating]
+  void scan_own(uint mask, bool builds_tree) {
+    before = identity();
+    is_quick = true;
+    EACH(item, kItems) is_quick = both(is_quick, suits_device(values[item]));
+    if (is_quick) {
+      run_network<true>(mask, builds_tree);
+    } else {
+      run_network<false>(mask, builds_tree);
     }
   }
 
@@ -66,13 +92,12 @@ struct Results {
   [mutating]
   void add(Number block) {
 #if FLOAT_SUM
-#if WORDS == 1
-    if ((block.word[0] & ~kSign) >= kTiny) {
-      EACH(item, kItems) values[item] = widened(device_sum(block.word[0], values[item].word[0]));
-      return;
+    is_quick = both(is_quick, suits_device(block));
+    if (is_quick) {
+      EACH(item, kItems) values[item] = quick_combine(block, values[item], false);
+    } else {
+      EACH(item, kItems) values[item] = combine(block, values[item]);
     }
-#endif
-    EACH(item, kItems) values[item] = combine(block, values[item]);
 #else
     before = combine(block, before);
 #endif
@@ -133,24 +158,28 @@ void store_tile(Tile tile, Number values[kItems]) {
   }
 }
 
+Number in_lane(Number value, uint lane) {
+  EACH(plane, kWords) value.word[plane] = from_lane(value.word[plane], lane);
+  return value;
+}
+
 // The `total` of the neighbouring block of 2^level threads. Each thread of a block holds the same.
 Number sibling_of(Number total, uint level) {
   const uint other = thread ^ 1u << level;
-  if (level < lane_bits()) {
-    EACH(plane, kWords) total.word[plane] = from_lane(total.word[plane], other);
-    return total;
-  }
+  if (level < lane_bits()) return in_lane(total, other);
+  // Two regions take turns, so only the first exchange must wait for earlier readers.
+  const uint region = level % 2 * kWords * kThreads;
+  if (level == lane_bits()) barrier();
+  EACH(plane, kWords) shared_words[region + plane * kThreads + thread] = total.word[plane];
   barrier();
-  share(total, thread);
-  barrier();
-  return shared(other);
+  return number(shared_words[region + kTop * kThreads + other], shared_words[region + other]);
 }
 
-// Of the tree's nodes that cover the first `pieces`, the one that is `skipped` away from the nearest.
-Number load_node(Piece piece, uint row, uint pieces, uint skipped) {
-  ROLLED for (; skipped > 0 && pieces > 0; --skipped) pieces &= pieces - 1;
+// The tree's node for one set bit in the number of earlier pieces. For any other bit it is not read.
+Number load_node(Piece piece, uint row, uint earlier_pieces, uint bit) {
+  if (bit >= 32 || (earlier_pieces >> bit & 1) == 0) return identity();
   const Placement placement = constants.operands[kSecondSource];
-  const uint element = row_origin(placement, piece.slab, piece.row + row) + (max(pieces, 1) - 1) * placement.step;
+  const uint element = row_origin(placement, piece.slab, piece.row + row) + ((earlier_pieces >> bit << bit) - 1) * placement.step;
   return number(load(kSecondSource, element, kTop), load(kSecondSource, element, 0));
 }
 
@@ -166,12 +195,13 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   const uint team_bits = max(row_bits, kItemBits) - kItemBits;
   const uint rank = thread & low_bits(team_bits);
   const uint earlier_pieces = constants.first_piece + piece.number;
-  const uint nodes = is_present(kSecondSource) ? countbits(earlier_pieces) : 0;
+  const uint nodes = is_present(kSecondSource) ? earlier_pieces : 0;  // A bit for each.
   const bool makes_results = !has_mode(kOnlyTotals | kBuildsTree);
 
-  // The threads that share a row fetch a node each, early, so that the wait overlaps that for the tile.
-  Number node = identity();
-  if (rank < nodes) node = load_node(piece, row, earlier_pieces, rank);
+  // The lanes that share a row fetch a node each, early, so that the wait overlaps that for the tile.
+  const uint fetchers = 1u << min(team_bits, lane_bits());
+  const uint fetcher = thread & (fetchers - 1);
+  Number node = load_node(piece, row, nodes, fetcher);
   Results results;
   load_tile(tile, results.values);
   results.scan_own(mask, !makes_results);
@@ -200,12 +230,11 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
       EACH(plane, kWords) store_word<kOut>(element * kWords + plane, total.word[plane]);
     }
   } else {
-    ROLLED for (uint first = 0; first < nodes; first += 1u << team_bits) {
-      if (first > 0) node = load_node(piece, row, earlier_pieces, first + rank);
-      barrier();
-      share(node, thread);
-      barrier();
-      ROLLED for (uint next = 0; next < min(nodes - first, 1u << team_bits); ++next) results.add(shared(thread - rank + next));
+    ROLLED for (uint first = 0; first < bit_length(nodes); first += fetchers) {
+      const Number next = load_node(piece, row, nodes, first + fetchers + fetcher);
+      ROLLED for (uint bits = nodes >> first & ~0u >> (32 - min(fetchers, 32)); bits != 0; bits &= bits - 1)
+        results.add(in_lane(node, thread - fetcher + firstbitlow(bits)));
+      node = next;
     }
     results.finish();
     if (has_mode(kIsExclusive) && earlier_pieces == 0 && rank == 0) results.values[0] = empty();

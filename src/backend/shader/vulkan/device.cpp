@@ -12,7 +12,8 @@ class OwnDevice final : public Device {
  public:
   OwnDevice(const InstanceFunctions& instance, VkPhysicalDevice physical)
       : family_(compute_family(instance, physical)),
-        device_(create(instance, physical, family_)),
+        features_(wanted_features(instance, physical)),
+        device_(create(instance, physical, family_, features_)),
         vk_(instance, device_) {
     VkPhysicalDeviceMaintenance3Properties sizes = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
@@ -40,6 +41,7 @@ class OwnDevice final : public Device {
 
   [[nodiscard]] Recorder& recorder() override { return *recorder_; }
   [[nodiscard]] u64 max_buffer_bytes() const override { return max_buffer_bytes_; }
+  [[nodiscard]] bool has_float64() const override { return features_.shaderFloat64 != VK_FALSE; }
 
   void* create_buffer(size_t bytes) override {
     return make_buffer(bytes, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
@@ -106,7 +108,14 @@ class OwnDevice final : public Device {
     fail(TS_ERROR_BACKEND, "the Vulkan device has no compute queue");
   }
 
-  static VkDevice create(const InstanceFunctions& vk, VkPhysicalDevice physical, u32 family) {
+  static VkPhysicalDeviceFeatures wanted_features(const InstanceFunctions& vk, VkPhysicalDevice physical) {
+    VkPhysicalDeviceFeatures offered;
+    vk.vkGetPhysicalDeviceFeatures(physical, &offered);
+    return {.shaderFloat64 = offered.shaderFloat64};
+  }
+
+  static VkDevice create(const InstanceFunctions& vk, VkPhysicalDevice physical, u32 family,
+                         const VkPhysicalDeviceFeatures& features) {
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue = {
         VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family, 1, &priority};
@@ -114,6 +123,7 @@ class OwnDevice final : public Device {
     VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, nullptr, 0, 1, &queue};
     info.enabledExtensionCount = has_extension(vk, physical, extension) ? 1 : 0;
     info.ppEnabledExtensionNames = &extension;
+    info.pEnabledFeatures = &features;
     VkDevice device = VK_NULL_HANDLE;
     check(vk.vkCreateDevice(physical, &info, nullptr, &device), "vkCreateDevice");
     return device;
@@ -197,6 +207,7 @@ class OwnDevice final : public Device {
   }
 
   u32 family_;
+  VkPhysicalDeviceFeatures features_;
   VkDevice device_;
   DeviceFunctions vk_;
   std::unique_ptr<CommandRecorder> recorder_;

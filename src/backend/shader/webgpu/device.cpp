@@ -25,6 +25,7 @@ class OwnDevice final : public Device {
 
   [[nodiscard]] Recorder& recorder() override { return recorder_; }
   [[nodiscard]] u64 max_buffer_bytes() const override { return limits_.maxBufferSize; }
+  [[nodiscard]] bool has_float64() const override { return has_float64_; }
 
   void* create_buffer(size_t bytes) override {
     return recorder_
@@ -87,6 +88,12 @@ class OwnDevice final : public Device {
     limits_.maxImmediateSize = 0;
     std::vector<WGPUFeatureName> features;
     if (has_subgroups) features.push_back(static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup));
+    // The shaders reach a float64's bits through 64-bit integers.
+    const auto floats = static_cast<WGPUFeatureName>(WGPUNativeFeature_ShaderF64);
+    const auto integers = static_cast<WGPUFeatureName>(WGPUNativeFeature_ShaderInt64);
+    has_float64_ =
+        gpu_.wgpuAdapterHasFeature(adapter, floats) && gpu_.wgpuAdapterHasFeature(adapter, integers);
+    if (has_float64_) features.insert(features.end(), {floats, integers});
     if (gpu_.wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery))
       features.push_back(WGPUFeatureName_TimestampQuery);
     const auto on_loss = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* self,
@@ -180,6 +187,7 @@ class OwnDevice final : public Device {
   std::optional<std::string> loss_;
   std::optional<Failure> error_;
   bool is_mapped_ = false;
+  bool has_float64_ = false;
   Owned<WGPUDevice> device_;
   Owned<WGPUQueue> queue_;
   PassRecorder recorder_;
