@@ -1,52 +1,6 @@
-add_library(tensorsort SHARED
-  abi/aliases.cpp
-  abi/c_api.cpp
-  abi/shader_api.cpp
-  backend/cpu/count_values.cpp
-  backend/cpu/cpu_backend.cpp
-  backend/cpu/elementwise.cpp
-  backend/cpu/gather.cpp
-  backend/cpu/interruption.cpp
-  backend/cpu/key_sorter.cpp
-  backend/cpu/kth.cpp
-  backend/cpu/machine.cpp
-  backend/cpu/runs.cpp
-  backend/cpu/sample.cpp
-  backend/cpu/scan.cpp
-  backend/cpu/search.cpp
-  backend/cpu/select.cpp
-  backend/cpu/short_ranks.cpp
-  backend/cpu/simd/portable.cpp
-  backend/cpu/sort_bytes.cpp
-  backend/cpu/sort_pairs.cpp
-  backend/cpu/sort_rows.cpp
-  backend/cpu/sort_segments.cpp
-  backend/cpu/staging.cpp
-  backend/cpu/thread_pool.cpp
-  backend/cpu/threads.cpp
-  backend/registry.cpp
-  core/dtype.cpp
-  core/overlap.cpp
-  core/tensor.cpp
-  core/thread_state.cpp
-  ops/call.cpp
-  ops/copy.cpp
-  ops/diag.cpp
-  ops/group_by.cpp
-  ops/lexsort.cpp
-  ops/per_row.cpp
-  ops/rows.cpp
-  ops/sampling.cpp
-  ops/scan.cpp
-  ops/searchsorted.cpp
-  ops/segmented_sort.cpp
-  ops/sort.cpp
-  ops/sort_pairs.cpp
-  ops/steps.cpp
-  ops/take_along_axis.cpp
-  ops/topk.cpp
-  ops/unique.cpp
-  ops/validate.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS abi/*.cpp backend/cpu/*.cpp core/*.cpp ops/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/simd/highway.cpp$")
+add_library(tensorsort SHARED backend/registry.cpp ${sources})
 add_library(tensorsort::tensorsort ALIAS tensorsort)
 target_include_directories(tensorsort PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tensorsort INTERFACE cxx_std_20)

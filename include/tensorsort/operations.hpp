@@ -43,7 +43,12 @@ inline ts_context to_c(const Context& context) {
           check,
           context.status,
           context.should_stop,
-          context.should_stop_argument};
+          context.should_stop_argument,
+          context.explain,
+          context.explain_argument,
+          context.method,
+          context.allocate_workspace,
+          context.allocate_workspace_argument};
 }
 
 // Temporaries live to the end of the calling expression, so their addresses may go to the C ABI.

@@ -106,6 +106,11 @@ struct Context {
   void* status = nullptr;
   std::int32_t (*should_stop)(void* argument) = nullptr;
   void* should_stop_argument = nullptr;
+  void (*explain)(void* argument, const ts_event* event) = nullptr;
+  void* explain_argument = nullptr;
+  const char* method = nullptr;
+  void* (*allocate_workspace)(void* argument, std::size_t bytes) = nullptr;
+  void* allocate_workspace_argument = nullptr;
 };
 
 }  // namespace tensorsort

@@ -165,6 +165,21 @@ enum {
 /* What a call stores in the context's `status`. */
 enum { TS_BAD_INDICES = 1, TS_BAD_OFFSETS = 2, TS_BAD_LENGTHS = 3 };
 
+enum {
+  TS_EVENT_METHOD = 0,  /* A primitive starts, with the method that it chose. */
+  TS_EVENT_LAUNCH = 1,  /* A kernel is launched, or a shader dispatched. */
+  TS_EVENT_FALLBACK = 2 /* The data made a slower method necessary. */
+};
+
+/* One step of a call. Its strings are valid until the function that receives it returns. */
+typedef struct ts_event {
+  int32_t kind;          /* TS_EVENT_* */
+  int32_t group_threads; /* For a launch: the threads of each block or workgroup. */
+  int64_t groups;        /* For a launch: how many of those. */
+  const char* primitive; /* For a method: "sort_rows", "select", ... */
+  const char* name;      /* Of the method or the kernel. */
+} ts_event;
+
 /* Where and with what an operation runs. */
 typedef struct ts_context {
   size_t size;
@@ -182,8 +197,34 @@ typedef struct ts_context {
    * result may then be partly written, but no element of an input is lost. */
   int32_t (*should_stop)(void* argument);
   void* should_stop_argument;
+  /* If set, it receives each step of the call, one at a time, on any thread. With `workspace_query` nothing
+   * runs, and it receives the methods and launches that the call would have. */
+  void (*explain)(void* argument, const ts_event* event);
+  void* explain_argument;
+  /* If set, the name of a method to use wherever it can do the job. It changes the time, never the result. */
+  const char* method;
+  /* If set and `workspace` is not, a call that needs one asks this for it, once, on the calling thread. NULL
+   * is an allocation that failed. */
+  void* (*allocate_workspace)(void* argument, size_t bytes);
+  void* allocate_workspace_argument;
 } ts_context;
-#define TS_CONTEXT_INIT {sizeof(ts_context), NULL, NULL, NULL, 0, NULL, 0, TS_CHECK_DEFAULT, NULL, NULL, NULL}
+#define TS_CONTEXT_INIT \
+  {sizeof(ts_context),  \
+   NULL,                \
+   NULL,                \
+   NULL,                \
+   0,                   \
+   NULL,                \
+   0,                   \
+   TS_CHECK_DEFAULT,    \
+   NULL,                \
+   NULL,                \
+   NULL,                \
+   NULL,                \
+   NULL,                \
+   NULL,                \
+   NULL,                \
+   NULL}
 
 /* Stable sorts along one axis. Results have the shape of `x` (one axis for TS_AXIS_NONE) and any strides.
  * `values` has the type of `x`; `indices` is int64, int32 or uint32. A result may be `x` itself. */

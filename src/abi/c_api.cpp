@@ -66,10 +66,10 @@ ts_search_options read(const ts_search_options* options) {
   return read_options("options", options, ts_search_options TS_SEARCH_OPTIONS_INIT);
 }
 
-Backend& owner_of(ts_device device) { return open_backend(backend_of(canonical_device(device))); }
+Device& owner_of(ts_device device) { return open_backend(backend_of(canonical_device(device))).device; }
 
 // Pinned host memory comes from the GPU's runtime, though the CPU works on it.
-Backend& allocator_of(ts_device device) {
+Device& allocator_of(ts_device device) {
   if (device.device_type == TS_DEVICE_CUDA_HOST) device.device_type = TS_DEVICE_CUDA;
   if (device.device_type == TS_DEVICE_ROCM_HOST) device.device_type = TS_DEVICE_ROCM;
   return owner_of(device);
@@ -308,7 +308,7 @@ const char* ts_backend_name(int32_t index) {
 ts_status ts_backend_describe(const char* name, const char** description) {
   return guard("backend_describe", [&] {
     if (name == nullptr) ts::fail(TS_ERROR_VALUE, "name is NULL; pass a back end's name");
-    const std::string& text = ts::open_backend(ts::backend_named(name)).description();
+    const std::string& text = ts::open_backend(ts::backend_named(name)).device.description();
     if (description != nullptr) *description = text.c_str();
   });
 }

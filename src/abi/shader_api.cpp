@@ -13,7 +13,7 @@ ShaderBackend& shader_backend(const char* argument, int device_type) {
   }
   ts_device device = {};
   device.device_type = device_type;
-  return static_cast<ShaderBackend&>(open_backend(backend_of(device)));
+  return static_cast<ShaderBackend&>(open_backend(backend_of(device)).device);
 }
 
 template <class T>

@@ -119,7 +119,7 @@ struct Gather {
   i64 source_step;
   Layout layout;
   bool asserts =
-      false;  // Whether an index out of range fails an assertion; see Backend::gather_can_assert().
+      false;  // Whether an index out of range fails an assertion; see Primitives::gather_can_assert().
 
   [[nodiscard]] TS_HOST_DEVICE i64 wrapped(i64 index) const {
     return index < 0 ? index + source_length : index;

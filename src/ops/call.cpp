@@ -43,7 +43,7 @@ struct HostTwin {
 
 }  // namespace
 
-Call::Call(const ts_context& context, const Tensor& data) : context_(context) {
+Call::Call(const ts_context& context, const Tensor& data) : context_(context), trace_(context) {
   const BackendInfo& home = backend_of(data.device);
   const BackendInfo& chosen = context.backend == nullptr ? home : backend_named(context.backend);
   travels_ = &chosen != &home;
@@ -52,9 +52,11 @@ Call::Call(const ts_context& context, const Tensor& data) : context_(context) {
          device_name(data.device), "; use \"", home.name, "\", or move the data to the host first");
   }
   if (context.threads != 0) cpu::require_valid_thread_count(context.threads);
-  backend_ = &open_backend(chosen);
+  backend_ = &open_backend(chosen).device;
+  primitives_ = &open_backend(chosen).primitives;
   if (!travels_) backend_->require_device(data.name, data.device.device_id);
   queue_ = {travels_ ? backend_->current_device() : data.device.device_id, context.stream, context.threads};
+  if (context.method != nullptr || (context.explain != nullptr && !is_query())) queue_.trace = &trace_;
 }
 
 Call::~Call() {
@@ -64,7 +66,7 @@ Call::~Call() {
 std::optional<int> Call::axis_to_halve(const Tensor& x, int kept) const {
   // Room for a view's gaps, or for a workspace of two copies with positions.
   const u64 most_bytes = x.count * (kMaxTravelWaste * x.item_bytes + 2 * sizeof(i64));
-  if (!travels_ || most_bytes <= backend_->largest_trip(queue_.device)) return std::nullopt;
+  if (!travels_ || most_bytes <= backend_->max_staged_bytes(queue_.device)) return std::nullopt;
   std::optional<int> slowest;
   for (int axis = 0; axis < x.rank; ++axis) {
     const bool is_slower = !slowest || std::abs(x.strides[axis]) > std::abs(x.strides[*slowest]);

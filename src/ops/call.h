@@ -16,7 +16,8 @@ class Call {
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
-  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] Primitives& backend() const { return *primitives_; }
+  [[nodiscard]] Device& device() const { return *backend_; }
   [[nodiscard]] const Queue& queue() const { return queue_; }
   // Whether the data is on the host and the back end is not.
   [[nodiscard]] bool travels() const { return travels_; }
@@ -62,7 +63,9 @@ class Call {
   };
 
   const ts_context& context_;
-  Backend* backend_;
+  Trace trace_;
+  Device* backend_;
+  Primitives* primitives_;
   Queue queue_;
   bool travels_;
   std::vector<void*> acquired_;

@@ -33,20 +33,20 @@ void group_by(Tensor& ids, i64 groups, Tensor& order, Tensor& offsets, const ts_
     const auto key_bytes = static_cast<int>(std::bit_ceil<u32>(ceil_div(index_bits(bounds), 8)));
     const Tensor keys = steps.scratch(unsigned_dtype(key_bytes), line);
     const Tensor sorted = steps.scratch(keys.dtype, line);
-    steps.run(&Backend::derive, Derive{Derive::kClamp,
-                                       {line.item_bytes, line.dtype.code == TS_CODE_INT},
-                                       key_bytes,
-                                       line.data,
-                                       line.strides[0],
-                                       keys.data,
-                                       1,
-                                       line.count,
-                                       groups});
+    steps.run(&Primitives::derive, Derive{Derive::kClamp,
+                                          {line.item_bytes, line.dtype.code == TS_CODE_INT},
+                                          key_bytes,
+                                          line.data,
+                                          line.strides[0],
+                                          keys.data,
+                                          1,
+                                          line.count,
+                                          groups});
     steps.sort(unsigned_order(keys), keys, &sorted, &order);
     Search search = {unsigned_order(keys), key_bytes, offsets.item_bytes, false, sorted.data, nullptr,
                      offsets.data,         bounds,    line.count,         1,     {}};
     search.layout.append({bounds, {{0, 0, offsets.strides[0]}}});
-    steps.run(&Backend::search, search);
+    steps.run(&Primitives::search, search);
   });
 }
 

@@ -39,10 +39,9 @@ void inspect_per_row(const Tensor& numbers, const Call& call,
   std::vector<u64> fetched;
   if (!numbers.on_host()) {
     const Extent extent = numbers.extent();
-    call.backend().require_reachable(numbers.name, numbers.data, call.queue().device);
+    call.device().require_reachable(numbers.name, numbers.data, call.queue().device);
     fetched.resize(ceil_div(extent.bytes(), sizeof(u64)));
-    call.backend().copy(fetched.data(), data + extent.begin, extent.bytes(), Direction::kToHost,
-                        call.queue());
+    call.device().copy(fetched.data(), data + extent.begin, extent.bytes(), Direction::kToHost, call.queue());
     data = reinterpret_cast<const char*>(fetched.data()) - extent.begin;
   }
   const Layout walk = numbers.walk();

@@ -98,7 +98,7 @@ class Sampler {
         const Tensor tokens = result.unsqueezed();
         job_.row = last_axis_rows(codec, shortlist(steps, codec, tokens.dtype), nullptr, &tokens);
       }
-      steps.run(&Backend::sample_workspace, &Backend::sample, job_);
+      steps.run(&Primitives::sample_workspace, &Primitives::sample, job_);
     });
   }
 
@@ -127,7 +127,7 @@ class Sampler {
     const Tensor best = steps.scratch(logits_.dtype, logits_, job.k);
     const Tensor columns = steps.scratch(token_type, best);
     job.row = last_axis_rows(codec, logits_, &best, &columns);
-    steps.run(&Backend::select_workspace, &Backend::select, job);
+    steps.run(&Primitives::select_workspace, &Primitives::select, job);
     job_.labels = columns.data;
     return best;
   }

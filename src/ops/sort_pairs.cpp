@@ -89,14 +89,14 @@ void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_o
     const Line key_line(steps, keys, keys_out, keys_in_place);
     if (values == nullptr) {
       const SortRows row = one_row(field.whole, key_line.from, key_line.to, nullptr, key_line.is_in_place);
-      is_whole_key ? steps.run(&Backend::sort_rows_workspace, &Backend::sort_rows, row)
-                   : steps.run(&Backend::sort_pairs_workspace, &Backend::sort_pairs,
+      is_whole_key ? steps.run(&Primitives::sort_rows_workspace, &Primitives::sort_rows, row)
+                   : steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
                                SortPairs{field, nullptr, 0, row});
     } else {
       const Line value_line(steps, *values, *values_out, values_in_place);
       const SortRows row = one_row(field.whole, key_line.from, key_line.to, &value_line.to,
                                    key_line.is_in_place || value_line.is_in_place);
-      steps.run(&Backend::sort_pairs_workspace, &Backend::sort_pairs,
+      steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
                 SortPairs{field, value_line.from.data, value_line.from.strides[0], row});
       value_line.finish(steps);
     }

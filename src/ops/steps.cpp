@@ -46,17 +46,17 @@ PerRow Steps::per_row(const Tensor* numbers) {
 void Steps::sort(const KeyCodec<u64>& codec, const Tensor& x, const Tensor* values, const Tensor* indices) {
   if (x.row_length() == 1 && x.count > 1)
     return is_sizing_ ? void() : sort_lone_elements(x, values, indices, call_);
-  run(&Backend::sort_rows_workspace, &Backend::sort_rows, last_axis_rows(codec, x, values, indices));
+  run(&Primitives::sort_rows_workspace, &Primitives::sort_rows, last_axis_rows(codec, x, values, indices));
 }
 
 void Steps::sort_pairs(const FieldCodec<u64>& field, const Tensor& keys, const Tensor& payload,
                        const Tensor& out) {
-  run(&Backend::sort_pairs_workspace, &Backend::sort_pairs,
+  run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
       SortPairs{field, payload.data, payload.strides[0], one_row(field.whole, keys, keys, &out, true)});
 }
 
 void Steps::gather(const Tensor& x, const Tensor& indices, const Tensor& out) {
-  run(&Backend::gather, lower_gather(x, indices, out, x.rank - 1));
+  run(&Primitives::gather, lower_gather(x, indices, out, x.rank - 1));
 }
 
 void Steps::copy(const Tensor& to, const Tensor& from) {

@@ -14,7 +14,8 @@ class Steps {
 
   [[nodiscard]] bool is_sizing() const { return is_sizing_; }
   [[nodiscard]] size_t workspace_bytes() const;
-  [[nodiscard]] Backend& backend() const { return call_.backend(); }
+  [[nodiscard]] Primitives& backend() const { return call_.backend(); }
+  [[nodiscard]] Device& device() const { return call_.device(); }
   [[nodiscard]] const Queue& queue() const { return call_.queue(); }
 
   // In C order, with the rows of `model`.
@@ -25,12 +26,12 @@ class Steps {
   PerRow per_row(const Tensor* numbers);
 
   template <class Job>
-  void run(void (Backend::*primitive)(const Job&, const Queue&), const Job& job) {
+  void run(void (Primitives::*primitive)(const Job&, const Queue&), const Job& job) {
     if (!is_sizing_) (backend().*primitive)(job, queue());
   }
   template <class Job>
-  void run(size_t (Backend::*workspace)(const Job&, const Queue&) const,
-           void (Backend::*primitive)(const Job&, void*, const Queue&), const Job& job) {
+  void run(size_t (Primitives::*workspace)(const Job&, const Queue&) const,
+           void (Primitives::*primitive)(const Job&, void*, const Queue&), const Job& job) {
     if (!is_sizing_) return (backend().*primitive)(job, top(), queue());
     most_ = greater(most_, used_ + (backend().*workspace)(job, queue()));
   }

@@ -39,13 +39,14 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
                 ranks.filler,
                 nullptr};
   if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.backend().finds_kth(job, steps.queue()))
-    return steps.run(&Backend::find_kth, job);
+    return steps.run(&Primitives::find_kth, job);
   const bool is_deep_in_row = ranks.first >= kMinRankBySort && ranks.k > length / 4;
   const Selection selection =
       ranks.in_place || is_deep_in_row ? Selection::kNone : steps.backend().selection(job, steps.queue());
   const bool is_enough =
       selection == Selection::kAnyOrder || (selection == Selection::kInIndexOrder && !ranks.sorted);
-  if (is_enough && ranks.first == 0) return steps.run(&Backend::select_workspace, &Backend::select, job);
+  if (is_enough && ranks.first == 0)
+    return steps.run(&Primitives::select_workspace, &Primitives::select, job);
 
   const auto wanted_of = [&](const Tensor& order) {
     const Tensor wanted = order.slice(x.rank - 1, ranks.first, ranks.k - ranks.first);
@@ -68,8 +69,8 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   job.row = last_axis_rows(ranks.codec, x, &shortlist, &columns);
   job.sorted = false;
   job.keys = lengths == nullptr ? nullptr : keys.data;
-  selection == Selection::kNone ? steps.run(&Backend::select_all, job)
-                                : steps.run(&Backend::select_workspace, &Backend::select, job);
+  selection == Selection::kNone ? steps.run(&Primitives::select_all, job)
+                                : steps.run(&Primitives::select_workspace, &Primitives::select, job);
   const bool sorts_values = lengths == nullptr && ranks.sorted && ranks.first == 0 && job.k == ranks.k;
   steps.sort(lengths == nullptr ? ranks.codec : unsigned_order(keys), keys, sorts_values ? &values : nullptr,
              &order);

@@ -17,7 +17,7 @@ constexpr ts_dtype kInt64 = {TS_CODE_INT, 64, 1};
 void count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
   const Tensor by_tile = steps.scratch(kInt64, sorted, runs.tiles() + 1);
   runs.by_tile = reinterpret_cast<i64*>(by_tile.data);
-  steps.run(&Backend::count_runs, runs);
+  steps.run(&Primitives::count_runs, runs);
   const Scan sums = {make_scan_rule(kInt64, kInt64, TS_SCAN_SUM),
                      true,
                      by_tile.data,
@@ -26,13 +26,13 @@ void count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
                      by_tile.count,
                      {{1, 1}},
                      {}};
-  steps.run(&Backend::scan_workspace, &Backend::scan, sums);
+  steps.run(&Primitives::scan_workspace, &Primitives::scan, sums);
 }
 
 // Waits for the device. While sizing, it answers the most there can be.
 i64 fetch_count(const Steps& steps, const Runs& runs) {
   return steps.is_sizing() ? runs.length
-                           : steps.backend().fetch({8, true}, runs.by_tile, runs.tiles(), steps.queue());
+                           : steps.device().fetch({8, true}, runs.by_tile, runs.tiles(), steps.queue());
 }
 
 // Sorting the numbers by where their elements came from is quicker than scattering them there.
@@ -70,7 +70,7 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
   check_results(x, values, {index, inverse, counts}, inverse);
 
   Call call(context, x);
-  call.backend().require_waiting(call.queue().device);
+  call.device().require_waiting(call.queue().device);
   if (x.count == 0) return static_cast<void>(call.answer_query(0)), 0;
   call.bind_input(x);
   if (inverse != nullptr) call.bind_result(*inverse);
@@ -115,18 +115,18 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
     runs.start_bytes = starts.item_bytes;
     runs.numbers = inverse != nullptr ? numbers.data : nullptr;
     runs.number_bytes = numbers.item_bytes;
-    steps.run(&Backend::collect_runs, runs);
+    steps.run(&Primitives::collect_runs, runs);
     if (index != nullptr) steps.gather(order, starts.slice(0, 0, count), *index);
     if (counts != nullptr) {
-      steps.run(&Backend::derive, Derive{Derive::kDifference,
-                                         {starts.item_bytes, true},
-                                         counts->item_bytes,
-                                         starts.data,
-                                         1,
-                                         counts->data,
-                                         counts->strides[0],
-                                         count,
-                                         0});
+      steps.run(&Primitives::derive, Derive{Derive::kDifference,
+                                            {starts.item_bytes, true},
+                                            counts->item_bytes,
+                                            starts.data,
+                                            1,
+                                            counts->data,
+                                            counts->strides[0],
+                                            count,
+                                            0});
     }
     if (inverse != nullptr) put_in_input_order(steps, order, numbers, *inverse);
     found = waits_last ? fetch_count(steps, runs) : count;

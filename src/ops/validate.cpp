@@ -25,7 +25,9 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length) {
 }
 
 [[noreturn]] void refuse(const Validate& job, i64 number, Backend& backend, const Queue& queue) {
-  const auto fetch = [&](i64 at) { return backend.fetch(job.type, job.numbers, job.offset_of(at), queue); };
+  const auto fetch = [&](i64 at) {
+    return backend.device.fetch(job.type, job.numbers, job.offset_of(at), queue);
+  };
   const i64 value = fetch(number);
   const std::string text = concat(value, value == INT64_MAX ? " or more" : "");
   if (job.argument == Validate::kLengths)
@@ -52,18 +54,18 @@ bool validate(Validate::Argument argument, const Tensor& numbers, i64 length, co
   const Validate job = lower(argument, numbers, length);
   const Queue& queue = call.queue();
   Backend& owner = open_backend(backend_of(numbers.device));
-  owner.require_reachable(numbers.name, numbers.data, numbers.device.device_id);
+  owner.device.require_reachable(numbers.name, numbers.data, numbers.device.device_id);
   if (!numbers.on_host() && context.status != nullptr) {
     if (reinterpret_cast<std::uintptr_t>(context.status) % sizeof(u32) != 0)
       fail(TS_ERROR_VALUE, "status is at ", context.status, "; its address must be a multiple of 4");
-    owner.require_reachable("status", context.status, queue.device);
-    owner.flag_bad(job, static_cast<u32*>(context.status), queue);
-  } else if (owner.can_wait(queue)) {
-    if (const std::optional<i64> bad = owner.find_bad(job, queue)) refuse(job, *bad, owner, queue);
-  } else if (argument == Validate::kIndices && owner.gather_can_assert()) {
+    owner.device.require_reachable("status", context.status, queue.device);
+    owner.primitives.flag_bad(job, static_cast<u32*>(context.status), queue);
+  } else if (owner.device.can_wait(queue)) {
+    if (const std::optional<i64> bad = owner.primitives.find_bad(job, queue)) refuse(job, *bad, owner, queue);
+  } else if (argument == Validate::kIndices && owner.primitives.gather_can_assert()) {
     return true;
   } else {
-    owner.flag_bad(job, nullptr, queue);
+    owner.primitives.flag_bad(job, nullptr, queue);
   }
   return false;
 }

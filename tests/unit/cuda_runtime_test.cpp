@@ -60,7 +60,7 @@ cudaError_t __wrap_cudaMallocManaged(void** memory, size_t /*bytes*/, unsigned /
 namespace {
 
 TEST(CudaRuntime, WorkOnOneGpuMakesNoContextOnAnother) {
-  ts::Backend* const backend = tensorsort_open_backend(TS_VERSION);
+  ts::Device* const backend = &tensorsort_open_backend(TS_VERSION)->device;
   backend->allocate(8, TS_DEVICE_CUDA, 1);
   EXPECT_EQ(devices_with_contexts, std::set{1});
   EXPECT_EQ(current_context, nullptr);
@@ -71,7 +71,7 @@ TEST(CudaRuntime, WorkOnOneGpuMakesNoContextOnAnother) {
 }
 
 TEST(CudaRuntime, EachKindOfMemoryHasItsOwnAllocator) {
-  ts::Backend* const backend = tensorsort_open_backend(TS_VERSION);
+  ts::Device* const backend = &tensorsort_open_backend(TS_VERSION)->device;
   const std::pair<int, std::string_view> kinds[] = {
       {TS_DEVICE_CUDA, "device"}, {TS_DEVICE_CUDA_MANAGED, "managed"}, {TS_DEVICE_CUDA_HOST, "pinned"}};
   for (const auto& [device_type, allocator] : kinds) {

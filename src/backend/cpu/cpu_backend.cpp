@@ -27,7 +27,7 @@ const Kernels& choose_kernels() {
 
 int threads_of(const Queue& queue) { return queue.threads != 0 ? queue.threads : default_threads(); }
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public Device, public Primitives {
  public:
   [[nodiscard]] const std::string& description() const override { return description_; }
   [[nodiscard]] int current_device() const override { return 0; }
@@ -136,6 +136,9 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-Backend* make_backend() { return new CpuBackend; }
+Backend* make_backend() {
+  auto* const both = new CpuBackend;
+  return new Backend{*both, *both};
+}
 
 }  // namespace ts::cpu

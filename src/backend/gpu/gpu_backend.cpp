@@ -25,7 +25,7 @@ class OnDevice {
   std::optional<std::uintptr_t> previous_;
 };
 
-class GpuBackend final : public Backend {
+class GpuBackend final : public Device, public Primitives {
  public:
   GpuBackend() : devices_(runtime::device_count()) {
     for (int device = 0; device < devices_; ++device) {
@@ -203,5 +203,6 @@ class GpuBackend final : public Backend {
 
 extern "C" TS_API ts::Backend* tensorsort_open_backend(const char* core_version) {
   ts::require_version(core_version);
-  return new ts::gpu::GpuBackend;
+  auto* const both = new ts::gpu::GpuBackend;
+  return new ts::Backend{*both, *both};
 }

@@ -13,7 +13,7 @@
 namespace ts::shader {
 namespace {
 
-class PlanningBackend final : public ShaderBackend {
+class PlanningBackend final : public ShaderBackend, public Primitives {
  public:
   [[nodiscard]] const std::string& description() const override { return devices_.description(); }
 
@@ -38,7 +38,7 @@ class PlanningBackend final : public ShaderBackend {
     }
   }
 
-  [[nodiscard]] u64 largest_trip(int device) const override {
+  [[nodiscard]] u64 max_staged_bytes(int device) const override {
     const auto open = own_device(device, "copy to or from");
     return lesser(open->own->max_buffer_bytes(), tuning::kMaxBindingsInTrip * open->limits.binding_bytes);
   }
@@ -310,5 +310,6 @@ class PlanningBackend final : public ShaderBackend {
 
 extern "C" TS_API ts::Backend* tensorsort_open_backend(const char* core_version) {
   ts::require_version(core_version);
-  return new ts::shader::PlanningBackend;
+  auto* const both = new ts::shader::PlanningBackend;
+  return new ts::Backend{*both, *both};
 }

@@ -1,0 +1,63 @@
+// The kernels that every back end supplies. Arguments arrive checked, and never empty.
+//
+// A primitive with several methods picks one in a function named `choose`, and reports it to its queue.
+#pragma once
+
+#include <optional>
+
+#include "backend/jobs.h"
+#include "backend/queue.h"
+
+namespace ts {
+
+class Primitives {
+ public:
+  virtual ~Primitives() = default;
+
+  [[nodiscard]] virtual size_t sort_rows_workspace(const SortRows& job, const Queue& queue) const = 0;
+  virtual void sort_rows(const SortRows& job, void* workspace, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual size_t sort_pairs_workspace(const SortPairs& job, const Queue& queue) const = 0;
+  virtual void sort_pairs(const SortPairs& job, void* workspace, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual size_t sort_segments_workspace(const SortSegments& job, const Queue& queue) const = 0;
+  virtual void sort_segments(const SortSegments& job, void* workspace, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual size_t scan_workspace(const Scan& job, const Queue& queue) const = 0;
+  virtual void scan(const Scan& job, void* workspace, const Queue& queue) = 0;
+
+  [[nodiscard]] virtual Selection selection(const Select& job, const Queue& queue) const = 0;
+  [[nodiscard]] virtual size_t select_workspace(const Select& job, const Queue& queue) const = 0;
+  virtual void select(const Select& job, void* workspace, const Queue& queue) = 0;
+  // A selection of every column, in index order, at any length.
+  virtual void select_all(const Select& job, const Queue& queue) = 0;
+
+  // The last of the k alone, into results that are one long. Without this, the k are selected and sorted.
+  [[nodiscard]] virtual bool finds_kth(const Select& /*job*/, const Queue& /*queue*/) const { return false; }
+  virtual void find_kth(const Select& /*job*/, const Queue& /*queue*/) {}
+
+  [[nodiscard]] virtual size_t sample_workspace(const Sample& job, const Queue& queue) const = 0;
+  virtual void sample(const Sample& job, void* workspace, const Queue& queue) = 0;
+
+  virtual void search(const Search& job, const Queue& queue) = 0;
+  virtual void count_runs(const Runs& job, const Queue& queue) = 0;
+  // May wait for the device.
+  virtual void collect_runs(const Runs& job, const Queue& queue) = 0;
+  virtual void derive(const Derive& job, const Queue& queue) = 0;
+  virtual void convert(const Convert& job, const Queue& queue) = 0;
+
+  virtual void zero(void* memory, size_t bytes, const Queue& queue) = 0;
+
+  // An index out of range yields zero bits.
+  virtual void gather(const Gather& job, const Queue& queue) = 0;
+  // Whether a gather can check its own indices as flag_bad() would, which saves reading them twice.
+  [[nodiscard]] virtual bool gather_can_assert() const { return false; }
+
+  // The number of the first bad integer, if any. Waits for the device.
+  virtual std::optional<i64> find_bad(const Validate& job, const Queue& queue) = 0;
+  // Queues a check that stores `job.argument` in `status` if one is bad. Without `status`, it fails an
+  // assertion on the device.
+  virtual void flag_bad(const Validate& job, u32* status, const Queue& queue) = 0;
+};
+
+}  // namespace ts
