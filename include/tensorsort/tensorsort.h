@@ -158,8 +158,9 @@ enum {
   /* It waits for the GPU, and fails on a bad index, offset or length. While a CUDA or HIP stream is being
    * captured, it queues a device-side assertion instead. A recorded shader call is refused. */
   TS_CHECK_DEFAULT = 0,
-  TS_CHECK_ALL = 1,   /* The same, and it waits to check sampling parameters too. */
-  TS_CHECK_NEVER = -1 /* It never waits. Each operation says what a bad number then gives. */
+  TS_CHECK_ALL = 1,    /* The same, and it waits to check sampling parameters too. */
+  TS_CHECK_NEVER = -1, /* It never waits. Each operation says what a bad number then gives. */
+  TS_CHECK_ASSERT = -2 /* It never waits, and acts as the default does during a capture. */
 };
 
 /* What a call stores in the context's `status`. */
@@ -203,7 +204,7 @@ typedef struct ts_context {
   void* explain_argument;
   /* If set, the name of a method to use wherever it can do the job. It changes the time, never the result. */
   const char* method;
-  /* If set and `workspace` is not, a call that needs one asks this for it, once, on the calling thread. NULL
+  /* If set and `workspace` is not, a call that needs one asks this for it, on the calling thread. NULL
    * is an allocation that failed. */
   void* (*allocate_workspace)(void* argument, size_t bytes);
   void* allocate_workspace_argument;

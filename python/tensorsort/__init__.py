@@ -1,25 +1,35 @@
 """Stable, fast sorting of tensors on CPU and GPU, with the same bits on every back end.
 
 The functions take NumPy, PyTorch, CuPy and JAX arrays, and any other DLPack producer, without copying.
-Results belong to the input's library and live on its device.
+Results belong to the input's library and live on its device. They work under PyTorch's and JAX's gradients,
+batching and compilers too.
 """
 
 from tensorsort._diag import diag, diag_embed, diagonal
+from tensorsort._explain import Explanation, explain
 from tensorsort._groups import Groups, group_by, lexsort, unique
 from tensorsort._libraries.dlpack import DLPackArray
 from tensorsort._native import version as __version__
-from tensorsort._pairs import Pairs, sort_keys, sort_pairs
 from tensorsort._sampling import filter_logits, sample
 from tensorsort._scan import scan
 from tensorsort._search import searchsorted
-from tensorsort._segments import segmented_sort
+from tensorsort._select import kthvalue, topk
 from tensorsort._settings import backends, choose_device, get_num_threads, set_num_threads
-from tensorsort._sort import Sorted, argsort, sort, sort_with_indices
-from tensorsort._take import take_along_axis
-from tensorsort._topk import kthvalue, topk
+from tensorsort._sort import (
+    Pairs,
+    Sorted,
+    argsort,
+    segmented_sort,
+    sort,
+    sort_keys,
+    sort_pairs,
+    sort_with_indices,
+    take_along_axis,
+)
 
 __all__ = [
     "DLPackArray",
+    "Explanation",
     "Groups",
     "Pairs",
     "Sorted",
@@ -30,6 +40,7 @@ __all__ = [
     "diag",
     "diag_embed",
     "diagonal",
+    "explain",
     "filter_logits",
     "get_num_threads",
     "group_by",

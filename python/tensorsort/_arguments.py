@@ -1,15 +1,16 @@
 """Checks of the arguments that are not arrays."""
 
-import math
+import numbers
 import operator
-from typing import Any, Literal, SupportsIndex
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsIndex, get_args
 
 import numpy as np
 
-from tensorsort import _dtypes, _native
+from tensorsort import _dtypes, _operations
+from tensorsort._operations import OPERATIONS, UNSET
 
 Nan = Literal["largest", "last", "total"]
-NAN_RULES = {"largest": 0, "last": 1, "total": 2}
 INDEX_DTYPES = ("int64", "int32", "uint32")
 
 
@@ -27,12 +28,8 @@ def integer(argument: str, value: Any, too_large: type[Exception], bits: int = 3
     return number
 
 
-def axis_number(axis: SupportsIndex | None) -> int:
-    return _native.AXIS_NONE if axis is None else integer("axis", axis, IndexError)
-
-
 def resolved_axis(axis: SupportsIndex, rank: int, argument: str) -> int:
-    """For a call that is only traced, which the native check does not see. So is `count_within`."""
+    """For work that is only planned, such as a Dask graph. So is `count_within`."""
     number = integer("axis", axis, IndexError)
     if not -rank <= number < rank:
         raise IndexError(f"axis is {number} but {argument} has {rank} axes; use {-rank} to {rank - 1}")
@@ -46,22 +43,9 @@ def count_within(k: SupportsIndex, length: int) -> int:
     return count
 
 
-def flattened(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """A 0-d array has 0-d results."""
-    return (math.prod(shape),) if shape else ()
-
-
-def pair(out: Any, names: str) -> tuple[Any, Any]:
-    if out is None:
-        return None, None
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"out is a {type(out).__name__}; it must be a pair of arrays, ({names})")
-    return out[0], out[1]
-
-
-def choice(argument: str, value: object, choices: dict[str, int]) -> int:
+def choice(argument: str, value: object, choices: Sequence[str]) -> int:
     if isinstance(value, str) and value in choices:
-        return choices[value]
+        return choices.index(value)
     *others, last = (f'"{name}"' for name in choices)
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{argument} is {value!r}; use {', '.join(others)} or {last}")
@@ -76,7 +60,7 @@ def flag(argument: str, value: object) -> bool:
 
 
 def nan_rule(nan: object) -> int:
-    return choice("nan", nan, NAN_RULES)
+    return choice("nan", nan, get_args(Nan))
 
 
 def index_dtype_name(dtype: Any) -> str:
@@ -92,3 +76,51 @@ def backend_name(backend: object) -> str | None:
     if backend is None or isinstance(backend, str):
         return backend
     raise TypeError(f'backend is {backend!r}; it must be a name such as "cpu" or "cuda", or None')
+
+
+def read_option(name: str, number: int, value: Any) -> float:
+    """Return the C ABI's number for an option of an operation."""
+    argument, kind, initial, choices = OPERATIONS[name].options[number]
+    if kind == _operations.FLAG:
+        return flag(argument, value)
+    if kind == _operations.CHOICE:
+        return choice(argument, value, choices)
+    if kind == _operations.REAL:
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(f"{argument} is {value!r}; it must be a number, or an array of one for each row")
+        return float(value)
+    if kind == _operations.DTYPE:
+        if value is None:
+            return 0
+        dtype = index_dtype_name(value) if argument == "index_dtype" else _dtypes.name_in_any_spelling(value)
+        if dtype not in _dtypes.KEYS:
+            raise TypeError(f"{argument} is {dtype}; use one of {', '.join(_dtypes.KEYS)}")
+        return _dtypes.KEYS[dtype]
+    if value is None and (argument == "axis" or initial == UNSET):
+        return UNSET
+    if kind == _operations.AXIS:
+        return integer(argument, value, IndexError)
+    # UNSET and the symbols must not be reached by chance.
+    read = integer(
+        argument, value, ValueError, 31 if initial == UNSET and kind == _operations.INTEGER else 63
+    )
+    if read <= UNSET and kind == _operations.SIZE:
+        raise ValueError(f"{argument} is {read}, which is out of range")
+    return read
+
+
+def read_options(name: str, options: Sequence[Any], is_symbol: Any) -> list[Any]:
+    """The same for all options. A size for which `is_symbol` holds stays as it is."""
+    return [
+        value if option.kind == _operations.SIZE and is_symbol(value) else read_option(name, number, value)
+        for number, (option, value) in enumerate(zip(OPERATIONS[name].options, options, strict=True))
+    ]
+
+
+def read_setting(argument: str, value: Any) -> Any:
+    """Check `backend`, `threads` or `check`."""
+    if argument != "threads":
+        return flag(argument, value) if argument == "check" else backend_name(value)
+    if value is not None and not 1 <= (value := integer(argument, value, ValueError)) <= 4096:
+        raise ValueError(f"threads is {value}; use 1 to 4096")
+    return value

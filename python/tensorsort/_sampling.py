@@ -1,28 +1,25 @@
 """filter_logits and sample."""
 
-import numbers
 from typing import Any
 
-from tensorsort import _arguments, _native
-from tensorsort._call import Call, gradients
-from tensorsort._libraries.base import Operand
+from tensorsort._call import call
+
+_NEUTRAL = (1.0, 0, 1.0, 0.0)
 
 
-def _parameter(call: Call, argument: str, value: Any) -> float | Operand:
-    is_count = argument == "top_k"
-    if is_count and value is None:
-        return 0
-    if is_count and isinstance(value, list | tuple):
-        value = [0 if count is None else count for count in value]
-    if value is None or isinstance(value, bool | str):
-        raise TypeError(f"{argument} is {value!r}; it must be a number, or an array of one for each row")
-    if isinstance(value, numbers.Real):
-        return _arguments.integer(argument, value, ValueError, 63) if is_count else float(value)
-    return call.numbers(value, argument, "int64" if is_count else "float64").operand
+def _split(temperature: Any, top_k: Any, top_p: Any, min_p: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """Return the parameters that have a number for each row, and those that are one for all, as a call takes them."""
+    if isinstance(top_k, list | tuple):
+        top_k = [0 if count is None else count for count in top_k]
+    by_row, shared = [None] * 4, [temperature, 0 if top_k is None else top_k, top_p, min_p]
+    for i, value in enumerate(shared):
+        if type(value) is not float and type(value) is not int and _is_array(value):
+            by_row[i], shared[i] = value, _NEUTRAL[i]
+    return tuple(by_row), tuple(shared)
 
 
-def _parameters(call: Call, **values: Any) -> list[float | Operand]:
-    return [_parameter(call, argument, value) for argument, value in values.items()]
+def _is_array(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") or (hasattr(value, "__len__") and not isinstance(value, str))
 
 
 def filter_logits(
@@ -35,6 +32,7 @@ def filter_logits(
     out: Any = None,
     check: bool = False,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Return `logits` with the dropped tokens as -inf. The others keep their bits: they are not divided.
 
@@ -51,16 +49,10 @@ def filter_logits(
         check: For parameters on a GPU: wait for it, and raise ValueError if one is out of range. Otherwise
             its row keeps no token. Parameters on the host are always checked.
         backend: As for `sort`.
+        threads: The same.
     """
-    backend, check = _arguments.backend_name(backend), _arguments.flag("check", check)
-    call = Call(logits, "logits")
-    filters = _parameters(call, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p)
-    result = call.result(out, "out", call.x.shape)
-    _native.sample(call, call.x.operand, None, result.operand, filters, backend, check or call.has_uploaded)
-    kept = call.finish(result)
-    if call.x.needs_gradient():
-        gradients().filtered(kept, logits)
-    return kept
+    by_row, shared = _split(temperature, top_k, top_p, min_p)
+    return call("filter_logits", (logits, *by_row), shared, out, backend, threads, check)[0]
 
 
 def sample(
@@ -75,18 +67,12 @@ def sample(
     out: Any = None,
     check: bool = False,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Draw one token for each row, from those that `filter_logits` keeps; -1 if it keeps none.
 
     `uniform` holds one float32 or float64 in [0, 1) for each row, on the same device. A row's token depends
     on nothing but its own numbers. `index_dtype` is as for `argsort`, and the rest as for `filter_logits`.
     """
-    backend, check = _arguments.backend_name(backend), _arguments.flag("check", check)
-    call = Call(logits, "logits")
-    shares = call.numbers(uniform, "uniform", "float64")
-    filters = _parameters(call, temperature=temperature, top_k=top_k, top_p=top_p, min_p=min_p)
-    tokens = call.indices(out, "out", call.x.shape[:-1], index_dtype)
-    _native.sample(
-        call, call.x.operand, shares.operand, tokens.operand, filters, backend, check or call.has_uploaded
-    )
-    return call.finish(tokens)
+    by_row, shared = _split(temperature, top_k, top_p, min_p)
+    return call("sample", (logits, uniform, *by_row), (*shared, index_dtype), out, backend, threads, check)[0]

@@ -2,15 +2,7 @@
 
 from typing import Any, Literal, SupportsIndex
 
-from tensorsort import _arguments, _dtypes, _native
-from tensorsort._call import Call, gradients
-
-_OPS = {"sum": 0, "min": 1, "max": 2}
-_SUM_TYPES = {
-    **dict.fromkeys(("bool", "int8", "int16", "int32"), "int64"),
-    **dict.fromkeys(("uint8", "uint16", "uint32"), "uint64"),
-    **dict.fromkeys(("float8_e4m3fn", "float8_e5m2"), "float32"),
-}
+from tensorsort._call import call
 
 
 def scan(
@@ -22,6 +14,7 @@ def scan(
     dtype: Any = None,
     out: Any = None,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Return the running sum, minimum or maximum along an axis.
 
@@ -39,27 +32,6 @@ def scan(
             64 bits, and sums of float8 are float32.
         out: Where to write the result. It may be `x` itself.
         backend: As for `sort`.
+        threads: The same.
     """
-    options = (
-        _arguments.axis_number(axis),
-        _arguments.choice("op", op, _OPS),
-        _arguments.flag("exclusive", exclusive),
-        _arguments.backend_name(backend),
-    )
-    call = Call(x)
-    _dtypes.require_key(call.x.dtype)
-    if dtype is None:
-        name = _SUM_TYPES.get(call.x.dtype, call.x.dtype) if op == "sum" else call.x.dtype
-    else:
-        name = _dtypes.name_in_any_spelling(dtype)
-        if name not in _dtypes.KEYS:
-            raise TypeError(f"dtype is {name}; use one of {', '.join(_dtypes.KEYS)}")
-    shape = _arguments.flattened(call.x.shape) if axis is None else call.x.shape
-    result = call.result(out, "out", shape, None if out is None and name == call.x.dtype else name)
-    if dtype is not None and result.dtype != name:
-        raise TypeError(f"out has type {result.dtype} but dtype is {name}; they must agree")
-    _native.scan(call, call.x.operand, result.operand, *options)
-    running = call.finish(result)
-    if call.x.needs_gradient():
-        (gradients().summed if op == "sum" else gradients().running_extreme)(running, x, axis, exclusive)
-    return running
+    return call("scan", (x,), (axis, op, exclusive, dtype), out, backend, threads)[0]

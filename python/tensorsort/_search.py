@@ -7,13 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorsort import _arguments, _dtypes, _native
+from tensorsort import _native
+from tensorsort._adapted import Call, is_python_data
 from tensorsort._arguments import Nan
-from tensorsort._call import Call, is_python_data
-from tensorsort._libraries.array_likes import flat_numbers, to_numpy
-from tensorsort._libraries.base import Array, Shape
-
-_SIDES = {"left": 0, "right": 1}
+from tensorsort._call import call
+from tensorsort._libraries.array_likes import flat_numbers
 
 
 def _next_float(number: int, upwards: bool) -> float:
@@ -45,14 +43,20 @@ def _split_by_type(values: Any, upwards: bool) -> tuple[NDArray[Any], list[NDArr
     return choices.reshape(shape), [part.reshape(shape) for part in parts]
 
 
-def _result_shape(rows: Shape, values: Shape) -> Shape:
-    """Shapes that do not fit together are left for the native check to name."""
-    if len(rows) != len(values):
-        return values
-    return (
-        *(own if own != 1 else size for own, size in zip(values[:-1], rows[:-1], strict=True)),
-        *values[-1:],
-    )
+def _choose(choices: NDArray[Any], answers: list[Any], out: Any) -> Any:
+    """As `numpy.choose`, for new integer arrays of any library, by way of the host."""
+    parts = []
+    for answer in answers:
+        arrays = Call("searchsorted", (answer,))
+        parts.append(np.empty(arrays.x.shape, arrays.x.dtype))
+        _native.download(
+            arrays.x.device, parts[-1].ctypes.data, arrays.x.address, parts[-1].nbytes, arrays.stream
+        )
+    chosen = arrays.finish(arrays.upload(np.asarray(np.choose(choices, parts))))
+    if out is None:
+        return chosen
+    columns = np.indices(parts[0].shape, sparse=True)[-1].tolist()
+    return call("take_along_axis", (chosen, columns), (-1,), out, None, None)[0]
 
 
 def searchsorted(
@@ -63,7 +67,9 @@ def searchsorted(
     descending: bool = False,
     nan: Nan = "largest",
     index_dtype: Any = None,
+    out: Any = None,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Return where each value would go in a sorted row. Numbers of different types are compared exactly.
 
@@ -75,29 +81,22 @@ def searchsorted(
         descending: That of the sort which made `sorted`.
         nan: The same.
         index_dtype: As for `argsort`.
+        out: Where to write the result.
         backend: As for `sort`.
+        threads: The same.
     """
-    options = (
-        _arguments.choice("side", side, _SIDES),
-        _arguments.flag("descending", descending),
-        _arguments.nan_rule(nan),
-        _arguments.backend_name(backend),
+    options = (side, descending, nan, index_dtype)
+    may_be_huge = (
+        type(values) is not float
+        and is_python_data(values)
+        and (type(values) is not int or abs(values) > 2**53)
     )
-    call = Call(sorted, "sorted")
-    _dtypes.require_key(call.x.dtype, "sorted")
-
-    def search(sought: Array) -> Array:
-        _dtypes.require_key(sought.dtype, "values")
-        places = call.indices(None, "out", _result_shape(call.x.shape, sought.shape), index_dtype)
-        _native.searchsorted(call, call.x.operand, sought.operand, places.operand, *options)
-        return places
-
-    if not is_python_data(values):
-        return call.finish(search(call.input(values, "values")))
-    split = _split_by_type(values, upwards=(side == "left") != descending)
-    if split is None:
-        return call.finish(search(call.from_host(to_numpy(values, "values"), "values")))
-    choices, parts = split
-    answers = [search(call.from_host(part, "values")) for part in parts]
-    call.upload(answers[0], np.choose(choices, [call.download(answer) for answer in answers]))
-    return call.finish(answers[0])
+    if may_be_huge and (split := _split_by_type(values, upwards=(side == "left") != descending)):
+        choices, parts = split[0], [part.tolist() for part in split[1]]
+        if choices.min() < choices.max():
+            answers = [
+                call("searchsorted", (sorted, part), options, None, backend, threads)[0] for part in parts
+            ]
+            return _choose(choices, answers, out)
+        values = parts[choices.min()]
+    return call("searchsorted", (sorted, values), options, out, backend, threads)[0]

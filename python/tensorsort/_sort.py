@@ -1,13 +1,9 @@
-"""sort, argsort and sort_with_indices."""
+"""The sorts, and `take_along_axis`, which applies their indices."""
 
 from typing import Any, NamedTuple, SupportsIndex
 
-from tensorsort import _arguments, _dtypes, _native
-from tensorsort._arguments import NAN_RULES, Nan
-from tensorsort._call import Call, gradients, is_dask_array, lazily
-from tensorsort._libraries.base import Array
-
-_UNWANTED: Any = object()
+from tensorsort._arguments import Nan
+from tensorsort._call import call
 
 
 class Sorted(NamedTuple):
@@ -17,78 +13,11 @@ class Sorted(NamedTuple):
     indices: Any
 
 
-def finish_sorted(call: Call, values: Array, indices: Array, axis: Any) -> Sorted:
-    """Return the elements of x that a call has picked along an axis, and their indices."""
-    results = Sorted(call.finish(values), call.finish(indices))
-    if call.x.needs_gradient():
-        gradients().taken(results.values, call.x.value, results.indices, axis)
-    return results
+class Pairs(NamedTuple):
+    """Sorted keys, and the value that came with each."""
 
-
-def _sort(
-    x: Any,
-    axis: Any,
-    descending: Any,
-    nan: Any,
-    index_dtype: Any,
-    values_out: Any,
-    indices_out: Any,
-    backend: Any,
-) -> tuple[Any, Any]:
-    """Each `out` is an array, None for a new one, or `_UNWANTED`."""
-    if (
-        index_dtype is backend is None
-        and (values_out is None or values_out is _UNWANTED)
-        and (indices_out is None or indices_out is _UNWANTED)
-        and type(axis) is int
-        and -64 <= axis < 64
-        and type(descending) is bool
-        and type(nan) is str
-        and nan in NAN_RULES
-        and (new := _native.plain_sort(x, not values_out, not indices_out, axis, descending, NAN_RULES[nan]))
-    ):
-        return new
-    if is_dask_array(x):
-        name = (
-            "sort"
-            if indices_out is _UNWANTED
-            else "argsort"
-            if values_out is _UNWANTED
-            else "sort_with_indices"
-        )
-        outs = [out for out in (values_out, indices_out) if out is not _UNWANTED]
-        lazy = lazily(
-            name, x, axis, descending=descending, nan=nan, index_dtype=index_dtype, out=outs, backend=backend
-        )
-        return (lazy, lazy) if len(outs) == 1 else lazy
-
-    options = (
-        _arguments.axis_number(axis),
-        _arguments.flag("descending", descending),
-        _arguments.nan_rule(nan),
-        _arguments.backend_name(backend),
-    )
-    call = Call(x)
-    _dtypes.require_key(call.x.dtype)
-    shape = _arguments.flattened(call.x.shape) if axis is None else call.x.shape
-    values = indices = None
-    if values_out is not _UNWANTED:
-        values = call.result(values_out, "out" if indices_out is _UNWANTED else "out.values", shape)
-    if values and indices_out is _UNWANTED and call.x.needs_gradient():
-        indices_out = None
-    if indices_out is not _UNWANTED:
-        argument = "out" if values_out is _UNWANTED else "out.indices"
-        indices = call.indices(indices_out, argument, shape, index_dtype)
-    _native.sort(
-        call,
-        call.x.operand,
-        values.operand if values else None,
-        indices.operand if indices else None,
-        *options,
-    )
-    if values and indices:
-        return finish_sorted(call, values, indices, axis)
-    return values and call.finish(values), indices and call.finish(indices)
+    keys: Any
+    values: Any
 
 
 def sort(
@@ -100,6 +29,7 @@ def sort(
     stable: bool | None = True,
     out: Any = None,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Return the values of `x` sorted along an axis. Ties keep their input order, in both directions.
 
@@ -112,8 +42,9 @@ def sort(
         stable: Accepted for the array API. The result is stable either way.
         out: Where to write the result. It may be `x` itself.
         backend: "cpu", "cuda", ...; by default, where the data lives. Host data is copied to a GPU and back.
+        threads: The most CPU threads to use; by default, `get_num_threads()`.
     """
-    return _sort(x, axis, descending, nan, None, out, _UNWANTED, backend)[0]
+    return call("sort", (x,), (axis, descending, nan), out, backend, threads)[0]
 
 
 def argsort(
@@ -126,13 +57,14 @@ def argsort(
     index_dtype: Any = None,
     out: Any = None,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Return the indices that sort `x` along an axis. Ties keep their input order, in both directions.
 
     `index_dtype` is "int64", "int32" or "uint32"; by default, the type of `out`, or else "int64". The other
     arguments are those of `sort`.
     """
-    return _sort(x, axis, descending, nan, index_dtype, _UNWANTED, out, backend)[1]
+    return call("argsort", (x,), (axis, descending, nan, index_dtype), out, backend, threads)[0]
 
 
 def sort_with_indices(
@@ -144,10 +76,118 @@ def sort_with_indices(
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Sorted:
     """Return the results of `sort` and `argsort` as `(values, indices)`, from one pass.
 
     `out` is a pair too. The other arguments are those of `argsort`.
     """
-    out = _arguments.pair(out, "values, indices")
-    return Sorted(*_sort(x, axis, descending, nan, index_dtype, out[0], out[1], backend))
+    return Sorted(
+        *call("sort_with_indices", (x,), (axis, descending, nan, index_dtype), out, backend, threads)
+    )
+
+
+def take_along_axis(
+    x: Any,
+    indices: Any,
+    axis: SupportsIndex | None = -1,
+    *,
+    out: Any = None,
+    check: bool = True,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Any:
+    """Pick elements of `x` along an axis, as `numpy.take_along_axis` does.
+
+    Args:
+        x: An array whose elements are 1, 2, 4, 8 or 16 bytes each.
+        indices: Integers on the same device, with as many axes as `x`. Negative ones count from the end,
+            and the other axes broadcast.
+        axis: The axis to pick along; None picks from the flattened array, by 1-d indices.
+        out: Where to write the result. It may be `x` or `indices` itself.
+        check: For indices on a GPU: wait for it, and raise IndexError if one is out of range. In a CUDA
+            graph, an assertion fails on the device instead. With False nothing waits, and such an index
+            yields zero. Indices on the host are always checked.
+        backend: As for `sort`.
+        threads: The same.
+    """
+    return call("take_along_axis", (x, indices), (axis,), out, backend, threads, check)[0]
+
+
+def sort_keys(
+    keys: Any,
+    *,
+    begin_bit: SupportsIndex = 0,
+    end_bit: SupportsIndex | None = None,
+    descending: bool = False,
+    nan: Nan = "largest",
+    out: Any = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Any:
+    """Return all of `keys`, taken in C order, as one sorted sequence. Ties keep their input order.
+
+    Args:
+        keys: An array of any shape. The result has one axis.
+        begin_bit: The lowest bit of the ordered key that takes part.
+        end_bit: One past the highest; by default, the width of the type.
+        descending: As for `sort`.
+        nan: As for `sort`.
+        out: Where to write the result, in C order: any shape with as many elements. It may be `keys` itself.
+        backend: As for `sort`.
+        threads: The same.
+    """
+    return call("sort_keys", (keys,), (begin_bit, end_bit, descending, nan), out, backend, threads)[0]
+
+
+def sort_pairs(
+    keys: Any,
+    values: Any,
+    *,
+    begin_bit: SupportsIndex = 0,
+    end_bit: SupportsIndex | None = None,
+    descending: bool = False,
+    nan: Nan = "largest",
+    out: tuple[Any, Any] | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Pairs:
+    """Return `(keys, values)`, both in the order that sorts the keys.
+
+    `values` has as many elements as `keys`, of 1, 2, 4, 8 or 16 bytes each, on the same device. `out` is a
+    pair too. The other arguments are those of `sort_keys`.
+    """
+    return Pairs(
+        *call("sort_pairs", (keys, values), (begin_bit, end_bit, descending, nan), out, backend, threads)
+    )
+
+
+def segmented_sort(
+    x: Any,
+    offsets: Any,
+    *,
+    descending: bool = False,
+    nan: Nan = "largest",
+    index_dtype: Any = None,
+    out: tuple[Any, Any] | None = None,
+    check: bool = True,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Sorted:
+    """Sort each `x[offsets[i]:offsets[i + 1]]`, and return `(values, indices into x)`.
+
+    Args:
+        x: An array of one axis. Elements outside all segments stay where they are.
+        offsets: Integers on the same device, from 0 to `len(x)`, that never decrease.
+        descending: As for `sort`.
+        nan: As for `sort`.
+        index_dtype: As for `argsort`.
+        out: A pair of arrays for the results. The first may be `x` itself.
+        check: For offsets on a GPU: wait for it, and raise ValueError if one is bad. In a CUDA graph, an
+            assertion fails on the device instead. With False nothing waits, and a bad offset leaves all of
+            `x` unsorted. Offsets on the host are always checked.
+        backend: As for `sort`.
+        threads: The same.
+    """
+    options = (descending, nan, index_dtype)
+    return Sorted(*call("segmented_sort", (x, offsets), options, out, backend, threads, check))

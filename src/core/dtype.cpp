@@ -49,9 +49,6 @@ std::string dtype_name(ts_dtype dtype) {
 }
 
 KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, int nan_rule) {
-  if (nan_rule < TS_NAN_LARGEST || nan_rule > TS_NAN_TOTAL) {
-    fail(TS_ERROR_VALUE, "nan is ", nan_rule, "; use TS_NAN_LARGEST, TS_NAN_LAST or TS_NAN_TOTAL");
-  }
   const u64 ones = dtype.bits >= 64 ? ~u64{0} : (u64{1} << dtype.bits) - 1;
   const u64 sign = ones ^ (ones >> 1);
   const u64 direction = descending ? ones : 0;

@@ -11,6 +11,8 @@
 
 namespace ts {
 
+inline constexpr ts_dtype kInt64 = {TS_CODE_INT, 64, 1};
+
 inline bool same_dtype(ts_dtype a, ts_dtype b) {
   return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
 }
@@ -20,7 +22,7 @@ inline ts_dtype unsigned_dtype(int bytes) { return {TS_CODE_UINT, static_cast<u8
 
 std::string dtype_name(ts_dtype dtype);
 
-// Refuses a type that is no key, and an unknown NaN rule. `argument` names the tensor in the message.
+// Refuses a type that is no key. `argument` names the tensor in the message.
 KeyCodec<u64> make_codec(const char* argument, ts_dtype dtype, bool descending, int nan_rule);
 
 // Refuses a type that is no key.

@@ -105,10 +105,4 @@ void require_disjoint(const Tensor& result, const Tensor& other) {
   }
 }
 
-bool is_in_place(const Tensor& result, const Tensor& input) {
-  if (same_elements(result, input)) return true;
-  require_disjoint(result, input);
-  return false;
-}
-
 }  // namespace ts

@@ -11,7 +11,4 @@ bool same_elements(const Tensor& a, const Tensor& b);
 void require_no_self_overlap(const Tensor& result);
 void require_disjoint(const Tensor& result, const Tensor& other);
 
-// Returns true if `result` is `input` itself, false if they are disjoint, and refuses anything between.
-bool is_in_place(const Tensor& result, const Tensor& input);
-
 }  // namespace ts

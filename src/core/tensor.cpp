@@ -13,22 +13,6 @@ namespace {
 // Keeps every sum of offsets far inside 64 bits.
 constexpr double kMaxExtentBytes = 0x1p56;
 
-i64 count_elements(const Tensor& tensor) {
-  const auto sizes = tensor.sizes();
-  if (std::ranges::any_of(sizes, [](i64 size) { return size < 0; })) {
-    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(sizes), "; sizes cannot be negative");
-  }
-  if (std::ranges::find(sizes, 0) != sizes.end()) return 0;
-  i64 count = 1;
-  for (const i64 size : sizes) {
-    if (__builtin_mul_overflow(count, size, &count) || count > i64{1} << kMaxElementsLog2) {
-      fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(sizes), "; the limit is 2^",
-           kMaxElementsLog2, " elements");
-    }
-  }
-  return count;
-}
-
 void take_strides(Tensor& tensor, const i64* strides) {
   double reach = 0;
   for (int axis = 0; axis < tensor.rank; ++axis) {
@@ -58,7 +42,8 @@ char* first_element(const Tensor& tensor, const ts_tensor& description) {
 
 }  // namespace
 
-Tensor::Tensor(const char* argument, const ts_tensor* description) : name(argument) {
+Tensor::Tensor(const char* argument, const ts_tensor* description, const SizeArithmetic& arithmetic)
+    : name(argument) {
   if (description == nullptr) fail(TS_ERROR_VALUE, name, " is NULL; pass a tensor");
   device = canonical_device(description->device);
   dtype = description->dtype;
@@ -73,7 +58,18 @@ Tensor::Tensor(const char* argument, const ts_tensor* description) : name(argume
   if (rank > 0 && description->shape == nullptr)
     fail(TS_ERROR_VALUE, name, " has ", rank, " axes but no shape");
   std::copy_n(description->shape, rank, shape);
-  count = count_elements(*this);
+  std::fill_n(strides, rank, 0);
+  if (std::ranges::any_of(sizes(), [&](i64 size) { return size < 0 && arithmetic.is_known(size); }))
+    fail(TS_ERROR_VALUE, name, " has shape ", shape_text(sizes()), "; sizes cannot be negative");
+  count = arithmetic.product(sizes());
+  if (count > i64{1} << kMaxElementsLog2) {
+    fail(TS_ERROR_VALUE, name, " has shape ", shape_text(sizes()), "; the limit is 2^", kMaxElementsLog2,
+         " elements");
+  }
+}
+
+Tensor::Tensor(const char* argument, const ts_tensor* description)
+    : Tensor(argument, description, {nullptr, nullptr}) {
   if (count > 0 && description->data == nullptr) {
     fail(TS_ERROR_VALUE, name, " has ", count, " elements but its data is NULL");
   }
@@ -168,43 +164,18 @@ std::string device_name(ts_device device) {
   }
 }
 
-std::string shape_text(std::span<const i64> shape) {
-  std::string text = "[";
-  for (const i64 size : shape) text += concat(text.size() > 1 ? ", " : "", size);
-  return text + "]";
-}
-
-int resolve_axis(int axis, const Tensor& tensor, const char* argument) {
+int resolve_axis(i64 axis, const Tensor& tensor, const char* argument) {
   const int rank = std::max(tensor.rank, 1);
   if (axis < -rank || axis >= rank) {
     fail(TS_ERROR_INDEX, argument, " is ", axis, " but ", tensor.name, " has shape ",
          shape_text(tensor.sizes()), "; use ", -rank, " to ", rank - 1);
   }
-  return axis < 0 ? axis + rank : axis;
-}
-
-void require_shape(const Tensor& tensor, std::span<const i64> shape) {
-  if (!std::ranges::equal(tensor.sizes(), shape)) {
-    fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must be ",
-         shape_text(shape));
-  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
 void require_one_axis(const Tensor& tensor) {
   if (tensor.rank != 1)
     fail(TS_ERROR_VALUE, tensor.name, " has shape ", shape_text(tensor.sizes()), "; it must have 1 axis");
-}
-
-void require_integers(const Tensor& tensor) {
-  if (!is_integer(tensor.dtype) || tensor.item_bytes > 8)
-    fail(TS_ERROR_TYPE, tensor.name, " has type ", dtype_name(tensor.dtype), "; it must be an integer type");
-}
-
-void require_same_dtype(const Tensor& tensor, const Tensor& model) {
-  if (!same_dtype(tensor.dtype, model.dtype)) {
-    fail(TS_ERROR_TYPE, tensor.name, " has type ", dtype_name(tensor.dtype), "; it must be ",
-         dtype_name(model.dtype), ", like ", model.name);
-  }
 }
 
 void require_same_device(const Tensor& tensor, const Tensor& model) {

@@ -1,17 +1,13 @@
 // A caller's tensor after its description has been checked.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 
 #include "core/layout.h"
-#include "tensorsort/tensorsort.h"
+#include "core/shape.h"
 
 namespace ts {
-
-inline constexpr int kMaxRank = 64;
-inline constexpr int kMaxElementsLog2 = 48;
 
 // Byte offsets from a tensor's first element: its memory lies in [begin, end).
 struct Extent {
@@ -41,6 +37,8 @@ struct Axes {
 struct Tensor : Axes {
   // `argument` is the name that messages use.
   Tensor(const char* argument, const ts_tensor* description);
+  // With only a shape and a type. Its sizes and its count may be symbols.
+  Tensor(const char* argument, const ts_tensor* description, const SizeArithmetic& arithmetic);
 
   [[nodiscard]] std::span<const i64> sizes() const { return {shape, static_cast<size_t>(rank)}; }
   [[nodiscard]] bool on_host() const { return device.device_type == TS_DEVICE_CPU; }
@@ -65,38 +63,24 @@ struct Tensor : Axes {
   bool flatten();
   void require_aligned() const;
 
+  [[nodiscard]] bool is_signed() const { return dtype.code == TS_CODE_INT; }
+
   const char* name;
-  char* data;
+  char* data = nullptr;
   ts_device device;
   ts_dtype dtype;
   int item_bytes;
   i64 count;
 };
 
-// An argument that may be NULL.
-class MaybeTensor {
- public:
-  MaybeTensor(const char* argument, const ts_tensor* description) {
-    if (description != nullptr) tensor_.emplace(argument, description);
-  }
-  Tensor* get() { return tensor_ ? &*tensor_ : nullptr; }
-
- private:
-  std::optional<Tensor> tensor_;
-};
-
 // Pinned memory counts as the host's, and managed memory as its device's.
 ts_device canonical_device(ts_device device);
 std::string device_name(ts_device device);
-std::string shape_text(std::span<const i64> shape);
 
 // Counts a negative axis from the end. A 0-d tensor has the one axis 0.
-int resolve_axis(int axis, const Tensor& tensor, const char* argument = "axis");
+int resolve_axis(i64 axis, const Tensor& tensor, const char* argument = "axis");
 
-void require_shape(const Tensor& tensor, std::span<const i64> shape);
 void require_one_axis(const Tensor& tensor);
-void require_integers(const Tensor& tensor);
-void require_same_dtype(const Tensor& tensor, const Tensor& model);
 void require_same_device(const Tensor& tensor, const Tensor& model);
 
 }  // namespace ts

@@ -11,11 +11,13 @@ namespace ts {
 namespace {
 
 constexpr size_t kWorkspaceAlignment = 16;
-// A view travels with its gaps until they make it this many times larger; then it is packed first.
-constexpr size_t kMaxTravelWaste = 4;
+// Nothing reads the workspace of a dry run.
+constexpr std::uintptr_t kUnusedAddress = 256;
+// A view is staged with its gaps until they make it this many times larger; then it is packed first.
+constexpr size_t kMaxStagingWaste = 4;
 
-bool travels_packed(const Tensor& tensor) {
-  return tensor.extent().bytes() > kMaxTravelWaste * tensor.count * tensor.item_bytes;
+bool is_staged_packed(const Tensor& tensor) {
+  return tensor.extent().bytes() > kMaxStagingWaste * tensor.count * tensor.item_bytes;
 }
 
 void copy_elements(const Tensor& to, const Tensor& from) {
@@ -33,119 +35,146 @@ void copy_elements(const Tensor& to, const Tensor& from) {
 }
 
 // A host tensor with the layout of `model` and memory of its own.
-struct HostTwin {
-  explicit HostTwin(const Tensor& model) : memory(new char[model.extent().bytes()]), tensor(model) {
+struct HostCopy {
+  explicit HostCopy(const Tensor& model) : memory(new char[model.extent().bytes()]), tensor(model) {
     tensor.data = memory.get() - model.extent().begin;
   }
   std::unique_ptr<char[]> memory;
   Tensor tensor;
 };
 
-}  // namespace
-
-Call::Call(const ts_context& context, const Tensor& data) : context_(context), trace_(context) {
+const Backend& choose_backend(const ts_context& context, const Tensor& data) {
   const BackendInfo& home = backend_of(data.device);
   const BackendInfo& chosen = context.backend == nullptr ? home : backend_named(context.backend);
-  travels_ = &chosen != &home;
-  if (travels_ && !data.on_host()) {
+  if (&chosen != &home && !data.on_host()) {
     fail(TS_ERROR_VALUE, "backend is \"", chosen.name, "\" but ", data.name, " is on ",
          device_name(data.device), "; use \"", home.name, "\", or move the data to the host first");
   }
   if (context.threads != 0) cpu::require_valid_thread_count(context.threads);
-  backend_ = &open_backend(chosen).device;
-  primitives_ = &open_backend(chosen).primitives;
-  if (!travels_) backend_->require_device(data.name, data.device.device_id);
-  queue_ = {travels_ ? backend_->current_device() : data.device.device_id, context.stream, context.threads};
-  if (context.method != nullptr || (context.explain != nullptr && !is_query())) queue_.trace = &trace_;
+  return open_backend(chosen);
+}
+
+}  // namespace
+
+Call::Call(const ts_context& context, const Tensor& data)
+    : context_(context),
+      backend_(choose_backend(context, data)),
+      is_staged_(data.on_host() && context.backend != nullptr && std::strcmp(context.backend, "cpu") != 0),
+      trace_(context) {
+  if (!is_staged_) device().require_device(data.name, data.device.device_id);
+  const bool is_traced = context.explain != nullptr || context.method != nullptr;
+  queue_ = {is_staged_ ? device().current_device() : data.device.device_id, context.stream, context.threads,
+            is_traced ? &trace_ : nullptr};
 }
 
 Call::~Call() {
-  for (void* memory : acquired_) backend_->release(memory, queue_);
+  for (void* memory : acquired_) device().release(memory, queue_);
 }
 
-std::optional<int> Call::axis_to_halve(const Tensor& x, int kept) const {
+bool Call::runs_in_halves(Arguments& arguments, int axis, void (&run)(Arguments&, Call&)) const {
+  const Tensor& x = arguments.input(0);
   // Room for a view's gaps, or for a workspace of two copies with positions.
-  const u64 most_bytes = x.count * (kMaxTravelWaste * x.item_bytes + 2 * sizeof(i64));
-  if (!travels_ || most_bytes <= backend_->max_staged_bytes(queue_.device)) return std::nullopt;
-  std::optional<int> slowest;
-  for (int axis = 0; axis < x.rank; ++axis) {
-    const bool is_slower = !slowest || std::abs(x.strides[axis]) > std::abs(x.strides[*slowest]);
-    if (axis != kept && x.shape[axis] > 1 && is_slower) slowest = axis;
+  const u64 most_bytes = x.count * (kMaxStagingWaste * x.item_bytes + 2 * sizeof(i64));
+  if (!is_staged_ || most_bytes <= device().max_staged_bytes(queue_.device)) return false;
+  int slowest = -1;
+  for (int other = 0; other < x.rank; ++other) {
+    const bool is_slower = slowest < 0 || std::abs(x.strides[other]) > std::abs(x.strides[slowest]);
+    if (other != axis && x.shape[other] > 1 && is_slower) slowest = other;
   }
-  return slowest;
+  if (slowest < 0) return false;
+  const i64 half = x.shape[slowest] / 2;
+  for (const i64 first : {i64{0}, half}) {
+    Arguments part(arguments, slowest, first, first == 0 ? half : x.shape[slowest] - half);
+    Call call(context_, part.input(0));
+    run(part, call);
+    call.finish();
+  }
+  return true;
 }
 
 char* Call::acquire(size_t bytes) {
   acquired_.reserve(acquired_.size() + 1);
-  return static_cast<char*>(acquired_.emplace_back(backend_->acquire(bytes, queue_)));
+  return static_cast<char*>(acquired_.emplace_back(device().acquire(bytes, queue_)));
 }
 
-void Call::move_to_device(Tensor& tensor) {
-  if (travels_packed(tensor)) tensor.set_c_order();
+void Call::place_on_device(Tensor& tensor) {
+  if (is_staged_packed(tensor)) tensor.set_c_order();
   if (!is_query()) tensor.data = acquire(tensor.extent().bytes()) - tensor.extent().begin;
 }
 
 void Call::require_reachable(const Tensor& tensor) const {
-  if (!is_query()) backend_->require_reachable(tensor.name, tensor.data, queue_.device);
+  if (!is_query()) device().require_reachable(tensor.name, tensor.data, queue_.device);
+}
+
+void Call::bind(Arguments& arguments) {
+  for (Tensor& input : arguments.inputs()) bind_input(input);
+  for (Tensor& result : arguments.results()) bind_result(result);
 }
 
 void Call::bind_input(Tensor& input) {
   if (input.count == 0) return;
-  if (!travels_) return require_reachable(input);
-  const Tensor home = input;
-  move_to_device(input);
+  if (!is_staged_) return require_reachable(input);
+  const Tensor on_host = input;
+  place_on_device(input);
   if (is_query()) return;
   const Extent extent = input.extent();
   const auto upload = [&](const Tensor& from) {
-    backend_->copy(input.data + extent.begin, from.data + extent.begin, extent.bytes(), Direction::kToDevice,
-                   queue_);
+    device().copy(input.data + extent.begin, from.data + extent.begin, extent.bytes(), Direction::kToDevice,
+                  queue_);
   };
-  if (!travels_packed(home)) return upload(home);
-  const HostTwin packed(input);
-  copy_elements(packed.tensor, home);
+  if (!is_staged_packed(on_host)) return upload(on_host);
+  const HostCopy packed(input);
+  copy_elements(packed.tensor, on_host);
   upload(packed.tensor);
 }
 
 void Call::bind_result(Tensor& result) {
-  if (!travels_) return require_reachable(result);
-  const Tensor home = result;
-  move_to_device(result);
-  results_.push_back({home, result});
+  if (result.count == 0) return;
+  if (!is_staged_) return require_reachable(result);
+  const Tensor on_host = result;
+  place_on_device(result);
+  if (!is_query()) staged_results_.push_back({on_host, result});
 }
 
-bool Call::answer_query(size_t workspace_bytes) const {
-  if (is_query()) *context_.workspace_query = workspace_bytes;
-  return is_query();
-}
-
-void* Call::workspace(size_t bytes) {
-  if (bytes == 0) return nullptr;
-  if (context_.workspace == nullptr) return acquire(bytes);
-  if (context_.workspace_bytes < bytes) {
-    fail(TS_ERROR_VALUE, "workspace has ", context_.workspace_bytes, " bytes; this call needs ", bytes);
+bool Call::reserve_workspace(size_t bytes) {
+  if (is_query()) {
+    *context_.workspace_query = greater(*context_.workspace_query, bytes);
+    workspace_ = reinterpret_cast<void*>(kUnusedAddress);
+    return context_.explain != nullptr;
   }
-  if (reinterpret_cast<std::uintptr_t>(context_.workspace) % kWorkspaceAlignment != 0) {
-    fail(TS_ERROR_VALUE, "workspace starts at ", context_.workspace, "; its address must be a multiple of ",
+  if (bytes == 0) return true;
+  workspace_ = context_.workspace;
+  if (workspace_ != nullptr && context_.workspace_bytes < bytes)
+    fail(TS_ERROR_VALUE, "workspace has ", context_.workspace_bytes, " bytes; this call needs ", bytes);
+  if (workspace_ == nullptr && context_.allocate_workspace == nullptr) {
+    workspace_ = acquire(bytes);
+    return true;
+  }
+  if (workspace_ == nullptr)
+    workspace_ = context_.allocate_workspace(context_.allocate_workspace_argument, bytes);
+  if (workspace_ == nullptr) fail(TS_ERROR_MEMORY, "a workspace of ", bytes, " bytes could not be allocated");
+  if (reinterpret_cast<std::uintptr_t>(workspace_) % kWorkspaceAlignment != 0) {
+    fail(TS_ERROR_VALUE, "workspace starts at ", workspace_, "; its address must be a multiple of ",
          kWorkspaceAlignment);
   }
-  backend_->require_reachable("workspace", context_.workspace, queue_.device);
-  return context_.workspace;
+  device().require_reachable("workspace", workspace_, queue_.device);
+  return true;
 }
 
 void Call::finish() {
-  for (const Trip& trip : results_) {
-    const Extent extent = trip.away.extent();
+  for (const StagedResult& result : staged_results_) {
+    const Extent extent = result.on_device.extent();
     const auto download = [&](const Tensor& to) {
-      backend_->copy(to.data + extent.begin, trip.away.data + extent.begin, extent.bytes(),
-                     Direction::kToHost, queue_);
+      device().copy(to.data + extent.begin, result.on_device.data + extent.begin, extent.bytes(),
+                    Direction::kToHost, queue_);
     };
-    if (trip.home.fills_extent()) {
-      download(trip.home);
+    if (result.on_host.fills_extent()) {
+      download(result.on_host);
     } else {
       // The gaps are someone else's memory.
-      const HostTwin landed(trip.away);
-      download(landed.tensor);
-      copy_elements(trip.home, landed.tensor);
+      const HostCopy with_gaps(result.on_device);
+      download(with_gaps.tensor);
+      copy_elements(result.on_host, with_gaps.tensor);
     }
   }
 }

@@ -1,13 +1,15 @@
-// What all operations share: the choice of back end, the workspace, and the trip of host data to a GPU.
+// What all operations share at run time: the back end, the workspace, and staging host data on a GPU.
 #pragma once
 
 #include <vector>
 
 #include "backend/backend.h"
-#include "core/tensor.h"
+#include "ops/arguments.h"
 
 namespace ts {
 
+// A workspace query stops once the workspace is known. One that also asks for an explanation goes on as a dry
+// run, in which the primitives report what they would do.
 class Call {
  public:
   // `data` is the operation's first input; all its tensors are on the same device.
@@ -16,60 +18,47 @@ class Call {
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
-  [[nodiscard]] Primitives& backend() const { return *primitives_; }
-  [[nodiscard]] Device& device() const { return *backend_; }
+  [[nodiscard]] Device& device() const { return backend_.device; }
+  [[nodiscard]] Primitives& primitives() const { return backend_.primitives; }
   [[nodiscard]] const Queue& queue() const { return queue_; }
-  // Whether the data is on the host and the back end is not.
-  [[nodiscard]] bool travels() const { return travels_; }
   [[nodiscard]] const ts_context& context() const { return context_; }
-  // Whether to look at sampling parameters before using them, which on a GPU means waiting for it.
-  [[nodiscard]] bool checks_parameters(const Tensor& tensor) const {
-    return !is_query() && (tensor.on_host() || context_.check > 0);
-  }
+  // Whether the data is on the host and the back end is not.
+  [[nodiscard]] bool is_staged() const { return is_staged_; }
   [[nodiscard]] bool is_query() const { return context_.workspace_query != nullptr; }
 
-  // If the rows of `x` along `axis` are too many for one trip, calls `visit` for each half of them and
-  // returns true. `visit` gets a function that cuts that half from any tensor with the same rows.
-  template <class Visit>
-  bool halves_trip(const Tensor& x, int axis, Visit visit) const {
-    const std::optional<int> cut = axis_to_halve(x, axis);
-    if (!cut) return false;
-    const i64 half = x.shape[*cut] / 2;
-    visit([&](const Tensor& whole) { return whole.slice(*cut, 0, half); });
-    visit([&](const Tensor& whole) { return whole.slice(*cut, half, x.shape[*cut] - half); });
-    return true;
-  }
+  // If the rows along `axis` are too many to stage at once, runs each half of them and returns true.
+  bool runs_in_halves(Arguments& arguments, int axis, void (&run)(Arguments&, Call&)) const;
 
-  // Each points a tensor at memory that the back end can use: its own, or else a copy on the device.
+  // Each points tensors at memory that the back end can use: their own, or else a copy on the device.
+  void bind(Arguments& arguments);
   void bind_input(Tensor& input);
   void bind_result(Tensor& result);
 
-  // Answers a workspace query. Returns true if that was all the caller wanted.
-  [[nodiscard]] bool answer_query(size_t workspace_bytes) const;
-  // The caller's workspace, or else pooled memory.
-  void* workspace(size_t bytes);
-  // Brings results back to the host if they travelled.
+  // Makes a workspace of this size ready: the caller's, or else pooled memory. Returns false if its size was
+  // all that the caller asked for.
+  [[nodiscard]] bool reserve_workspace(size_t bytes);
+  [[nodiscard]] void* workspace() const { return workspace_; }
+  // Copies staged results back to the host.
   void finish();
 
  private:
-  [[nodiscard]] std::optional<int> axis_to_halve(const Tensor& x, int kept) const;
   char* acquire(size_t bytes);
   void require_reachable(const Tensor& tensor) const;
-  void move_to_device(Tensor& tensor);
+  void place_on_device(Tensor& tensor);
 
-  struct Trip {
-    Tensor home;
-    Tensor away;
+  struct StagedResult {
+    Tensor on_host;
+    Tensor on_device;
   };
 
   const ts_context& context_;
+  const Backend& backend_;
+  bool is_staged_;
   Trace trace_;
-  Device* backend_;
-  Primitives* primitives_;
   Queue queue_;
-  bool travels_;
+  void* workspace_ = nullptr;
   std::vector<void*> acquired_;
-  std::vector<Trip> results_;
+  std::vector<StagedResult> staged_results_;
 };
 
 }  // namespace ts

@@ -1,53 +1,61 @@
-// Ids are clamped into narrow keys and sorted; a search then finds where each group starts.
+// group_by: ids are clamped into narrow keys and sorted, and a search then finds where each group starts.
 #include <bit>
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/overlap.h"
-#include "ops/copy.h"
-#include "ops/ops.h"
-#include "ops/rows.h"
+#include "ops/operation.h"
 #include "ops/steps.h"
 
 namespace ts {
+namespace {
 
-void group_by(Tensor& ids, i64 groups, Tensor& order, Tensor& offsets, const ts_context& context) {
-  require_integers(ids);
-  ids.require_aligned();
-  if (groups < 0 || groups >= i64{1} << kMaxElementsLog2)
+void declare(Arguments& arguments) {
+  const SizeArithmetic& sizes = arguments.sizes();
+  const i64 count = arguments.input(0).count;
+  const i64 groups = arguments.integer("num_groups");
+  if (sizes.is_known(groups) && (groups < 0 || groups >= i64{1} << kMaxElementsLog2))
     fail(TS_ERROR_VALUE, "num_groups is ", groups, "; it must be 0 or more, and below 2^", kMaxElementsLog2);
-  const i64 bounds = groups + 1;
-  check_index_type(order, ids.count);
-  check_index_type(offsets, ids.count + 1);
-  check_result(order, ids, std::span(&ids.count, 1));
-  check_result(offsets, ids, std::span(&bounds, 1));
-  require_disjoint(offsets, order);
+  arguments.declare_indices(0, {count}, count);
+  arguments.declare_indices(1, {sizes.add(groups, 1)}, sizes.add(count, 1));
+}
 
-  Call call(context, ids);
-  call.bind_input(ids);
-  if (ids.count > 0) call.bind_result(order);
-  call.bind_result(offsets);
+void run(Arguments& arguments, Call& call) {
+  call.bind(arguments);
+  const Tensor& order = arguments.result(0);
+  const Tensor& offsets = arguments.result(1);
   compose(call, [&](Steps& steps) {
-    if (ids.count == 0) return steps.is_sizing() ? void() : fill_with_zeros(offsets, call);
-    const Tensor line = steps.line(ids);
-    const auto key_bytes = static_cast<int>(std::bit_ceil<u32>(ceil_div(index_bits(bounds), 8)));
-    const Tensor keys = steps.scratch(unsigned_dtype(key_bytes), line);
-    const Tensor sorted = steps.scratch(keys.dtype, line);
+    if (order.count == 0) return steps.fill_with_zeros(offsets);
+    const Tensor ids = steps.flattened(arguments.input(0));
+    const auto key_bytes = static_cast<int>(std::bit_ceil<u32>(ceil_div(index_bits(offsets.count), 8)));
+    const Tensor keys = steps.scratch(unsigned_dtype(key_bytes), ids);
+    const Tensor sorted = steps.scratch(keys.dtype, ids);
     steps.run(&Primitives::derive, Derive{Derive::kClamp,
-                                          {line.item_bytes, line.dtype.code == TS_CODE_INT},
+                                          {ids.item_bytes, ids.is_signed()},
                                           key_bytes,
-                                          line.data,
-                                          line.strides[0],
+                                          ids.data,
+                                          ids.strides[0],
                                           keys.data,
                                           1,
-                                          line.count,
-                                          groups});
+                                          ids.count,
+                                          offsets.count - 1});
     steps.sort(unsigned_order(keys), keys, &sorted, &order);
-    Search search = {unsigned_order(keys), key_bytes, offsets.item_bytes, false, sorted.data, nullptr,
-                     offsets.data,         bounds,    line.count,         1,     {}};
-    search.layout.append({bounds, {{0, 0, offsets.strides[0]}}});
+    Search search = {unsigned_order(keys), key_bytes,     offsets.item_bytes, false, sorted.data, nullptr,
+                     offsets.data,         offsets.count, ids.count,          1,     {}};
+    search.layout.append({offsets.count, {{0, 0, offsets.strides[0]}}});
     steps.run(&Primitives::search, search);
   });
 }
+
+}  // namespace
+
+extern constexpr Operation kGroupBy = {
+    "group_by",
+    Operation::kWhole,
+    {input("ids", TS_HOLDS_INTEGERS)},
+    {option("num_groups", TS_OPTION_SIZE), kIndexDtype},
+    {indices("out.order", kFirstInput), indices("out.offsets", kFirstInput)},
+    declare,
+    run,
+};
 
 }  // namespace ts

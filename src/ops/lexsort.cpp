@@ -1,11 +1,11 @@
-// One stable sort for each key, from the least significant. Neighbouring keys of narrow integers share one.
+// lexsort: one stable sort for each key, from the least significant. Neighbouring keys of narrow integers are
+// packed into one word, and share a sort.
 #include <bit>
 #include <utility>
 #include <vector>
 
 #include "core/dtype.h"
-#include "core/overlap.h"
-#include "ops/ops.h"
+#include "ops/operation.h"
 #include "ops/rows.h"
 #include "ops/steps.h"
 
@@ -41,30 +41,18 @@ Tensor part_of(const Tensor& words, const Tensor& key, int offset) {
   return part;
 }
 
-}  // namespace
+void declare(Arguments& arguments) {
+  const Rows rows(arguments);
+  for (const Tensor& key : arguments.inputs())
+    arguments.sizes().require_shape(key.name, key.sizes(), rows.x.sizes());
+  arguments.declare_indices(0, rows.whole(arguments.optional_result(0)), rows.length);
+}
 
-void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& options,
-             const ts_context& context) {
-  const Tensor& first = keys.front();
-  const auto codec_of = [&](const Tensor& key) {
-    return make_codec(key.name, key.dtype, options.descending != 0, options.nan);
-  };
-  const bool flatten = options.axis == TS_AXIS_NONE;
-  const int axis = flatten ? 0 : resolve_axis(options.axis, first);
-  for (const Tensor& key : keys) {
-    codec_of(key);
-    require_same_device(key, first);
-    require_shape(key, first.sizes());
-    key.require_aligned();
-    require_disjoint(indices, key);
-  }
-  check_index_type(indices, flatten || first.rank == 0 ? first.count : first.shape[axis]);
-  check_result(indices, first, flatten);
-
-  Call call(context, first);
-  if (first.count == 0) return static_cast<void>(call.answer_query(0));
-  for (Tensor& key : keys) call.bind_input(key);
-  call.bind_result(indices);
+void run(Arguments& arguments, Call& call) {
+  const Rows rows(arguments);
+  if (rows.x.count == 0) return;
+  call.bind(arguments);
+  const std::span<Tensor> keys = arguments.inputs();
   std::vector<std::span<Tensor>> groups;
   int widest = 0;
   for (auto rest = keys; !rest.empty(); rest = rest.subspan(groups.back().size())) {
@@ -74,29 +62,29 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
   const size_t sorts = groups.size();
 
   compose(call, [&](Steps& steps) {
-    const Tensor result = indices.with_last_axis(axis);
+    const Tensor result = arguments.result(0).with_last_axis(rows.axis);
     const i64 length = result.row_length();
     const bool is_one_row = result.count == length;
     const auto scratch_if = [&](bool is_needed, ts_dtype dtype) {
       return steps.scratch(dtype, result, is_needed ? length : 0);
     };
     const auto rows_of = [&](const Tensor& key) {
-      return flatten ? steps.line(key) : key.with_last_axis(axis);
+      return rows.flatten ? steps.flattened(key) : key.with_last_axis(rows.axis);
     };
     Tensor words = scratch_if(sorts < keys.size(), unsigned_dtype(lesser(widest, 4)));
     const auto join = [&](std::span<const Tensor> group) {
-      if (group.size() == 1) return std::pair{codec_of(group[0]), rows_of(group[0])};
+      if (group.size() == 1) return std::pair{arguments.order_of(group[0]), rows_of(group[0])};
       words.item_bytes = bytes_of(group);
       words.dtype = unsigned_dtype(words.item_bytes);
       KeyCodec<u64> codec = unsigned_order(words);
       for (int offset = 0; const Tensor& key : group) {
         steps.copy(part_of(words, key, offset), rows_of(key));
-        codec.positive_flip |= codec_of(key).positive_flip << 8 * offset;
+        codec.positive_flip |= arguments.order_of(key).positive_flip << 8 * offset;
         offset += key.item_bytes;
       }
       return std::pair{codec, words};
     };
-    // The order takes turns between two tensors, and ends in the result.
+    // The order alternates between two tensors, and ends in the result.
     const Tensor spare = scratch_if(sorts > 1, result.dtype);
     const auto order_after = [&](size_t i) -> const Tensor& { return (sorts - i) % 2 == 1 ? result : spare; };
     Tensor gathered = scratch_if(sorts > 1, unsigned_dtype(widest));
@@ -111,8 +99,8 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
       gathered.item_bytes = key.item_bytes;
       steps.gather(key, order_after(i - 1), gathered);
       if (is_one_row) {
-        steps.sort_pairs(field_of(codec, 0, key.dtype.bits), steps.line(gathered),
-                         steps.line(order_after(i - 1)), steps.line(order_after(i)));
+        steps.sort_pairs(field_of(codec, 0, key.dtype.bits), steps.flattened(gathered),
+                         steps.flattened(order_after(i - 1)), steps.flattened(order_after(i)));
       } else {
         steps.sort(codec, gathered, nullptr, &moves);
         steps.gather(order_after(i - 1), moves, order_after(i));
@@ -120,5 +108,17 @@ void lexsort(std::span<Tensor> keys, Tensor& indices, const ts_sort_options& opt
     }
   });
 }
+
+}  // namespace
+
+extern constexpr Operation kLexsort = {
+    "lexsort",
+    Operation::kByRows,
+    {input("keys", TS_HOLDS_KEYS, TS_INPUT_LIST)},
+    {kAxis, kDescending, kNan, kIndexDtype},
+    {indices("out")},
+    declare,
+    run,
+};
 
 }  // namespace ts

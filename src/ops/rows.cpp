@@ -1,40 +1,65 @@
 #include "ops/rows.h"
 
-#include "core/dtype.h"
 #include "core/error.h"
-#include "core/overlap.h"
 
 namespace ts {
+namespace {
 
-void check_index_type(const Tensor& indices, i64 length) {
-  const bool is_signed = indices.dtype.code == TS_CODE_INT;
-  if (is_signed && indices.item_bytes == 8) return;
-  if (!is_integer(indices.dtype) || indices.item_bytes != 4) {
-    fail(TS_ERROR_TYPE, indices.name, " has type ", dtype_name(indices.dtype),
-         "; it must be int64, int32 or uint32");
-  }
-  if (length > i64{1} << (is_signed ? 31 : 32)) {
-    fail(TS_ERROR_VALUE, indices.name, " has type ", dtype_name(indices.dtype),
-         ", too narrow for an axis of ", length, " elements; use int64");
-  }
-}
-
-bool check_result(const Tensor& result, const Tensor& x, std::span<const i64> shape) {
-  require_same_device(result, x);
-  require_shape(result, shape);
-  result.require_aligned();
-  require_no_self_overlap(result);
-  return is_in_place(result, x);
-}
-
-bool check_result(const Tensor& result, const Tensor& x, bool flatten) {
-  // A 0-d tensor gives 0-d results on any axis; flattened, one element on one axis does as well.
-  const bool has_one_axis = flatten && (x.rank > 0 || result.rank > 0);
-  return check_result(result, x, has_one_axis ? std::span(&x.count, 1) : x.sizes());
-}
-
+// 0 for a tensor or an axis that is not there.
 i64 stride_of(const Tensor* tensor, int axis) {
-  return tensor != nullptr && axis < tensor->rank ? tensor->strides[axis] : 0;
+  return tensor != nullptr && axis >= 0 && axis < tensor->rank ? tensor->strides[axis] : 0;
+}
+
+void set_operands(SortRows& job, const KeyCodec<u64>& codec, const Tensor& x, i64 length,
+                  const Tensor* values, const Tensor* indices) {
+  job.codec = codec;
+  job.key_bytes = x.item_bytes;
+  job.index_bytes = indices != nullptr ? indices->item_bytes : 0;
+  job.input = x.data;
+  job.values = values != nullptr ? values->data : nullptr;
+  job.indices = indices != nullptr ? indices->data : nullptr;
+  job.length = length;
+  job.rows = x.count / greater<i64>(length, 1);
+  job.in_place = job.values == job.input || job.indices == job.input;
+  job.values_gapless = values != nullptr && values->is_gapless();
+  job.indices_gapless = indices != nullptr && indices->is_gapless();
+  job.scattered = false;
+}
+
+// An axis of size 1 has stride 0, which kernels would take for a row that is not dense.
+i64 step_of(const Tensor* tensor, int axis) {
+  return tensor != nullptr && (axis >= tensor->rank || tensor->shape[axis] == 1) ? 1
+                                                                                 : stride_of(tensor, axis);
+}
+
+}  // namespace
+
+Rows::Rows(Arguments& arguments)
+    : x(arguments.input(0)),
+      flatten(arguments.integer("axis") == TS_AXIS_NONE),
+      axis(flatten ? 0 : resolve_axis(arguments.integer("axis"), x)),
+      length(flatten || x.rank == 0 ? x.count : x.shape[axis]) {}
+
+Shape Rows::batch() const {
+  if (flatten || x.rank == 0) return {};
+  Shape shape = x.sizes();
+  shape.remove(axis);
+  return shape;
+}
+
+Shape Rows::resized(i64 size, const Tensor* given) const {
+  if (x.rank == 0 && size == 1 && (given == nullptr || given->rank == 0)) return {};
+  if (flatten || x.rank == 0) return {size};
+  Shape shape = x.sizes();
+  shape[axis] = size;
+  return shape;
+}
+
+void require_one_per_row(Arguments& arguments, const Tensor& numbers, const Shape& batch) {
+  if (arguments.sizes().differ(numbers.sizes(), batch)) {
+    fail(TS_ERROR_VALUE, numbers.name, " has shape ", shape_text(numbers.sizes()), "; it must be ",
+         shape_text(batch), ", with one value for each row of ", arguments.input(0).name);
+  }
 }
 
 Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int axis, int leader,
@@ -45,40 +70,39 @@ Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int a
   };
   Axis others[kMaxRank];
   int count = 0;
-  for (int other = 0; other < operands[0]->rank; ++other) {
-    if (other != axis) others[count++] = {operands[0]->shape[other], strides(other)};
+  for (int other = 0; other < operands[leader]->rank; ++other) {
+    if (other != axis) others[count++] = {operands[leader]->shape[other], strides(other)};
   }
   layout.append_in_memory_order(others, count, leader);
   return strides(axis);
 }
 
-void set_operands(SortRows& job, const Tensor& x, const Tensor* values, const Tensor* indices) {
-  job.key_bytes = x.item_bytes;
-  job.index_bytes = indices != nullptr ? indices->item_bytes : 0;
-  job.input = x.data;
-  job.values = values != nullptr ? values->data : nullptr;
-  job.indices = indices != nullptr ? indices->data : nullptr;
-  job.values_gapless = values != nullptr && values->is_gapless();
-  job.indices_gapless = indices != nullptr && indices->is_gapless();
-}
-
 SortRows last_axis_rows(const KeyCodec<u64>& codec, const Tensor& x, const Tensor* values,
                         const Tensor* indices) {
   const int last = x.rank - 1;
-  const auto step = [&](const Tensor* tensor) {
-    return tensor != nullptr && tensor->shape[last] == 1 ? 1 : stride_of(tensor, last);
-  };
   SortRows job;
-  job.codec = codec;
-  set_operands(job, x, values, indices);
-  job.length = x.row_length();
-  job.rows = x.count / greater<i64>(job.length, 1);
-  job.step = {{step(&x), step(values), step(indices)}};
-  job.in_place = job.values == job.input || job.indices == job.input;
-  job.scattered = false;
+  set_operands(job, codec, x, x.row_length(), values, indices);
+  job.step = {{step_of(&x, last), step_of(values, last), step_of(indices, last)}};
   for (int axis = last - 1; axis >= 0; --axis)
     job.layout.append(
         {x.shape[axis], {{x.strides[axis], stride_of(values, axis), stride_of(indices, axis)}}});
+  return job;
+}
+
+SortRows rows_along(const Rows& rows, const KeyCodec<u64>& codec, const Tensor* values,
+                    const Tensor* indices) {
+  SortRows job;
+  set_operands(job, codec, rows.x, rows.length, values, indices);
+  job.step = {{step_of(&rows.x, rows.axis), step_of(values, rows.axis), step_of(indices, rows.axis)}};
+  if (!rows.flatten) {
+    lay_out_rows({&rows.x, values, indices}, rows.axis,
+                 values != nullptr ? SortRows::kValues : SortRows::kIndices, job.layout);
+  } else if (rows.length > 1) {
+    job.layout = rows.x.walk();
+    job.step.of[SortRows::kInput] = job.layout.fastest().stride.of[0];
+    job.scattered = job.layout.rank > 1;
+    if (!job.scattered) job.layout.rank = 0;
+  }
   return job;
 }
 
@@ -87,6 +111,33 @@ SortRows one_row(const KeyCodec<u64>& codec, const Tensor& x, const Tensor& valu
   SortRows job = last_axis_rows(codec, x, &values, indices);
   job.in_place = in_place;
   return job;
+}
+
+// Axes of size 1 have stride 0, so they broadcast by themselves.
+Gather gather_along(int axis, const Tensor& x, const Tensor& indices, const Tensor& out) {
+  Gather job;
+  job.item_bytes = x.item_bytes;
+  job.index_type = {indices.item_bytes, indices.is_signed()};
+  job.source = x.data;
+  job.indices = indices.data;
+  job.out = out.data;
+  job.count = out.count;
+  const bool whole = axis == kNoAxis || x.rank == 0;
+  job.source_length = whole ? x.count : x.shape[axis];
+  job.source_step = stride_of(&x, whole ? 0 : axis);
+  Axis axes[kMaxRank];
+  for (int i = 0; i < out.rank; ++i)
+    axes[i] = {out.shape[i], {{whole || i == axis ? 0 : x.strides[i], indices.strides[i], out.strides[i]}}};
+  job.layout.append_in_memory_order(axes, out.rank, Gather::kOut);
+  return job;
+}
+
+Tensor reshaped(const Tensor& line, const Tensor& model) {
+  Tensor view = line;
+  static_cast<Axes&>(view) = model;
+  view.set_c_order();
+  for (int axis = 0; axis < view.rank; ++axis) view.strides[axis] *= line.strides[0];
+  return view;
 }
 
 }  // namespace ts

@@ -1,38 +1,56 @@
-// What the operations on rows share: checking their results, and describing the rows to a back end.
+// Turns tensors and an axis into the rows and strides that the primitives take.
 #pragma once
 
 #include <array>
 
-#include "backend/backend.h"
-#include "core/tensor.h"
+#include "backend/jobs.h"
+#include "ops/arguments.h"
 
 namespace ts {
 
-// Refuses a type that cannot number `length` elements.
-void check_index_type(const Tensor& indices, i64 length);
+// The option "axis" of the first input. A 0-d tensor is one row, and so is a flattened one.
+class Rows {
+ public:
+  explicit Rows(Arguments& arguments);
 
-// For a result of any shape. Returns whether it is `x` itself.
-bool check_result(const Tensor& result, const Tensor& x, std::span<const i64> shape);
-// For a result shaped like `x`, or like `x` flattened.
-bool check_result(const Tensor& result, const Tensor& x, bool flatten);
+  // The shape of one number for each row.
+  [[nodiscard]] Shape batch() const;
+  // The input's shape with rows of `size`. One element of a 0-d input stays 0-d, unless `given` has an axis.
+  [[nodiscard]] Shape resized(i64 size, const Tensor* given) const;
+  // The shape of a result with an element for each of the input's.
+  [[nodiscard]] Shape whole(const Tensor* given) const { return resized(length, flatten ? given : nullptr); }
 
-// 0 for a tensor or an axis that is not there.
-i64 stride_of(const Tensor* tensor, int axis);
+  const Tensor& x;
+  bool flatten;
+  int axis;
+  i64 length;
+};
+
+// `batch` is the shape of the first input's rows.
+void require_one_per_row(Arguments& arguments, const Tensor& numbers, const Shape& batch);
+
+inline constexpr int kNoAxis = -1;
 
 // Puts all axes but `axis` in `layout`, in the memory order of operand `leader`. Returns the steps along
-// `axis`.
+// `axis`. Operands but the first may be null.
 Offsets lay_out_rows(const std::array<const Tensor*, kOperands>& operands, int axis, int leader,
                      Layout& layout);
 
-// Sets the addresses and widths. Either result may be null.
-void set_operands(SortRows& job, const Tensor& x, const Tensor* values, const Tensor* indices);
-
-// For tensors of one rank, along their last axis. The rows are numbered in C order.
+// For tensors of one rank, along their last axis. The rows are numbered in C order. Either result may be
+// null.
 SortRows last_axis_rows(const KeyCodec<u64>& codec, const Tensor& x, const Tensor* values,
                         const Tensor* indices);
-
+// The same along any axis, with the rows in the order of the results' memory.
+SortRows rows_along(const Rows& rows, const KeyCodec<u64>& codec, const Tensor* values,
+                    const Tensor* indices);
 // For tensors of one axis.
 SortRows one_row(const KeyCodec<u64>& codec, const Tensor& x, const Tensor& values, const Tensor* indices,
                  bool in_place);
+
+// With kNoAxis, `x` has one axis, which all indices refer to.
+Gather gather_along(int axis, const Tensor& x, const Tensor& indices, const Tensor& out);
+
+// A tensor of one axis, seen in the shape of `model`.
+Tensor reshaped(const Tensor& line, const Tensor& model);
 
 }  // namespace ts

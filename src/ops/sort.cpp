@@ -1,73 +1,60 @@
-#include "core/dtype.h"
-#include "core/overlap.h"
-#include "ops/call.h"
-#include "ops/copy.h"
-#include "ops/ops.h"
+// sort, argsort and sort_with_indices.
+#include "ops/operation.h"
 #include "ops/rows.h"
+#include "ops/steps.h"
 
 namespace ts {
 namespace {
 
-void lower_flattened(const Tensor& x, const Tensor* values, const Tensor* indices, SortRows& job) {
-  job.layout = x.walk();
-  job.step = {{job.layout.fastest().stride.of[0], stride_of(values, 0), stride_of(indices, 0)}};
-  job.scattered = job.layout.rank > 1;
-  if (!job.scattered) job.layout.rank = 0;
+template <bool kValues, bool kIndices>
+void declare(Arguments& arguments) {
+  const Rows rows(arguments);
+  const Shape shape = rows.whole(arguments.optional_result(0));
+  if (kValues) arguments.declare_values(0, shape);
+  if (kIndices) arguments.declare_indices(kValues ? 1 : 0, shape, rows.length);
+}
+
+template <bool kValues, bool kIndices>
+void run(Arguments& arguments, Call& call) {
+  const Rows rows(arguments);
+  if (rows.x.count == 0) return;
+  if (!rows.flatten && call.runs_in_halves(arguments, rows.axis, run<kValues, kIndices>)) return;
+  call.bind(arguments);
+  const SortRows job = rows_along(rows, arguments.order_of(rows.x), kValues ? &arguments.result(0) : nullptr,
+                                  kIndices ? &arguments.results().back() : nullptr);
+  compose(call, [&](Steps& steps) { steps.sort(job); });
 }
 
 }  // namespace
 
-void sort(Tensor& x, Tensor* values, Tensor* indices, const ts_sort_options& options,
-          const ts_context& context) {
-  SortRows job;
-  job.codec = make_codec(x.name, x.dtype, options.descending != 0, options.nan);
-  x.require_aligned();
-  const bool flatten = options.axis == TS_AXIS_NONE;
-  const int axis = flatten ? 0 : resolve_axis(options.axis, x);
-  job.length = flatten || x.rank == 0 ? x.count : x.shape[axis];
-  job.in_place = false;
-  if (values != nullptr) {
-    require_same_dtype(*values, x);
-    job.in_place |= check_result(*values, x, flatten);
-  }
-  if (indices != nullptr) {
-    check_index_type(*indices, job.length);
-    job.in_place |= check_result(*indices, x, flatten);
-    if (values != nullptr) require_disjoint(*indices, *values);
-  }
+extern constexpr Operation kSort = {
+    "sort",
+    Operation::kByRows | Operation::kPermutes,
+    {input("x", TS_HOLDS_KEYS)},
+    {kAxis, kDescending, kNan},
+    {values_of(0, "out", kFirstInput)},
+    declare<true, false>,
+    run<true, false>,
+};
 
-  Call call(context, x);
-  if (x.count == 0) return static_cast<void>(call.answer_query(0));
-  const auto sort_half = [&](auto cut) {
-    Tensor parts[] = {cut(x), cut(values != nullptr ? *values : x), cut(indices != nullptr ? *indices : x)};
-    sort(parts[0], values != nullptr ? &parts[1] : nullptr, indices != nullptr ? &parts[2] : nullptr, options,
-         context);
-  };
-  if (!flatten && call.halves_trip(x, axis, sort_half)) return;
-  call.bind_input(x);
-  if (values != nullptr) call.bind_result(*values);
-  if (indices != nullptr) call.bind_result(*indices);
-  if (job.length == 1 && x.count > 1) {
-    if (call.answer_query(0)) return;
-    sort_lone_elements(x, values, indices, call);
-    return call.finish();
-  }
+extern constexpr Operation kArgsort = {
+    "argsort",
+    Operation::kByRows,
+    {input("x", TS_HOLDS_KEYS)},
+    {kAxis, kDescending, kNan, kIndexDtype},
+    {indices("out", kFirstInput)},
+    declare<false, true>,
+    run<false, true>,
+};
 
-  set_operands(job, x, values, indices);
-  job.rows = x.count / job.length;
-  job.scattered = false;
-  if (flatten) {
-    lower_flattened(x, values, indices, job);
-  } else {
-    job.step = lay_out_rows({&x, values, indices}, axis,
-                            values != nullptr ? SortRows::kValues : SortRows::kIndices, job.layout);
-  }
-  if (job.length == 1) job.step = {{1, 1, 1}};
-
-  const size_t workspace_bytes = call.backend().sort_rows_workspace(job, call.queue());
-  if (call.answer_query(workspace_bytes)) return;
-  call.backend().sort_rows(job, call.workspace(workspace_bytes), call.queue());
-  call.finish();
-}
+extern constexpr Operation kSortWithIndices = {
+    "sort_with_indices",
+    Operation::kByRows,
+    {input("x", TS_HOLDS_KEYS)},
+    {kAxis, kDescending, kNan, kIndexDtype},
+    {values_of(0, "out.values", kFirstInput), indices("out.indices", kFirstInput)},
+    declare<true, true>,
+    run<true, true>,
+};
 
 }  // namespace ts

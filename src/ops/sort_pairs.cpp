@@ -1,27 +1,26 @@
+// sort_keys and sort_pairs: a whole tensor as one sequence, ordered by a range of its keys' bits.
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/overlap.h"
-#include "ops/copy.h"
-#include "ops/ops.h"
+#include "ops/operation.h"
 #include "ops/rows.h"
 #include "ops/steps.h"
 
 namespace ts {
 namespace {
 
-FieldCodec<u64> make_field(const Tensor& keys, const ts_key_options& options) {
-  const KeyCodec<u64> codec = make_codec(keys.name, keys.dtype, options.descending != 0, options.nan);
+FieldCodec<u64> make_field(const Arguments& arguments, const Tensor& keys) {
   const int width = keys.dtype.bits;
-  const int end_bit = options.end_bit == TS_ALL_BITS ? width : options.end_bit;
-  if (options.begin_bit < 0 || options.begin_bit > end_bit || end_bit > width) {
-    fail(TS_ERROR_VALUE, "begin_bit is ", options.begin_bit, " and end_bit is ", end_bit, "; for ",
+  const i64 begin_bit = arguments.integer("begin_bit");
+  const i64 end_bit = arguments.integer("end_bit") == TS_ALL_BITS ? width : arguments.integer("end_bit");
+  if (begin_bit < 0 || begin_bit > end_bit || end_bit > width) {
+    fail(TS_ERROR_VALUE, "begin_bit is ", begin_bit, " and end_bit is ", end_bit, "; for ",
          dtype_name(keys.dtype), " keys they must satisfy 0 <= begin_bit <= end_bit <= ", width);
   }
-  return field_of(codec, options.begin_bit, end_bit);
+  return field_of(arguments.order_of(keys), static_cast<int>(begin_bit), static_cast<int>(end_bit));
 }
 
-void require_same_count(const Tensor& tensor, const Tensor& model) {
-  if (tensor.count != model.count) {
+void require_same_count(const Arguments& arguments, const Tensor& tensor, const Tensor& model) {
+  if (arguments.sizes().differ(tensor.count, model.count)) {
     fail(TS_ERROR_VALUE, tensor.name, " has ", tensor.count, " elements; it must have ", model.count,
          ", like ", model.name);
   }
@@ -56,44 +55,33 @@ class Line {
   bool copies_result_;
 };
 
-}  // namespace
-
-void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_out,
-                const ts_key_options& options, const ts_context& context) {
-  const FieldCodec<u64> field = make_field(keys, options);
-  require_same_count(keys_out, keys);
-  const bool keys_in_place = check_copies(keys_out, keys);
-  bool values_in_place = false;
-  keys.require_aligned();
-  keys_out.require_aligned();
-  if (values != nullptr) {
-    require_same_device(*values, keys);
-    require_same_count(*values, keys);
-    require_same_count(*values_out, *values);
-    values_in_place = check_copies(*values_out, *values);
-    require_disjoint(keys_out, *values);
-    require_disjoint(*values_out, keys);
-    require_disjoint(*values_out, keys_out);
+// Result i holds input i. A new one has one axis, and a given one any shape.
+void declare(Arguments& arguments) {
+  make_field(arguments, arguments.input(0));
+  for (int i = 0; const Tensor& input : arguments.inputs()) {
+    require_same_count(arguments, input, arguments.input(0));
+    const Tensor* given = arguments.optional_result(i);
+    if (given != nullptr) require_same_count(arguments, *given, input);
+    arguments.declare_values(
+        i++, given != nullptr ? given->sizes() : std::span(&input.count, input.rank > 0 ? 1 : 0));
   }
+}
 
-  Call call(context, keys);
-  if (keys.count == 0) return static_cast<void>(call.answer_query(0));
-  call.bind_input(keys);
-  call.bind_result(keys_out);
-  if (values != nullptr) {
-    call.bind_input(*values);
-    call.bind_result(*values_out);
-  }
+void run(Arguments& arguments, Call& call) {
+  const Tensor& keys = arguments.input(0);
+  if (keys.count == 0) return;
+  call.bind(arguments);
+  const FieldCodec<u64> field = make_field(arguments, keys);
   const bool is_whole_key = field.mask == ~u64{0} >> (64 - keys.dtype.bits);
   compose(call, [&](Steps& steps) {
-    const Line key_line(steps, keys, keys_out, keys_in_place);
-    if (values == nullptr) {
+    const Line key_line(steps, keys, arguments.result(0), arguments.overwrites(0));
+    if (arguments.inputs().size() == 1) {
       const SortRows row = one_row(field.whole, key_line.from, key_line.to, nullptr, key_line.is_in_place);
-      is_whole_key ? steps.run(&Primitives::sort_rows_workspace, &Primitives::sort_rows, row)
+      is_whole_key ? steps.sort(row)
                    : steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
                                SortPairs{field, nullptr, 0, row});
     } else {
-      const Line value_line(steps, *values, *values_out, values_in_place);
+      const Line value_line(steps, arguments.input(1), arguments.result(1), arguments.overwrites(1));
       const SortRows row = one_row(field.whole, key_line.from, key_line.to, &value_line.to,
                                    key_line.is_in_place || value_line.is_in_place);
       steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
@@ -103,5 +91,30 @@ void sort_pairs(Tensor& keys, Tensor* values, Tensor& keys_out, Tensor* values_o
     key_line.finish(steps);
   });
 }
+
+constexpr ts_option kBeginBit = option("begin_bit", TS_OPTION_INTEGER);
+constexpr ts_option kEndBit = option("end_bit", TS_OPTION_INTEGER, TS_ALL_BITS);
+
+}  // namespace
+
+extern constexpr Operation kSortKeys = {
+    "sort_keys",
+    Operation::kPermutes,
+    {input("keys", TS_HOLDS_KEYS)},
+    {kBeginBit, kEndBit, kDescending, kNan},
+    {values_of(0, "out", kFirstInput)},
+    declare,
+    run,
+};
+
+extern constexpr Operation kSortPairs = {
+    "sort_pairs",
+    Operation::kPermutes,
+    {input("keys", TS_HOLDS_KEYS), input("values", TS_HOLDS_ANYTHING)},
+    {kBeginBit, kEndBit, kDescending, kNan},
+    {values_of(0, "out.keys", kFirstInput), values_of(1, "out.values", kSecondInput)},
+    declare,
+    run,
+};
 
 }  // namespace ts

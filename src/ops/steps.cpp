@@ -1,19 +1,33 @@
 #include "ops/steps.h"
 
 #include "core/dtype.h"
-#include "ops/copy.h"
 #include "ops/rows.h"
 
 namespace ts {
+namespace {
 
-Steps::Steps(Call& call, void* workspace)
-    : call_(call),
+// A copy, or without `from` a fill with zeros. As a gather with no indices, it takes element 0 of an axis of
+// length 1, or else is out of range of an empty one.
+Gather copying(const void* from, void* to, int item_bytes, i64 count) {
+  Gather job = {};
+  job.item_bytes = item_bytes;
+  job.source = from != nullptr ? from : to;
+  job.out = to;
+  job.count = count;
+  job.source_length = from != nullptr ? 1 : 0;
+  return job;
+}
+
+}  // namespace
+
+Steps::Steps(const Steps& sizing, void* workspace)
+    : call_(sizing.call_),
       is_sizing_(false),
-      first_(round_up(reinterpret_cast<std::uintptr_t>(workspace), kAlignment)) {}
+      first_(round_up(reinterpret_cast<std::uintptr_t>(workspace), sizing.used_ > 0 ? kAlignment : 1)) {}
 
 size_t Steps::workspace_bytes() const {
-  const size_t bytes = greater(most_, used_);
-  return bytes == 0 ? 0 : bytes + kAlignment;
+  // Only scratch tensors need more alignment than every workspace has.
+  return greater(most_, used_) + (used_ > 0 ? kAlignment : 0);
 }
 
 Tensor Steps::scratch(ts_dtype dtype, const Tensor& model, i64 length) {
@@ -28,7 +42,7 @@ Tensor Steps::scratch(ts_dtype dtype, const Tensor& model, i64 length) {
   return made;
 }
 
-Tensor Steps::line(const Tensor& x) {
+Tensor Steps::flattened(const Tensor& x) {
   Tensor flat = x;
   if (flat.flatten()) return flat;
   flat = scratch(x.dtype, x);
@@ -39,14 +53,30 @@ Tensor Steps::line(const Tensor& x) {
 
 PerRow Steps::per_row(const Tensor* numbers) {
   if (numbers == nullptr) return {};
-  const Tensor flat = line(*numbers);
-  return {flat.data, flat.strides[0], {flat.item_bytes, flat.dtype.code == TS_CODE_INT}};
+  const Tensor flat = flattened(*numbers);
+  return {flat.data, flat.strides[0], {flat.item_bytes, flat.is_signed()}};
 }
 
 void Steps::sort(const KeyCodec<u64>& codec, const Tensor& x, const Tensor* values, const Tensor* indices) {
-  if (x.row_length() == 1 && x.count > 1)
-    return is_sizing_ ? void() : sort_lone_elements(x, values, indices, call_);
-  run(&Primitives::sort_rows_workspace, &Primitives::sort_rows, last_axis_rows(codec, x, values, indices));
+  sort(last_axis_rows(codec, x, values, indices));
+}
+
+void Steps::sort(const SortRows& job) {
+  if (job.length > 1 || job.rows == 1)
+    return run(&Primitives::sort_rows_workspace, &Primitives::sort_rows, job);
+  // Rows of one element are sorted already: their values are a copy, and their indices zeros.
+  const auto write = [&](int operand, const void* from, void* to, int item_bytes) {
+    Gather copy = copying(from, to, item_bytes, job.rows);
+    for (const Axis& axis : std::span(job.layout.axes, job.layout.rank))
+      copy.layout.append(
+          {axis.size, {{axis.stride.of[from != nullptr ? 0 : operand], 0, axis.stride.of[operand]}}});
+    run(&Primitives::gather, copy);
+  };
+  if (job.values != nullptr && job.values != job.input)
+    write(SortRows::kValues, job.input, job.values, job.key_bytes);
+  if (job.indices == nullptr || is_sizing_) return;
+  job.indices_gapless ? primitives().zero(job.indices, job.rows * job.index_bytes, queue())
+                      : write(SortRows::kIndices, nullptr, job.indices, job.index_bytes);
 }
 
 void Steps::sort_pairs(const FieldCodec<u64>& field, const Tensor& keys, const Tensor& payload,
@@ -56,11 +86,34 @@ void Steps::sort_pairs(const FieldCodec<u64>& field, const Tensor& keys, const T
 }
 
 void Steps::gather(const Tensor& x, const Tensor& indices, const Tensor& out) {
-  run(&Primitives::gather, lower_gather(x, indices, out, x.rank - 1));
+  run(&Primitives::gather, gather_along(x.rank - 1, x, indices, out));
 }
 
 void Steps::copy(const Tensor& to, const Tensor& from) {
-  if (!is_sizing_) ts::copy(to, from, call_);
+  Gather job = copying(from.data, to.data, to.item_bytes, to.count);
+  lay_out_rows({&from, nullptr, &to}, kNoAxis, Gather::kOut, job.layout);
+  run(&Primitives::gather, job);
+}
+
+void Steps::convert(const Tensor& to, const Tensor& from) {
+  if (same_dtype(to.dtype, from.dtype)) return copy(to, from);
+  Convert job = {make_number_format(from.name, from.dtype),
+                 make_number_format(to.name, to.dtype),
+                 from.data,
+                 to.data,
+                 to.count,
+                 {}};
+  lay_out_rows({&from, &to, nullptr}, kNoAxis, Convert::kOut, job.layout);
+  run(&Primitives::convert, job);
+}
+
+void Steps::fill_with_zeros(const Tensor& tensor) {
+  if (is_sizing_ || tensor.count == 0) return;
+  if (tensor.fills_extent())
+    return primitives().zero(tensor.data + tensor.extent().begin, tensor.extent().bytes(), queue());
+  Gather job = copying(nullptr, tensor.data, tensor.item_bytes, tensor.count);
+  lay_out_rows({&tensor, nullptr, &tensor}, kNoAxis, Gather::kOut, job.layout);
+  run(&Primitives::gather, job);
 }
 
 ts_dtype position_dtype(i64 length) {

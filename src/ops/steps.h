@@ -1,50 +1,58 @@
-// Operations made of several primitives. Each is written once, and run twice: first only to size its
-// workspace.
+// Runs a sequence of primitives with scratch tensors. The sequence is written once and run twice: first only
+// to size its workspace.
 #pragma once
 
 #include "ops/call.h"
 
 namespace ts {
 
-// Tensors have at least one axis, and the work is along the last.
+// Unless an axis is named, tensors have at least one, and the work is along the last.
 class Steps {
  public:
+  // For sizing.
   explicit Steps(Call& call) : call_(call) {}
-  Steps(Call& call, void* workspace);
+  // For running what was sized.
+  Steps(const Steps& sizing, void* workspace);
 
   [[nodiscard]] bool is_sizing() const { return is_sizing_; }
+  // Whether results of earlier steps are there to be read.
+  [[nodiscard]] bool has_data() const { return !is_sizing_ && !call_.is_query(); }
   [[nodiscard]] size_t workspace_bytes() const;
-  [[nodiscard]] Primitives& backend() const { return call_.backend(); }
-  [[nodiscard]] Device& device() const { return call_.device(); }
+  [[nodiscard]] Primitives& primitives() const { return call_.primitives(); }
   [[nodiscard]] const Queue& queue() const { return call_.queue(); }
 
   // In C order, with the rows of `model`.
   Tensor scratch(ts_dtype dtype, const Tensor& model, i64 length);
   Tensor scratch(ts_dtype dtype, const Tensor& model) { return scratch(dtype, model, model.row_length()); }
   // `x` as one axis: itself, or else a copy.
-  Tensor line(const Tensor& x);
+  Tensor flattened(const Tensor& x);
   PerRow per_row(const Tensor* numbers);
 
   template <class Job>
   void run(void (Primitives::*primitive)(const Job&, const Queue&), const Job& job) {
-    if (!is_sizing_) (backend().*primitive)(job, queue());
+    if (!is_sizing_) (primitives().*primitive)(job, queue());
   }
   template <class Job>
   void run(size_t (Primitives::*workspace)(const Job&, const Queue&) const,
            void (Primitives::*primitive)(const Job&, void*, const Queue&), const Job& job) {
-    if (!is_sizing_) return (backend().*primitive)(job, top(), queue());
-    most_ = greater(most_, used_ + (backend().*workspace)(job, queue()));
+    if (!is_sizing_) return (primitives().*primitive)(job, top(), queue());
+    most_ = greater(most_, used_ + (primitives().*workspace)(job, queue()));
   }
 
   // Either result may be null.
   void sort(const KeyCodec<u64>& codec, const Tensor& x, const Tensor* values, const Tensor* indices);
-  // Sorts one line of keys in place, and moves a payload with them.
+  void sort(const SortRows& job);
+  // Sorts one row of keys in place, and moves a payload with them.
   void sort_pairs(const FieldCodec<u64>& field, const Tensor& keys, const Tensor& payload, const Tensor& out);
   void gather(const Tensor& x, const Tensor& indices, const Tensor& out);
+  // Both have the same shape.
   void copy(const Tensor& to, const Tensor& from);
+  // The same between any two key types, except from a float to an integer.
+  void convert(const Tensor& to, const Tensor& from);
+  void fill_with_zeros(const Tensor& tensor);
 
  private:
-  // No two parts share a block of any device's binding alignment.
+  // No two scratch tensors share a block of any device's binding alignment.
   static constexpr size_t kAlignment = 256;
 
   [[nodiscard]] char* top() const { return reinterpret_cast<char*>(first_ + used_); }
@@ -56,15 +64,14 @@ class Steps {
   size_t most_ = 0;
 };
 
-// Calls `body` with Steps, and finishes the call.
+// Calls `body` with Steps, to size the workspace and then to run.
 template <class Body>
 void compose(Call& call, Body body) {
   Steps sizing(call);
   body(sizing);
-  if (call.answer_query(sizing.workspace_bytes())) return;
-  Steps steps(call, call.workspace(sizing.workspace_bytes()));
+  if (!call.reserve_workspace(sizing.workspace_bytes())) return;
+  Steps steps(sizing, call.workspace());
   body(steps);
-  call.finish();
 }
 
 // The narrowest index type that numbers `length` elements.

@@ -1,11 +1,7 @@
-// topk and kthvalue. A back end selects what it can, and a sort of that shortlist does the rest.
-#include <vector>
-
+// topk and kthvalue. A back end selects what it can, and a sort of those candidates does the rest.
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/overlap.h"
-#include "ops/ops.h"
-#include "ops/per_row.h"
+#include "ops/operation.h"
 #include "ops/rows.h"
 #include "ops/steps.h"
 #include "ops/validate.h"
@@ -13,8 +9,8 @@
 namespace ts {
 namespace {
 
-// A sort finds the k-th sooner than a selection of all before it, from here on in a row's later three
-// quarters.
+// From this rank on, and past a quarter of the row, sorting finds the k-th element sooner than selecting all
+// that come before it.
 constexpr i64 kMinRankBySort = 8;
 
 // Places `first` to `k` of each row's order.
@@ -38,11 +34,11 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
                 steps.per_row(lengths),
                 ranks.filler,
                 nullptr};
-  if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.backend().finds_kth(job, steps.queue()))
+  if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.primitives().finds_kth(job, steps.queue()))
     return steps.run(&Primitives::find_kth, job);
   const bool is_deep_in_row = ranks.first >= kMinRankBySort && ranks.k > length / 4;
   const Selection selection =
-      ranks.in_place || is_deep_in_row ? Selection::kNone : steps.backend().selection(job, steps.queue());
+      ranks.in_place || is_deep_in_row ? Selection::kNone : steps.primitives().selection(job, steps.queue());
   const bool is_enough =
       selection == Selection::kAnyOrder || (selection == Selection::kInIndexOrder && !ranks.sorted);
   if (is_enough && ranks.first == 0)
@@ -61,12 +57,13 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   }
 
   job.k = selection == Selection::kNone ? length : ranks.k;
-  const Tensor shortlist = steps.scratch(x.dtype, x, job.k);
-  const Tensor columns = steps.scratch(indices.dtype, shortlist);
-  const Tensor order = steps.scratch(position_dtype(job.k), shortlist);
+  const Tensor candidates = steps.scratch(x.dtype, x, job.k);
+  const Tensor columns = steps.scratch(indices.dtype, candidates);
+  const Tensor order = steps.scratch(position_dtype(job.k), candidates);
   // The slots that a short row leaves over must sort last, even after a NaN.
-  const Tensor keys = lengths == nullptr ? shortlist : steps.scratch(unsigned_dtype(x.item_bytes), shortlist);
-  job.row = last_axis_rows(ranks.codec, x, &shortlist, &columns);
+  const Tensor keys =
+      lengths == nullptr ? candidates : steps.scratch(unsigned_dtype(x.item_bytes), candidates);
+  job.row = last_axis_rows(ranks.codec, x, &candidates, &columns);
   job.sorted = false;
   job.keys = lengths == nullptr ? nullptr : keys.data;
   selection == Selection::kNone ? steps.run(&Primitives::select_all, job)
@@ -75,97 +72,98 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, const Tensor*
   steps.sort(lengths == nullptr ? ranks.codec : unsigned_order(keys), keys, sorts_values ? &values : nullptr,
              &order);
   const Tensor wanted = wanted_of(order);
-  if (!sorts_values) steps.gather(shortlist, wanted, values);
+  if (!sorts_values) steps.gather(candidates, wanted, values);
   steps.gather(columns, wanted, indices);
 }
 
-// The axis that an operation runs along, and the others.
-struct Rows {
-  Rows(const Tensor& x, int given_axis)
-      : flatten(given_axis == TS_AXIS_NONE),
-        axis(flatten ? 0 : resolve_axis(given_axis, x)),
-        length(flatten || x.rank == 0 ? x.count : x.shape[axis]) {
-    for (int other = 0; !flatten && other < x.rank; ++other) {
-      if (other != axis) batch.push_back(x.shape[other]);
-    }
+void require_k(const Arguments& arguments, const Rows& rows, i64 least) {
+  const i64 k = arguments.integer("k");
+  const SizeArithmetic& sizes = arguments.sizes();
+  if (!sizes.is_known(k)) return;
+  if (!sizes.is_known(rows.length)) {
+    if (k < least) fail(TS_ERROR_VALUE, "k is ", k, "; use ", least, " or more");
+  } else if (rows.length < least) {
+    fail(TS_ERROR_VALUE, "k is ", k, " but the axis is empty");
+  } else if (k < least || k > rows.length) {
+    fail(TS_ERROR_VALUE, "k is ", k, " but the axis has ", rows.length, " elements; use ", least, " to ",
+         rows.length);
   }
+}
 
-  void require_k(i64 k, i64 least) const {
-    if (length < least) fail(TS_ERROR_VALUE, "k is ", k, " but the axis is empty");
-    if (k < least || k > length)
-      fail(TS_ERROR_VALUE, "k is ", k, " but the axis has ", length, " elements; use ", least, " to ",
-           length);
-  }
+Tensor along_last_axis(const Rows& rows, Steps& steps) {
+  return rows.flatten ? steps.flattened(rows.x) : rows.x.with_last_axis(rows.axis);
+}
 
-  // Returns whether one is `x` itself.
-  [[nodiscard]] bool check_results(const Tensor& x, const Tensor& values, const Tensor& indices,
-                                   std::span<const i64> shape) const {
-    x.require_aligned();
-    require_same_dtype(values, x);
-    check_index_type(indices, length);
-    const bool overwrites = check_result(values, x, shape);
-    require_disjoint(indices, values);
-    return check_result(indices, x, shape) || overwrites;
-  }
+void declare_topk(Arguments& arguments) {
+  const Rows rows(arguments);
+  require_k(arguments, rows, 0);
+  const Shape shape = rows.resized(arguments.integer("k"), arguments.optional_result(0));
+  arguments.declare_values(0, shape);
+  arguments.declare_indices(1, shape, rows.length);
+  if (const Tensor* lengths = arguments.optional_input(1))
+    require_one_per_row(arguments, *lengths, rows.batch());
+}
 
-  Tensor along_last_axis(const Tensor& x, Steps& steps) const {
-    return flatten ? steps.line(x) : x.with_last_axis(axis);
-  }
+void run_topk(Arguments& arguments, Call& call) {
+  const Rows rows(arguments);
+  const Tensor* lengths = arguments.optional_input(1);
+  if (lengths != nullptr) validate(Validate::kLengths, *lengths, rows.length, call);
+  if (arguments.result(0).count == 0) return;
+  call.bind(arguments);
+  const NumberFormat format = make_number_format(rows.x.name, rows.x.dtype);
+  const Ranks ranks = {arguments.order_of(rows.x, "largest"),
+                       0,
+                       arguments.integer("k"),
+                       arguments.flag("sorted"),
+                       arguments.overwrites(0),
+                       arguments.flag("largest") ? format.lowest() : format.highest()};
+  const Tensor values = arguments.result(0).with_last_axis(rows.axis);
+  const Tensor indices = arguments.result(1).with_last_axis(rows.axis);
+  compose(call, [&](Steps& steps) {
+    take_ranks(steps, ranks, along_last_axis(rows, steps), lengths, values, indices);
+  });
+}
 
-  bool flatten;
-  int axis;
-  i64 length;
-  std::vector<i64> batch;
-};
+void declare_kthvalue(Arguments& arguments) {
+  const Rows rows(arguments);
+  require_k(arguments, rows, 1);
+  arguments.declare_values(0, rows.batch());
+  arguments.declare_indices(1, rows.batch(), rows.length);
+}
+
+void run_kthvalue(Arguments& arguments, Call& call) {
+  const Rows rows(arguments);
+  if (arguments.result(0).count == 0) return;
+  call.bind(arguments);
+  const i64 k = arguments.integer("k");
+  compose(call, [&](Steps& steps) {
+    take_ranks(steps, {arguments.order_of(rows.x), k - 1, k, true, arguments.overwrites(0)},
+               along_last_axis(rows, steps), nullptr, arguments.result(0).unsqueezed(),
+               arguments.result(1).unsqueezed());
+  });
+}
 
 }  // namespace
 
-void topk(Tensor& x, i64 k, Tensor* lengths, Tensor& values, Tensor& indices, const ts_topk_options& options,
-          const ts_context& context) {
-  const KeyCodec<u64> codec = make_codec(x.name, x.dtype, options.largest != 0, options.nan);
-  const Rows rows(x, options.axis);
-  rows.require_k(k, 0);
-  std::vector<i64> shape = rows.batch;
-  if (x.rank > 0 || values.rank > 0 || k == 0) shape.insert(shape.begin() + rows.axis, k);
-  const bool in_place = rows.check_results(x, values, indices, shape);
-  if (lengths != nullptr) {
-    require_integers(*lengths);
-    check_per_row(*lengths, x, rows.batch);
-    require_disjoint(values, *lengths);
-    require_disjoint(indices, *lengths);
-  }
+extern constexpr Operation kTopk = {
+    "topk",
+    Operation::kByRows,
+    {input("x", TS_HOLDS_KEYS), input("lengths", TS_HOLDS_INTEGERS, TS_INPUT_OPTIONAL | TS_INPUT_PER_ROW)},
+    {kAxis, option("k", TS_OPTION_SIZE, 1), option("largest", TS_OPTION_FLAG, 1),
+     option("sorted", TS_OPTION_FLAG, 1), kNan, kIndexDtype},
+    {values_of(0, "out.values", kFirstInput), indices("out.indices", kFirstInput)},
+    declare_topk,
+    run_topk,
+};
 
-  Call call(context, x);
-  if (lengths != nullptr) validate(Validate::kLengths, *lengths, rows.length, call);
-  if (values.count == 0) return static_cast<void>(call.answer_query(0));
-  call.bind_input(x);
-  if (lengths != nullptr) call.bind_input(*lengths);
-  call.bind_result(values);
-  call.bind_result(indices);
-  const NumberFormat format = make_number_format(x.name, x.dtype);
-  const u64 filler = options.largest != 0 ? format.lowest() : format.highest();
-  compose(call, [&](Steps& steps) {
-    take_ranks(steps, {codec, 0, k, options.sorted != 0, in_place, filler}, rows.along_last_axis(x, steps),
-               lengths, values.with_last_axis(rows.axis), indices.with_last_axis(rows.axis));
-  });
-}
-
-void kthvalue(Tensor& x, i64 k, Tensor& values, Tensor& indices, const ts_sort_options& options,
-              const ts_context& context) {
-  const KeyCodec<u64> codec = make_codec(x.name, x.dtype, options.descending != 0, options.nan);
-  const Rows rows(x, options.axis);
-  rows.require_k(k, 1);
-  const bool in_place = rows.check_results(x, values, indices, rows.batch);
-
-  Call call(context, x);
-  if (values.count == 0) return static_cast<void>(call.answer_query(0));
-  call.bind_input(x);
-  call.bind_result(values);
-  call.bind_result(indices);
-  compose(call, [&](Steps& steps) {
-    take_ranks(steps, {codec, k - 1, k, true, in_place}, rows.along_last_axis(x, steps), nullptr,
-               values.unsqueezed(), indices.unsqueezed());
-  });
-}
+extern constexpr Operation kKthvalue = {
+    "kthvalue",
+    Operation::kByRows,
+    {input("x", TS_HOLDS_KEYS)},
+    {kAxis, option("k", TS_OPTION_SIZE, 1), kDescending, kNan, kIndexDtype},
+    {values_of(0, "out.values", kFirstInput), indices("out.indices", kFirstInput)},
+    declare_kthvalue,
+    run_kthvalue,
+};
 
 }  // namespace ts

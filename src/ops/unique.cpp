@@ -1,41 +1,60 @@
-// A sort, then its runs.
-#include <array>
-
+// unique: a sort, and then run-length encoding.
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/overlap.h"
-#include "ops/copy.h"
-#include "ops/ops.h"
+#include "ops/operation.h"
 #include "ops/rows.h"
 #include "ops/steps.h"
 
 namespace ts {
 namespace {
 
-constexpr ts_dtype kInt64 = {TS_CODE_INT, 64, 1};
+enum Result { kValues, kIndex, kInverse, kCounts };
+// As the option "size": the results are as long as there are distinct elements.
+constexpr i64 kAnySize = INT32_MIN;
 
-void count_runs(Steps& steps, Runs& runs, const Tensor& sorted) {
+i64 most_distinct(const Tensor& x, const SizeArithmetic& sizes) {
+  return x.item_bytes <= 2 ? sizes.min(x.count, i64{1} << x.dtype.bits) : x.count;
+}
+
+void declare(Arguments& arguments) {
+  const Tensor& x = arguments.input(0);
+  const SizeArithmetic& sizes = arguments.sizes();
+  const i64 size = arguments.integer("size");
+  if (size < 0 && size != kAnySize && sizes.is_known(size))
+    fail(TS_ERROR_VALUE, "size is ", size, "; it must be 0 or more");
+  const bool is_wanted[] = {true, arguments.flag("return_index"), arguments.flag("return_inverse"),
+                            arguments.flag("return_counts")};
+  for (const Result result : {kValues, kIndex, kInverse, kCounts}) {
+    const Tensor* given = arguments.optional_result(result);
+    if (!is_wanted[result] && given != nullptr)
+      fail(TS_ERROR_VALUE, given->name, " is given but not asked for");
+    if (!is_wanted[result]) continue;
+    if (result != kInverse && given != nullptr) require_one_axis(*given);
+    const i64 length = size != kAnySize ? size : given != nullptr ? given->count : most_distinct(x, sizes);
+    const Shape shape = result == kInverse ? Shape(x.sizes()) : Shape{length};
+    result == kValues ? arguments.declare_values(result, shape)
+                      : arguments.declare_indices(result, shape, sizes.add(x.count, 1));
+    if (result != kInverse && size == kAnySize) arguments.declare_bound(result);
+  }
+}
+
+// Counts the runs that start in each tile, and sums those up.
+Runs count_runs(Steps& steps, const KeyCodec<u64>& codec, const Tensor& sorted) {
+  Runs runs = {};
+  runs.codec = codec;
+  runs.key_bytes = sorted.item_bytes;
+  runs.sorted = sorted.data;
+  runs.length = sorted.count;
   const Tensor by_tile = steps.scratch(kInt64, sorted, runs.tiles() + 1);
   runs.by_tile = reinterpret_cast<i64*>(by_tile.data);
   steps.run(&Primitives::count_runs, runs);
-  const Scan sums = {make_scan_rule(kInt64, kInt64, TS_SCAN_SUM),
-                     true,
-                     by_tile.data,
-                     by_tile.data,
-                     1,
-                     by_tile.count,
-                     {{1, 1}},
-                     {}};
-  steps.run(&Primitives::scan_workspace, &Primitives::scan, sums);
+  const ScanRule sum = make_scan_rule(kInt64, kInt64, TS_SCAN_SUM);
+  steps.run(&Primitives::scan_workspace, &Primitives::scan,
+            Scan{sum, true, by_tile.data, by_tile.data, 1, by_tile.count, {{1, 1}}, {}});
+  return runs;
 }
 
-// Waits for the device. While sizing, it answers the most there can be.
-i64 fetch_count(const Steps& steps, const Runs& runs) {
-  return steps.is_sizing() ? runs.length
-                           : steps.device().fetch({8, true}, runs.by_tile, runs.tiles(), steps.queue());
-}
-
-// Sorting the numbers by where their elements came from is quicker than scattering them there.
+// Sorting the run numbers by where their elements came from is quicker than scattering them there.
 void put_in_input_order(Steps& steps, const Tensor& order, const Tensor& numbers, const Tensor& inverse) {
   const FieldCodec<u64> field = field_of(unsigned_order(order), 0, index_bits(order.count));
   Tensor line = inverse;
@@ -44,71 +63,74 @@ void put_in_input_order(Steps& steps, const Tensor& order, const Tensor& numbers
   steps.copy(inverse, reshaped(numbers, inverse));
 }
 
-void check_results(const Tensor& x, const Tensor& values, const std::array<const Tensor*, 3>& others,
-                   const Tensor* inverse) {
-  require_same_dtype(values, x);
-  require_one_axis(values);
-  check_result(values, x, values.sizes());
-  for (const Tensor* result : others) {
-    if (result == nullptr) continue;
-    if (result != inverse) require_one_axis(*result);
-    check_index_type(*result, x.count + 1);
-    check_result(*result, x, result == inverse ? x.sizes() : result->sizes());
-    require_disjoint(*result, values);
-    for (const Tensor* other : others) {
-      if (other != nullptr && other != result) require_disjoint(*result, *other);
-    }
-  }
+// Fills a result of a fixed size from its first `count` elements. The rest repeat the first, or are zeros.
+void cut_or_pad(Steps& steps, const Tensor& result, const Tensor& found, i64 count, bool repeats_first) {
+  const i64 kept = lesser(count, result.count);
+  if (kept > 0) steps.copy(result.slice(0, 0, kept), found.slice(0, 0, kept));
+  if (kept == result.count) return;
+  const Tensor rest = result.slice(0, kept, result.count - kept);
+  repeats_first ? steps.copy(rest, found.slice(0, 0, 1)) : steps.fill_with_zeros(rest);
 }
 
-}  // namespace
-
-i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* counts,
-           const ts_context& context) {
-  const KeyCodec<u64> codec = make_codec(x.name, x.dtype, false, TS_NAN_LARGEST);
-  x.require_aligned();
-  check_results(x, values, {index, inverse, counts}, inverse);
-
-  Call call(context, x);
+void run(Arguments& arguments, Call& call) {
+  Tensor& x = arguments.input(0);
+  Tensor* const index = arguments.optional_result(kIndex);
+  Tensor* const inverse = arguments.optional_result(kInverse);
+  Tensor* const counts = arguments.optional_result(kCounts);
+  const bool has_fixed_size = arguments.integer("size") != kAnySize;
   call.device().require_waiting(call.queue().device);
-  if (x.count == 0) return static_cast<void>(call.answer_query(0)), 0;
-  call.bind_input(x);
-  if (inverse != nullptr) call.bind_result(*inverse);
-  const i64 most = x.item_bytes <= 2 ? lesser(x.count, i64{1} << x.dtype.bits) : x.count;
+  // Otherwise only the part of a result that is written is staged, once the count is known.
+  has_fixed_size ? call.bind(arguments) : call.bind_input(x);
+  if (!has_fixed_size && inverse != nullptr) call.bind_result(*inverse);
+  const i64 most = most_distinct(x, arguments.sizes());
+  const bool needs_order = index != nullptr || inverse != nullptr;
+  const bool needs_starts = index != nullptr || counts != nullptr;
   // Where no step needs the count, the device is not left idle for it.
-  const bool waits_last = !x.on_host() && index == nullptr && counts == nullptr && values.count >= most;
-  i64 found = 0;
+  const bool waits_last =
+      !x.on_host() && !needs_starts && !has_fixed_size && arguments.result(kValues).count >= most;
+
   compose(call, [&](Steps& steps) {
-    const Tensor line = steps.line(x);
-    const Tensor sorted = steps.scratch(x.dtype, line);
-    const auto scratch_for = [&](bool is_needed, ts_dtype dtype, i64 length) {
+    if (x.count == 0) {
+      for (const Tensor& result : arguments.results()) {
+        if (has_fixed_size) steps.fill_with_zeros(result);
+      }
+      return;
+    }
+    const Tensor line = steps.flattened(x);
+    const auto scratch_if = [&](bool is_needed, ts_dtype dtype, i64 length) {
       return steps.scratch(dtype, line, is_needed ? length : 0);
     };
-    const bool needs_order = index != nullptr || inverse != nullptr;
-    const bool needs_starts = index != nullptr || counts != nullptr;
+    const KeyCodec<u64> codec = make_codec(x.name, x.dtype, false, TS_NAN_LARGEST);
+    const Tensor sorted = steps.scratch(x.dtype, line);
     const Tensor order =
-        scratch_for(needs_order, index != nullptr ? index->dtype : position_dtype(x.count), x.count);
+        scratch_if(needs_order, index != nullptr ? index->dtype : position_dtype(x.count), x.count);
     steps.sort(codec, line, &sorted, needs_order ? &order : nullptr);
+    Runs runs = count_runs(steps, codec, sorted);
+    const auto fetch_count = [&] {
+      return steps.has_data() ? call.device().fetch({8, true}, runs.by_tile, runs.tiles(), call.queue())
+                              : most;
+    };
+    const i64 count = waits_last ? most : fetch_count();
 
-    Runs runs = {};
-    runs.codec = codec;
-    runs.key_bytes = x.item_bytes;
-    runs.sorted = sorted.data;
-    runs.length = x.count;
-    count_runs(steps, runs, sorted);
-    const i64 count = waits_last ? most : fetch_count(steps, runs);
-    for (Tensor* result : {&values, index, counts}) {
-      if (result == nullptr || steps.is_sizing()) continue;
-      if (result->count < count)
+    // Where the `count` elements of a result are written.
+    const auto destination = [&](Tensor& result) {
+      if (has_fixed_size) return steps.scratch(result.dtype, line, count);
+      if (!steps.has_data()) return result.slice(0, 0, lesser(count, result.count));
+      Tensor written = result.slice(0, 0, count);
+      call.bind_result(written);
+      return written;
+    };
+    for (const Tensor* result : {&arguments.result(kValues), index, counts}) {
+      if (result != nullptr && steps.has_data() && !has_fixed_size && result->count < count) {
         fail(TS_ERROR_VALUE, result->name, " has room for ", result->count, " elements; x has ", count,
              " distinct ones");
-      *result = result->slice(0, 0, count);
-      call.bind_result(*result);
+      }
     }
 
-    const Tensor starts = scratch_for(needs_starts, position_dtype(x.count), count + 1);
+    const Tensor values = destination(arguments.result(kValues));
+    const Tensor starts = scratch_if(needs_starts, position_dtype(x.count), count + 1);
     const Tensor numbers =
-        scratch_for(inverse != nullptr, inverse != nullptr ? inverse->dtype : kInt64, x.count);
+        scratch_if(inverse != nullptr, inverse != nullptr ? inverse->dtype : kInt64, x.count);
     runs.values = values.data;
     runs.values_step = values.strides[0];
     runs.starts = needs_starts ? starts.data : nullptr;
@@ -116,22 +138,42 @@ i64 unique(Tensor& x, Tensor& values, Tensor* index, Tensor* inverse, Tensor* co
     runs.numbers = inverse != nullptr ? numbers.data : nullptr;
     runs.number_bytes = numbers.item_bytes;
     steps.run(&Primitives::collect_runs, runs);
-    if (index != nullptr) steps.gather(order, starts.slice(0, 0, count), *index);
+    if (has_fixed_size) cut_or_pad(steps, arguments.result(kValues), values, count, true);
+    if (index != nullptr) {
+      const Tensor firsts = destination(*index);
+      steps.gather(order, starts.slice(0, 0, count), firsts);
+      if (has_fixed_size) cut_or_pad(steps, *index, firsts, count, true);
+    }
     if (counts != nullptr) {
+      const Tensor lengths = destination(*counts);
       steps.run(&Primitives::derive, Derive{Derive::kDifference,
                                             {starts.item_bytes, true},
-                                            counts->item_bytes,
+                                            lengths.item_bytes,
                                             starts.data,
                                             1,
-                                            counts->data,
-                                            counts->strides[0],
+                                            lengths.data,
+                                            lengths.strides[0],
                                             count,
                                             0});
+      if (has_fixed_size) cut_or_pad(steps, *counts, lengths, count, false);
     }
     if (inverse != nullptr) put_in_input_order(steps, order, numbers, *inverse);
-    found = waits_last ? fetch_count(steps, runs) : count;
+    if (steps.has_data()) arguments.length = waits_last ? fetch_count() : count;
   });
-  return found;
 }
+
+}  // namespace
+
+extern constexpr Operation kUnique = {
+    "unique",
+    Operation::kWhole,
+    {input("x", TS_HOLDS_KEYS)},
+    {option("return_index", TS_OPTION_FLAG), option("return_inverse", TS_OPTION_FLAG),
+     option("return_counts", TS_OPTION_FLAG), option("size", TS_OPTION_SIZE, kAnySize), kIndexDtype},
+    {values_of(0, "out.values", kFirstInput), indices("out.index", kFirstInput),
+     indices("out.inverse", kFirstInput), indices("out.counts", kFirstInput)},
+    declare,
+    run,
+};
 
 }  // namespace ts

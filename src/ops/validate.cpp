@@ -16,7 +16,7 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length) {
     if (numbers.strides[axis] == 0) numbers = numbers.slice(axis, 0, 1);
   }
   return {argument,
-          {numbers.item_bytes, numbers.dtype.code == TS_CODE_INT},
+          {numbers.item_bytes, numbers.is_signed()},
           numbers.data,
           numbers.count,
           are_indices ? -length : 0,
@@ -60,7 +60,7 @@ bool validate(Validate::Argument argument, const Tensor& numbers, i64 length, co
       fail(TS_ERROR_VALUE, "status is at ", context.status, "; its address must be a multiple of 4");
     owner.device.require_reachable("status", context.status, queue.device);
     owner.primitives.flag_bad(job, static_cast<u32*>(context.status), queue);
-  } else if (owner.device.can_wait(queue)) {
+  } else if (numbers.on_host() || (context.check != TS_CHECK_ASSERT && owner.device.can_wait(queue))) {
     if (const std::optional<i64> bad = owner.primitives.find_bad(job, queue)) refuse(job, *bad, owner, queue);
   } else if (argument == Validate::kIndices && owner.primitives.gather_can_assert()) {
     return true;

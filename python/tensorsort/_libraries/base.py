@@ -52,9 +52,10 @@ class Array(ABC):
     def address(self) -> int:
         return int(self.operand[0])
 
-    def needs_gradient(self) -> bool:
-        """Whether a result that holds this array's values must be differentiable."""
-        return False
+    @staticmethod
+    def operators_for(value: Any) -> str | None:
+        """Return the module that must take a call on `value`, if its framework traces or differentiates it."""
+        return None
 
     def borrowed_span(self) -> tuple[int, int] | None:
         """Return the span of host memory that its library did not allocate, which may be a mapped file."""
@@ -63,10 +64,6 @@ class Array(ABC):
         return (
             byte_span(address, shape, [step * size for step in strides], size) if device_type == CPU else None
         )
-
-    def transposed(self) -> "Array":
-        """Return a new matrix as column-major."""
-        return type(self)(self.value.T, "out")
 
     def head(self, count: int) -> "Array":
         """Return the first elements of a new array of one axis. Few are copied, so that the rest is freed."""

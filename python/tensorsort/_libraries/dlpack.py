@@ -28,6 +28,12 @@ class DLPackArray:
         self.shape: Shape = operand[2]
         self.dtype = _dtypes.name_of(operand[1])
 
+    @property
+    def T(self) -> "DLPackArray":  # noqa: N802
+        """The same memory with its axes reversed."""
+        address, code, shape, strides, *device = self._operand
+        return DLPackArray(self._owner, (address, code, shape[::-1], strides[::-1], *device), self._stream)
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._device
 
@@ -120,11 +126,6 @@ class ForeignArray(Array):
         strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         result._describe((address, code, tuple(shape), strides, *self.operand[4:]))
         return result
-
-    def transposed(self) -> Array:
-        address, code, shape, strides, *device = self.operand
-        self._describe((address, code, shape[::-1], strides[::-1], *device))
-        return self
 
     def head(self, count: int) -> Array:
         """There is no library to copy with, so all the memory stays."""

@@ -1,4 +1,4 @@
-"""JAX arrays, outside `jit`.
+"""JAX arrays that are on one device, and not traced.
 
 On a GPU the work goes on the stream from which JAX takes DLPack arrays, so JAX orders later work after it.
 """
@@ -34,11 +34,14 @@ class JaxArray(ForeignArray):
 
     _like: Any  # The input itself, or the one that a result was allocated beside.
 
+    @staticmethod
+    def operators_for(value: Any) -> str | None:
+        is_plain = not isinstance(value, jax.core.Tracer) and len(value.devices()) == 1
+        return None if is_plain else "tensorsort._jax.calls"
+
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
-        if isinstance(value, jax.core.Tracer):
-            raise TypeError(f"{argument} is a JAX tracer; under jit, vmap and grad, use tensorsort.jax")
-        if len(value.devices()) != 1:
-            raise ValueError(f"{argument} is spread over {len(value.devices())} devices; it must be on one")
+        if self.operators_for(value):
+            raise TypeError(f"{argument} is a traced or sharded JAX array, which has no memory of its own")
         (device,) = value.devices()
         if stream is None and device.platform == "gpu":
             stream = device.get_stream_for_external_ready_events()
@@ -58,10 +61,6 @@ class JaxArray(ForeignArray):
         result = cast(JaxArray, super().empty(shape, dtype))
         result._like = self._like
         return result
-
-    def transposed(self) -> Array:
-        """JAX arrays have no memory order that a caller can see."""
-        return self
 
     def open_for_writing(self, argument: str) -> None:
         raise TypeError(f"{argument} is a JAX array, which cannot be changed; use the returned result")

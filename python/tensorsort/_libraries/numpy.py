@@ -31,7 +31,7 @@ def _is_plain(array: NDArray[Any]) -> bool:
     return array.flags.aligned and array.dtype.isnative and all(step % size == 0 for step in array.strides)
 
 
-def _as_array(value: Any, argument: str) -> NDArray[Any]:
+def as_array(value: Any, argument: str) -> NDArray[Any]:
     array = to_numpy(value, argument)
     if array.dtype.hasobject:
         origin = "" if isinstance(value, np.ndarray) else f" (from {type(value).__name__})"
@@ -46,7 +46,7 @@ class NumpyArray(Array):
 
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
         array = (
-            value if type(value) is np.ndarray and not value.dtype.hasobject else _as_array(value, argument)
+            value if type(value) is np.ndarray and not value.dtype.hasobject else as_array(value, argument)
         )
         self.value = value if isinstance(value, np.ndarray) else array
         self.dtype, code, is_simple = _describe(array.dtype, argument)

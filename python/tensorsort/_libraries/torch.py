@@ -4,9 +4,11 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch.autograd.forward_ad import unpack_dual
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
 
-from tensorsort import _dtypes
+from tensorsort import _dtypes, _native
 from tensorsort._libraries.base import CPU, CUDA, ROCM, Array, Shape
 
 _GPU = ROCM if torch.version.hip else CUDA
@@ -16,14 +18,42 @@ _current_stream = getattr(
 )
 
 
+# One of these returns something true while a transform, a dispatch mode or a tracer is active.
+_OBSERVERS = (
+    torch._C._are_functorch_transforms_active,
+    torch._C._len_torch_dispatch_stack,
+    torch._C._is_tracing,
+)
+
+# PyTorch has had this as a capsule since 2.10.
+if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+    _DTYPES = {code: getattr(torch, name) for name, code in _dtypes.KEYS.items()}
+    _native.define_torch(torch.Tensor.__dlpack_c_exchange_api__, _DTYPES, _OBSERVERS)
+
+
+def needs_gradient(tensor: Any) -> bool:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
 @cache
-def _describe(dtype: Any) -> tuple[str, int]:
+def describe_dtype(dtype: Any) -> tuple[str, int]:
     name = str(dtype).removeprefix("torch.")
     return name, _dtypes.code_of("a tensor", name, dtype.itemsize)
 
 
 class TorchArray(Array):
     __slots__ = ("_resolved",)
+
+    @staticmethod
+    def operators_for(value: Any) -> str | None:
+        is_observed = any(observer() for observer in _OBSERVERS) or needs_gradient(value)
+        return (
+            "tensorsort._torch.calls"
+            if is_observed or isinstance(value, FakeTensor | FunctionalTensor)
+            else None
+        )
 
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
         if value.layout is not torch.strided or value.is_nested or value.is_quantized:
@@ -39,12 +69,10 @@ class TorchArray(Array):
         try:
             self._describe(self._resolved)
         except RuntimeError as error:
-            raise TypeError(
-                f"{argument} has no memory of its own; under vmap or grad, use tensorsort.torch ({error})"
-            ) from None
+            raise TypeError(f"{argument} has no memory of its own ({error})") from None
 
     def _describe(self, tensor: Any) -> None:
-        self.dtype, code = _describe(tensor.dtype)
+        self.dtype, code = describe_dtype(tensor.dtype)
         self.shape = tensor.shape
         index = tensor.get_device()
         device = (CPU, 0) if index < 0 else (_GPU, index)
@@ -58,14 +86,6 @@ class TorchArray(Array):
         )
         result._describe(result.value)
         return result
-
-    def needs_gradient(self) -> bool:
-        if self.value.requires_grad and torch.is_grad_enabled():
-            return True
-        try:
-            return unpack_dual(self.value).tangent is not None
-        except RuntimeError:  # This is one of PyTorch's own kernels, and autograd has the derivative in hand.
-            return False
 
     def borrowed_span(self) -> tuple[int, int] | None:
         is_own = self.value.is_cuda or (
@@ -85,7 +105,7 @@ class TorchArray(Array):
     def open_for_writing(self, argument: str) -> None:
         if self._resolved is not self.value:
             raise ValueError(f"{argument} is a lazily negated or conjugated view; pass a plain tensor")
-        if self.needs_gradient():
+        if needs_gradient(self.value):
             raise ValueError(
                 f"{argument} requires grad, and this write would be hidden from autograd; detach it"
             )

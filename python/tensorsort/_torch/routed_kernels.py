@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 
 import tensorsort as ts
-from tensorsort import _dtypes
+from tensorsort import _dtypes, _native
+from tensorsort._adapted import Call
+from tensorsort._torch.operators import run_kernel
 
-Pair = tuple[Tensor, Tensor]
+Pair = tuple[Tensor, ...]
 aten = torch.ops.aten
 
 _DTYPES = {getattr(torch, name) for name in _dtypes.KEYS}
@@ -37,24 +39,25 @@ def _length(x: Tensor, dim: int) -> int:
 def _sort(x: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Pair | None:
     if _length(x, dim) < 0:
         return None
+    name, options = "sort_with_indices", (dim, descending, "largest", None)
+    if x.is_contiguous() and 1 not in x.shape:
+        return run_kernel(name, (x,), options)
+    # PyTorch's results have the input's strides, and programs take views that rely on them.
     x = x.detach()
-    # PyTorch's results have the input's order in memory, and programs take views that rely on it.
     out = torch.empty_like(x), torch.empty_like(x, dtype=torch.int64)
-    ts.sort_with_indices(x, dim, descending=descending, out=out)
-    return out
+    return _native.call_adapted(name, (x,), options, None, None, True, out, Call(name, (x,)))
 
 
 def _topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Pair | None:
     if not 0 <= k <= _length(x, dim):
         return None
-    values, indices = ts.topk(x.detach(), k, dim, largest=largest, sorted=sorted)
-    return values, indices
+    return run_kernel("topk", (x, None), (dim, k, largest, sorted, "largest", None))
 
 
 def _kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Pair | None:
     if not 1 <= k <= _length(x, dim):
         return None
-    values, indices = ts.kthvalue(x.detach(), k, dim)
+    values, indices = run_kernel("kthvalue", (x,), (dim, k, False, "largest", None))
     return (values.unsqueeze_(dim), indices.unsqueeze_(dim)) if keepdim else (values, indices)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch._dynamo.eval_frame import skip_code
 
-from tensorsort import _torch_recomputation as recomputation
-from tensorsort._torch_compile import block_boundary, discard_earlier_graphs, specialize_graphs
-from tensorsort._torch_kernels import Override
+from tensorsort._torch import recomputation
+from tensorsort._torch.routed_graphs import block_boundary, discard_earlier_graphs, specialize_graphs
+from tensorsort._torch.routed_kernels import Override
 
 
 class _Block:

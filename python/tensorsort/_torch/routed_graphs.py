@@ -18,7 +18,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tensorsort._torch_kernels import KERNELS, aten, into, serves
+from tensorsort._torch.routed_kernels import KERNELS, aten, into, serves
 
 _NAMES = ("sort", "argsort", "msort", "topk", "kthvalue", "quantile", "nanquantile")
 _library = torch.library.Library("tensorsort", "FRAGMENT")

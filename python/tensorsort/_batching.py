@@ -1,0 +1,49 @@
+"""`vmap` of any operation, for PyTorch and JAX alike."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorsort import _operations
+from tensorsort._operations import Operation, ResultType
+
+Run = Callable[[list[Any], Sequence[Any]], list[Any]]
+
+
+def batch_first(
+    xp: Any, operation: Operation, inputs: Sequence[Any], axes: Sequence[Any], size: Any
+) -> list[Any]:
+    """Give each input a leading axis for the batch. `xp` is `torch` or `jax.numpy`."""
+
+    def moved(number: int, x: Any, axis: int | None) -> Any:
+        if axis is not None:
+            return xp.moveaxis(x, axis, 0)
+        broadcasts = operation.input(number).flags & _operations.BROADCASTS
+        return xp.broadcast_to(x, (1 if broadcasts else size, *x.shape))
+
+    return [x if x is None else moved(i, x, axes[i]) for i, x in enumerate(inputs)]
+
+
+def as_more_rows(
+    run: Run, operation: Operation, inputs: list[Any], options: Sequence[Any], types: list[ResultType]
+) -> list[Any]:
+    """Run an operation that works by rows once for a whole batch. `types` are the results of one example."""
+    rank = inputs[0].ndim - 1
+    is_one_row = rank <= 1 or _operations.UNSET in operation.axes(options)
+
+    def shaped(number: int, x: Any) -> Any:
+        size, *shape = x.shape
+        if operation.input(number).flags & _operations.PER_ROW:
+            # Broadcasting aligns the last axes, so the batch must be as far from them as in the first input.
+            return x.reshape(
+                size, *([] if is_one_row else ([1] * (rank - 1 - len(shape)) + shape)[: rank - 1])
+            )
+        return x.reshape(size, math.prod(shape)) if is_one_row and len(shape) != 1 else x
+
+    options = operation.replaced(
+        options, _operations.AXIS, lambda axis: -1 if is_one_row else axis + (axis >= 0)
+    )
+    results = run([x if x is None else shaped(i, x) for i, x in enumerate(inputs)], options)
+    return [
+        result.reshape((result.shape[0], *kind.shape)) for result, kind in zip(results, types, strict=True)
+    ]

@@ -1,0 +1,141 @@
+"""The derivative of each operation that values flow through, for PyTorch and JAX alike.
+
+Once its indices are known, an operation is linear in the values. `linear_map` names that map, from the first
+input to the first result, and each framework supplies the maps in its own operations. An operation that does not
+return the indices it needs is first `rewritten` with one that does.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from tensorsort._operations import OPERATIONS, UNSET
+
+_SUM, _MAX = 0, 2
+
+
+class Framework(Protocol):
+    xp: Any  # `torch` or `jax.numpy`
+
+    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any]) -> list[Any]:
+        """Call an operation without checking its indices."""
+
+    def detached(self, x: Any) -> Any: ...
+
+    def as_integers(self, x: Any) -> Any:
+        """Convert to the type that the framework indexes with."""
+
+    def widened(self, x: Any) -> Any:
+        """Convert floats to a type that the framework has all kernels for."""
+
+    def positions(self, count: Any, beside: Any) -> Any:
+        """Return 0, 1, 2, ... on the device of `beside`."""
+
+
+class Gather(NamedTuple):
+    """The elements at `indices` along an axis, or zero where `valid` is false. The other axes broadcast."""
+
+    axis: int | None  # None flattens the input.
+    repeats: bool  # Whether an index may be in a row twice.
+    indices: Any
+    valid: Any = None
+
+
+class Mask(NamedTuple):
+    valid: Any
+
+
+class CumulativeSum(NamedTuple):
+    axis: int | None
+    exclusive: bool
+
+
+class DiagEmbed(NamedTuple):
+    k: int
+
+
+class Diagonal(NamedTuple):
+    k: int
+    axis1: int
+    axis2: int
+
+
+LinearMap = Gather | Mask | CumulativeSum | DiagEmbed | Diagonal
+
+
+def rewritten(
+    framework: Framework, name: str, inputs: Sequence[Any], options: Sequence[Any]
+) -> list[Any] | None:
+    """Return the results by way of other operations, or None if this one has a linear map."""
+    if name == "sort":
+        return framework.run("sort_with_indices", inputs, (*options, 0))[:1]
+    if name == "unique" and not options[0]:
+        values, _, *others = framework.run(name, inputs, (True, *options[1:]))
+        return [values, *others]
+    if name in ("sort_keys", "sort_pairs"):
+        keys = framework.detached(inputs[0])
+        _, order = framework.run(
+            "sort_pairs", (keys, framework.positions(math.prod(keys.shape), keys)), options
+        )
+        taken = [framework.run("take_along_axis", (x, order), (UNSET,))[0] for x in inputs]
+        return [one if x.ndim else one.reshape(()) for x, one in zip(inputs, taken, strict=True)]
+    return None
+
+
+def linear_map(
+    framework: Framework, name: str, inputs: Sequence[Any], options: Sequence[Any], results: Sequence[Any]
+) -> LinearMap:
+    x, named = inputs[0], OPERATIONS[name].named(options)
+    axis = None if x.ndim == 0 or named.get("axis", UNSET) == UNSET else named["axis"] % x.ndim
+
+    def gather(indices: Any, repeats: bool = False, may_miss: bool = False, wraps: bool = False) -> Gather:
+        """With `may_miss`, an index may be out of range. With `wraps`, a negative one counts from the end."""
+        indices = framework.as_integers(indices)
+        if axis is None:
+            indices = indices.reshape(-1)
+        elif indices.ndim < x.ndim:
+            indices = indices.reshape((*indices.shape[:axis], 1, *indices.shape[axis:]))
+        if not may_miss:
+            return Gather(axis, repeats, indices)
+        length = math.prod(x.shape) if axis is None else x.shape[axis]
+        if wraps:
+            indices = framework.xp.where(indices < 0, indices + length, indices)
+        valid = (indices >= 0) & (indices < length)
+        return Gather(axis, True, indices * valid, valid)
+
+    if name in ("sort_with_indices", "kthvalue", "segmented_sort"):
+        return gather(results[1])
+    if name == "topk":
+        return gather(results[1], may_miss=inputs[1] is not None)
+    if name == "unique":
+        return gather(results[1], repeats=named["size"] != UNSET)
+    if name == "take_along_axis":
+        return gather(inputs[1], may_miss=True, wraps="uint" not in str(inputs[1].dtype))
+    if name == "filter_logits":
+        return Mask(framework.widened(results[0]) > -math.inf)
+    if name == "scan" and named["op"] == _SUM:
+        return CumulativeSum(axis, bool(named["exclusive"]))
+    if name == "scan":
+        places = _last_changes(framework, results[0], axis) - int(named["exclusive"])
+        return gather(places, repeats=True, may_miss=bool(named["exclusive"]))
+    if name == "diag_embed" or (name == "diag" and x.ndim == 1):
+        return DiagEmbed(named["k"])
+    if name in ("diag", "diagonal"):
+        return Diagonal(named["k"], named.get("axis1", 0) % x.ndim, named.get("axis2", 1) % x.ndim)
+    raise NotImplementedError(f"{name} has no derivative")
+
+
+def _last_changes(framework: Framework, extremes: Any, axis: int | None) -> Any:
+    """A running minimum or maximum is the element at which it last changed."""
+    xp = framework.xp
+    rows = (
+        framework.widened(extremes).reshape(-1)
+        if axis is None
+        else xp.moveaxis(framework.widened(extremes), axis, -1)
+    )
+    earlier = xp.roll(rows, 1, -1)
+    changes = (rows != earlier) & ~xp.isnan(earlier)
+    (places,) = framework.run(
+        "scan", (changes * framework.positions(rows.shape[-1], rows),), (-1, _MAX, False, 0)
+    )
+    return xp.moveaxis(places, -1, axis or 0)

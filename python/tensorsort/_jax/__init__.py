@@ -1,0 +1,1 @@
+"""Every operation as a JAX primitive."""

@@ -1,0 +1,1 @@
+"""Every operation as a PyTorch operator, and the routing of PyTorch's own sorts."""

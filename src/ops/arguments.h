@@ -1,0 +1,79 @@
+// One call's tensors and options, checked against its operation's description.
+#pragma once
+
+#include <vector>
+
+#include "core/ordered_key.h"
+#include "core/shape.h"
+#include "core/tensor.h"
+#include "tensorsort/generic.h"
+
+namespace ts {
+
+class Arguments {
+ public:
+  // With `types`, the results are only asked for: they may be missing, and go there.
+  Arguments(const ts_operation& operation, const ts_arguments& given, ts_result_type* types);
+  // The same options, on `size` places of an axis of every tensor.
+  Arguments(const Arguments& whole, int axis, i64 first, i64 size);
+  Arguments(const Arguments&) = delete;
+  Arguments& operator=(const Arguments&) = delete;
+
+  // The inputs, and then the results, that are there.
+  [[nodiscard]] std::span<Tensor> inputs() { return std::span(tensors_).first(input_count_); }
+  [[nodiscard]] std::span<Tensor> results() { return std::span(tensors_).subspan(input_count_); }
+  // By their place in the description.
+  [[nodiscard]] Tensor& input(int number) { return *optional_input(number); }
+  [[nodiscard]] Tensor& result(int number) { return *optional_result(number); }
+  [[nodiscard]] Tensor* optional_input(int number) { return find(input_places_[number]); }
+  [[nodiscard]] Tensor* optional_result(int number) { return find(result_places_[number]); }
+
+  [[nodiscard]] i64 integer(const char* option) const { return value(option).integer; }
+  [[nodiscard]] double real(const char* option) const { return value(option).real; }
+  [[nodiscard]] bool flag(const char* option) const { return integer(option) != 0; }
+  // The order of `keys` under the option "nan" and that for the direction.
+  [[nodiscard]] KeyCodec<u64> order_of(const Tensor& keys, const char* direction = "descending") const;
+  [[nodiscard]] const SizeArithmetic& sizes() const { return sizes_; }
+
+  // Each gives a result's shape. Its type is that of its source, an index type that can number `length`
+  // things, or else the option "dtype" or `usual`. A given result may choose among those that are valid.
+  void declare_values(int number, const Shape& shape);
+  void declare_indices(int number, const Shape& shape, i64 length);
+  ts_dtype declare_computed(int number, const Shape& shape, ts_dtype usual);
+  // Marks a declared result's one axis as only having room enough.
+  void declare_bound(int number);
+
+  // Refuses tensors on different devices, misaligned ones, and results that overlap what they may not.
+  void check_memory();
+  [[nodiscard]] bool overwrites(int result, int input) const {
+    return (overwritten_[result] >> input & 1) != 0;
+  }
+  [[nodiscard]] bool overwrites(int input) const;
+
+  i64 length = 0;  // Of the results whose shape is only a bound.
+
+ private:
+  static constexpr int kAbsent = -1;
+
+  Tensor* find(int place) { return place == kAbsent ? nullptr : &tensors_[place]; }
+  [[nodiscard]] const ts_value& value(const char* option) const;
+  [[nodiscard]] const ts_input& description_of(int input) const;
+  int add(const char* name, const ts_tensor* given);
+  void read_inputs(const ts_arguments& given);
+  void read_options(const ts_arguments& given);
+  ts_dtype chosen_dtype(int number, const char* option, ts_dtype usual);
+  void declare(int number, const Shape& shape, ts_dtype dtype);
+
+  const ts_operation& operation_;
+  ts_result_type* types_;
+  SizeArithmetic sizes_;
+  std::vector<Tensor> tensors_;
+  std::vector<std::string> list_names_;
+  size_t input_count_ = 0;
+  int input_places_[TS_MAX_INPUTS];
+  int result_places_[TS_MAX_RESULTS];
+  int overwritten_[TS_MAX_RESULTS] = {};  // A bit for each input that a result is.
+  ts_value options_[TS_MAX_OPTIONS];
+};
+
+}  // namespace ts
