@@ -57,7 +57,7 @@ add_conformance(metal metal)
 
 add_executable(hosted
   hosted/allocation_test.cpp hosted/heap.cpp hosted/interference_test.cpp hosted/jobs.cpp hosted/process_test.cpp hosted/quota_test.cpp
-  ${PROJECT_SOURCE_DIR}/src/backend/cpu/machine.cpp)
+  ${PROJECT_SOURCE_DIR}/src/backend/cpu/runtime/machine.cpp)
 target_include_directories(hosted PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(hosted PRIVATE test_support)
 

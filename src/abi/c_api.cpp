@@ -4,7 +4,7 @@
 
 #include "abi/aliases.h"
 #include "abi/guard.h"
-#include "backend/cpu/threads.h"
+#include "backend/cpu/runtime/threads.h"
 #include "backend/registry.h"
 #include "core/error.h"
 #include "ops/ops.h"

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <memory>
 
-#include "backend/cpu/threads.h"
+#include "backend/cpu/runtime/threads.h"
 #include "backend/registry.h"
 #include "core/error.h"
 

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <map>
 
-#include "backend/cpu/machine.h"
+#include "backend/cpu/runtime/machine.h"
 
 namespace {
 

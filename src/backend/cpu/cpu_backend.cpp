@@ -4,9 +4,9 @@
 #include <cstring>
 #include <string_view>
 
-#include "backend/cpu/buffer.h"
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/threads.h"
+#include "backend/cpu/runtime/buffer.h"
+#include "backend/cpu/runtime/threads.h"
 #include "core/error.h"
 
 namespace ts::cpu {

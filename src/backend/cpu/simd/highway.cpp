@@ -15,7 +15,7 @@
 #include <cstring>
 #include <utility>
 
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/simd/kernels.h"
 #include "core/sorting_network.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/simd/kernels.h"
 
 namespace ts::cpu {
 namespace {

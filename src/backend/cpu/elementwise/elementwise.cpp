@@ -1,0 +1,78 @@
+// The primitives in which each element stands alone.
+#include <mutex>
+
+#include "backend/cpu/primitives.h"
+#include "backend/cpu/runtime/threads.h"
+
+namespace ts::cpu {
+namespace {
+
+constexpr i64 kTaskElements = 4 * tuning::kTaskElements;
+
+template <class Number>
+bool are_good(const Kernels& kernels, const Validate& job, const Number* numbers, i64 step, i64 count) {
+  const IndexType type = {sizeof(Number), job.type.is_signed};
+  bool any_bad = false;
+  if (sizeof(Number) == 8 && type.is_signed && step == 1) {
+    any_bad = !kernels.are_in_range(reinterpret_cast<const i64*>(numbers), count, job.lowest, job.highest);
+  } else {
+    for (i64 i = 0, lowest = job.lowest, highest = job.highest; i < count; ++i) {
+      const i64 own = type.read(numbers, i * step);
+      any_bad |= (own < lowest) | (own > highest);
+    }
+  }
+  // Those in range are not negative, so their sign does not matter.
+  for (i64 i = 1; job.argument == Validate::kOffsets && i < count; ++i)
+    any_bad |= numbers[i * step] < numbers[(i - 1) * step];
+  return !any_bad;
+}
+
+}  // namespace
+
+void derive(const Derive& job, int threads) {
+  parallel_stretches(threads, job.count, kTaskElements, [&](i64 begin, i64 end) {
+    with_unsigned(job.out_bytes, [&]<class Out>(Out /*zero*/) {
+      with_unsigned(job.input_type.bytes, [&]<class In>(In /*zero*/) {
+        // A copy that no store can change, with a width that the compiler knows.
+        Derive own = job;
+        own.input_type.bytes = sizeof(In);
+        for (i64 i = begin; i < end; ++i)
+          static_cast<Out*>(own.out)[i * own.out_step] = static_cast<Out>(own.at(i));
+      });
+    });
+  });
+}
+
+void convert(const Convert& job, int threads) {
+  const Offsets step = job.layout.fastest().stride;
+  parallel_stretches(threads, job.count, kTaskElements, [&](i64 begin, i64 end) {
+    for_each_run(job.layout, begin, end, [&](Offsets at, i64 /*first*/, i64 count) {
+      for (; count > 0; --count) {
+        job.apply(at);
+        for (int i = 0; i < kOperands; ++i) at.of[i] += step.of[i];
+      }
+    });
+  });
+}
+
+std::optional<i64> find_bad(const Kernels& kernels, const Validate& job, int threads) {
+  const i64 step = job.layout.fastest().stride.of[0];
+  std::mutex mutex;
+  std::optional<i64> first_bad;
+  with_unsigned(job.type.bytes, [&]<class Number>(Number /*zero*/) {
+    parallel_stretches(threads, job.count, kTaskElements, [&](i64 begin, i64 end) {
+      // Stretches overlap by one, so that each offset meets the one before it.
+      for_each_run(job.layout, greater<i64>(begin - 1, 0), end, [&](Offsets start, i64 number, i64 count) {
+        if (are_good(kernels, job, static_cast<const Number*>(job.numbers) + start.of[0], step, count))
+          return;
+        const i64 past = number + count;
+        while (number < past && !job.is_bad(number)) ++number;
+        const std::lock_guard lock(mutex);
+        if (number < past) first_bad = lesser(number, first_bad.value_or(number));
+      });
+    });
+  });
+  return first_bad;
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,62 @@
+// Uninitialised scratch memory.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <memory>
+#include <new>
+
+#include "backend/cpu/runtime/machine.h"
+#include "core/error.h"
+
+namespace ts::cpu {
+
+// Aligned to a cache line; release it with std::free.
+inline void* allocate_aligned(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
+  // Some systems would grant this, and end the process once it had been touched.
+  if (bytes >= size_t{1} << 30 && bytes > machine_bytes()) {
+    fail(TS_ERROR_MEMORY, "out of host memory: ", bytes, " bytes are needed, and this machine has ",
+         machine_bytes());
+  }
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  // Faulting in small pages can take as long as the sort.
+  if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(size_t count) {
+    if (count == 0) return;
+    if (count * sizeof(T) <= sizeof small_) {
+      data_ = reinterpret_cast<T*>(small_);
+    } else {
+      heap_.reset(allocate_aligned(count * sizeof(T)));
+      data_ = static_cast<T*>(heap_.get());
+    }
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] T* data() const { return data_; }
+  T& operator[](size_t index) const { return data_[index]; }
+
+ private:
+  struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+  };
+
+  alignas(16) char small_[256];  // A call on a few elements allocates next to nothing.
+  std::unique_ptr<void, Free> heap_;
+  T* data_ = nullptr;
+};
+
+}  // namespace ts::cpu

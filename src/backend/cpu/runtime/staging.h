@@ -1,0 +1,39 @@
+// Gives the kernels dense memory for any part of any operand: the operand's own if it is dense, else a copy.
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/cpu/runtime/buffer.h"
+
+namespace ts::cpu {
+
+// Some columns of some consecutive rows.
+struct Patch {
+  i64 first_row;
+  i64 rows;
+  i64 first_column;
+  i64 columns;
+};
+
+class Staging {
+ public:
+  // Patches have at most `rows` rows and `columns` columns, and several rows only if they are whole.
+  Staging(const SortRows& job, SortRows::Operand operand, i64 rows, i64 columns);
+
+  const void* read(const Patch& patch);
+  // Where to put the patch before calling commit(); null for a result that is not wanted.
+  void* prepare(const Patch& patch);
+  void commit(const Patch& patch);
+
+ private:
+  template <bool kReading>
+  void copy(const Patch& patch);
+
+  const SortRows& job_;
+  SortRows::Operand operand_;
+  char* data_;
+  int item_bytes_;
+  bool dense_;
+  Buffer<char> copy_;
+};
+
+}  // namespace ts::cpu

@@ -1,0 +1,160 @@
+// Sampling, one row to a thread. Each filter shortens a list of the row's tokens, kept in index order; top-p
+// finds its cut by a quickselect on masses. Bound by the exponential.
+#include <algorithm>
+#include <numeric>
+
+#include "backend/cpu/primitives.h"
+#include "backend/cpu/runtime/staging.h"
+#include "backend/cpu/runtime/threads.h"
+#include "backend/cpu/select/min_tree.h"
+
+namespace ts::cpu {
+namespace {
+
+u64 sum_of(const u32* masses, size_t count) { return std::accumulate(masses, masses + count, u64{0}); }
+
+template <class Raw>
+class RowSampler {
+  using Key = KeyOf<Raw>;
+
+ public:
+  RowSampler(const Kernels& kernels, const Sample& job)
+      : key_kernels_(kernels.keys<Key>()),
+        job_(job),
+        length_(job.row.length),
+        codec_(job.row.codec.as<Key>()),
+        input_(job.row, SortRows::kInput, 1, length_),
+        out_(job.row, SortRows::kValues, 1, length_),
+        shortlist_(kernels, length_, length_),
+        masses_(3 * length_),
+        sides_(2 * length_) {}
+
+  void run(i64 row) {
+    const Patch patch = {row, 1, 0, length_};
+    const auto* logits = static_cast<const Raw*>(input_.read(patch));
+    const Filter filter = job_.filter_of(row);
+    size_ = 0;
+    if (filter.is_valid()) keep(logits, filter);
+    if (job_.row.values == nullptr) return job_.put_token(row, size_ == 0 ? -1 : draw(filter));
+    write_kept(logits, static_cast<Raw*>(out_.prepare(patch)));
+    out_.commit(patch);
+  }
+
+ private:
+  // Leaves the tokens that stay in the list, and their masses.
+  void keep(const Raw* logits, const Filter& filter) {
+    const Pairs<Key> list = shortlist_.list();
+    const i64 most = filter.most_tokens(length_);
+    size_ = shortlist_.make(logits, length_, codec_, most, most);
+    const Range<Key> range = key_kernels_.range(list.keys, size_);
+    const auto dead = static_cast<Key>(job_.format.dead_key);
+    if (range.high >= dead) size_ = shortlist_.keep_up_to(dead - 1, list, size_);
+    if (size_ == 0) return;
+    const Key greatest = codec_.decode(range.low);
+    const Scales scales(job_.format.widen(greatest, greatest), filter.temperature);
+    const auto weigh = [&] {
+      key_kernels_.weigh(list.keys, size_, codec_, job_.format, greatest, scales, masses_.data());
+    };
+    weigh();
+    auto [cut, ties] = std::pair(dead, i64{0});
+    if (filter.has_top_p()) {
+      std::tie(cut, ties) = find_nucleus(filter.nucleus_mass(sum_of(masses_.data(), size_)));
+      if (size_ >= tuning::kMinReweighedTokens) {
+        size_ = shortlist_.keep_up_to(cut, list, size_);
+        weigh();
+      }
+    }
+    const u32 least_mass = filter.least_mass();
+    if (ties == 0 && least_mass == 0) return;
+    size_t kept = 0;
+    for (size_t i = 0; i < size_; ++i) {
+      ties -= list.keys[i] == cut ? 1 : 0;
+      const bool stays = (list.keys[i] < cut) | ((list.keys[i] == cut) & (ties >= 0));
+      list.payload[kept] = list.payload[i];
+      masses_[kept] = masses_[i];
+      kept += static_cast<size_t>(stays & (masses_[i] >= least_mass));
+    }
+    size_ = kept;
+  }
+
+  // The last key that the nucleus needs, and how many tokens with that key.
+  std::pair<Key, i64> find_nucleus(u64 need) {
+    if (size_ <= tuning::kMaxRankedTokens) return find_nucleus_by_ranking(need);
+    const Pairs<Key> left = {sides_.data(), masses_.data() + length_};
+    const Pairs<Key> right = left.from(length_);
+    Pairs<Key> rest = {shortlist_.list().keys, masses_.data()};
+    for (size_t count = size_;;) {
+      const auto [low, high] = key_kernels_.range(rest.keys, count);
+      if (low == high) return {low, ceil_div<u64>(need, rest.payload[0])};
+      const size_t lefts = key_kernels_.partition(rest, count, low + (high - low) / 2, left, right);
+      const u64 left_mass = sum_of(left.payload, lefts);
+      const bool is_left = left_mass >= need;
+      rest = is_left ? left : right;
+      count = is_left ? lefts : count - lefts;
+      need -= is_left ? 0 : left_mass;
+    }
+  }
+
+  // Adds up the mass before each token, with no branch on the data.
+  [[nodiscard]] std::pair<Key, i64> find_nucleus_by_ranking(u64 need) const {
+    const Key* const keys = shortlist_.list().keys;
+    const u32* const masses = masses_.data();
+    size_t last = 0;
+    u64 most_before = 0;
+    for (size_t i = 0; i < size_; ++i) {
+      u64 before = 0;
+      for (size_t j = 0; j < size_; ++j) before += masses[j] & -u32{keys[j] < keys[i]};
+      const u64 is_later = -u64{before - most_before < need - most_before};
+      last ^= (last ^ i) & is_later;
+      most_before ^= (most_before ^ before) & is_later;
+    }
+    const u64 rest = need - most_before;
+    return {keys[last], rest <= masses[last] ? 1 : ceil_div<u64>(rest, masses[last])};
+  }
+
+  [[nodiscard]] i64 draw(const Filter& filter) const {
+    constexpr size_t kStride = 256;
+    u64 rest = filter.drawn_mass(sum_of(masses_.data(), size_));
+    size_t at = 0;
+    for (u64 mass = 0; at + kStride < size_ && (mass = sum_of(&masses_[at], kStride)) <= rest; at += kStride)
+      rest -= mass;
+    for (; masses_[at] <= rest; ++at) rest -= masses_[at];
+    return shortlist_.list().payload[at];
+  }
+
+  // `out` may be `logits`.
+  void write_kept(const Raw* logits, Raw* out) const {
+    const auto dropped = static_cast<Raw>(job_.format.minus_infinity);
+    const u32* const columns = shortlist_.list().payload;
+    for (size_t i = 0; i < size_; ++i) sides_[i] = logits[columns[i]];
+    std::fill_n(out, length_, dropped);
+    for (size_t i = 0; i < size_; ++i) out[columns[i]] = static_cast<Raw>(sides_[i]);
+  }
+
+  const KeyKernels<Key>& key_kernels_;
+  const Sample& job_;
+  i64 length_;
+  KeyCodec<Key> codec_;
+  Staging input_;
+  Staging out_;
+  Shortlist<Key> shortlist_;
+  Buffer<u32> masses_;  // The list's, and then those of the quickselect's two sides.
+  Buffer<Key> sides_;
+  size_t size_ = 0;
+};
+
+}  // namespace
+
+void sample(const Kernels& kernels, const Sample& job, int threads) {
+  const i64 rows = ceil_div(tuning::kTaskElements, job.row.length);
+  with_unsigned(job.row.key_bytes, [&](auto raw) {
+    using Sampler = RowSampler<decltype(raw)>;
+    parallel_for(
+        threads, ceil_div(job.row.rows, rows), [&] { return Sampler(kernels, job); },
+        [&](Sampler& sampler, i64 task) {
+          for (i64 row = task * rows; row < lesser((task + 1) * rows, job.row.rows); ++row) sampler.run(row);
+        });
+  });
+}
+
+}  // namespace ts::cpu

@@ -1,0 +1,63 @@
+// Some places of each short row's order, from a sort of many rows side by side.
+#include "backend/cpu/primitives.h"
+#include "backend/cpu/sort/batch_sorter.h"
+#include "backend/cpu/sort/bucket_sort/distribution.h"
+
+namespace ts::cpu {
+namespace {
+
+template <class Raw, class Index>
+void write_ranks(const Select& job, i64 first, Span rows, const Raw* elements, const u32* order, u32 mask) {
+  const i64 length = job.row.length;
+  const i64 count = job.k - first;
+  const Offsets step = job.row.step;
+  const Offsets stride = job.row.layout.fastest().stride;
+  for_each_run(job.row.layout, rows.begin, rows.end, [&](Offsets start, i64 first_row, i64 run) {
+    Raw* const values = static_cast<Raw*>(job.row.values) + start.of[SortRows::kValues];
+    Index* const indices = static_cast<Index*>(job.row.indices) + start.of[SortRows::kIndices];
+    for (i64 slot = 0; slot < count; ++slot) {
+      for (i64 row = 0, at = (first_row - rows.begin) * length; row < run; ++row, at += length) {
+        const u32 column = order[at + first + slot] & mask;
+        values[row * stride.of[SortRows::kValues] + slot * step.of[SortRows::kValues]] =
+            elements[at + column];
+        indices[row * stride.of[SortRows::kIndices] + slot * step.of[SortRows::kIndices]] = column;
+      }
+    }
+  });
+}
+
+template <class Raw>
+void take_ranks_of(const Kernels& kernels, const Select& job, i64 first, int threads) {
+  const i64 length = job.row.length;
+  const i64 rows = rows_per_task(job.row, threads);
+  const i64 batch = lesser(rows, rows_per_batch(length));
+  const auto codec = job.row.codec.as<KeyOf<Raw>>();
+  const auto write = job.row.index_bytes == 8 ? write_ranks<Raw, u64> : write_ranks<Raw, u32>;
+  struct Worker {
+    Staging input;
+    KeySorter<KeyOf<Raw>> sorter;
+  };
+  const auto make_worker = [&] {
+    return Worker{{job.row, SortRows::kInput, rows, length},
+                  {kernels, static_cast<size_t>(batch * length), {.keys = false, .order = true}}};
+  };
+  parallel_for(threads, ceil_div(job.row.rows, rows), make_worker, [&](Worker& worker, i64 task) {
+    const Span span = part_of({0, job.row.rows}, rows, task);
+    const auto* elements = static_cast<const Raw*>(worker.input.read({span.begin, span.size(), 0, length}));
+    for (i64 number = 0; number < ceil_div(span.size(), batch); ++number, elements += batch * length) {
+      const Span part = part_of(span, batch, number);
+      kernels.elements<Raw>().encode(elements, part.size() * length, codec, worker.sorter.keys());
+      const auto sorted = worker.sorter.sort(part.size(), length);
+      write(job, first, part, elements, sorted.order, sorted.mask);
+    }
+  });
+}
+
+}  // namespace
+
+void take_short_ranks(const Kernels& kernels, const Select& job, i64 first, int threads) {
+  with_unsigned(job.row.key_bytes,
+                [&](auto raw) { take_ranks_of<decltype(raw)>(kernels, job, first, threads); });
+}
+
+}  // namespace ts::cpu

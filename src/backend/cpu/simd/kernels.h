@@ -1,0 +1,183 @@
+// The inner loops, compiled once per instruction set. All else in the CPU back end is compiled once.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "backend/cpu/runtime/prefetcher.h"
+#include "backend/cpu/scan/block_totals.h"
+#include "backend/cpu/sort/tuning.h"
+#include "core/mass.h"
+#include "core/ordered_key.h"
+#include "core/scan_rule.h"
+
+namespace ts::cpu {
+
+template <class Key>
+struct Range {
+  Key low;
+  Key high;
+};
+
+// Which ways neighbouring keys step; a bit set.
+enum Trend : int { kFlat = 0, kRises = 1, kFalls = 2, kMixed = kRises | kFalls };
+
+// Keeps the order of keys in a range, in fewer bits.
+template <class Key>
+struct Truncation {
+  Key low;
+  int dropped_bits;
+
+  static Truncation to_fit(Range<Key> range, int bits) {
+    const Key spread = range.high - range.low;
+    const int width = spread == 0 ? 0 : 64 - __builtin_clzll(spread);
+    return {range.low, greater(width - bits, 0)};
+  }
+  TS_HOST_DEVICE u32 operator()(Key key) const { return static_cast<u32>((key - low) >> dropped_bits); }
+};
+
+template <class Raw>
+struct ElementKernels {
+  using Key = KeyOf<Raw>;
+  // Returns whether decode() would lose bits of some element.
+  bool (*encode)(const Raw* elements, size_t count, const KeyCodec<Key>& codec, Key* keys);
+  void (*decode)(const Key* keys, size_t count, const KeyCodec<Key>& codec, Raw* elements);
+  // The first element from `begin` on whose key is `a` or `b`, or else `end`.
+  size_t (*find_key)(const Raw* elements, size_t begin, size_t end, const KeyCodec<Key>& codec, Key a, Key b);
+  // Takes `lines` lines of kMaxLanes elements, `depth` at a time, and gives the least key in each lane of
+  // them.
+  void (*minima)(const Raw* elements, size_t lines, size_t depth, const KeyCodec<Key>& codec, Key* least);
+  // places[i] = how many of the `length` sorted elements have a key below keys[i], or with `right` up to it.
+  void (*search)(const Raw* sorted, i64 step, i64 length, const KeyCodec<Key>& codec, const Key* keys,
+                 size_t count, bool right, i64* places);
+  // Between floats of 8 or 16 bits and the float32 in which they are summed.
+  void (*widen_floats)(const Raw* elements, size_t count, const NarrowSum& sum, float* floats);
+  void (*narrow_floats)(const float* floats, size_t count, const NarrowSum& sum, Raw* elements);
+};
+
+// Keys, with a payload that moves with them unless it is null.
+template <class Key>
+struct Pairs {
+  Key* keys;
+  u32* payload;
+  [[nodiscard]] Pairs from(size_t offset) const {
+    return {keys + offset, payload == nullptr ? nullptr : payload + offset};
+  }
+};
+
+// `columns` gives each element's place in its row, for rows that lie back to back.
+template <class Key>
+struct KeyKernels {
+  Range<Key> (*range)(const Key* keys, size_t count);
+  Trend (*trend)(const Key* keys, size_t count);
+  // words[i] = truncation(keys[i]) << column_bits | columns[i]
+  void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns,
+               u32* words);
+  // The same for a range that holds the middle key, with no room left for the empty stretch around that.
+  void (*pack_closing_gap)(const Key* keys, size_t count, Range<Key> range, int column_bits,
+                           const u32* columns, u32* words);
+  // keys[i] = (words[i] >> column_bits) + low
+  void (*unpack)(const u32* words, size_t count, Key low, int column_bits, Key* keys);
+  // out[i] = keys[the start of i's row + (words[i] & mask)]
+  void (*gather)(const Key* keys, const u32* words, u32 mask, size_t rows, size_t length, Key* out);
+  // The first i from `begin` on with keys[i - 1] > keys[i] inside a row, or else `end`.
+  size_t (*find_descent)(const Key* keys, const u32* columns, size_t begin, size_t end);
+  // The same for keys[i - 1] == keys[i], in one row.
+  size_t (*find_repeat)(const Key* keys, size_t begin, size_t end);
+  size_t (*find_at_most)(const Key* keys, size_t begin, size_t end, Key limit);
+  // A limit with at least k keys up to it: no more than k + slack, or else as few as ties allow.
+  Key (*limit_for)(const Key* keys, size_t count, size_t k, size_t slack);
+  // The masses of the logits that have these keys.
+  void (*weigh)(const Key* keys, size_t count, const KeyCodec<Key>& codec, const LogitFormat& format,
+                Key greatest, const Scales& scales, u32* masses);
+  void (*reverse)(Key* keys, size_t count);
+  // cells[i] = truncation(keys[i] clamped to `range`)
+  void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* cells);
+  // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be
+  // `from`. Returns how many went left.
+  size_t (*partition)(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
+  // The left side alone.
+  size_t (*keep_up_to)(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to);
+};
+
+// Rows whose elements are neighbours. `out` may be `input`, or for one row null.
+template <class Float>
+struct ScanRows {
+  const Float* input;
+  Float* out;
+  size_t length;
+  bool exclusive;
+  i64 count = 1;
+  i64 input_pitch = 0;
+  i64 out_pitch = 0;
+};
+
+// Four neighbouring columns of rows that lie side by side. Each row has a stack like that of BlockTotals.
+template <class Float>
+struct ScanColumns {
+  static constexpr int kCount = 4;
+  const Float* input[kCount];
+  Float* out[kCount];
+  bool exclusive;
+  Float* totals;  // [block][row]
+  size_t pitch;
+  int depth;
+  int merged_depth;  // The blocks from this one on merge with these columns, into this one.
+};
+
+template <class Float>
+struct ScanKernels {
+  // One row may go on from `earlier`, which covers a multiple of tuning::kScanGroup elements. Otherwise it is
+  // null.
+  void (*along_rows)(const ScanRows<Float>& rows, BlockTotals<Float>* earlier);
+  void (*across_rows)(const ScanColumns<Float>& columns, size_t rows);
+};
+
+// A sorting network's working memory.
+struct Matrix {
+  static constexpr size_t kWords =
+      greater(2 * tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
+  alignas(64) u32 words[kWords];
+  Lookahead lookahead;
+};
+
+struct Kernels {
+  const char* name;
+  std::tuple<ElementKernels<u8>, ElementKernels<u16>, ElementKernels<u32>, ElementKernels<u64>> by_element;
+  std::tuple<KeyKernels<u32>, KeyKernels<u64>> by_key;
+  std::tuple<ScanKernels<float>, ScanKernels<double>> by_float;
+
+  // words[i] = first + i * step
+  void (*count)(u32 first, u32 step, size_t count, u32* words);
+  // indices[i] = (words[i] & mask) + offset, as 4 or 8 bytes.
+  void (*store_indices)(const u32* words, u32 mask, size_t count, u64 offset, int index_bytes, void* indices);
+  // Whether all lie in [lowest, highest].
+  bool (*are_in_range)(const i64* numbers, size_t count, i64 lowest, i64 highest);
+  // A tie is an i where words[i - 1] and words[i] agree above `mask`.
+  size_t (*count_ties)(const u32* words, size_t count, u32 mask);
+  size_t (*find_tie)(const u32* words, size_t begin, size_t end, u32 mask);
+  // Sorts each row of up to kMaxNetworkLength words. `to` may be `from`.
+  void (*sort_words)(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
+  // The same for words below 2^16. One row may be twice as long.
+  void (*sort_narrow_words)(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
+
+  template <class Raw>
+  [[nodiscard]] const ElementKernels<Raw>& elements() const {
+    return std::get<ElementKernels<Raw>>(by_element);
+  }
+  template <class Key>
+  [[nodiscard]] const KeyKernels<Key>& keys() const {
+    return std::get<KeyKernels<Key>>(by_key);
+  }
+  template <class Float>
+  [[nodiscard]] const ScanKernels<Float>& scans() const {
+    return std::get<ScanKernels<Float>>(by_float);
+  }
+};
+
+const Kernels& portable_kernels();
+// Those that this machine can run, best first. Empty in a build without Highway.
+std::vector<const Kernels*> vector_kernels();
+
+}  // namespace ts::cpu

@@ -1,0 +1,165 @@
+// Cuts a long sequence into buckets that fit the cache, on any number of threads, and has each one finished.
+//
+// The cells come from a sample of the keys, which affects only speed. A bucket that turns out too large is
+// distributed again over its exact range, which is at least 256 times narrower each time.
+#pragma once
+
+#include <algorithm>
+
+#include "backend/cpu/sort/bucket_sort/distribution.h"
+#include "backend/cpu/sort/key_sorter.h"
+
+namespace ts::cpu {
+
+template <class Key, class KeyAt>
+std::vector<Key> sorted_sample(const Kernels& kernels, i64 length, KeyAt key_at) {
+  constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
+  KeySorter<Key> sorter(kernels, tuning::kSampleSize, {.keys = true, .order = false});
+  for (size_t i = 0; i < tuning::kSampleSize; ++i)
+    sorter.keys()[i] = key_at(static_cast<i64>((i * kGoldenRatio >> 8) % length));
+  const Key* sorted = sorter.sort(1, tuning::kSampleSize).keys;
+  return {sorted, sorted + tuning::kSampleSize};
+}
+
+// A Format has the types Key and Record, and:
+//   read_keys(const Record*, count, Key*)      the records' keys
+//   make_worker(capacity)                      one to a thread
+//   finish(worker, Span, const Record*)        sorts a bucket into the results
+template <class Format>
+class RecordBuckets {
+  using Key = typename Format::Key;
+  using Record = typename Format::Record;
+
+ public:
+  // `borrowed` is memory for the records, or null.
+  RecordBuckets(const Kernels& kernels, const Format& format, i64 length, int threads, Record* borrowed)
+      : kernels_(kernels),
+        format_(format),
+        length_(length),
+        threads_(threads),
+        max_bucket_(lesser<i64>(greater(tuning::kMinSharedLength, length / (8 * threads)), INT32_MAX)),
+        own_records_(borrowed == nullptr ? length : 0),
+        records_(borrowed == nullptr ? own_records_.data() : borrowed) {}
+
+  // The input is read twice, through Distribution's readers, with a call of `between_readings` in between.
+  template <class MakeReader, class Between>
+  void sort(const std::vector<Key>& sample, MakeReader make_reader, Between between_readings) {
+    // Without the sample's extremes, so that a few outliers cannot squeeze all else into one cell.
+    const Range<Key> bulk = {sample[1], sample[sample.size() - 2]};
+    Distribution<Key> distribution(kernels_, length_, bulk, threads_, is_even(sample, bulk));
+    distribution.count(make_reader);
+    between_readings();
+    fault_in_records();
+    const bool is_distributed = distribution.scatter(make_reader, records_);
+    if (!is_distributed) copy_in_input_order(make_reader());
+    // All are split before any is finished, so that no allocation can fail after a result is written.
+    const std::vector<Span> ready =
+        split_large_buckets(is_distributed ? distribution.buckets() : std::vector<Span>{{0, length_}});
+    const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
+    parallel_for(
+        threads_, std::ssize(ready), [&] { return format_.make_worker(capacity); },
+        [&](auto& worker, i64 bucket) {
+          format_.finish(worker, ready[bucket], records_ + ready[bucket].begin);
+        });
+  }
+
+ private:
+  struct RecordReader {
+    RecordReader(const Format& of, const Record* first) : format(of), records(first) {}
+    const Key* keys(Span block) {
+      format.read_keys(records + block.begin, block.size(), buffer.data());
+      return buffer.data();
+    }
+    static Lookahead lookahead() { return {}; }
+    [[nodiscard]] Record record(Key /*key*/, i64 at) const { return records[at]; }
+
+    const Format& format;
+    const Record* records;
+    Buffer<Key> buffer{tuning::kStreamElements};
+  };
+
+  static bool is_even(const std::vector<Key>& sample, Range<Key> bulk) {
+    const auto cell_of = Truncation<Key>::to_fit(bulk, tuning::kEvenCellBits);
+    for (size_t i = 1; i + tuning::kMaxSamplesInEvenCell + 1 < sample.size(); ++i) {
+      if (cell_of(sample[i]) == cell_of(sample[i + tuning::kMaxSamplesInEvenCell])) return false;
+    }
+    return true;
+  }
+
+  // For an input that another thread keeps changing: it is read once more, and never again.
+  template <class Reader>
+  void copy_in_input_order(Reader reader) const {
+    for_each_block({0, length_}, [&](Span block) {
+      const Key* const keys = reader.keys(block);
+      for (i64 at = block.begin; at < block.end; ++at)
+        records_[at] = reader.record(keys[at - block.begin], at);
+    });
+  }
+
+  // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of
+  // it.
+  void fault_in_records() const {
+    if (threads_ == 1) return;
+    for_each_share({0, length_}, threads_, [this](Span share, i64 /*number*/) {
+      for (i64 i = share.begin; i < share.end; i += 4096 / sizeof(Record)) records_[i] = {};
+    });
+  }
+
+  std::vector<Span> split_large_buckets(const std::vector<Span>& buckets) {
+    std::vector<Span> ready;
+    for (std::vector<Span> waiting(buckets.rbegin(), buckets.rend()); !waiting.empty();) {
+      const Span span = waiting.back();
+      waiting.pop_back();
+      if (span.size() <= max_bucket_) {
+        ready.push_back(span);
+      } else if (const Range<Key> range = exact_range(span); range.low == range.high) {
+        // Equal keys are in order already, in pieces of any size.
+        for_each_block(span, [&](Span piece) { ready.push_back(piece); });
+      } else {
+        split(span, range, waiting);
+      }
+    }
+    return ready;
+  }
+
+  // Adds the parts to `waiting`, the first one last.
+  void split(Span span, Range<Key> range, std::vector<Span>& waiting) {
+    Distribution<Key> distribution(kernels_, span.size(), range, threads_);
+    const Buffer<Record> copy(span.size());
+    for_each_share(span, threads_, [&](Span share, i64 /*number*/) {
+      std::copy_n(records_ + share.begin, share.size(), copy.data() + (share.begin - span.begin));
+    });
+    const auto make_reader = [&] { return RecordReader(format_, copy.data()); };
+    distribution.count(make_reader);
+    distribution.scatter(make_reader, records_ + span.begin);
+    for (auto part = distribution.buckets().rbegin(); part != distribution.buckets().rend(); ++part)
+      waiting.push_back({span.begin + part->begin, span.begin + part->end});
+  }
+
+  [[nodiscard]] Range<Key> exact_range(Span span) const {
+    std::vector<Range<Key>> ranges(threads_);
+    const auto widen = [](Range<Key>& range, Range<Key> by) {
+      range = {lesser(range.low, by.low), greater(range.high, by.high)};
+    };
+    for_each_share(span, threads_, [&](Span share, i64 number) {
+      RecordReader reader(format_, records_);
+      Range<Key> range{~Key{0}, 0};
+      for_each_block(share, [&](Span block) {
+        widen(range, kernels_.keys<Key>().range(reader.keys(block), block.size()));
+      });
+      ranges[number] = range;
+    });
+    for (const Range<Key> range : ranges) widen(ranges[0], range);
+    return ranges[0];
+  }
+
+  const Kernels& kernels_;
+  const Format& format_;
+  i64 length_;
+  int threads_;
+  i64 max_bucket_;
+  Buffer<Record> own_records_;
+  Record* records_;
+};
+
+}  // namespace ts::cpu

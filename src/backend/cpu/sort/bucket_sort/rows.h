@@ -1,0 +1,134 @@
+// Sorts one long row on any number of threads, as records of a key and its position. Where a result has room
+// for them, the records live in its memory.
+#pragma once
+
+#include "backend/cpu/sort/batch_sorter.h"
+#include "backend/cpu/sort/bucket_sort/bucket_sort.h"
+#include "backend/cpu/sort/hash_count.h"
+
+namespace ts::cpu {
+
+#pragma pack(push, 4)
+template <class Key, class Position>
+struct [[gnu::may_alias]] PlacedKey {
+  Key key;
+  Position position;
+  static PlacedKey of(Key key, i64 at) { return {key, static_cast<Position>(at)}; }
+};
+
+// For values alone.
+template <class Key>
+struct [[gnu::may_alias]] PlacedKey<Key, void> {
+  Key key;
+  static PlacedKey of(Key key, i64 /*at*/) { return {key}; }
+};
+#pragma pack(pop)
+
+// Returns false, with nothing written, if the values are too varied to count.
+template <class Raw>
+bool sort_by_tally(const LongRow& row, const std::vector<KeyOf<Raw>>& sample) {
+  RowTwins<Raw> twins(row);
+  const auto make_reader = [&] { return RowReader<Raw>(row, &twins); };
+  Tally<Raw> tally(row, sample);
+  if (!tally.count(make_reader)) return false;
+  if (twins.start_second_reading()) {
+    for_each_share({0, row.job.length}, row.threads, [&](Span share, i64 /*number*/) {
+      auto reader = make_reader();
+      for_each_block(share, [&](Span block) { reader.keys(block); });
+    });
+  }
+  tally.write();
+  twins.put_back();
+  return true;
+}
+
+// RecordBuckets' format for a row.
+template <class Raw, class Position>
+class LongRowSorter {
+  static constexpr bool kHasPositions = !std::is_void_v<Position>;
+
+ public:
+  using Key = KeyOf<Raw>;
+  using Record = PlacedKey<Key, Position>;
+
+  struct Worker {
+    Worker(const LongRow& row, i64 capacity)
+        : sorter(row.kernels, capacity, wanted_by(row.job)),
+          positions(kHasPositions ? capacity : 0),
+          values(row.job, SortRows::kValues, 1, capacity),
+          indices(row.job, SortRows::kIndices, 1, capacity) {}
+
+    KeySorter<Key> sorter;
+    Buffer<std::conditional_t<kHasPositions, Position, u32>> positions;
+    Staging values;
+    Staging indices;
+  };
+
+  explicit LongRowSorter(const LongRow& row)
+      : row_(row), job_(row.job), codec_(job_.codec.as<Key>()), borrowed_(room_in_results()) {}
+
+  void sort(const std::vector<Key>& sample) const {
+    RowTwins<Raw> twins(row_);
+    RecordBuckets<LongRowSorter>(row_.kernels, *this, job_.length, row_.threads, borrowed_)
+        .sort(sample, [&] { return InputReader(row_, &twins); }, [&] { twins.start_second_reading(); });
+    twins.put_back();
+  }
+
+  static void read_keys(const Record* __restrict records, i64 count, Key* __restrict keys) {
+    for (i64 i = 0; i < count; ++i) keys[i] = records[i].key;
+  }
+
+  [[nodiscard]] Worker make_worker(i64 capacity) const { return {row_, capacity}; }
+
+  void finish(Worker& worker, Span bucket, const Record* records) const {
+    const Patch patch = row_.patch(bucket);
+    const i64 count = bucket.size();
+    auto* const positions = worker.positions.data();
+    Key* const keys = worker.sorter.keys();
+    for (i64 i = 0; i < count; ++i) {
+      const Record record = records[i];
+      keys[i] = record.key;
+      if constexpr (kHasPositions) positions[i] = record.position;
+    }
+    // This thread's next bucket is most likely the one that follows.
+    worker.sorter.lookahead().aim(
+        kHasPositions && borrowed_ == nullptr ? worker.indices.prepare(patch) : nullptr,
+        count * job_.index_bytes, records + count, count * sizeof(Record));
+    const SortedKeys<Key> sorted = worker.sorter.sort(1, count);
+    if (void* values = worker.values.prepare(patch)) {
+      row_.kernels.elements<Raw>().decode(sorted.keys, count, codec_, static_cast<Raw*>(values));
+      worker.values.commit(patch);
+    }
+    if constexpr (kHasPositions) {
+      const auto write = [&]<class Index>(Index* indices) {
+        for (i64 i = 0; i < count; ++i)
+          indices[i] = static_cast<Index>(positions[sorted.order[i] & sorted.mask]);
+      };
+      void* indices = worker.indices.prepare(patch);
+      job_.index_bytes == 8 ? write(static_cast<u64*>(indices)) : write(static_cast<u32*>(indices));
+      worker.indices.commit(patch);
+    }
+  }
+
+ private:
+  struct InputReader : RowReader<Raw> {
+    using RowReader<Raw>::RowReader;
+    static Record record(Key key, i64 at) { return Record::of(key, at); }
+  };
+
+  // A bucket is read whole before its part of the results is written, so the two can share memory.
+  [[nodiscard]] Record* room_in_results() const {
+    constexpr SortRows::Operand kResult = kHasPositions ? SortRows::kIndices : SortRows::kValues;
+    const int item_bytes = kHasPositions ? job_.index_bytes : job_.key_bytes;
+    if (job_.in_place || item_bytes != sizeof(Record) || job_.step.of[kResult] != 1) return nullptr;
+    return static_cast<Record*>(kHasPositions ? job_.indices : job_.values) +
+           job_.row_start(row_.row).of[kResult];
+  }
+
+  const LongRow& row_;
+  const SortRows& job_;
+  KeyCodec<Key> codec_;
+  Record* borrowed_;
+};
+
+}  // namespace ts::cpu

@@ -1,0 +1,86 @@
+// Stable sorting of keys that fit the cache, on one thread.
+//
+// Everything comes down to a network on 32-bit words. For an order, a word holds the key's top bits above its
+// position; where truncated keys tie, the whole keys then repair the run. Longer rows are cut by a stable
+// quicksort, or counted if their keys span few values. Each repair works on a range at least 2^20 times
+// narrower than the last, not counting a gap around zero, so the time is bounded on any input.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "backend/cpu/runtime/buffer.h"
+#include "backend/cpu/simd/kernels.h"
+
+namespace ts::cpu {
+
+struct Wanted {
+  bool keys;
+  bool order;
+  bool narrow = false;  // Keys alone, all below 2^16: they sort fastest in twice as many rows.
+};
+
+template <class Key>
+struct SortedKeys {
+  const Key* keys;  // If wanted.
+  u32* order;       // If wanted: each key's column before sorting, under `mask`.
+  u32 mask;
+};
+
+template <class Key>
+class KeySorter {
+ public:
+  // Several rows together may have up to kMaxBatch keys, or twice as many narrow ones.
+  static constexpr size_t kMaxBatch =
+      greater(tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
+
+  KeySorter(const Kernels& kernels, size_t capacity, Wanted wanted);
+
+  [[nodiscard]] size_t capacity() const { return capacity_; }
+  // Where to put the rows, back to back.
+  [[nodiscard]] Key* keys() const { return keys_.data(); }
+  // Advances while the keys are sorted.
+  [[nodiscard]] Lookahead& lookahead() const { return scratch_->lookahead; }
+  // Never fails. The result is valid until the next call.
+  SortedKeys<Key> sort(size_t rows, size_t length);
+
+ private:
+  void sort_whole_keys(const Key* from, Key* to, size_t rows, size_t length) const;
+  bool order_if_monotone(size_t rows, size_t length);
+  void order_falling_row(Key* keys, u32* order, size_t length) const;
+  u32 order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range);
+  [[nodiscard]] std::pair<size_t, size_t> run_around(size_t at, size_t count, u32 mask) const;
+  void repair_descents(size_t count, u32 mask);
+  void repair_ties(const Key* keys, size_t count, u32 mask, size_t ties);
+  bool has_run_sorter(size_t count);
+  void sort_run(Key* keys, u32* order, size_t count);
+  const u32* columns(size_t rows, size_t length);
+
+  SortedKeys<Key> sort_long_row(size_t length);
+  std::optional<SortedKeys<Key>> sort_by_counting(size_t length, Range<Key> range);
+  void quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home, Pairs<Key> stack,
+                 int budget);
+  Key choose_pivot(const Key* keys, size_t count, Range<Key>& bounds);
+  void finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home);
+
+  const Kernels& kernels_;
+  const KeyKernels<Key>& key_kernels_;
+  size_t capacity_;
+  Wanted wanted_;
+  bool ranks_;  // Whether words hold positions: 64-bit keys need them even for values alone.
+  Buffer<Key> keys_;
+  Buffer<Key> sorted_;
+  Buffer<u32> order_;
+  Buffer<u32> words_;
+  Buffer<u32> columns_;
+  Buffer<Key> key_stack_;
+  Buffer<u32> order_stack_;
+  std::unique_ptr<Matrix> scratch_;
+  Range<Key> extremes_{};  // Of the long row being sorted.
+  size_t columns_length_ = 0;
+  size_t columns_count_ = 0;
+  std::unique_ptr<KeySorter> run_sorter_;
+};
+
+}  // namespace ts::cpu
