@@ -1,38 +1,50 @@
-// The CPU primitives, one translation unit each.
+// The CPU's primitives. Each is defined in the folder of its family.
 #pragma once
 
-#include "backend/backend.h"
-#include "backend/cpu/simd/kernels.h"
+#include "backend/cpu/runtime/invocation.h"
+#include "backend/primitives.h"
 
 namespace ts::cpu {
 
-void sort_rows(const Kernels& kernels, const SortRows& job, int threads);
-bool counts_values(const SortRows& job);
-void count_values(const SortRows& job, i64 first_row, i64 rows, int threads);
+class CpuPrimitives final : public Primitives {
+ public:
+  explicit CpuPrimitives(const Kernels& kernels) : kernels_(kernels) {}
 
-void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads);
-// One of the job's rows, which may be scattered.
-void sort_bytes(const Kernels& kernels, const SortPairs& job, i64 row, int threads);
-void sort_segments(const Kernels& kernels, const SortSegments& job, int threads);
+  // Each thread allocates its own scratch memory, so that it lies on that thread's NUMA node.
+  [[nodiscard]] size_t sort_rows_workspace(const SortRows&, const Queue&) const override { return 0; }
+  [[nodiscard]] size_t sort_pairs_workspace(const SortPairs&, const Queue&) const override { return 0; }
+  [[nodiscard]] size_t sort_segments_workspace(const SortSegments&, const Queue&) const override { return 0; }
+  [[nodiscard]] size_t scan_workspace(const Scan&, const Queue&) const override { return 0; }
+  [[nodiscard]] size_t select_workspace(const Select&, const Queue&) const override { return 0; }
+  [[nodiscard]] size_t sample_workspace(const Sample&, const Queue&) const override { return 0; }
 
-void scan(const Kernels& kernels, const Scan& job, int threads);
+  void sort_rows(const SortRows& job, void* workspace, const Queue& queue) override;
+  void sort_pairs(const SortPairs& job, void* workspace, const Queue& queue) override;
+  void sort_segments(const SortSegments& job, void* workspace, const Queue& queue) override;
+  void scan(const Scan& job, void* workspace, const Queue& queue) override;
+  [[nodiscard]] Selection selection(const Select& job, const Queue& queue) const override;
+  void select(const Select& job, void* workspace, const Queue& queue) override;
+  void select_all(const Select& job, const Queue& queue) override;
+  [[nodiscard]] bool finds_kth(const Select& job, const Queue& queue) const override;
+  void find_kth(const Select& job, const Queue& queue) override;
+  void sample(const Sample& job, void* workspace, const Queue& queue) override;
+  void search(const Search& job, const Queue& queue) override;
+  void count_runs(const Runs& job, const Queue& queue) override;
+  void collect_runs(const Runs& job, const Queue& queue) override;
+  void derive(const Derive& job, const Queue& queue) override;
+  void convert(const Convert& job, const Queue& queue) override;
+  void zero(void* memory, size_t bytes, const Queue& queue) override;
+  void gather(const Gather& job, const Queue& queue) override;
+  std::optional<i64> find_bad(const Validate& job, const Queue& queue) override;
+  void flag_bad(const Validate& job, u32* status, const Queue& queue) override;
 
-Selection selection(const Select& job);
-void select(const Kernels& kernels, const Select& job, int threads);
-void select_all(const Select& job, int threads);
-// Places `first` to k of each row's order, for whole rows that a network holds.
-void take_short_ranks(const Kernels& kernels, const Select& job, i64 first, int threads);
-bool finds_kth(const Select& job);
-void find_kth(const Kernels& kernels, const Select& job, int threads);
-void sample(const Kernels& kernels, const Sample& job, int threads);
+ private:
+  const Kernels& kernels_;
+};
 
-void search(const Kernels& kernels, const Search& job, int threads);
-void count_runs(const Kernels& kernels, const Runs& job, int threads);
-void collect_runs(const Kernels& kernels, const Runs& job, int threads);
-void derive(const Derive& job, int threads);
-void convert(const Convert& job, int threads);
-
-void gather(const Gather& job, int threads);
-std::optional<i64> find_bad(const Kernels& kernels, const Validate& job, int threads);
+// Steps that one primitive borrows from another.
+void sort_rows(const Invocation& call, const SortRows& job);
+// Writes places `first` to k of each row's order. The rows are short enough for a sorting network.
+void select_from_short_rows(const Invocation& call, const Select& job, i64 first);
 
 }  // namespace ts::cpu

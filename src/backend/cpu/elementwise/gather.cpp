@@ -1,20 +1,19 @@
-// Gathers along an axis, in the order in which the results lie in memory. Bound by the scattered reads.
+// Gathers along an axis, or makes a strided copy, in the results' memory order. Bound by the scattered reads.
 #include <cstring>
 
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/runtime/threads.h"
 
 namespace ts::cpu {
 namespace {
 
-constexpr i64 kTaskElements = 4 * tuning::kTaskElements;
-
-template <class Body>
-void with_index_type(IndexType type, Body body) {
-  with_unsigned(type.bytes, [&](auto index) {
-    type.is_signed ? body(std::make_signed_t<decltype(index)>{}) : body(index);
-  });
-}
+// Along a shorter axis the loop's overhead would dominate, so the inner loop takes the next axis instead.
+constexpr i64 kMinInnerLength = 8;
+// It then takes this many rows at a time, which stay in the first-level cache for all their columns.
+constexpr i64 kTransposedRows = 128;
+// Reads from a larger source mostly miss the second-level cache, so they are prefetched.
+constexpr u64 kMaxCachedSourceBytes = 1 << 20;
+// Enough misses in flight to hide the latency of memory.
+constexpr i64 kPrefetchElements = 32;
 
 template <class Index>
 i64 widen(Index index) {
@@ -22,8 +21,8 @@ i64 widen(Index index) {
   return static_cast<i64>(index);
 }
 
-// Elements of the two fastest axes, to be walked along one of them.
-struct Sheet {
+// A rectangle in the two fastest axes. The inner loop runs `along` it.
+struct Slab {
   Offsets start;
   Axis along;
   Axis down;
@@ -34,26 +33,24 @@ Offsets moved(Offsets start, const Offsets& stride, i64 times) {
   return start;
 }
 
-// Short runs are walked the other way, as many at a time as stay in the first-level cache.
 template <class Visit>
-void for_each_sheet(const Gather& job, int threads, Visit visit) {
+void for_each_slab(const Gather& job, int threads, Visit visit) {
   const Axis along = job.layout.fastest();
   const Axis down = job.layout.rank > 1 ? job.layout.axes[1] : Axis{1, {}};
-  const bool turns = along.size < lesser(tuning::kMinGatheredRun, down.size);
-  parallel_stretches(threads, job.count, kTaskElements, [&](i64 begin, i64 end) {
+  const bool transposes = along.size < lesser(kMinInnerLength, down.size);
+  parallel_spans(threads, job.count, tuning::kLightTaskElements, [&](i64 begin, i64 end) {
     while (begin < end) {
       const Axis columns = {lesser(along.size - begin % along.size, end - begin), along.stride};
       const i64 whole_rows = lesser((end - begin) / along.size, down.size - begin / along.size % down.size);
-      const i64 most_rows = columns.size < along.size ? 1 : turns ? tuning::kTurnedRows : whole_rows;
+      const i64 most_rows = columns.size < along.size ? 1 : transposes ? kTransposedRows : whole_rows;
       const Axis rows = {lesser(greater<i64>(whole_rows, 1), most_rows), down.stride};
-      visit(Sheet{job.layout.offsets(begin), turns ? rows : columns, turns ? columns : rows});
+      visit(Slab{job.layout.offsets(begin), transposes ? rows : columns, transposes ? columns : rows});
       begin += rows.size * columns.size;
     }
   });
 }
 
-// On AMD's Zen 3, the C library's copy is ten times slower where the two lie nearly a multiple of 4 KiB
-// apart.
+// On AMD's Zen 3, memcpy is ten times slower if `to` and `from` are nearly a multiple of 4 KiB apart.
 void copy_bytes(char* to, const char* from, i64 count) {
   constexpr i64 kStep = 64;
   const auto distance = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
@@ -68,17 +65,17 @@ void copy_bytes(char* to, const char* from, i64 count) {
 
 // Elements are moved as bytes: a complex or structured one may be aligned to less than its size.
 template <i64 kBytes>
-void copy_sheet(const Gather& job, Sheet sheet) {
+void copy_slab(const Gather& job, Slab slab) {
   static constexpr char kZeros[kBytes] = {};
   const bool has_source = job.source_length > 0;
   const char* const source = has_source ? static_cast<const char*>(job.source) : kZeros;
   const i64 source_bytes = has_source ? kBytes : 0;
   char* const out = static_cast<char*>(job.out);
-  const auto [count, step] = sheet.along;
+  const auto [count, step] = slab.along;
   const bool is_dense = step.of[Gather::kOut] == 1 && (!has_source || step.of[Gather::kSource] == 1);
-  for (i64 row = 0; row < sheet.down.size; ++row, sheet.start = moved(sheet.start, sheet.down.stride, 1)) {
-    const char* const from = source + sheet.start.of[Gather::kSource] * source_bytes;
-    char* const to = out + sheet.start.of[Gather::kOut] * kBytes;
+  for (i64 row = 0; row < slab.down.size; ++row, slab.start = moved(slab.start, slab.down.stride, 1)) {
+    const char* const from = source + slab.start.of[Gather::kSource] * source_bytes;
+    char* const to = out + slab.start.of[Gather::kOut] * kBytes;
     if (is_dense) {
       has_source ? copy_bytes(to, from, count * kBytes) : void(std::memset(to, 0, count * kBytes));
       continue;
@@ -92,31 +89,31 @@ void copy_sheet(const Gather& job, Sheet sheet) {
 
 // Stops before the last few indices, or at one that is not in [0, length), and returns how many it took.
 template <i64 kBytes, class Index>
-i64 take_from_afar(const char* source, u64 length, const Index* indices, i64 count, char* out) {
+i64 take_with_prefetch(const char* source, u64 length, const Index* indices, i64 count, char* out) {
   for (i64 i = 0;; ++i) {
-    if (i + tuning::kGatherPrefetch >= count) return i;
+    if (i + kPrefetchElements >= count) return i;
     const auto index = static_cast<u64>(widen(indices[i]));
     if (index >= length) return i;
-    __builtin_prefetch(source + lesser<u64>(widen(indices[i + tuning::kGatherPrefetch]), length) * kBytes);
+    __builtin_prefetch(source + lesser<u64>(widen(indices[i + kPrefetchElements]), length) * kBytes);
     std::memcpy(out + i * kBytes, source + index * kBytes, kBytes);
   }
 }
 
 // The indices are checked again, in case another thread has changed them since.
 template <i64 kBytes, class Index>
-void gather_sheet(const Gather& job, Sheet sheet) {
+void gather_slab(const Gather& job, Slab slab) {
   const auto* const all_sources = static_cast<const char*>(job.source);
   const auto* const all_indices = static_cast<const Index*>(job.indices);
   char* const all_out = static_cast<char*>(job.out);
   const u64 length = job.source_length;
   const i64 source_step = job.source_step;
-  const auto [count, step] = sheet.along;
+  const auto [count, step] = slab.along;
   const bool is_dense =
       step.of[Gather::kSource] == 0 && step.of[Gather::kIndices] == 1 && step.of[Gather::kOut] == 1;
-  for (i64 row = 0; row < sheet.down.size; ++row, sheet.start = moved(sheet.start, sheet.down.stride, 1)) {
-    const char* const source = all_sources + sheet.start.of[Gather::kSource] * kBytes;
-    const Index* const indices = all_indices + sheet.start.of[Gather::kIndices];
-    char* const out = all_out + sheet.start.of[Gather::kOut] * kBytes;
+  for (i64 row = 0; row < slab.down.size; ++row, slab.start = moved(slab.start, slab.down.stride, 1)) {
+    const char* const source = all_sources + slab.start.of[Gather::kSource] * kBytes;
+    const Index* const indices = all_indices + slab.start.of[Gather::kIndices];
+    char* const out = all_out + slab.start.of[Gather::kOut] * kBytes;
     i64 i = 0;
     // The quick loops end at the first negative index.
     const auto take_plain = [&](i64 source_pace, i64 index_pace, i64 out_pace, i64 pitch) {
@@ -127,8 +124,8 @@ void gather_sheet(const Gather& job, Sheet sheet) {
         std::memcpy(out + i * out_pace * kBytes, source + (i * source_pace + index * pitch) * kBytes, kBytes);
       }
     };
-    if (source_step == 1 && is_dense && length * kBytes > tuning::kMaxNearSourceBytes)
-      i = take_from_afar<kBytes>(source, length, indices, count, out);
+    if (source_step == 1 && is_dense && length * kBytes > kMaxCachedSourceBytes)
+      i = take_with_prefetch<kBytes>(source, length, indices, count, out);
     if (source_step == 1)
       is_dense ? take_plain(0, 1, 1, 1)
                : take_plain(step.of[Gather::kSource], step.of[Gather::kIndices], step.of[Gather::kOut], 1);
@@ -147,17 +144,23 @@ void gather_sheet(const Gather& job, Sheet sheet) {
 
 template <i64 kBytes>
 void gather_items(const Gather& job, int threads) {
-  auto* visit = copy_sheet<kBytes>;
-  if (job.indices != nullptr)
-    with_index_type(job.index_type, [&](auto index) { visit = gather_sheet<kBytes, decltype(index)>; });
-  for_each_sheet(job, threads, [&](const Sheet& sheet) { visit(job, sheet); });
+  auto* visit = copy_slab<kBytes>;
+  if (job.indices != nullptr) {
+    with_unsigned(job.index_type.bytes, [&]<class Index>(Index /*zero*/) {
+      visit = job.index_type.is_signed ? gather_slab<kBytes, std::make_signed_t<Index>>
+                                       : gather_slab<kBytes, Index>;
+    });
+  }
+  for_each_slab(job, threads, [&](const Slab& slab) { visit(job, slab); });
 }
 
 }  // namespace
 
-void gather(const Gather& job, int threads) {
-  if (job.item_bytes == 16) return gather_items<16>(job, threads);
-  with_unsigned(job.item_bytes, [&](auto item) { gather_items<sizeof item>(job, threads); });
+void CpuPrimitives::gather(const Gather& job, const Queue& queue) {
+  const Invocation call("gather", kernels_, queue);
+  if (!call.start("elementwise")) return;
+  if (job.item_bytes == 16) return gather_items<16>(job, call.threads);
+  with_unsigned(job.item_bytes, [&](auto item) { gather_items<sizeof item>(job, call.threads); });
 }
 
 }  // namespace ts::cpu

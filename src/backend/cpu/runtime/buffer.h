@@ -16,7 +16,7 @@ namespace ts::cpu {
 inline void* allocate_aligned(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
-  // Some systems would grant this, and end the process once it had been touched.
+  // A system that overcommits would grant this, and then kill the process for touching it.
   if (bytes >= size_t{1} << 30 && bytes > machine_bytes()) {
     fail(TS_ERROR_MEMORY, "out of host memory: ", bytes, " bytes are needed, and this machine has ",
          machine_bytes());
@@ -54,7 +54,7 @@ class Buffer {
     void operator()(void* memory) const { std::free(memory); }
   };
 
-  alignas(16) char small_[256];  // A call on a few elements allocates next to nothing.
+  alignas(16) char small_[256];  // Spares small calls the allocator.
   std::unique_ptr<void, Free> heap_;
   T* data_ = nullptr;
 };

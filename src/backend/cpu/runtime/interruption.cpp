@@ -7,7 +7,7 @@
 namespace ts::cpu {
 namespace {
 
-// Polls come every few microseconds at most, and reading the clock at each would show.
+// Polls can be microseconds apart, so reading the clock at each would cost measurable time.
 constexpr unsigned kPollsPerClockReading = 16;
 // A callback may have to wait for a lock, as Python's does for 5 ms.
 constexpr std::chrono::milliseconds kTimeBetweenQuestions{100};

@@ -10,11 +10,10 @@
 
 namespace ts::cpu {
 
-// Where a call may stop. One that overwrites its input must never stop while elements are only in scratch
-// memory.
+// Where a call may stop. One that works in place must not stop while elements are only in scratch memory.
 enum class StopPoint { kAnywhere, kNoRowHalfWritten, kNowhere };
 
-// Lets the work of this thread, and of the pool's threads that help it, stop while it lives.
+// While it lives, stop_if_asked() on this thread and its helpers follows the context's `should_stop`.
 class Interruption {
  public:
   Interruption(const ts_context& context, StopPoint allowed);
@@ -22,7 +21,7 @@ class Interruption {
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
 
-  // That of the call which this thread works for, or null.
+  // The Interruption of the call that this thread works for, or null.
   static Interruption*& current();
   void poll(StopPoint point);
 

@@ -11,8 +11,7 @@
 namespace ts::cpu {
 namespace {
 
-// Version 2 of control groups keeps both numbers in one file. No quota reads "max" there, and -1 in
-// version 1.
+// Version 2 of control groups keeps both numbers in one file. No quota is "max" there, and -1 in version 1.
 std::optional<i64> quota_in(const std::string& directory) {
   i64 quota = 0;
   i64 period = 0;

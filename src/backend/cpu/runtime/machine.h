@@ -1,4 +1,4 @@
-// What the system allows this process. Away from Linux, the answers are the harmless ones.
+// What the system allows this process. Outside Linux, no limit is reported.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 namespace ts::cpu {
 
 // The tightest CPU quota of this process's control group and those above it, rounded up to whole cores.
-// `root` stands before each path that is read.
+// `root` is put in front of each path that is read, for tests.
 std::optional<int> quota_in_cores(const std::string& root = "");
 
 // Memory and swap together.

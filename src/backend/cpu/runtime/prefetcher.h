@@ -1,4 +1,4 @@
-// Memory that will be needed next, fetched a few lines at a time from inside loops that are bound by
+// Prefetches the memory that is needed next, a few cache lines at a time, from inside loops that are bound by
 // arithmetic. Asking for it all at once would stall the core just as reading it does.
 #pragma once
 
@@ -6,12 +6,12 @@
 
 namespace ts::cpu {
 
-class Lookahead {
+class Prefetcher {
  public:
   static constexpr size_t kLineBytes = 64;
 
-  // Either may be null.
-  void aim(const void* first, size_t first_bytes, const void* second = nullptr, size_t second_bytes = 0) {
+  // Sets the two ranges to fetch, one after the other. Either may be null.
+  void set(const void* first, size_t first_bytes, const void* second = nullptr, size_t second_bytes = 0) {
     next_ = reinterpret_cast<std::uintptr_t>(first);
     end_ = first == nullptr ? 0 : next_ + first_bytes;
     queued_ = reinterpret_cast<std::uintptr_t>(second);
@@ -39,5 +39,16 @@ class Lookahead {
   std::uintptr_t queued_ = 0;
   std::uintptr_t queued_end_ = 0;
 };
+
+template <class Visit>
+TS_HOST_DEVICE void for_each_while_prefetching(size_t count, Prefetcher prefetcher, Visit visit) {
+  constexpr size_t kStep = 16;
+  size_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    prefetcher.advance<2>();
+    for (size_t j = 0; j < kStep; ++j) visit(i + j);
+  }
+  for (; i < count; ++i) visit(i);
+}
 
 }  // namespace ts::cpu

@@ -5,7 +5,7 @@
 namespace ts::cpu {
 namespace {
 
-// A few columns at a time: strides that are powers of two map them all to one set of the cache.
+// Only a few at a time, because a stride that is a power of two maps all columns to one cache set.
 constexpr i64 kTransposedColumns = 4;
 constexpr i64 kPrefetchColumns = 16;
 constexpr i64 kCacheLine = 64;
@@ -57,22 +57,22 @@ Staging::Staging(const SortRows& job, SortRows::Operand operand, i64 rows, i64 c
       dense_(data_ == nullptr || is_dense(job, operand, rows)),
       copy_(dense_ ? 0 : rows * columns * item_bytes_) {}
 
-const void* Staging::read(const Patch& patch) {
-  if (!dense_) copy<true>(patch);
-  return prepare(patch);
+const void* Staging::read(const Tile& tile) {
+  if (!dense_) copy<true>(tile);
+  return prepare(tile);
 }
 
-void* Staging::prepare(const Patch& patch) {
+void* Staging::prepare(const Tile& tile) {
   if (!dense_ || data_ == nullptr) return copy_.data();
-  return data_ + (job_.row_start(patch.first_row).of[operand_] + patch.first_column) * item_bytes_;
+  return data_ + (job_.row_start(tile.first_row).of[operand_] + tile.first_column) * item_bytes_;
 }
 
-void Staging::commit(const Patch& patch) {
-  if (!dense_) copy<false>(patch);
+void Staging::commit(const Tile& tile) {
+  if (!dense_) copy<false>(tile);
 }
 
 template <bool kReading>
-void Staging::copy(const Patch& patch) {
+void Staging::copy(const Tile& tile) {
   with_unsigned(item_bytes_, [&](auto item) {
     using T = decltype(item);
     T* const data = reinterpret_cast<T*>(data_);
@@ -81,19 +81,19 @@ void Staging::copy(const Patch& patch) {
     if (!job_.scattered) {
       const i64 row_stride = job_.layout.fastest().stride.of[operand_];
       for_each_run(
-          job_.layout, patch.first_row, patch.first_row + patch.rows, [&](Offsets start, i64 row, i64 rows) {
-            copy_rectangle<T, kReading>(data + start.of[operand_] + patch.first_column * step, row_stride,
-                                        step, dense + (row - patch.first_row) * patch.columns, rows,
-                                        patch.columns);
+          job_.layout, tile.first_row, tile.first_row + tile.rows, [&](Offsets start, i64 row, i64 rows) {
+            copy_rectangle<T, kReading>(data + start.of[operand_] + tile.first_column * step, row_stride,
+                                        step, dense + (row - tile.first_row) * tile.columns, rows,
+                                        tile.columns);
           });
     } else if (operand_ == SortRows::kInput) {
-      for_each_run(job_.layout, patch.first_column, patch.first_column + patch.columns,
+      for_each_run(job_.layout, tile.first_column, tile.first_column + tile.columns,
                    [&](Offsets start, i64 column, i64 count) {
                      copy_rectangle<T, kReading>(data + start.of[operand_], 0, step,
-                                                 dense + (column - patch.first_column), 1, count);
+                                                 dense + (column - tile.first_column), 1, count);
                    });
     } else {
-      copy_rectangle<T, kReading>(data + patch.first_column * step, 0, step, dense, 1, patch.columns);
+      copy_rectangle<T, kReading>(data + tile.first_column * step, 0, step, dense, 1, tile.columns);
     }
   });
 }

@@ -15,9 +15,8 @@
 namespace ts::cpu {
 namespace {
 
-// A call has several parallel steps, and waking a sleeping thread for each would take longer than a short
-// one.
-// With half a millisecond, a counting sort on 16 threads took 1.3 to 1.5 times as long.
+// Workers spin this long before they sleep, since waking one can take longer than a call's next parallel
+// step. With half a millisecond, a counting sort on 16 threads took 1.3 to 1.5 times as long.
 constexpr std::chrono::milliseconds kSpinTime{3};
 
 // A worker and the one caller that has reserved it hand this back and forth.
@@ -116,7 +115,7 @@ class Pool {
     int started = 0;
     for (Worker* worker = nullptr; started < wanted && (worker = start_worker()) != nullptr; ++started)
       worker->next_in_team = std::exchange(team, worker);
-    // At a limit on threads or memory, half of the room is left to the program.
+    // If the system refused a thread, half of the new ones are given back, to leave the program some room.
     for (const int kept = started < wanted ? started / 2 : started; started > kept; --started) {
       const std::unique_ptr<Worker> retired(std::exchange(team, team->next_in_team));
       retired->set(kRetired);

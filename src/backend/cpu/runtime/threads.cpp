@@ -24,7 +24,7 @@ int machine_threads() noexcept {
     return static_cast<int>(lesser<long>(threads, kMaxThreads));
   const int cores = usable_cores();
   try {
-    // More threads than the quota pays for would all be stopped for the rest of each period.
+    // More threads than a container's CPU quota allows would all be throttled for the rest of each period.
     return lesser(cores, quota_in_cores().value_or(cores));
   } catch (const std::bad_alloc&) {
     return cores;

@@ -1,4 +1,4 @@
-// Running tasks on several threads.
+// Parallel loops over tasks and over spans of elements.
 #pragma once
 
 #include <atomic>
@@ -6,6 +6,7 @@
 #include <new>
 
 #include "backend/cpu/runtime/interruption.h"
+#include "backend/cpu/runtime/tuning.h"
 
 namespace ts::cpu {
 
@@ -27,8 +28,7 @@ void parallel_for(int threads, i64 tasks, MakeWorker&& make_worker, Task&& task)
     try {
       auto worker = make_worker();
       has_worker = true;
-      // Long stretches first, so that threads seldom fault in the same huge page; short ones last, for
-      // balance.
+      // Guided scheduling: large claims keep threads off each other's huge pages, small ones balance the end.
       for (i64 begin = next.load(); begin < tasks; begin = next.load()) {
         const i64 count = threads == 1 ? tasks : ceil_div(tasks - begin, 2 * threads);
         if (!next.compare_exchange_weak(begin, begin + count)) continue;
@@ -51,11 +51,44 @@ void parallel_for(int threads, i64 tasks, Task&& task) {
   parallel_for(threads, tasks, [] { return 0; }, [&](int /*worker*/, i64 i) { task(i); });
 }
 
-// Calls `task(begin, end)` for stretches of [0, count) that are at most `grain` long.
+struct Span {
+  i64 begin;
+  i64 end;
+  [[nodiscard]] i64 size() const { return end - begin; }
+};
+
+// Part `number` of `whole`, cut into parts of `size`.
+inline Span part_of(Span whole, i64 size, i64 number) {
+  return {lesser(whole.begin + number * size, whole.end),
+          lesser(whole.begin + (number + 1) * size, whole.end)};
+}
+
+// Calls `task(worker, span)` for spans of [0, count) that are at most `grain` long.
+template <class MakeWorker, class Task>
+void parallel_spans(int threads, i64 count, i64 grain, MakeWorker&& make_worker, Task&& task) {
+  parallel_for(threads, ceil_div(count, grain), make_worker,
+               [&](auto& worker, i64 i) { task(worker, part_of({0, count}, grain, i)); });
+}
+
+// The same without a worker: `task(begin, end)`.
 template <class Task>
-void parallel_stretches(int threads, i64 count, i64 grain, Task&& task) {
+void parallel_spans(int threads, i64 count, i64 grain, Task&& task) {
   parallel_for(threads, ceil_div(count, grain),
                [&](i64 i) { task(i * grain, lesser((i + 1) * grain, count)); });
+}
+
+// Calls body(share, its number) for one equal share of `span` per thread.
+template <class Body>
+void for_each_share(Span span, int threads, Body body) {
+  parallel_for(threads, threads,
+               [&](i64 number) { body(part_of(span, ceil_div(span.size(), threads), number), number); });
+}
+
+// Calls body(block), on this thread, for each block of `span` that fits the first-level cache.
+template <class Body>
+void for_each_block(Span span, Body&& body) {
+  for (i64 begin = span.begin; begin < span.end; begin += tuning::kBlockElements)
+    body(Span{begin, lesser(begin + tuning::kBlockElements, span.end)});
 }
 
 }  // namespace ts::cpu

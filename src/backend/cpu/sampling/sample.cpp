@@ -1,15 +1,21 @@
-// Sampling, one row to a thread. Each filter shortens a list of the row's tokens, kept in index order; top-p
-// finds its cut by a quickselect on masses. Bound by the exponential.
+// Top-k, top-p (Holtzman et al., 2020) and min-p sampling without a sort, one row to a thread. Each filter
+// shortens a list of the row's tokens, kept in index order: top-k by a min tree, and top-p by a weighted
+// quickselect that bisects the range of keys. Probabilities are integer masses (core/mass.h), so their sums
+// are exact in any order. Bound by the exponential.
 #include <algorithm>
 #include <numeric>
 
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/runtime/staging.h"
-#include "backend/cpu/runtime/threads.h"
 #include "backend/cpu/select/min_tree.h"
 
 namespace ts::cpu {
 namespace {
+
+// Up to this many tokens, top-p compares all pairs, which is quicker than partitioning them.
+constexpr size_t kMaxRankedTokens = 12;
+// From this many, cutting the list with vectors and weighing the rest again beats a scalar pass over all.
+constexpr size_t kMinReweighedTokens = 64;
 
 u64 sum_of(const u32* masses, size_t count) { return std::accumulate(masses, masses + count, u64{0}); }
 
@@ -18,37 +24,37 @@ class RowSampler {
   using Key = KeyOf<Raw>;
 
  public:
-  RowSampler(const Kernels& kernels, const Sample& job)
-      : key_kernels_(kernels.keys<Key>()),
+  RowSampler(const Invocation& call, const Sample& job)
+      : key_kernels_(call.kernels.keys<Key>()),
         job_(job),
         length_(job.row.length),
         codec_(job.row.codec.as<Key>()),
         input_(job.row, SortRows::kInput, 1, length_),
         out_(job.row, SortRows::kValues, 1, length_),
-        shortlist_(kernels, length_, length_),
+        tree_(call, length_, length_),
         masses_(3 * length_),
         sides_(2 * length_) {}
 
   void run(i64 row) {
-    const Patch patch = {row, 1, 0, length_};
-    const auto* logits = static_cast<const Raw*>(input_.read(patch));
+    const Tile tile = {row, 1, 0, length_};
+    const auto* logits = static_cast<const Raw*>(input_.read(tile));
     const Filter filter = job_.filter_of(row);
     size_ = 0;
     if (filter.is_valid()) keep(logits, filter);
     if (job_.row.values == nullptr) return job_.put_token(row, size_ == 0 ? -1 : draw(filter));
-    write_kept(logits, static_cast<Raw*>(out_.prepare(patch)));
-    out_.commit(patch);
+    write_kept(logits, static_cast<Raw*>(out_.prepare(tile)));
+    out_.commit(tile);
   }
 
  private:
-  // Leaves the tokens that stay in the list, and their masses.
+  // Makes the list hold the tokens that pass every filter, and `masses_` their masses.
   void keep(const Raw* logits, const Filter& filter) {
-    const Pairs<Key> list = shortlist_.list();
+    const Pairs<Key> list = tree_.list();
     const i64 most = filter.most_tokens(length_);
-    size_ = shortlist_.make(logits, length_, codec_, most, most);
+    size_ = tree_.select(logits, length_, codec_, most, most);
     const Range<Key> range = key_kernels_.range(list.keys, size_);
-    const auto dead = static_cast<Key>(job_.format.dead_key);
-    if (range.high >= dead) size_ = shortlist_.keep_up_to(dead - 1, list, size_);
+    const auto dead = static_cast<Key>(job_.format.dead_key);  // Keys from here on are -inf or NaN.
+    if (range.high >= dead) size_ = tree_.keep_up_to(dead - 1, list, size_);
     if (size_ == 0) return;
     const Key greatest = codec_.decode(range.low);
     const Scales scales(job_.format.widen(greatest, greatest), filter.temperature);
@@ -59,8 +65,8 @@ class RowSampler {
     auto [cut, ties] = std::pair(dead, i64{0});
     if (filter.has_top_p()) {
       std::tie(cut, ties) = find_nucleus(filter.nucleus_mass(sum_of(masses_.data(), size_)));
-      if (size_ >= tuning::kMinReweighedTokens) {
-        size_ = shortlist_.keep_up_to(cut, list, size_);
+      if (size_ >= kMinReweighedTokens) {
+        size_ = tree_.keep_up_to(cut, list, size_);
         weigh();
       }
     }
@@ -79,10 +85,10 @@ class RowSampler {
 
   // The last key that the nucleus needs, and how many tokens with that key.
   std::pair<Key, i64> find_nucleus(u64 need) {
-    if (size_ <= tuning::kMaxRankedTokens) return find_nucleus_by_ranking(need);
+    if (size_ <= kMaxRankedTokens) return find_nucleus_by_ranking(need);
     const Pairs<Key> left = {sides_.data(), masses_.data() + length_};
     const Pairs<Key> right = left.from(length_);
-    Pairs<Key> rest = {shortlist_.list().keys, masses_.data()};
+    Pairs<Key> rest = {tree_.list().keys, masses_.data()};
     for (size_t count = size_;;) {
       const auto [low, high] = key_kernels_.range(rest.keys, count);
       if (low == high) return {low, ceil_div<u64>(need, rest.payload[0])};
@@ -97,7 +103,7 @@ class RowSampler {
 
   // Adds up the mass before each token, with no branch on the data.
   [[nodiscard]] std::pair<Key, i64> find_nucleus_by_ranking(u64 need) const {
-    const Key* const keys = shortlist_.list().keys;
+    const Key* const keys = tree_.list().keys;
     const u32* const masses = masses_.data();
     size_t last = 0;
     u64 most_before = 0;
@@ -119,13 +125,13 @@ class RowSampler {
     for (u64 mass = 0; at + kStride < size_ && (mass = sum_of(&masses_[at], kStride)) <= rest; at += kStride)
       rest -= mass;
     for (; masses_[at] <= rest; ++at) rest -= masses_[at];
-    return shortlist_.list().payload[at];
+    return tree_.list().payload[at];
   }
 
   // `out` may be `logits`.
   void write_kept(const Raw* logits, Raw* out) const {
     const auto dropped = static_cast<Raw>(job_.format.minus_infinity);
-    const u32* const columns = shortlist_.list().payload;
+    const u32* const columns = tree_.list().payload;
     for (size_t i = 0; i < size_; ++i) sides_[i] = logits[columns[i]];
     std::fill_n(out, length_, dropped);
     for (size_t i = 0; i < size_; ++i) out[columns[i]] = static_cast<Raw>(sides_[i]);
@@ -137,7 +143,7 @@ class RowSampler {
   KeyCodec<Key> codec_;
   Staging input_;
   Staging out_;
-  Shortlist<Key> shortlist_;
+  MinTree<Key> tree_;
   Buffer<u32> masses_;  // The list's, and then those of the quickselect's two sides.
   Buffer<Key> sides_;
   size_t size_ = 0;
@@ -145,15 +151,15 @@ class RowSampler {
 
 }  // namespace
 
-void sample(const Kernels& kernels, const Sample& job, int threads) {
+void CpuPrimitives::sample(const Sample& job, void* /*workspace*/, const Queue& queue) {
+  const Invocation call("sample", kernels_, queue);
+  if (!call.start("weighted_quickselect")) return;
   const i64 rows = ceil_div(tuning::kTaskElements, job.row.length);
-  with_unsigned(job.row.key_bytes, [&](auto raw) {
-    using Sampler = RowSampler<decltype(raw)>;
-    parallel_for(
-        threads, ceil_div(job.row.rows, rows), [&] { return Sampler(kernels, job); },
-        [&](Sampler& sampler, i64 task) {
-          for (i64 row = task * rows; row < lesser((task + 1) * rows, job.row.rows); ++row) sampler.run(row);
-        });
+  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    const auto make_sampler = [&] { return RowSampler<Raw>(call, job); };
+    parallel_spans(call.threads, job.row.rows, rows, make_sampler, [](RowSampler<Raw>& sampler, Span span) {
+      for (i64 row = span.begin; row < span.end; ++row) sampler.run(row);
+    });
   });
 }
 

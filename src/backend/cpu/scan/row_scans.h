@@ -1,16 +1,20 @@
-// The two ways to scan: for floats, whose additions have a fixed order, and for all else, where one running
-// value is enough. Each class scans a stretch of one row, many short rows, or rows that lie side by side.
+// The two ways to scan on one thread: OrderedScan for float sums, whose additions have a fixed order, and
+// RunningScan for all else, where one running value is enough. Each scans part of one row, many short rows,
+// or rows that lie side by side.
 #pragma once
 
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "backend/backend.h"
 #include "backend/cpu/runtime/buffer.h"
 #include "backend/cpu/simd/kernels.h"
+#include "backend/jobs.h"
 
 namespace ts::cpu {
+
+// Narrow or strided floats are converted through a buffer of this many: a multiple of every vector block.
+inline constexpr i64 kScanGroup = 512;
 
 // Some elements of the input and of the result, with the distances between them. `out` may be null.
 template <class In, class Out>
@@ -68,7 +72,7 @@ class RunningScan {
   };
   [[nodiscard]] static AcrossScratch across_scratch(i64 rows) { return {Buffer<Value>(rows)}; }
 
-  // `rows` steps from one row to the next.
+  // The steps of `rows` lead from one row to the next.
   void across_rows(Run rows, i64 count, const AcrossScratch& scratch) const {
     Value* const running = scratch.running.data();
     std::fill_n(running, count, start());
@@ -156,14 +160,13 @@ class RunningScan {
     return vector;
   }
 
-  // Takes whole vectors off the front. These are 16 bytes on every instruction set, since memory bounds them.
+  // Scans the whole vectors at the front of `run`, and advances it. Bound by memory, so 16 bytes suffice.
   void sum_vectors(Run& run, i64& count, State& state) const {
     const Vector own_mask = Vector{} - Out{job_.exclusive};
     Vector running = Vector{} + static_cast<Out>(state);
     const In* input = run.input;
     Out* out = run.out;
     for (i64 vectors = count / kLanes; vectors > 0; --vectors, input += kLanes, out += kLanes) {
-      // The hardware's own prefetch stops at the end of each small page.
       __builtin_prefetch(input + tuning::kScanPrefetchBytes / sizeof(In), 0, 2);
       Vector own;
       std::memcpy(&own, input, sizeof own);
@@ -198,9 +201,9 @@ class OrderedScan {
 
   void along_row(Run run, i64 count, State& state) const {
     if (is_direct(run)) return scans_.along_rows(direct_rows(run, count), &state);
-    Float sums[tuning::kScanGroup];
-    for (i64 first = 0; first < count; first += tuning::kScanGroup) {
-      const i64 size = lesser(tuning::kScanGroup, count - first);
+    Float sums[kScanGroup];
+    for (i64 first = 0; first < count; first += kScanGroup) {
+      const i64 size = lesser(kScanGroup, count - first);
       widen(run.input + first * run.input_step, run.input_step, size, sums);
       scans_.along_rows(
           {sums, run.out == nullptr ? nullptr : sums, static_cast<size_t>(size), job_.exclusive}, &state);
@@ -214,9 +217,9 @@ class OrderedScan {
     const i64 out_pitch = stride.of[Scan::kOut];
     if (is_direct(run))
       return scans_.along_rows(direct_rows(run, length, rows, input_pitch, out_pitch), nullptr);
-    Float sums[tuning::kScanGroup];
+    Float sums[kScanGroup];
     for (i64 count = 0; rows > 0; rows -= count, run = run.moved(stride, count)) {
-      count = lesser(rows, tuning::kScanGroup / length);
+      count = lesser(rows, kScanGroup / length);
       // Rows that lie back to back are converted as one.
       const i64 read_length = input_pitch == length * run.input_step ? count * length : length;
       for (i64 row = 0; row * read_length < count * length; ++row)
@@ -269,13 +272,9 @@ class OrderedScan {
 
   [[nodiscard]] ScanRows<Float> direct_rows(Run run, i64 length, i64 rows = 1, i64 input_pitch = 0,
                                             i64 out_pitch = 0) const {
-    return {reinterpret_cast<const Float*>(run.input),
-            reinterpret_cast<Float*>(run.out),
-            static_cast<size_t>(length),
-            job_.exclusive,
-            rows,
-            input_pitch,
-            out_pitch};
+    const auto* const input = reinterpret_cast<const Float*>(run.input);
+    auto* const out = reinterpret_cast<Float*>(run.out);
+    return {input, out, static_cast<size_t>(length), job_.exclusive, rows, input_pitch, out_pitch};
   }
 
   void widen(const In* input, i64 step, i64 count, Float* floats) const {

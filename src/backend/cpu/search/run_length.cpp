@@ -1,16 +1,17 @@
-// The runs of a sorted row, a tile at a time. Bound by memory.
+// Run-length encoding of a sorted row by head flags: a run starts wherever a key differs from the one before.
+// One pass counts each tile's heads and, after a scan of the counts, another writes them. A tile with equal
+// ends is not read. Bound by memory.
 #include <algorithm>
 
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/runtime/threads.h"
 
 namespace ts::cpu {
 namespace {
 
 template <class Raw>
-class Tile {
+class SortedTile {
  public:
-  Tile(const Runs& job, i64 number)
+  SortedTile(const Runs& job, i64 number)
       : elements(static_cast<const Raw*>(job.sorted) + number * Runs::kTile),
         size(lesser(Runs::kTile, job.length - number * Runs::kTile)),
         codec_(job.codec.as<KeyOf<Raw>>()) {
@@ -40,34 +41,38 @@ class Tile {
 
 template <class Visit>
 void for_each_tile(const Runs& job, int threads, Visit visit) {
+  constexpr i64 kTilesPerTask = tuning::kLightTaskElements / Runs::kTile;
   with_unsigned(job.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    parallel_stretches(threads, job.tiles(), 4 * tuning::kTaskElements / Runs::kTile,
-                       [&](i64 begin, i64 end) {
-                         for (i64 number = begin; number < end; ++number) {
-                           Tile<Raw> tile(job, number);
-                           visit(number, tile);
-                         }
-                       });
+    parallel_spans(threads, job.tiles(), kTilesPerTask, [&](i64 begin, i64 end) {
+      for (i64 number = begin; number < end; ++number) {
+        SortedTile<Raw> tile(job, number);
+        visit(number, tile);
+      }
+    });
   });
 }
 
 }  // namespace
 
-void count_runs(const Kernels& kernels, const Runs& job, int threads) {
+void CpuPrimitives::count_runs(const Runs& job, const Queue& queue) {
+  const Invocation call("count_runs", kernels_, queue);
+  if (!call.start("head_flags")) return;
   job.by_tile[job.tiles()] = 0;
-  for_each_tile(job, threads, [&](i64 number, auto& tile) {
+  for_each_tile(job, call.threads, [&](i64 number, auto& tile) {
     u32 count = 0;
     if (!tile.is_flat) {
-      tile.read(kernels);
-      count = tile.count_starts(kernels);
+      tile.read(kernels_);
+      count = tile.count_starts(kernels_);
     }
     job.by_tile[number] = count;
   });
 }
 
-void collect_runs(const Kernels& kernels, const Runs& job, int threads) {
+void CpuPrimitives::collect_runs(const Runs& job, const Queue& queue) {
+  const Invocation call("collect_runs", kernels_, queue);
+  if (!call.start("head_flags")) return;
   if (job.starts != nullptr) write_element(job.starts, job.by_tile[job.tiles()], job.start_bytes, job.length);
-  for_each_tile(job, threads, [&]<class Raw>(i64 number, Tile<Raw>& tile) {
+  for_each_tile(job, call.threads, [&]<class Raw>(i64 number, SortedTile<Raw>& tile) {
     const i64 first = number * Runs::kTile;
     const i64 before = job.by_tile[number];
     const i64 count = job.by_tile[number + 1] - before;
@@ -75,7 +80,7 @@ void collect_runs(const Kernels& kernels, const Runs& job, int threads) {
     Raw* const values = static_cast<Raw*>(job.values) + before * step;
     if (count == tile.size && step == 1 && job.starts == nullptr && job.numbers == nullptr)
       return static_cast<void>(std::copy_n(tile.elements, count, values));
-    if (count > 0) tile.read(kernels);
+    if (count > 0) tile.read(kernels_);
     u16 heads[Runs::kTile];
     for (i64 i = 0, found = 0; found < count; found += tile.starts_run(i++))
       heads[found] = static_cast<u16>(i);

@@ -1,13 +1,28 @@
-// Binary searches without branches, a batch at a time so that their reads overlap. Bound by those reads.
+// Branch-free binary search (as in Khuong and Morin, 2017), for a batch of values at a time so that their
+// cache misses overlap. It compares the sort's own keys, so the two agree on NaNs and zeros. Bound by those
+// misses.
 #include <algorithm>
 #include <numeric>
 
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/runtime/buffer.h"
-#include "backend/cpu/runtime/threads.h"
 
 namespace ts::cpu {
 namespace {
+
+// With this many searches in one row for each value of a narrow type, a table of all answers repays its cost.
+constexpr i64 kMinSearchesPerValue = 2;
+
+enum class Method { kLookupTable, kBinarySearch };
+
+Candidate<Method> choose(const Search& job, const Invocation& call) {
+  const auto stays_in_row = [](const Axis& axis) { return axis.stride.of[Search::kSorted] == 0; };
+  const bool fits_table = job.key_bytes <= 2 && job.values != nullptr && !job.converts &&
+                          std::all_of(job.layout.axes, job.layout.axes + job.layout.rank, stays_in_row);
+  const bool repeats = fits_table && job.count >> 8 * job.key_bytes >= kMinSearchesPerValue;
+  return call.pick<Method>({{Method::kLookupTable, "lookup_table", fits_table, repeats},
+                            {Method::kBinarySearch, "binary_search", true, true}});
+}
 
 template <class Raw>
 void search_run(const Kernels& kernels, const Search& job, Offsets start, i64 first, i64 count) {
@@ -49,8 +64,8 @@ void search_run(const Kernels& kernels, const Search& job, Offsets start, i64 fi
 
 template <class Visit>
 void share_runs(const Search& job, int threads, Visit visit) {
-  parallel_stretches(threads, job.count, tuning::kTaskElements / 8,
-                     [&](i64 begin, i64 end) { for_each_run(job.layout, begin, end, visit); });
+  parallel_spans(threads, job.count, tuning::kTaskElements / 8,
+                 [&](i64 begin, i64 end) { for_each_run(job.layout, begin, end, visit); });
 }
 
 template <class Raw>
@@ -60,14 +75,7 @@ void search_each(const Kernels& kernels, const Search& job, int threads) {
   });
 }
 
-bool repeats_its_searches(const Search& job) {
-  const auto stays_in_row = [](const Axis& axis) { return axis.stride.of[Search::kSorted] == 0; };
-  return job.values != nullptr && !job.converts &&
-         job.count >> 8 * job.key_bytes >= tuning::kMinSearchesPerValue &&
-         std::all_of(job.layout.axes, job.layout.axes + job.layout.rank, stays_in_row);
-}
-
-// Seeks each value that the type has once, and looks the answers up.
+// Searches once for every value of the type, and then looks the answers up.
 template <class Raw>
 void search_by_table(const Kernels& kernels, const Search& job, int threads) {
   constexpr i64 kValues = i64{1} << 8 * sizeof(Raw);
@@ -98,12 +106,15 @@ void search_by_table(const Kernels& kernels, const Search& job, int threads) {
 
 }  // namespace
 
-void search(const Kernels& kernels, const Search& job, int threads) {
+void CpuPrimitives::search(const Search& job, const Queue& queue) {
+  const Invocation call("search", kernels_, queue);
+  const Candidate<Method> chosen = choose(job, call);
+  if (!call.start(chosen.name)) return;
   with_unsigned(job.key_bytes, [&]<class Raw>(Raw /*zero*/) {
     if constexpr (sizeof(Raw) <= 2) {
-      if (repeats_its_searches(job)) return search_by_table<Raw>(kernels, job, threads);
+      if (chosen.method == Method::kLookupTable) return search_by_table<Raw>(kernels_, job, call.threads);
     }
-    search_each<Raw>(kernels, job, threads);
+    search_each<Raw>(kernels_, job, call.threads);
   });
 }
 

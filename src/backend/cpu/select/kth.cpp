@@ -1,7 +1,7 @@
-// The k-th element of each row, by a stable quickselect that leaves its last few keys to a network.
-//
-// A long row first keeps only the keys between two of a sample; if the k-th lies outside, that side is read
-// instead. After too many bad pivots, they halve the range of values. Bound by the first pass.
+// The k-th element of each row, by quickselect (Hoare, 1961) with a stable partition, so that ties keep their
+// order, and a sorting network for the last few keys. A long row first keeps only the keys between two of a
+// sample (Floyd and Rivest, 1975), but in one round only; if the k-th lies outside, that side is read
+// instead. After too many bad pivots, they bisect the range of values. Bound by the first pass's reads.
 #include <bit>
 #include <numeric>
 
@@ -12,58 +12,79 @@
 namespace ts::cpu {
 namespace {
 
+// Up to this many keys, a sorting network is quicker than more partitions.
+constexpr size_t kMaxSortedLength = 128;
+// From this length, the passes that a sample saves cost more than sorting it.
+constexpr size_t kMinSampledLength = 1 << 15;
+// The bracket reaches this many samples to each side of the k-th's place: over three standard deviations.
+constexpr size_t kSampleMargin = 52;
+
+enum class Method { kSortingNetwork, kFloydRivest, kQuickselect };
+
+Candidate<Method> choose(const Select& job, const Invocation& call) {
+  const size_t length = job.row.length;
+  return call.pick<Method>({
+      {Method::kSortingNetwork, "sorting_network", length <= tuning::kMaxNetworkLength,
+       length <= kMaxSortedLength},
+      {Method::kFloydRivest, "floyd_rivest", true, length >= kMinSampledLength},
+      {Method::kQuickselect, "quickselect", true, true},
+  });
+}
+
 template <class Raw>
 class KthFinder {
   using Key = KeyOf<Raw>;
   static constexpr Range<Key> kAnyKey = {0, ~Key{0}};
 
  public:
-  KthFinder(const Kernels& kernels, const Select& job, i64 rows)
-      : kernels_(kernels),
-        key_kernels_(kernels.keys<Key>()),
+  KthFinder(const Invocation& call, const Select& job, i64 rows)
+      : call_(call),
+        key_kernels_(call.kernels.keys<Key>()),
         job_(job),
         length_(job.row.length),
         codec_(job.row.codec.as<Key>()),
         input_(job.row, SortRows::kInput, rows, length_),
-        sorter_(kernels, tuning::kMaxSortedForKth, {.keys = false, .order = true}),
+        sorter_(call, kMaxSortedLength, {.keys = false, .order = true}),
         keys_(2 * length_),
         columns_(2 * length_) {}
 
-  void run(Span rows) {
+  void run(Span rows, Method method) {
     const auto* elements = static_cast<const Raw*>(input_.read({rows.begin, rows.size(), 0, length_}));
     for (i64 row = rows.begin; row < rows.end; ++row, elements += length_)
-      job_.put(row, job_.row.row_start(row), 0, find(elements));
+      job_.put(row, job_.row.row_start(row), 0, find(elements, method));
   }
 
  private:
   struct Kept {
     size_t below;
     size_t count;
+    [[nodiscard]] bool holds(size_t rank) const { return rank >= below && rank < below + count; }
   };
 
   [[nodiscard]] Pairs<Key> left() const { return {keys_.data(), columns_.data()}; }
   [[nodiscard]] Pairs<Key> right() const { return left().from(length_); }
 
-  u32 find(const Raw* row) {
+  u32 find(const Raw* row, Method method) {
     const size_t rank = job_.k - 1;
-    const Range<Key> guess = length_ < tuning::kMinSampledForKth ? kAnyKey : bracket_from_sample(row);
+    const Range<Key> guess = method == Method::kFloydRivest ? bracket_from_sample(row) : kAnyKey;
     Kept kept = keep(row, guess);
-    if (rank < kept.below) {
-      kept = keep(row, {0, guess.low - 1});
-    } else if (rank >= kept.below + kept.count) {
-      kept = keep(row, {guess.high + 1, kAnyKey.high});
+    if (!kept.holds(rank)) {
+      call_.report_fallback("outside_bracket");
+      kept = rank < kept.below ? keep(row, {0, guess.low - 1}) : keep(row, {guess.high + 1, kAnyKey.high});
     }
     // It can miss again only if another thread has changed the row.
-    if (rank < kept.below || rank >= kept.below + kept.count) kept = keep(row, kAnyKey);
+    if (!kept.holds(rank)) {
+      call_.report_fallback("reread_input");
+      kept = keep(row, kAnyKey);
+    }
     return quickselect(kept.count, rank - kept.below);
   }
 
   Range<Key> bracket_from_sample(const Raw* row) const {
-    const auto sample = sorted_sample<Key>(kernels_, length_, [&](i64 at) { return codec_.encode(row[at]); });
+    const auto sample = sorted_sample<Key>(call_, length_, [&](i64 at) { return codec_.encode(row[at]); });
     const size_t place = (job_.k - 1) * sample.size() / length_;
-    constexpr size_t kMargin = tuning::kKthSampleMargin;
-    return {place >= kMargin ? sample[place - kMargin] : kAnyKey.low,
-            place + kMargin < sample.size() ? sample[place + kMargin] : kAnyKey.high};
+    return {place >= kSampleMargin ? sample[place - kSampleMargin] : kAnyKey.low,
+            place + kSampleMargin < sample.size() ? sample[place + kSampleMargin] : kAnyKey.high};
   }
 
   // Leaves the keys within `range`, and their columns, on the left.
@@ -73,8 +94,8 @@ class KthFinder {
       stop_if_asked();
       const Pairs<Key> tail = left().from(kept.count);
       size_t count = block.size();
-      kernels_.elements<Raw>().encode(row + block.begin, count, codec_, tail.keys);
-      kernels_.count(static_cast<u32>(block.begin), 1, count, tail.payload);
+      call_.kernels.elements<Raw>().encode(row + block.begin, count, codec_, tail.keys);
+      call_.kernels.iota(static_cast<u32>(block.begin), 1, count, tail.payload);
       if (range.high != kAnyKey.high) count = key_kernels_.keep_up_to(tail, count, range.high, tail);
       const size_t below =
           range.low == 0 ? 0 : key_kernels_.partition(tail, count, range.low - 1, right(), tail);
@@ -86,14 +107,14 @@ class KthFinder {
   u32 quickselect(size_t count, size_t rank) {
     Pairs<Key> rest = left();
     bool is_stuck = false;
-    for (int budget = 2 * static_cast<int>(std::bit_width(count)); count > tuning::kMaxSortedForKth;
-         --budget) {
+    for (int budget = 2 * static_cast<int>(std::bit_width(count)); count > kMaxSortedLength; --budget) {
       const auto [lower, upper] = std::minmax(rest.keys[count / 4], rest.keys[count / 2]);
       Key pivot = std::clamp(rest.keys[count - count / 4], lower, upper);
-      // A pass that parts nothing hints at ties, and only then is the range worth reading.
+      // A pass that removes nothing hints at ties, and only then is the range worth reading.
       if (is_stuck || budget <= 0) {
         const auto [low, high] = key_kernels_.range(rest.keys, count);
         if (low == high) return rest.payload[rank];
+        if (budget <= 0) call_.report_fallback("midpoint_pivots");
         pivot = budget > 0 ? lesser<Key>(pivot, high - 1) : std::midpoint(low, high);
       }
       const size_t lefts = key_kernels_.partition(rest, count, pivot, left(), right());
@@ -108,7 +129,7 @@ class KthFinder {
     return rest.payload[sorted.order[rank] & sorted.mask];
   }
 
-  const Kernels& kernels_;
+  const Invocation& call_;
   const KeyKernels<Key>& key_kernels_;
   const Select& job_;
   i64 length_;
@@ -121,19 +142,22 @@ class KthFinder {
 
 }  // namespace
 
-bool finds_kth(const Select& job) {
+// Positions are 32 bits wide, and a strided row is copied whole.
+bool CpuPrimitives::finds_kth(const Select& job, const Queue& /*queue*/) const {
   return job.row.length <=
          (job.row.step.of[SortRows::kInput] == 1 ? UINT32_MAX : tuning::kMaxStridedTaskElements);
 }
 
-void find_kth(const Kernels& kernels, const Select& job, int threads) {
-  if (job.row.length <= i64{tuning::kMaxSortedForKth})
-    return take_short_ranks(kernels, job, job.k - 1, threads);
-  const i64 rows = rows_per_task(job.row, threads);
+void CpuPrimitives::find_kth(const Select& job, const Queue& queue) {
+  const Invocation call("find_kth", kernels_, queue);
+  const Candidate<Method> chosen = choose(job, call);
+  if (!call.start(chosen.name)) return;
+  if (chosen.method == Method::kSortingNetwork) return select_from_short_rows(call, job, job.k - 1);
+  const i64 rows = rows_per_task(job.row, call.threads);
   with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    parallel_for(
-        threads, ceil_div(job.row.rows, rows), [&] { return KthFinder<Raw>(kernels, job, rows); },
-        [&](KthFinder<Raw>& finder, i64 task) { finder.run(part_of({0, job.row.rows}, rows, task)); });
+    parallel_spans(
+        call.threads, job.row.rows, rows, [&] { return KthFinder<Raw>(call, job, rows); },
+        [&](KthFinder<Raw>& finder, Span span) { finder.run(span, chosen.method); });
   });
 }
 

@@ -1,39 +1,45 @@
-// Finds the first k of one row's order, on one thread, without sorting.
-//
-// One pass keeps the least key of each small group of elements. At least k elements are no greater than the
-// k-th of those minima, so a second pass need only visit the groups that reach it. Whenever ties or clusters
-// fill the list, it is cut to about k and the limit tightens: nothing is dropped, and the time stays
-// linear. Bound by the first pass's reading.
+// Finds the first k of one row's order, on one thread, without sorting. It is tournament selection (Knuth,
+// volume 3) with wide nodes and no replays: one pass keeps the least key of each small group of elements. At
+// least k elements are no greater than the k-th of those minima, so that is a safe limit, and a second pass
+// lists the keys within it from only the groups that reach it. If ties or clusters fill the list, it is cut
+// to about k and the limit tightens, which loses no result and keeps the time linear. Bound by reading the
+// row.
 #pragma once
 
 #include "backend/cpu/runtime/buffer.h"
-#include "backend/cpu/simd/kernels.h"
+#include "backend/cpu/runtime/invocation.h"
 
 namespace ts::cpu {
 
 template <class Key>
-class Shortlist {
+class MinTree {
+  // Larger groups leave fewer minima to search, but more elements to read again for each result.
+  static constexpr size_t kMaxGroupSize = 16;
+  // With fewer minima than this for each result, the k-th of them would be too loose a limit.
+  static constexpr size_t kMinimaPerResult = 2;
   static constexpr size_t kLine = tuning::kMaxLanes;
-  static constexpr size_t kStretch = kLine * tuning::kMaxMinimumDepth;
+  static constexpr size_t kBlock = kLine * kMaxGroupSize;
 
  public:
   // For rows of up to `length`, below 2^32.
-  Shortlist(const Kernels& kernels, size_t length, size_t k)
-      : kernels_(kernels),
-        key_kernels_(kernels.keys<Key>()),
-        capacity_(lesser(length, 4 * k + 2 * kStretch)),
+  MinTree(const Invocation& call, i64 length, i64 k)
+      : call_(call),
+        kernels_(call.kernels),
+        key_kernels_(kernels_.keys<Key>()),
+        capacity_(lesser<size_t>(length, 4 * k + 2 * kBlock)),
         keys_(capacity_),
         columns_(capacity_),
         minima_(length + 8 * kLine) {}
 
-  // Leaves a list in index order that holds the first k: up to `most`, and exactly k if that is k. Returns
-  // its size.
+  // Makes list() hold the first k, among at most `most` candidates in index order. Returns their number.
   template <class Raw>
-  size_t make(const Raw* elements, size_t length, const KeyCodec<Key>& codec, size_t k, size_t most) {
+  size_t select(const Raw* elements, size_t length, const KeyCodec<Key>& codec, size_t k, size_t most) {
     list_candidates(elements, length, codec, k, depth_for(length / kLine, k));
-    // Too few are left only if another thread has changed the row between the passes. One pass cannot fail
-    // so.
-    if (size_ < lesser(k, length)) list_candidates(elements, length, codec, k, 1);
+    if (size_ < lesser(k, length)) {
+      // Another thread has changed the row between the two passes. A single pass is safe from that.
+      call_.report_fallback("reread_input");
+      list_candidates(elements, length, codec, k, 1);
+    }
     if (size_ > most) cut_to(k, 0);
     return size_;
   }
@@ -60,30 +66,31 @@ class Shortlist {
     }
     size_ = 0;
     for (size_t begin = 0; begin < length;) {
-      if (size_ + lesser(kStretch, length - begin) > capacity_) {
+      if (size_ + lesser(kBlock, length - begin) > capacity_) {
+        call_.report_fallback("tighten_limit");
         cut_to(k, k / 2);
-        // Later ties lose.
+        // A later key that equals the limit loses to those already listed.
         if (limit_-- == 0) break;
       }
-      if (length > kStretch && groups > 0 && begin < lines * kLine) {
+      if (length > kBlock && groups > 0 && begin < lines * kLine) {
         const size_t next =
             key_kernels_.find_at_most(minima_.data(), begin / (depth * kLine) * kLine, groups, limit_);
         begin = greater(begin, lesser(next / kLine * depth, lines) * kLine);
       }
-      const size_t count = lesser(kStretch, length - begin);
+      const size_t count = lesser(kBlock, length - begin);
       const Pairs<Key> tail = list().from(size_);
       reader.encode(elements + begin, count, codec, tail.keys);
-      kernels_.count(static_cast<u32>(begin), 1, count, tail.payload);
+      kernels_.iota(static_cast<u32>(begin), 1, count, tail.payload);
       size_ += keep_up_to(limit_, tail, count);
       begin += count;
     }
   }
 
   static size_t depth_for(size_t lines, size_t k) {
-    return lesser(lines / ceil_div(tuning::kMinimaPerResult * k, kLine), tuning::kMaxMinimumDepth);
+    return lesser(lines / ceil_div(kMinimaPerResult * k, kLine), kMaxGroupSize);
   }
 
-  // Many minima are first folded into fewer, behind them, and only those within that limit are searched.
+  // Many minima get another level of the tree, stored behind them, whose limit narrows the search.
   Key limit_from(Key* minima, size_t count, size_t k) const {
     const size_t lines = count / kLine;
     const size_t depth = depth_for(lines, k);
@@ -111,6 +118,7 @@ class Shortlist {
     size_ = k;
   }
 
+  const Invocation& call_;
   const Kernels& kernels_;
   const KeyKernels<Key>& key_kernels_;
   size_t capacity_;

@@ -1,33 +1,68 @@
-// Top-k: a shortlist from each row, and then a sort of many shortlists side by side. A long row is cut into
-// parts, and their shortlists are selected from once more.
+// Top-k: a min tree lists each row's candidates, and a sorting network then orders many such lists side by
+// side. A long row is cut into chunks, whose first k are selected from once more.
 #include <algorithm>
-#include <numeric>
 
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/runtime/threads.h"
 #include "backend/cpu/select/min_tree.h"
 #include "backend/cpu/sort/batch_sorter.h"
 
 namespace ts::cpu {
 namespace {
 
-// Orders the shortlists of a batch of rows, and writes the results.
+// Up to this length, sorting whole rows side by side is quicker than selecting from each.
+constexpr i64 kMaxSortedLength = 96;
+// Up to this k, sorting up to 2k candidates costs less than cutting them to exactly k first.
+constexpr i64 kMaxPaddedK = 32;
+// Longer rows are cut into chunks, which bounds each thread's scratch memory.
+constexpr i64 kMaxChunkLength = 1 << 20;
+// Shorter chunks are not worth waking an idle thread for.
+constexpr i64 kMinChunkLength = 1 << 16;
+// A chunk is at least this many times k, or the second selection would have nearly as much to read.
+constexpr i64 kMinChunkPerResult = 8;
+
+enum class Method { kSortingNetwork, kChunkedMinTree, kMinTree };
+
+i64 chunk_length(const Select& job, const Invocation& call) {
+  const i64 length = job.row.length;
+  if (call.forces("chunked_min_tree")) return lesser(greater(ceil_div(length, 2), job.k), kMaxChunkLength);
+  const i64 shared =
+      greater(ceil_div(length, call.threads), greater(kMinChunkLength, job.k * kMinChunkPerResult));
+  return lesser(job.row.rows < call.threads ? shared : length, kMaxChunkLength);
+}
+
+bool chunks_fit(const Select& job) {
+  return job.k * kMinChunkPerResult <= kMaxChunkLength &&
+         ceil_div(job.row.length, kMaxChunkLength) * job.k < INT32_MAX;
+}
+
+Candidate<Method> choose(const Select& job, const Invocation& call) {
+  const i64 length = job.row.length;
+  const bool fits_network =
+      length <= i64{tuning::kMaxNetworkLength} && job.sorted && job.lengths.data == nullptr;
+  return call.pick<Method>({
+      {Method::kSortingNetwork, "sorting_network", fits_network, length <= kMaxSortedLength},
+      {Method::kChunkedMinTree, "chunked_min_tree", chunks_fit(job), chunk_length(job, call) < length},
+      {Method::kMinTree, "min_tree", length <= INT32_MAX, true},
+  });
+}
+
+// Orders the candidates of a batch of rows, and writes the results.
 template <class Raw>
-class Finisher {
+class ResultWriter {
   using Key = KeyOf<Raw>;
 
  public:
-  Finisher(const Kernels& kernels, const Select& job, i64 rows)
+  ResultWriter(const Invocation& call, const Select& job, i64 rows)
       : job_(job),
-        width_(job.sorted && job.k <= i64{tuning::kMaxPaddedSelection} ? 2 * job.k : job.k),
+        width_(job.sorted && job.k <= kMaxPaddedK ? 2 * job.k : job.k),
         batch_(job.sorted ? lesser(rows, rows_per_batch(width_)) : 1),
-        sorter_(kernels, job.sorted ? batch_ * width_ : 0, {.keys = false, .order = true}),
+        sorter_(call, job.sorted ? batch_ * width_ : 0, {.keys = false, .order = true}),
         columns_(batch_ * width_) {}
 
-  // The longest shortlist that add() takes.
+  // The longest list that add() takes.
   [[nodiscard]] size_t width() const { return width_; }
 
-  // Rows come in turn. `column_of` turns the list's payload into columns.
+  // Rows must come in order. `column_of` turns the list's payload into columns.
   template <class ColumnOf>
   void add(i64 row, Pairs<Key> list, size_t size, ColumnOf column_of) {
     i64* const columns = columns_.data() + waiting_ * width_;
@@ -85,100 +120,90 @@ class Finisher {
   i64 next_row_ = 0;
 };
 
-// One thread's means of making shortlists from patches of the input.
 template <class Raw>
-struct Lister {
-  Lister(const Kernels& kernels, const Select& job, i64 rows, i64 columns)
-      : input(job.row, SortRows::kInput, rows, columns), shortlist(kernels, columns, job.k) {}
-  Staging input;
-  Shortlist<KeyOf<Raw>> shortlist;
-};
-
-template <class Raw>
-void select_whole_rows(const Kernels& kernels, const Select& job, int threads) {
+void select_whole_rows(const Invocation& call, const Select& job) {
   const SortRows& all = job.row;
   const i64 across = all.is_across(SortRows::kInput)
                          ? lesser(tuning::kStridedTaskRows, tuning::kMaxStridedTaskElements / all.length)
                          : 1;
   const i64 rows = lesser(greater(ceil_div(tuning::kTaskElements, all.length), across), all.rows);
   struct Worker {
-    Lister<Raw> lister;
-    Finisher<Raw> finisher;
+    Staging input;
+    MinTree<KeyOf<Raw>> tree;
+    ResultWriter<Raw> writer;
   };
   const auto codec = all.codec.as<KeyOf<Raw>>();
-  parallel_for(
-      threads, ceil_div(all.rows, rows),
-      [&] { return Worker{{kernels, job, rows, all.length}, {kernels, job, rows}}; },
-      [&](Worker& worker, i64 task) {
-        const Patch patch = {task * rows, lesser(rows, all.rows - task * rows), 0, all.length};
-        const auto* elements = static_cast<const Raw*>(worker.lister.input.read(patch));
-        auto& shortlist = worker.lister.shortlist;
-        for (i64 row = patch.first_row; row < patch.first_row + patch.rows; ++row, elements += all.length) {
-          const size_t size =
-              shortlist.make(elements, job.length_of(row), codec, job.k, worker.finisher.width());
-          worker.finisher.add(row, shortlist.list(), size, [](u32 column) { return column; });
-        }
-        worker.finisher.flush();
-      });
+  const auto make_worker = [&] {
+    return Worker{{all, SortRows::kInput, rows, all.length}, {call, all.length, job.k}, {call, job, rows}};
+  };
+  parallel_spans(call.threads, all.rows, rows, make_worker, [&](Worker& worker, Span span) {
+    const auto* elements =
+        static_cast<const Raw*>(worker.input.read({span.begin, span.size(), 0, all.length}));
+    for (i64 row = span.begin; row < span.end; ++row, elements += all.length) {
+      const size_t size =
+          worker.tree.select(elements, job.length_of(row), codec, job.k, worker.writer.width());
+      worker.writer.add(row, worker.tree.list(), size, [](u32 column) { return column; });
+    }
+    worker.writer.flush();
+  });
 }
 
 template <class Raw>
-void select_in_parts(const Kernels& kernels, const Select& job, i64 row, i64 part, int threads) {
+void select_in_chunks(const Invocation& call, const Select& job, i64 row, int threads) {
   using Key = KeyOf<Raw>;
   const i64 length = job.length_of(row);
-  const i64 parts = ceil_div(length, part);
-  // Only the last part can have fewer than k.
-  const i64 listed = length / part * job.k + lesser(length % part, job.k);
+  const i64 chunk = chunk_length(job, call);
+  // Only the last chunk can have fewer than k.
+  const i64 listed = length / chunk * job.k + lesser(length % chunk, job.k);
   const Buffer<Key> keys(listed);
   const Buffer<u32> columns(listed);
-  parallel_for(
-      threads, parts, [&] { return Lister<Raw>(kernels, job, 1, part); },
-      [&](Lister<Raw>& lister, i64 number) {
-        const Patch patch = {row, 1, number * part, lesser(part, length - number * part)};
-        const size_t size = lister.shortlist.make(static_cast<const Raw*>(lister.input.read(patch)),
-                                                  patch.columns, job.row.codec.as<Key>(), job.k, job.k);
-        std::copy_n(lister.shortlist.list().keys, size, keys.data() + number * job.k);
-        std::copy_n(lister.shortlist.list().payload, size, columns.data() + number * job.k);
-      });
-  Shortlist<Key> shortlist(kernels, listed, job.k);
-  Finisher<Raw> finisher(kernels, job, 1);
-  const size_t size = shortlist.make(keys.data(), listed, KeyCodec<Key>::identity(), job.k, job.k);
-  finisher.add(row, shortlist.list(), size, [&](u32 place) { return place / job.k * part + columns[place]; });
-}
-
-bool is_sorted_whole(const Select& job) {
-  return job.row.length <= tuning::kMaxSortedForTopk && job.sorted && job.lengths.data == nullptr;
+  struct Worker {
+    Staging input;
+    MinTree<Key> tree;
+  };
+  const auto make_worker = [&] {
+    return Worker{{job.row, SortRows::kInput, 1, chunk}, {call, chunk, job.k}};
+  };
+  parallel_spans(threads, length, chunk, make_worker, [&](Worker& worker, Span span) {
+    const auto* elements = static_cast<const Raw*>(worker.input.read({row, 1, span.begin, span.size()}));
+    const size_t size = worker.tree.select(elements, span.size(), job.row.codec.as<Key>(), job.k, job.k);
+    std::copy_n(worker.tree.list().keys, size, keys.data() + span.begin / chunk * job.k);
+    std::copy_n(worker.tree.list().payload, size, columns.data() + span.begin / chunk * job.k);
+  });
+  MinTree<Key> tree(call, listed, job.k);
+  ResultWriter<Raw> writer(call, job, 1);
+  const size_t size = tree.select(keys.data(), listed, KeyCodec<Key>::identity(), job.k, job.k);
+  writer.add(row, tree.list(), size, [&](u32 place) { return place / job.k * chunk + columns[place]; });
 }
 
 }  // namespace
 
-Selection selection(const Select& job) {
-  if (is_sorted_whole(job)) return Selection::kAnyOrder;
+Selection CpuPrimitives::selection(const Select& job, const Queue& queue) const {
   const i64 length = job.row.length;
-  const bool parts_fit = job.k * tuning::kMinPartPerResult <= tuning::kMaxSelectedPart &&
-                         ceil_div(length, tuning::kMaxSelectedPart) * job.k < INT32_MAX;
-  const bool is_worthwhile =
-      length <= tuning::kMaxSelectedPart ? !job.sorted || 2 * job.k <= length : parts_fit;
-  return is_worthwhile ? Selection::kAnyOrder : Selection::kNone;
+  if (length > INT32_MAX && !chunks_fit(job)) return Selection::kNone;
+  const Candidate<Method> chosen = choose(job, {"select", kernels_, queue});
+  const bool beats_sorting = chosen.method != Method::kMinTree ||
+                             (length <= kMaxChunkLength && (!job.sorted || 2 * job.k <= length));
+  return beats_sorting || queue.forces(chosen.name) ? Selection::kAnyOrder : Selection::kNone;
 }
 
-void select(const Kernels& kernels, const Select& job, int threads) {
-  if (is_sorted_whole(job)) return take_short_ranks(kernels, job, 0, threads);
-  const i64 length = job.row.length;
-  const bool shares_rows = job.row.rows < threads;
-  const i64 shortest = greater(tuning::kMinSelectedPart, job.k * tuning::kMinPartPerResult);
-  const i64 part =
-      lesser(shares_rows ? greater(ceil_div(length, threads), shortest) : length, tuning::kMaxSelectedPart);
-  with_unsigned(job.row.key_bytes, [&](auto raw) {
-    using Raw = decltype(raw);
-    if (part >= length) return select_whole_rows<Raw>(kernels, job, threads);
-    parallel_for(shares_rows ? 1 : threads, job.row.rows,
-                 [&](i64 row) { select_in_parts<Raw>(kernels, job, row, part, shares_rows ? threads : 1); });
+void CpuPrimitives::select(const Select& job, void* /*workspace*/, const Queue& queue) {
+  const Invocation call("select", kernels_, queue);
+  const Candidate<Method> chosen = choose(job, call);
+  if (!call.start(chosen.name)) return;
+  if (chosen.method == Method::kSortingNetwork) return select_from_short_rows(call, job, 0);
+  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    if (chosen.method == Method::kMinTree) return select_whole_rows<Raw>(call, job);
+    const bool shares_rows = job.row.rows < call.threads;
+    parallel_for(shares_rows ? 1 : call.threads, job.row.rows,
+                 [&](i64 row) { select_in_chunks<Raw>(call, job, row, shares_rows ? call.threads : 1); });
   });
 }
 
-void select_all(const Select& job, int threads) {
-  parallel_stretches(threads, job.row.rows * job.k, tuning::kTaskElements, [&](i64 begin, i64 end) {
+void CpuPrimitives::select_all(const Select& job, const Queue& queue) {
+  const Invocation call("select_all", kernels_, queue);
+  if (!call.start("elementwise")) return;
+  parallel_spans(call.threads, job.row.rows * job.k, tuning::kTaskElements, [&](i64 begin, i64 end) {
     for (i64 row = begin / job.k; row * job.k < end; ++row) {
       const Offsets start = job.row.row_start(row);
       const i64 length = job.length_of(row);

@@ -1,7 +1,6 @@
-// Some places of each short row's order, from a sort of many rows side by side.
+// Top-k and the k-th of short rows: sorts many rows side by side, and writes only the wanted places.
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/sort/batch_sorter.h"
-#include "backend/cpu/sort/bucket_sort/distribution.h"
 
 namespace ts::cpu {
 namespace {
@@ -27,9 +26,9 @@ void write_ranks(const Select& job, i64 first, Span rows, const Raw* elements, c
 }
 
 template <class Raw>
-void take_ranks_of(const Kernels& kernels, const Select& job, i64 first, int threads) {
+void select_from_rows_of(const Invocation& call, const Select& job, i64 first) {
   const i64 length = job.row.length;
-  const i64 rows = rows_per_task(job.row, threads);
+  const i64 rows = rows_per_task(job.row, call.threads);
   const i64 batch = lesser(rows, rows_per_batch(length));
   const auto codec = job.row.codec.as<KeyOf<Raw>>();
   const auto write = job.row.index_bytes == 8 ? write_ranks<Raw, u64> : write_ranks<Raw, u32>;
@@ -39,14 +38,13 @@ void take_ranks_of(const Kernels& kernels, const Select& job, i64 first, int thr
   };
   const auto make_worker = [&] {
     return Worker{{job.row, SortRows::kInput, rows, length},
-                  {kernels, static_cast<size_t>(batch * length), {.keys = false, .order = true}}};
+                  {call, static_cast<size_t>(batch * length), {.keys = false, .order = true}}};
   };
-  parallel_for(threads, ceil_div(job.row.rows, rows), make_worker, [&](Worker& worker, i64 task) {
-    const Span span = part_of({0, job.row.rows}, rows, task);
+  parallel_spans(call.threads, job.row.rows, rows, make_worker, [&](Worker& worker, Span span) {
     const auto* elements = static_cast<const Raw*>(worker.input.read({span.begin, span.size(), 0, length}));
     for (i64 number = 0; number < ceil_div(span.size(), batch); ++number, elements += batch * length) {
       const Span part = part_of(span, batch, number);
-      kernels.elements<Raw>().encode(elements, part.size() * length, codec, worker.sorter.keys());
+      call.kernels.elements<Raw>().encode(elements, part.size() * length, codec, worker.sorter.keys());
       const auto sorted = worker.sorter.sort(part.size(), length);
       write(job, first, part, elements, sorted.order, sorted.mask);
     }
@@ -55,9 +53,8 @@ void take_ranks_of(const Kernels& kernels, const Select& job, i64 first, int thr
 
 }  // namespace
 
-void take_short_ranks(const Kernels& kernels, const Select& job, i64 first, int threads) {
-  with_unsigned(job.row.key_bytes,
-                [&](auto raw) { take_ranks_of<decltype(raw)>(kernels, job, first, threads); });
+void select_from_short_rows(const Invocation& call, const Select& job, i64 first) {
+  with_unsigned(job.row.key_bytes, [&](auto raw) { select_from_rows_of<decltype(raw)>(call, job, first); });
 }
 
 }  // namespace ts::cpu

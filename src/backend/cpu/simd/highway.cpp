@@ -36,27 +36,6 @@ constexpr int kVectorBytes = HWY_MAX_BYTES;
 #include "backend/cpu/simd/partition-inl.h"
 // clang-format on
 
-// Only AVX-512 promises that a masked load or store leaves the other lanes' memory alone.
-template <class Vector, class Float>
-TS_HOST_DEVICE Vector load_first(const Float* from, size_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  return load_lane_by_lane<Vector>(from, count);
-#else
-  const hn::ScalableTag<Float> tag;
-  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from).raw;
-#endif
-}
-
-template <class Vector, class Float>
-TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  store_lane_by_lane(to, vector, count);
-#else
-  const hn::ScalableTag<Float> tag;
-  hn::BlendedStore(hn::Vec<decltype(tag)>{vector}, hn::FirstN(tag, count), tag, to);
-#endif
-}
-
 constexpr Kernels kKernels = make_kernels(HWY_TARGET == HWY_AVX3   ? "avx512"
                                           : HWY_TARGET == HWY_AVX2 ? "avx2"
                                           : HWY_TARGET == HWY_SSE4 ? "sse4"

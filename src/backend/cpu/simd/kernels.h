@@ -1,13 +1,15 @@
-// The inner loops, compiled once per instruction set. All else in the CPU back end is compiled once.
+// The inner loops, as a table of function pointers for each instruction set. All else is compiled once.
+//
+// An element is what a tensor holds, its key is the unsigned integer that sorts like it, and a word is the 32
+// bits that a sorting network orders: a whole key, or a key's top bits above its column in the row.
 #pragma once
 
-#include <string>
 #include <tuple>
 #include <vector>
 
 #include "backend/cpu/runtime/prefetcher.h"
 #include "backend/cpu/scan/block_totals.h"
-#include "backend/cpu/sort/tuning.h"
+#include "backend/cpu/simd/tuning.h"
 #include "core/mass.h"
 #include "core/ordered_key.h"
 #include "core/scan_rule.h"
@@ -20,10 +22,10 @@ struct Range {
   Key high;
 };
 
-// Which ways neighbouring keys step; a bit set.
+// Whether any key is above, or below, the one before it; a bit set.
 enum Trend : int { kFlat = 0, kRises = 1, kFalls = 2, kMixed = kRises | kFalls };
 
-// Keeps the order of keys in a range, in fewer bits.
+// Maps the keys of a range to fewer bits. It never reverses two keys, but may make them equal.
 template <class Key>
 struct Truncation {
   Key low;
@@ -45,8 +47,7 @@ struct ElementKernels {
   void (*decode)(const Key* keys, size_t count, const KeyCodec<Key>& codec, Raw* elements);
   // The first element from `begin` on whose key is `a` or `b`, or else `end`.
   size_t (*find_key)(const Raw* elements, size_t begin, size_t end, const KeyCodec<Key>& codec, Key a, Key b);
-  // Takes `lines` lines of kMaxLanes elements, `depth` at a time, and gives the least key in each lane of
-  // them.
+  // Reads `lines` lines of kMaxLanes elements. Gives the least key in each lane of every `depth` lines.
   void (*minima)(const Raw* elements, size_t lines, size_t depth, const KeyCodec<Key>& codec, Key* least);
   // places[i] = how many of the `length` sorted elements have a key below keys[i], or with `right` up to it.
   void (*search)(const Raw* sorted, i64 step, i64 length, const KeyCodec<Key>& codec, const Key* keys,
@@ -74,7 +75,7 @@ struct KeyKernels {
   // words[i] = truncation(keys[i]) << column_bits | columns[i]
   void (*pack)(const Key* keys, size_t count, Truncation<Key> truncation, int column_bits, const u32* columns,
                u32* words);
-  // The same for a range that holds the middle key, with no room left for the empty stretch around that.
+  // The same for floats of both signs: it spends no bits on the unused small exponents around zero.
   void (*pack_closing_gap)(const Key* keys, size_t count, Range<Key> range, int column_bits,
                            const u32* columns, u32* words);
   // keys[i] = (words[i] >> column_bits) + low
@@ -82,26 +83,26 @@ struct KeyKernels {
   // out[i] = keys[the start of i's row + (words[i] & mask)]
   void (*gather)(const Key* keys, const u32* words, u32 mask, size_t rows, size_t length, Key* out);
   // The first i from `begin` on with keys[i - 1] > keys[i] inside a row, or else `end`.
-  size_t (*find_descent)(const Key* keys, const u32* columns, size_t begin, size_t end);
+  size_t (*find_inversion)(const Key* keys, const u32* columns, size_t begin, size_t end);
   // The same for keys[i - 1] == keys[i], in one row.
   size_t (*find_repeat)(const Key* keys, size_t begin, size_t end);
   size_t (*find_at_most)(const Key* keys, size_t begin, size_t end, Key limit);
   // A limit with at least k keys up to it: no more than k + slack, or else as few as ties allow.
   Key (*limit_for)(const Key* keys, size_t count, size_t k, size_t slack);
-  // The masses of the logits that have these keys.
+  // The fixed-point probability masses (core/mass.h) of the logits that have these keys.
   void (*weigh)(const Key* keys, size_t count, const KeyCodec<Key>& codec, const LogitFormat& format,
                 Key greatest, const Scales& scales, u32* masses);
   void (*reverse)(Key* keys, size_t count);
-  // cells[i] = truncation(keys[i] clamped to `range`)
-  void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* cells);
+  // bins[i] = truncation(keys[i] clamped to `range`)
+  void (*classify)(const Key* keys, size_t count, Range<Key> range, Truncation<Key> truncation, u16* bins);
   // Stable: keys up to `pivot` go left, the rest right. Each side needs room for `count`, and one may be
   // `from`. Returns how many went left.
   size_t (*partition)(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
-  // The left side alone.
+  // A partition that keeps only the left side.
   size_t (*keep_up_to)(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to);
 };
 
-// Rows whose elements are neighbours. `out` may be `input`, or for one row null.
+// Rows with a step of one. `out` may be `input`, or null if only the totals of one row are wanted.
 template <class Float>
 struct ScanRows {
   const Float* input;
@@ -128,8 +129,7 @@ struct ScanColumns {
 
 template <class Float>
 struct ScanKernels {
-  // One row may go on from `earlier`, which covers a multiple of tuning::kScanGroup elements. Otherwise it is
-  // null.
+  // `earlier` is null, or continues one row from a multiple of kScanGroup elements (scan/row_scans.h).
   void (*along_rows)(const ScanRows<Float>& rows, BlockTotals<Float>* earlier);
   void (*across_rows)(const ScanColumns<Float>& columns, size_t rows);
 };
@@ -139,7 +139,7 @@ struct Matrix {
   static constexpr size_t kWords =
       greater(2 * tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
   alignas(64) u32 words[kWords];
-  Lookahead lookahead;
+  Prefetcher prefetcher;
 };
 
 struct Kernels {
@@ -149,7 +149,7 @@ struct Kernels {
   std::tuple<ScanKernels<float>, ScanKernels<double>> by_float;
 
   // words[i] = first + i * step
-  void (*count)(u32 first, u32 step, size_t count, u32* words);
+  void (*iota)(u32 first, u32 step, size_t count, u32* words);
   // indices[i] = (words[i] & mask) + offset, as 4 or 8 bytes.
   void (*store_indices)(const u32* words, u32 mask, size_t count, u64 offset, int index_bytes, void* indices);
   // Whether all lie in [lowest, highest].

@@ -1,7 +1,7 @@
 // Element-wise loops that the compiler vectorises. Included once per instruction set, inside its namespace,
 // after kernels.h; so there is no include guard.
 
-// Loops that stop at a find test a block at a time without branching.
+// A loop that ends at its first match tests this many at a time, so that it can be vectorised.
 constexpr size_t kSearchBlock = 64;
 
 template <class Matches>
@@ -26,8 +26,8 @@ bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<R
   Key negative_zeros = 0;
   for (size_t i = 0; i < count; ++i) {
     keys[i] = codec.encode_uncollapsed(elements[i]);
-    // Neither a comparison nor a branch: compilers vectorise this form. Magnitudes leave the top bit free,
-    // and where they do not, nothing collapses.
+    // Sets the top bit if the magnitude is above the limit, as a NaN's is. Compilers vectorise a subtraction
+    // better than a comparison. Types whose magnitudes use the top bit have no such elements.
     collapsing |= codec.collapse_above - (elements[i] & codec.magnitude_mask);
     negative_zeros |= Key{0} - Key{elements[i] == codec.float_sign};
   }
@@ -87,7 +87,7 @@ void pack_closing_gap(const Key* __restrict keys, size_t count, Range<Key> range
                       const u32* __restrict columns, u32* __restrict words) {
   constexpr u32 kMiddle = 1U << 31;
   const auto top_of = [](Key key) { return static_cast<u32>(key >> (8 * sizeof(Key) - 32)); };
-  // The middle itself, which is a float's zero, wraps round and so does not count.
+  // The least distance of any key from the middle, a float's zero. Zeros wrap round, and so do not count.
   u32 reach = kMiddle - 1;
   for (size_t i = 0; i < count; ++i) {
     const u32 top = words[i] = top_of(keys[i]);
@@ -119,7 +119,7 @@ void gather(const Key* keys, const u32* words, u32 mask, size_t rows, size_t len
 }
 
 template <class Key>
-size_t find_descent(const Key* keys, const u32* columns, size_t begin, size_t end) {
+size_t find_inversion(const Key* keys, const u32* columns, size_t begin, size_t end) {
   return find_first(begin, end, [=](size_t i) { return (keys[i - 1] > keys[i]) & (columns[i] != 0); });
 }
 
@@ -144,12 +144,12 @@ void reverse(Key* keys, size_t count) {
 
 template <class Key>
 void classify(const Key* __restrict keys, size_t count, Range<Key> range, Truncation<Key> truncation,
-              u16* __restrict cells) {
+              u16* __restrict bins) {
   for (size_t i = 0; i < count; ++i)
-    cells[i] = static_cast<u16>(truncation(lesser(greater(keys[i], range.low), range.high)));
+    bins[i] = static_cast<u16>(truncation(lesser(greater(keys[i], range.low), range.high)));
 }
 
-inline void count_from(u32 first, u32 step, size_t count, u32* words) {
+inline void iota(u32 first, u32 step, size_t count, u32* words) {
   for (size_t i = 0; i < count; ++i, first += step) words[i] = first;
 }
 
@@ -225,9 +225,9 @@ constexpr ElementKernels<Raw> kElementKernels = {
 
 template <class Key>
 constexpr KeyKernels<Key> kKeyKernels = {
-    range<Key>,  trend<Key>,        pack<Key>,        pack_closing_gap<Key>, unpack<Key>,
-    gather<Key>, find_descent<Key>, find_repeat<Key>, find_at_most<Key>,     limit_for<Key>,
-    weigh<Key>,  reverse<Key>,      classify<Key>,    partition<Key>,        keep_up_to<Key>};
+    range<Key>,  trend<Key>,          pack<Key>,        pack_closing_gap<Key>, unpack<Key>,
+    gather<Key>, find_inversion<Key>, find_repeat<Key>, find_at_most<Key>,     limit_for<Key>,
+    weigh<Key>,  reverse<Key>,        classify<Key>,    partition<Key>,        keep_up_to<Key>};
 
 template <class Float>
 constexpr ScanKernels<Float> kScanKernels = {FloatScan<Float>::along_rows, FloatScan<Float>::across_rows};
@@ -237,7 +237,7 @@ constexpr Kernels make_kernels(const char* name) {
           {kElementKernels<u8>, kElementKernels<u16>, kElementKernels<u32>, kElementKernels<u64>},
           {kKeyKernels<u32>, kKeyKernels<u64>},
           {kScanKernels<float>, kScanKernels<double>},
-          count_from,
+          iota,
           store_indices,
           are_in_range,
           count_ties,

@@ -1,9 +1,9 @@
-// Sorting networks on 32-bit words, whose parts of type Part are each ordered alone. Included by words-inl.h.
-//
-// The words form a matrix of vectors, and each lane's column is sorted by a bitonic network of whole-vector
-// minima and maxima, with no shuffles. Short rows take one lane each, and are then done. A longer row fills
-// all lanes, and the sorted columns are merged across them. A column holds 2^k blocks of 8, 10, 12, 14 or 16
-// words, so little of the work is padding. Bound by vector arithmetic, and by one store per three stages.
+// Bitonic sorting networks (Batcher, 1968) on 32-bit words, whose parts of type Part are each ordered alone.
+// The words form a matrix of vectors, and each lane's column is sorted by whole-vector minima and maxima,
+// with no shuffles. Short rows take one lane each; a longer row fills all lanes, and its columns are then
+// merged across them. Unlike in the textbook's network, a column holds 2^k blocks of 8, 10, 12, 14 or 16
+// words, so little of the work is padding. That is the greatest word, and so sorts last. To split is to apply
+// half-cleaners. Bound by vector arithmetic, and by one store per three stages. Included by words-inl.h.
 
 constexpr u32 kPadding = ~0U;
 // About as many cache lines as memory delivers while one block goes through a network.
@@ -66,7 +66,7 @@ HWY_NOINLINE void run_on_blocks(Matrix& matrix, size_t height) {
     Vector vectors[kBlock];
 #pragma GCC unroll 16
     for (size_t i = 0; i < kBlock; ++i) vectors[i] = load(matrix, first + i);
-    matrix.lookahead.advance<kLinesPerBlock>();
+    matrix.prefetcher.advance<kLinesPerBlock>();
     run_network<Plan>(vectors);
 #pragma GCC unroll 16
     for (size_t i = 0; i < kBlock; ++i) store(vectors[i], matrix, first + i);
@@ -89,7 +89,7 @@ HWY_NOINLINE void split_spans(Matrix& matrix, size_t height, size_t span) {
 #pragma GCC unroll 8
       for (size_t way = 0; way < kWays / 2; ++way)
         order(vectors[way], vectors[kMirrored ? kWays - 1 - way : way + kWays / 2]);
-      if (kMirrored) matrix.lookahead.advance<ceil_div(kLinesPerBlock * kWays, 8)>();
+      if (kMirrored) matrix.prefetcher.advance<ceil_div(kLinesPerBlock * kWays, 8)>();
       run_network<BitonicMerger<kWays / 2, 2>>(vectors);
 #pragma GCC unroll 16
       for (size_t way = 0; way < kWays; ++way)
@@ -121,8 +121,7 @@ void merge_blocks(Matrix& matrix, size_t height) {
   }
 }
 
-// Starts to merge, in pairs, sorted runs that each take kGroup / 2 lanes; `back` mirrors `front` in the
-// column.
+// Starts to merge pairs of sorted runs of kGroup / 2 lanes each. `back` mirrors `front` in the column.
 template <size_t kGroup>
 HWY_INLINE void order_across_lanes(Vector& front, Vector& back) {
   Vector low = front;
@@ -144,7 +143,7 @@ HWY_NOINLINE void split_across_lanes(Matrix& matrix, size_t height) {
 #pragma GCC unroll 8
     for (size_t way = 0; way < kWays; ++way)
       order_across_lanes<kGroup>(vectors[way], vectors[2 * kWays - 1 - way]);
-    matrix.lookahead.advance<ceil_div(kLinesPerBlock * kWays, 8)>();
+    matrix.prefetcher.advance<ceil_div(kLinesPerBlock * kWays, 8)>();
     run_network<BitonicMerger<kWays, 2>>(vectors);
 #pragma GCC unroll 16
     for (size_t way = 0; way < 2 * kWays; ++way)
@@ -165,12 +164,13 @@ void merge_lanes(Matrix& matrix, size_t height) {
 }
 
 template <size_t kBlock, size_t kColumns, size_t kGroup = 2>
-HWY_INLINE void merge_lanes_in_registers(Vector (&vectors)[kBlock], Lookahead& lookahead) {
-  lookahead.advance<2 * kLinesPerBlock>();
+HWY_INLINE void merge_lanes_in_registers(Vector (&vectors)[kBlock], Prefetcher& prefetcher) {
+  prefetcher.advance<2 * kLinesPerBlock>();
 #pragma GCC unroll 8
   for (size_t i = 0; i < kBlock / 2; ++i) order_across_lanes<kGroup>(vectors[i], vectors[kBlock - 1 - i]);
   run_network<BitonicMerger<kBlock>>(vectors);
-  if constexpr (kGroup < kColumns) merge_lanes_in_registers<kBlock, kColumns, 2 * kGroup>(vectors, lookahead);
+  if constexpr (kGroup < kColumns)
+    merge_lanes_in_registers<kBlock, kColumns, 2 * kGroup>(vectors, prefetcher);
 }
 
 // Sorts each block's columns, and merges kColumns of them. Reads `length` words.
@@ -190,7 +190,7 @@ HWY_NOINLINE void load_and_sort(const u32* from, size_t length, Matrix& matrix, 
                                        : padding;
     }
     run_network<Sorter<kBlock>>(vectors);
-    if constexpr (kColumns > 1) merge_lanes_in_registers<kBlock, kColumns>(vectors, matrix.lookahead);
+    if constexpr (kColumns > 1) merge_lanes_in_registers<kBlock, kColumns>(vectors, matrix.prefetcher);
 #pragma GCC unroll 16
     for (size_t i = 0; i < kBlock; ++i) store(vectors[i], matrix, first + i);
   }

@@ -1,12 +1,10 @@
-// A stable two-way partition. Included once per instruction set by highway.cpp.
-//
-// Each side's words are packed to the front of a vector, and the whole vector is stored. A side has never
-// been written further than the source has been read, so the spare lanes land on nothing that is still
-// needed.
+// A two-way partition by vector compress (as in Bramas, 2017), but out of place, which makes it stable. Each
+// side's keys are packed to the front of a vector, and the whole vector is stored. A side is never written
+// further than the source has been read, so the spare lanes overwrite nothing that is needed. Bound by the
+// stores. Included once per instruction set by highway.cpp.
 
-// For each choice among kItems items of kWidth words: the words of the chosen ones, in order. Where the
-// hardware has no instruction for it, this is quicker than Compress, which in some releases rebuilds its
-// table.
+// For each bit mask over kItems items of kWidth words, the shuffle that packs the chosen ones. Without a
+// compress instruction this beats Highway's Compress, which in some releases rebuilds its table each time.
 template <size_t kItems, size_t kWidth>
 struct Packings {
   alignas(64) int32_t words[1 << kItems][kItems * kWidth] = {};

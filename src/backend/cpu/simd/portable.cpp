@@ -14,16 +14,6 @@ constexpr int kVectorBytes = 16;
 
 #include "backend/cpu/simd/loops-inl.h"
 
-template <class Vector, class Float>
-TS_HOST_DEVICE Vector load_first(const Float* from, size_t count) {
-  return load_lane_by_lane<Vector>(from, count);
-}
-
-template <class Vector, class Float>
-TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count) {
-  store_lane_by_lane(to, vector, count);
-}
-
 void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& /*scratch*/) {
   std::memmove(to, from, rows * length * sizeof(u32));
   for (size_t row = 0; row < rows; ++row) std::sort(to + row * length, to + (row + 1) * length);

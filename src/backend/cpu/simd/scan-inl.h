@@ -1,14 +1,15 @@
-// Float sums in the order of core/scan_rule.h, which is the same for every width of vector. Included by
+// Float prefix sums by Sklansky's network (1960), within a vector and then across a block of eight. The
+// levels above that come from a stack of block totals, so one pass is enough. Every width of vector makes the
+// same additions, those of core/scan_rule.h, and so gives the same bits. Bound by memory. Included by
 // loops-inl.h, once per instruction set, after `kVectorBytes` is defined.
 
-// Each instruction set defines these two, which touch only the first `count` elements in memory.
+// These two touch only `count` elements in memory. Only AVX-512 promises that of its masked loads and stores.
 template <class Vector, class Float>
-TS_HOST_DEVICE Vector load_first(const Float* from, size_t count);
-template <class Vector, class Float>
-TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count);
-
-template <class Vector, class Float>
-TS_HOST_DEVICE Vector load_lane_by_lane(const Float* from, size_t count) {
+TS_HOST_DEVICE Vector load_first(const Float* from, size_t count) {
+#if defined(HWY_TARGET) && !HWY_MEM_OPS_MIGHT_FAULT
+  const hn::ScalableTag<Float> tag;
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from).raw;
+#else
   Vector vector = {};
 #pragma GCC unroll 16
   for (size_t i = 0; i < sizeof vector / sizeof(Float); ++i) {
@@ -16,15 +17,21 @@ TS_HOST_DEVICE Vector load_lane_by_lane(const Float* from, size_t count) {
     vector[i] = from[i];
   }
   return vector;
+#endif
 }
 
 template <class Vector, class Float>
-TS_HOST_DEVICE void store_lane_by_lane(Float* to, Vector vector, size_t count) {
+TS_HOST_DEVICE void store_first(Float* to, Vector vector, size_t count) {
+#if defined(HWY_TARGET) && !HWY_MEM_OPS_MIGHT_FAULT
+  const hn::ScalableTag<Float> tag;
+  hn::BlendedStore(hn::Vec<decltype(tag)>{vector}, hn::FirstN(tag, count), tag, to);
+#else
 #pragma GCC unroll 16
   for (size_t i = 0; i < sizeof vector / sizeof(Float); ++i) {
     if (i == count) break;
     to[i] = vector[i];
   }
+#endif
 }
 
 template <class Raw>
@@ -82,13 +89,13 @@ class FloatScan {
   TS_HOST_DEVICE static void store(Float* to, T value) {
     std::memcpy(to, &value, sizeof value);
   }
-  // For vector `number` of a block. The hardware's own prefetch stops at the end of each small page.
+  // Prefetches ahead of vector `number` of a block, once for each cache line.
   TS_HOST_DEVICE static void prefetch_past(const Float* block, int number) {
     const auto address =
         reinterpret_cast<std::uintptr_t>(block + number * kLanes) + tuning::kScanPrefetchBytes;
     if (number * kVectorBytes % 64 == 0) __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
   }
-  // Subtracting +0.0 keeps the sign of a zero.
+  // Broadcasts. Subtracting +0.0 keeps the sign of a zero, which adding it would not.
   template <class T>
   TS_HOST_DEVICE static T all(Float value) {
     return value - T{};

@@ -22,7 +22,8 @@ void least_in_lanes(const Raw* __restrict elements, size_t lines, Encode encode,
   for (size_t lane = 0; lane < kLine; ++lane) least[lane] = lows[lane];
 }
 
-// The least float is one of three extremes of the bits, so only those are encoded. Fails if there is a NaN.
+// The least key is that of the unsigned minimum, unsigned maximum or signed maximum of the floats' bits, so
+// only those are encoded. Returns false if there is a NaN.
 template <class Raw, class Key>
 bool least_floats_in_lanes(const Raw* __restrict elements, size_t lines, const KeyCodec<Key>& codec,
                            Key* __restrict least) {
@@ -85,7 +86,7 @@ Key kth_by_rank(const Key* keys, size_t k) {
   return kth;
 }
 
-// Halves the range that holds the k-th key, and each time narrows it to keys that occur.
+// Bisects the range of values that holds the k-th key, and each time shrinks it to keys that occur.
 template <class Key>
 Key limit_for(const Key* keys, size_t count, size_t k, size_t slack) {
   if (count == tuning::kMaxLanes) return kth_by_rank<tuning::kMaxLanes>(keys, k);
@@ -119,7 +120,7 @@ void weigh(const Key* __restrict keys, size_t count, const KeyCodec<Key>& shared
   const auto codec = shared_codec;
   const LogitFormat format = shared_format;
   const Scales scales = shared_scales;
-  // Apart, so that no loop but the second has a branch on the format.
+  // Widening has its own loops, so that the common formats and the exponential vectorise without a branch.
   if (sizeof(Key) == 4 && format.widens_by_shift()) {
     for (size_t i = 0; i < count; ++i) masses[i] = codec.decode(keys[i]) << (32 - format.narrow.bits);
   } else {
@@ -147,7 +148,7 @@ void halve_ranges(const Raw* sorted, i64 step, i64 length, Encode encode, const 
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) {
       Key bits = first[static_cast<i64>(places[i]) * step];
-      asm("" : "+r"(bits));  // As in gather().
+      asm("" : "+r"(bits));  // Keeps the loop scalar: vector gathers are slower on most processors.
       probed[i] = bits;
     }
     for (size_t i = 0; i < count; ++i) places[i] += step_past(encode(probed[i]), i, half);
@@ -158,7 +159,7 @@ void halve_ranges(const Raw* sorted, i64 step, i64 length, Encode encode, const 
 template <class Raw, class Key = KeyOf<Raw>>
 void search(const Raw* sorted, i64 step, i64 length, const KeyCodec<Key>& codec, const Key* keys,
             size_t count, bool right, i64* places) {
-  // Places as wide as the keys share their vectors' lanes.
+  // Positions that are as wide as the keys need no conversion between lane widths.
   using Place = Key;
   const auto encode = [codec](Key bits) { return codec.encode(bits); };
   const auto flip = [mask = codec.positive_flip](Key bits) { return bits ^ mask; };

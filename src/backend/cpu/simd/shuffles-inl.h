@@ -7,7 +7,7 @@ constexpr size_t kLanes = hn::MaxLanes(kTag);
 static_assert(kLanes >= 4 && kLanes <= tuning::kMaxLanes);
 
 // These take the vector as a template parameter so that ops for wider vectors are looked up only where used.
-// Past the lanes, a word's halves count as one more bit of the lane's number: the highest.
+// In a network on 16-bit parts, which half of a word a part is counts as the top bit of its lane number.
 template <size_t kGroup, class V>
 HWY_INLINE V reverse_groups(V v) {
   const hn::DFromV<V> tag;

@@ -1,16 +1,16 @@
 // Sorts rows of words by the network that suits them. Included once per instruction set by highway.cpp.
 
-namespace wholes {
+namespace parts32 {
 using Part = u32;
 #include "backend/cpu/simd/network-inl.h"
-}  // namespace wholes
+}  // namespace parts32
 
-namespace halves {
+namespace parts16 {
 using Part = u16;
 #include "backend/cpu/simd/network-inl.h"
-}  // namespace halves
+}  // namespace parts16
 
-// Rows shorter than a transposed block.
+// Rows of up to three, which the 4 x 4 transposes cannot load.
 template <size_t kLength>
 void sort_tiny_rows(const u32* from, u32* to, size_t rows) {
   for (size_t first = 0; first < rows * kLength; first += kLength) {
@@ -29,19 +29,19 @@ inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Mat
   if (length == 1) return sort_tiny_rows<1>(from, to, rows);
   if (length == 2) return sort_tiny_rows<2>(from, to, rows);
   if (length == 3) return sort_tiny_rows<3>(from, to, rows);
-  wholes::sort_rows(from, to, rows, length, scratch);
+  parts32::sort_rows(from, to, rows, length, scratch);
 }
 
 inline void join_halves(const u32* lows, const u32* highs, size_t count, u32* words) {
   for (size_t i = 0; i < count; ++i) words[i] = lows[i] | highs[i] << 16;
 }
 
-// The row is folded in two, and each half of each lane is a column of the network.
+// Sorts one row of 16-bit keys, with its first half in the words' low halves and the rest in their high ones.
 inline void sort_folded_row(const u32* from, u32* to, size_t length, Matrix& matrix) {
   const size_t count = ceil_div(length, 2);
   join_halves(from, from + count, length / 2, to);
   if (length % 2 == 1) to[count - 1] = from[count - 1] | 0xffff0000;
-  const size_t height = halves::sort_into_columns<2 * kLanes>(to, count, matrix);
+  const size_t height = parts16::sort_into_columns<2 * kLanes>(to, count, matrix);
   const size_t lows = lesser(height * kLanes, length);
   u32* const words = matrix.words + height * kLanes;
   lanes_to_rows(matrix.words, words, kLanes, height);
@@ -59,7 +59,7 @@ inline void sort_narrow_words(const u32* from, u32* to, size_t rows, size_t leng
   }
   if (count == 0) return;
   join_halves(from, from + count, count, to);
-  halves::sort_rows(to, to, rows / 2, length, scratch);
+  parts16::sort_rows(to, to, rows / 2, length, scratch);
   for (size_t i = 0; i < count; ++i) {
     to[count + i] = to[i] >> 16;
     to[i] &= 0xffff;

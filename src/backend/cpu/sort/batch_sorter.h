@@ -1,4 +1,4 @@
-// Sorts rows that fit the cache, from the input to the results, on one thread.
+// Sorts rows that fit the cache, on one thread: encodes a batch, runs KeySorter, and writes the results.
 #pragma once
 
 #include "backend/cpu/runtime/staging.h"
@@ -21,8 +21,8 @@ inline i64 rows_per_batch(i64 length) {
 }
 
 inline i64 rows_per_batch(const SortRows& job, i64 length) {
-  const bool pairs_rows = wanted_by(job).narrow && length <= i64{tuning::kMaxNetworkLength};
-  return rows_per_batch(length) * (pairs_rows ? 2 : 1);
+  const bool two_rows_per_word = wanted_by(job).narrow && length <= i64{tuning::kMaxNetworkLength};
+  return rows_per_batch(length) * (two_rows_per_word ? 2 : 1);
 }
 
 inline i64 rows_per_task(const SortRows& job, int threads) {
@@ -36,49 +36,46 @@ inline i64 rows_per_task(const SortRows& job, int threads) {
 }
 
 template <class Raw>
-class PatchSorter {
+class BatchSorter {
   using Key = KeyOf<Raw>;
 
  public:
-  // For patches of up to `rows` by `columns`.
-  PatchSorter(const Kernels& kernels, const SortRows& job, i64 rows, i64 columns)
-      : kernels_(kernels),
+  // For tiles of up to `rows` by `columns`.
+  BatchSorter(const Invocation& call, const SortRows& job, i64 rows, i64 columns)
+      : kernels_(call.kernels),
         codec_(job.codec.as<Key>()),
         index_bytes_(job.index_bytes),
         batch_rows_(lesser(rows, rows_per_batch(job, columns))),
         input_(job, SortRows::kInput, rows, columns),
         values_(job, SortRows::kValues, rows, columns),
         indices_(job, SortRows::kIndices, rows, columns),
-        sorter_(kernels, batch_rows_ * columns, wanted_by(job)),
-        twins_(kernels, codec_),
+        sorter_(call, batch_rows_ * columns, wanted_by(job)),
+        ambiguous_(kernels_, codec_),
         aside_(job.values != nullptr && !codec_.only_flips() ? batch_rows_ * columns : 0) {}
 
-  // The sorted patch lands from column `destination` on.
-  void sort(const Patch& patch, i64 destination) {
-    const Patch result{patch.first_row, patch.rows, destination, patch.columns};
-    const auto* input = static_cast<const Raw*>(input_.read(patch));
+  // Writes the sorted tile from column `destination` on.
+  void sort(const Tile& tile, i64 destination) {
+    const Tile result{tile.first_row, tile.rows, destination, tile.columns};
+    const auto* input = static_cast<const Raw*>(input_.read(tile));
     auto* values = static_cast<Raw*>(values_.prepare(result));
     auto* indices = static_cast<char*>(indices_.prepare(result));
     const ElementKernels<Raw>& elements = kernels_.elements<Raw>();
-    for (i64 row = 0; row < patch.rows; row += batch_rows_) {
-      const i64 rows = lesser(batch_rows_, patch.rows - row);
-      const i64 first = row * patch.columns;
-      const i64 count = rows * patch.columns;
-      const bool has_twins = elements.encode(input + first, count, codec_, sorter_.keys());
-      const Twin* const aside_end =
-          has_twins && values != nullptr ? set_twins_aside(input + first, count) : aside_.data();
-      if (indices != nullptr) {
-        sorter_.lookahead().aim(input + first + count, count * sizeof(Raw), indices + first * index_bytes_,
-                                count * index_bytes_);
-      } else {
-        sorter_.lookahead().aim(input + first + count, count * sizeof(Raw), values + first,
-                                count * sizeof(Raw));
-      }
-      const SortedKeys<Key> sorted = sorter_.sort(rows, patch.columns);
+    for (i64 row = 0; row < tile.rows; row += batch_rows_) {
+      const i64 rows = lesser(batch_rows_, tile.rows - row);
+      const i64 first = row * tile.columns;
+      const i64 count = rows * tile.columns;
+      const bool has_ambiguous = elements.encode(input + first, count, codec_, sorter_.keys());
+      const SetAside* const aside_end =
+          has_ambiguous && values != nullptr ? set_aside(input + first, count) : aside_.data();
+      const void* const written =
+          indices != nullptr ? indices + first * index_bytes_ : static_cast<void*>(values + first);
+      sorter_.prefetcher().set(input + first + count, count * sizeof(Raw), written,
+                               count * (indices != nullptr ? index_bytes_ : sizeof(Raw)));
+      const SortedKeys<Key> sorted = sorter_.sort(rows, tile.columns);
       if (values != nullptr) elements.decode(sorted.keys, count, codec_, values + first);
-      if (aside_end != aside_.data()) put_twins_back(aside_end, values + first, patch.columns);
+      if (aside_end != aside_.data()) put_back(aside_end, values + first, tile.columns);
       if (indices != nullptr) {
-        kernels_.store_indices(sorted.order, sorted.mask, count, patch.first_column, index_bytes_,
+        kernels_.store_indices(sorted.order, sorted.mask, count, tile.first_column, index_bytes_,
                                indices + first * index_bytes_);
       }
     }
@@ -87,22 +84,22 @@ class PatchSorter {
   }
 
  private:
-  struct Twin {
+  struct SetAside {
     u32 place;
     Raw bits;
   };
 
-  const Twin* set_twins_aside(const Raw* batch, i64 count) {
-    Twin* end = aside_.data();
-    twins_.find(batch, count, [&](size_t i) { *end++ = {static_cast<u32>(i), batch[i]}; });
+  const SetAside* set_aside(const Raw* batch, i64 count) {
+    SetAside* end = aside_.data();
+    ambiguous_.find(batch, count, [&](size_t i) { *end++ = {static_cast<u32>(i), batch[i]}; });
     return end;
   }
 
-  void put_twins_back(const Twin* end, Raw* batch, i64 length) const {
-    for (const Twin* twin = aside_.data(); twin != end;) {
-      const i64 row_start = twin->place / length * length;
-      typename Twins<Raw>::Restorer row(twins_, batch + row_start, 1, length);
-      for (; twin != end && twin->place < row_start + length; ++twin) row.put(twin->bits);
+  void put_back(const SetAside* end, Raw* batch, i64 length) const {
+    for (const SetAside* next = aside_.data(); next != end;) {
+      const i64 row_start = next->place / length * length;
+      typename AmbiguousElements<Raw>::Restorer row(ambiguous_, batch + row_start, 1, length);
+      for (; next != end && next->place < row_start + length; ++next) row.put(next->bits);
     }
   }
 
@@ -114,8 +111,8 @@ class PatchSorter {
   Staging values_;
   Staging indices_;
   KeySorter<Key> sorter_;
-  Twins<Raw> twins_;
-  Buffer<Twin> aside_;
+  AmbiguousElements<Raw> ambiguous_;
+  Buffer<SetAside> aside_;
 };
 
 }  // namespace ts::cpu

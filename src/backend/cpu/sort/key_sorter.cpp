@@ -36,14 +36,14 @@ std::array<Key, kPivotSamples> sorted_pivots(const Key* keys, size_t count) {
   return sample;
 }
 
-// Such keys would queue for their counters, and quicksort is done with them in a few passes.
+// Such keys would contend for their counters, and quicksort is done with them in a few passes.
 template <class Key>
 bool repeat_often(const Key* keys, size_t count) {
   auto sample = sorted_pivots(keys, count);
   return std::ranges::unique(sample).size() > kPivotSamples / 4;
 }
 
-// As floats do whose magnitudes are not all tiny.
+// Whether the keys reach well to both sides of the middle, as floats of both signs do unless all are tiny.
 template <class Key>
 bool spans_both_signs(Range<Key> range) {
   constexpr Key kEighth = ~Key{0} / 8;
@@ -60,27 +60,29 @@ void move_pairs(Pairs<Key> from, Pairs<Key> to, size_t count) {
 }  // namespace
 
 template <class Key>
-KeySorter<Key>::KeySorter(const Kernels& kernels, size_t capacity, Wanted wanted)
-    : kernels_(kernels),
-      key_kernels_(kernels.keys<Key>()),
+KeySorter<Key>::KeySorter(const Invocation& call, size_t capacity, Wanted wanted)
+    : call_(call),
+      kernels_(call.kernels),
+      key_kernels_(kernels_.keys<Key>()),
       capacity_(capacity),
       wanted_(wanted),
-      ranks_(wanted.order || sizeof(Key) == 8),
+      has_positions_(wanted.order || sizeof(Key) == 8),
       keys_(capacity),
-      sorted_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
+      sorted_(has_positions_ ? lesser(capacity, kMaxBatch) : 0),
       order_(wanted.order ? capacity : 0),
-      words_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
-      columns_(ranks_ ? lesser(capacity, kMaxBatch) : 0),
+      words_(has_positions_ ? lesser(capacity, kMaxBatch) : 0),
+      columns_(has_positions_ ? lesser(capacity, kMaxBatch) : 0),
       key_stack_(capacity > kMaxNetworkLength ? capacity : 0),
       order_stack_(key_stack_.data() != nullptr && wanted.order ? capacity : 0),
       scratch_(new Matrix) {}
 
 template <class Key>
 SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
-  if (length >= tuning::kMinTrendLength && order_if_monotone(rows, length))
+  if (length >= tuning::kMinPresortedLength && !call_.forces(key_sorter_method(length)) &&
+      order_if_presorted(rows, length))
     return {keys(), order_.data(), kWholeWord};
   if (length > kMaxNetworkLength) return sort_long_row(length);
-  if (!ranks_) {
+  if (!has_positions_) {
     sort_whole_keys(keys(), keys(), rows, length);
     return {keys(), nullptr, 0};
   }
@@ -95,29 +97,30 @@ void KeySorter<Key>::sort_whole_keys(const Key* from, Key* to, size_t rows, size
 }
 
 template <class Key>
-bool KeySorter<Key>::order_if_monotone(size_t rows, size_t length) {
-  Trend trends[2 * kMaxBatch / tuning::kMinTrendLength];
+bool KeySorter<Key>::order_if_presorted(size_t rows, size_t length) {
+  Trend trends[2 * kMaxBatch / tuning::kMinPresortedLength];
   for (size_t row = 0; row < rows; ++row) {
     trends[row] = key_kernels_.trend(keys() + row * length, length);
     if (trends[row] == kMixed || (trends[row] == kFalls && length < tuning::kMinReversedLength)) return false;
   }
+  if (length > kMaxNetworkLength) call_.report_method("presorted");
   for (size_t row = 0; row < rows; ++row) {
     u32* order = order_.data() + (wanted_.order ? row * length : 0);
     if (trends[row] == kFalls) {
       order_falling_row(keys() + row * length, order, length);
     } else if (wanted_.order) {
-      kernels_.count(0, 1, length, order);
+      kernels_.iota(0, 1, length, order);
     }
   }
   return true;
 }
 
-// Reverses the row, then turns each run of ties back.
+// Reverses the row, and then each run of ties again, to keep the order stable.
 template <class Key>
 void KeySorter<Key>::order_falling_row(Key* keys, u32* order, size_t length) const {
   key_kernels_.reverse(keys, length);
   if (!wanted_.order) return;
-  kernels_.count(static_cast<u32>(length - 1), ~0U, length, order);
+  kernels_.iota(static_cast<u32>(length - 1), ~0U, length, order);
   for (size_t end = 1; (end = key_kernels_.find_repeat(keys, end, length)) < length;) {
     const size_t begin = end - 1;
     while (end < length && keys[end] == keys[begin]) ++end;
@@ -125,6 +128,7 @@ void KeySorter<Key>::order_falling_row(Key* keys, u32* order, size_t length) con
   }
 }
 
+// Each key's column, for rows that lie back to back. The last result is reused where it fits.
 template <class Key>
 const u32* KeySorter<Key>::columns(size_t rows, size_t length) {
   const bool reusable =
@@ -133,7 +137,7 @@ const u32* KeySorter<Key>::columns(size_t rows, size_t length) {
     columns_length_ = rows == 1 ? lesser(capacity_, kMaxBatch) : length;
     columns_count_ = rows * columns_length_;
     for (size_t row = 0; row < rows; ++row)
-      kernels_.count(0, 1, columns_length_, columns_.data() + row * length);
+      kernels_.iota(0, 1, columns_length_, columns_.data() + row * length);
   }
   return columns_.data();
 }
@@ -161,7 +165,7 @@ u32 KeySorter<Key>::order_by_network(const Key* keys, size_t rows, size_t length
   const size_t ties = kernels_.count_ties(words, count, mask);
   if (wanted_.keys || ties * tuning::kSparseTieRatio > count) {
     key_kernels_.gather(keys, words, mask, rows, length, sorted_.data());
-    if (ties > 0) repair_descents(count, mask);
+    if (ties > 0) repair_inversions(count, mask);
   } else {
     repair_ties(keys, count, mask, ties);
   }
@@ -181,8 +185,9 @@ std::pair<size_t, size_t> KeySorter<Key>::run_around(size_t at, size_t count, u3
 
 // With all keys gathered, only runs that are out of order need a look.
 template <class Key>
-void KeySorter<Key>::repair_descents(size_t count, u32 mask) {
-  for (size_t at = 1; (at = key_kernels_.find_descent(sorted_.data(), columns_.data(), at, count)) < count;) {
+void KeySorter<Key>::repair_inversions(size_t count, u32 mask) {
+  for (size_t at = 1;
+       (at = key_kernels_.find_inversion(sorted_.data(), columns_.data(), at, count)) < count;) {
     const auto [begin, end] = run_around(at, count, mask);
     sort_run(&sorted_[begin], &words_[begin], end - begin);
     at = end;
@@ -208,9 +213,10 @@ bool KeySorter<Key>::has_run_sorter(size_t count) {
   if (run_sorter_ && run_sorter_->capacity() >= count) return true;
   try {
     run_sorter_ =
-        std::make_unique<KeySorter>(kernels_, std::bit_ceil(count), Wanted{.keys = true, .order = true});
+        std::make_unique<KeySorter>(call_, std::bit_ceil(count), Wanted{.keys = true, .order = true});
     return true;
   } catch (const std::bad_alloc&) {
+    call_.report_fallback("insertion_sort");
     return false;
   }
 }
@@ -226,6 +232,7 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
     }
     return;
   }
+  call_.report_fallback("sort_tied_run");
   std::copy_n(keys, count, run_sorter_->keys());
   const SortedKeys<Key> sorted = run_sorter_->sort(1, count);
   // The run's own keys are dead now, so their memory holds the old order for a moment.
@@ -240,7 +247,7 @@ void KeySorter<Key>::sort_run(Key* keys, u32* order, size_t count) {
 
 template <class Key>
 void KeySorter<Key>::finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home) {
-  if (!ranks_) return sort_whole_keys(piece.keys, home.keys, 1, count);
+  if (!has_positions_) return sort_whole_keys(piece.keys, home.keys, 1, count);
   // The first and the last piece may be far narrower than their bounds.
   if (bounds.low == extremes_.low || bounds.high == extremes_.high)
     bounds = key_kernels_.range(piece.keys, count);
@@ -260,13 +267,15 @@ Key KeySorter<Key>::choose_pivot(const Key* keys, size_t count, Range<Key>& boun
   return std::midpoint(sample[kPivotSamples / 2 - 1], sample[kPivotSamples / 2]);
 }
 
-// A piece lies at `home`, where it will end up, or on top of the stack. Its left part goes home and is sorted
-// first; its right part waits on the stack. Past `budget` levels, pivots halve the range of values instead.
+// `home` is where the sorted piece belongs; the piece is there or on top of `stack`. Its left part goes to
+// `home` and is sorted first, while its right part waits on the stack. `budget` counts the sampled pivots
+// left.
 template <class Key>
 void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home,
                                Pairs<Key> stack, int budget) {
-  const size_t longest_piece = tuning::kMaxPieceLength * (wanted_.narrow ? 2 : 1);
+  const size_t longest_piece = kMaxNetworkLength * (wanted_.narrow ? 2 : 1);
   for (; count > longest_piece && bounds.low < bounds.high; --budget) {
+    if (budget <= 0) call_.report_fallback("midpoint_pivots");
     Key pivot = budget > 0 ? choose_pivot(piece.keys, count, bounds) : std::midpoint(bounds.low, bounds.high);
     if (bounds.low == bounds.high) break;
     pivot = lesser<Key>(pivot, bounds.high - 1);
@@ -281,37 +290,42 @@ void KeySorter<Key>::quicksort(Pairs<Key> piece, size_t count, Range<Key> bounds
   bounds.low == bounds.high ? move_pairs(piece, home, count) : finish_piece(piece, count, bounds, home);
 }
 
-// Null if counting would be slower, or has no room.
+// Returns nothing if counting would be slower, or if its counters would not fit.
 template <class Key>
 std::optional<SortedKeys<Key>> KeySorter<Key>::sort_by_counting(size_t length, Range<Key> range) {
-  static_assert(2 * tuning::kMaxCountedValues <= Matrix::kWords);
+  static_assert(2 * tuning::kMaxCountingSortValues <= Matrix::kWords);
   const Key spread = range.high - range.low;
-  if (spread < tuning::kMinCountedValues || spread >= kTwoDigitValues || repeat_often(keys(), length))
+  if (spread >= kRadixSortValues || call_.forces("quicksort")) return std::nullopt;
+  const bool is_forced = call_.forces("counting_sort") || call_.forces("radix_sort");
+  if (!is_forced && (spread < tuning::kMinCountingSortValues || repeat_often(keys(), length)))
     return std::nullopt;
   if (!wanted_.order) {
     if (spread >= length) return std::nullopt;
+    call_.report_method("counting_sort");
     count_keys(keys(), length, range, key_stack_.data());
     write_counted_keys(key_stack_.data(), range, keys(), length);
     return {{keys(), nullptr, 0}};
   }
-  if (spread < tuning::kMaxCountedValues) {
+  if (spread < tuning::kMaxCountingSortValues && !call_.forces("radix_sort")) {
+    call_.report_method("counting_sort");
     count_keys(keys(), length, range, scratch_->words);
     order_by_counts(keys(), length, range, scratch_->words, order_.data());
     if (wanted_.keys) write_counted_keys(scratch_->words, range, keys(), length);
     return {{keys(), order_.data(), kWholeWord}};
   }
-  if (length > kTwoDigitColumns) return std::nullopt;
-  order_by_two_digits(keys(), length, range.low, scratch_->words, order_stack_.data(), order_.data());
+  if (length > kRadixColumnMask) return std::nullopt;
+  call_.report_method("radix_sort");
+  order_by_radix_sort(keys(), length, range.low, scratch_->words, order_stack_.data(), order_.data());
   if (wanted_.keys)
-    key_kernels_.gather(keys(), order_.data(), kTwoDigitColumns, 1, length, key_stack_.data());
-  return {{key_stack_.data(), order_.data(), kTwoDigitColumns}};
+    key_kernels_.gather(keys(), order_.data(), kRadixColumnMask, 1, length, key_stack_.data());
+  return {{key_stack_.data(), order_.data(), kRadixColumnMask}};
 }
 
 template <class Key>
 SortedKeys<Key> KeySorter<Key>::sort_long_row(size_t length) {
   extremes_ = key_kernels_.range(keys(), length);
   if (const auto counted = sort_by_counting(length, extremes_)) return *counted;
-  if (wanted_.order) kernels_.count(0, 1, length, order_.data());
+  if (wanted_.order) kernels_.iota(0, 1, length, order_.data());
   const Pairs<Key> home{keys(), order_.data()};
   const int budget = 2 * static_cast<int>(std::bit_width(length / kMaxNetworkLength)) + 6;
   quicksort(home, length, extremes_, home, {key_stack_.data(), order_stack_.data()}, budget);

@@ -1,9 +1,11 @@
-// Stable sorting of keys that fit the cache, on one thread.
+// Stable sorting of keys that fit the cache, on one thread: quicksort (Hoare, 1962) with a stable vector
+// partition, down to pieces that a sorting network takes. Keys that span few values get a counting sort or a
+// two-pass radix sort instead.
 //
-// Everything comes down to a network on 32-bit words. For an order, a word holds the key's top bits above its
-// position; where truncated keys tie, the whole keys then repair the run. Longer rows are cut by a stable
-// quicksort, or counted if their keys span few values. Each repair works on a range at least 2^20 times
-// narrower than the last, not counting a gap around zero, so the time is bounded on any input.
+// The network sorts 32-bit words, each a key's top bits above its position. Where those bits tie, the run is
+// sorted again by the whole keys, which makes it exact. Each such round has a range at least 2^20 times
+// narrower, not counting the gap around zero, and after too many bad pivots quicksort bisects the range of
+// values, so the time is bounded on any input. Bound by vector arithmetic.
 #pragma once
 
 #include <memory>
@@ -11,14 +13,15 @@
 #include <utility>
 
 #include "backend/cpu/runtime/buffer.h"
-#include "backend/cpu/simd/kernels.h"
+#include "backend/cpu/runtime/invocation.h"
+#include "backend/cpu/sort/tuning.h"
 
 namespace ts::cpu {
 
 struct Wanted {
   bool keys;
   bool order;
-  bool narrow = false;  // Keys alone, all below 2^16: they sort fastest in twice as many rows.
+  bool narrow = false;  // Keys alone, all below 2^16, so that two rows can share each word.
 };
 
 template <class Key>
@@ -28,6 +31,10 @@ struct SortedKeys {
   u32 mask;
 };
 
+inline const char* key_sorter_method(size_t length) {
+  return length > tuning::kMaxNetworkLength ? "quicksort" : "sorting_network";
+}
+
 template <class Key>
 class KeySorter {
  public:
@@ -35,23 +42,23 @@ class KeySorter {
   static constexpr size_t kMaxBatch =
       greater(tuning::kMaxNetworkLength, tuning::kMaxLanes* tuning::kMaxSideBySideLength);
 
-  KeySorter(const Kernels& kernels, size_t capacity, Wanted wanted);
+  KeySorter(const Invocation& call, size_t capacity, Wanted wanted);
 
   [[nodiscard]] size_t capacity() const { return capacity_; }
   // Where to put the rows, back to back.
   [[nodiscard]] Key* keys() const { return keys_.data(); }
-  // Advances while the keys are sorted.
-  [[nodiscard]] Lookahead& lookahead() const { return scratch_->lookahead; }
+  // Fetches what the caller needs next while the keys are sorted.
+  [[nodiscard]] Prefetcher& prefetcher() const { return scratch_->prefetcher; }
   // Never fails. The result is valid until the next call.
   SortedKeys<Key> sort(size_t rows, size_t length);
 
  private:
   void sort_whole_keys(const Key* from, Key* to, size_t rows, size_t length) const;
-  bool order_if_monotone(size_t rows, size_t length);
+  bool order_if_presorted(size_t rows, size_t length);
   void order_falling_row(Key* keys, u32* order, size_t length) const;
   u32 order_by_network(const Key* keys, size_t rows, size_t length, Range<Key> range);
   [[nodiscard]] std::pair<size_t, size_t> run_around(size_t at, size_t count, u32 mask) const;
-  void repair_descents(size_t count, u32 mask);
+  void repair_inversions(size_t count, u32 mask);
   void repair_ties(const Key* keys, size_t count, u32 mask, size_t ties);
   bool has_run_sorter(size_t count);
   void sort_run(Key* keys, u32* order, size_t count);
@@ -64,11 +71,12 @@ class KeySorter {
   Key choose_pivot(const Key* keys, size_t count, Range<Key>& bounds);
   void finish_piece(Pairs<Key> piece, size_t count, Range<Key> bounds, Pairs<Key> home);
 
+  const Invocation& call_;
   const Kernels& kernels_;
   const KeyKernels<Key>& key_kernels_;
   size_t capacity_;
   Wanted wanted_;
-  bool ranks_;  // Whether words hold positions: 64-bit keys need them even for values alone.
+  bool has_positions_;  // Whether words hold positions: 64-bit keys need them even for values alone.
   Buffer<Key> keys_;
   Buffer<Key> sorted_;
   Buffer<u32> order_;

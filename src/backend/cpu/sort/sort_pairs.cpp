@@ -1,14 +1,35 @@
-// Sorts keys by a field, with a payload. In a long row both travel as records, so neither comes from afar.
+// Sorts keys by a field of their bits, with a payload. A short row is ordered, and then gathered from its
+// input. In a longer one each key is first joined with its payload into a record, so that the gather stays
+// within a bucket, and so within the cache.
 #include <array>
 #include <cstring>
 
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/runtime/staging.h"
 #include "backend/cpu/sort/bucket_sort/bucket_sort.h"
+#include "backend/cpu/sort/counting_sort/counting_sort.h"
 #include "backend/cpu/sort/rank_sort.h"
 
 namespace ts::cpu {
 namespace {
+
+enum class Method { kRankSort, kCountingSort, kBucketSort, kSortingNetwork, kQuicksort };
+
+Candidate<Method> choose(const SortRows& row, const Invocation& call) {
+  const bool has_byte_keys = row.key_bytes == 1;
+  // One-byte keys are never joined into records, so they can be compared only if the input is left intact.
+  const bool can_compare = !(has_byte_keys && row.in_place) && row.length <= INT32_MAX;
+  const bool is_long =
+      row.length > (call.threads == 1 ? tuning::kMaxInCacheLength : tuning::kMinSharedLength);
+  const bool fits_network = row.length <= i64{tuning::kMaxNetworkLength};
+  return call.pick<Method>({
+      {Method::kRankSort, "rank_sort", !row.in_place && row.length <= tuning::kMaxRankSortLength, true},
+      {Method::kCountingSort, "counting_sort", has_byte_keys, row.length >= tuning::kMinCountingSortPairs},
+      {Method::kBucketSort, "bucket_sort", !has_byte_keys, is_long},
+      {Method::kSortingNetwork, "sorting_network", can_compare && fits_network, true},
+      {Method::kQuicksort, "quicksort", can_compare && !fits_network, true},
+  });
+}
 
 // As bytes: a complex or structured payload may be aligned to less than its size.
 template <size_t kBytes>
@@ -16,24 +37,28 @@ struct Bytes {
   std::array<char, kBytes> bytes;
 };
 
-// RecordBuckets' format. A record keeps the key's own bits, since a field does not determine them.
+// A Format for BucketSort. A record keeps the key's own bits, since a field does not determine them.
 template <class Raw, size_t kPayloadBytes>
 class PairSorter {
  public:
   using Key = KeyOf<Raw>;
   using Record = Bytes<sizeof(Raw) + kPayloadBytes>;
 
-  PairSorter(const Kernels& kernels, const SortPairs& job)
-      : kernels_(kernels), job_(job), row_(job.row), field_(job.field.as<Key>()) {}
+  PairSorter(const Invocation& call, const SortPairs& job)
+      : call_(call), job_(job), row_(job.row), field_(job.field.as<Key>()) {}
 
-  void sort_by_gathering() const {
+  void sort(Method method) const {
+    if constexpr (sizeof(Raw) > 1) {
+      if (method == Method::kBucketSort) return sort_in_buckets();
+      if (row_.in_place || row_.length > tuning::kMaxGatheredPairs) return sort_as_one_bucket();
+    }
     Staging input(row_, SortRows::kInput, 1, row_.length);
     const auto* const bits = static_cast<const Raw*>(input.read({0, 1, 0, row_.length}));
     const auto write_in = [&](SortedKeys<Key> sorted) {
       write(sorted, {0, row_.length}, {reinterpret_cast<const char*>(bits), sizeof(Raw)},
             {static_cast<const char*>(job_.payload), job_.payload_step * i64{kPayloadBytes}});
     };
-    if (row_.length <= tuning::kMaxRankedLength) {
+    if (method == Method::kRankSort) {
       Ranks ranks;
       Ranks order;
       rank_keys(static_cast<int>(row_.length), [&](int i) { return field_.encode(bits[i]); }, ranks);
@@ -43,17 +68,6 @@ class PairSorter {
     KeySorter<Key> sorter = make_worker(row_.length);
     encode(bits, row_.length, sorter.keys());
     write_in(sorter.sort(1, row_.length));
-  }
-
-  void sort_as_records(int threads) const {
-    if (row_.length <= (threads == 1 ? tuning::kMaxInCacheLength : tuning::kMinSharedLength))
-      return sort_in_cache();
-    const auto sample = sorted_sample<Key>(kernels_, row_.length, [&](i64 at) {
-      return field_.encode(static_cast<const Raw*>(row_.input)[row_.input_offset(at)]);
-    });
-    threads = static_cast<int>(lesser<i64>(threads, row_.length / tuning::kTaskElements));
-    RecordBuckets<PairSorter>(kernels_, *this, row_.length, threads, nullptr)
-        .sort(sample, [&] { return InputReader(*this); }, [] {});
   }
 
   void read_keys(const Record* records, i64 count, Key* keys) const {
@@ -68,13 +82,13 @@ class PairSorter {
   }
 
   [[nodiscard]] KeySorter<Key> make_worker(i64 capacity) const {
-    return {kernels_, static_cast<size_t>(capacity), {.keys = false, .order = true}};
+    return {call_, static_cast<size_t>(capacity), {.keys = false, .order = true}};
   }
 
   void finish(KeySorter<Key>& sorter, Span bucket, const Record* records) const {
     const i64 count = bucket.size();
     read_keys(records, count, sorter.keys());
-    sorter.lookahead().aim(records + count, count * sizeof(Record));
+    sorter.prefetcher().set(records + count, count * sizeof(Record));
     const char* const first = reinterpret_cast<const char*>(records);
     write(sorter.sort(1, count), bucket, {first, sizeof(Record)}, {first + sizeof(Raw), sizeof(Record)});
   }
@@ -102,7 +116,7 @@ class PairSorter {
    public:
     explicit InputReader(const PairSorter& sorter)
         : sorter_(sorter),
-          input_(sorter.row_, SortRows::kInput, 1, tuning::kStreamElements),
+          input_(sorter.row_, SortRows::kInput, 1, tuning::kBlockElements),
           payload_(static_cast<const char*>(sorter.job_.payload)),
           payload_step_(sorter.job_.payload_step * i64{kPayloadBytes}) {}
 
@@ -115,10 +129,10 @@ class PairSorter {
     void read(Span block) {
       first_ = block.begin;
       bits_ = static_cast<const Raw*>(input_.read({0, 1, block.begin, block.size()}));
-      lookahead_.aim(bits_ + block.size(), block.size() * sizeof(Raw));
+      prefetcher_.set(bits_ + block.size(), block.size() * sizeof(Raw));
     }
 
-    Lookahead& lookahead() { return lookahead_; }
+    Prefetcher& prefetcher() { return prefetcher_; }
 
     [[nodiscard]] Record record(Key /*key*/, i64 at) const {
       Record record;
@@ -135,18 +149,28 @@ class PairSorter {
     i64 payload_step_;
     const Raw* bits_ = nullptr;
     i64 first_ = 0;
-    Buffer<Key> keys_{tuning::kStreamElements};
-    Lookahead lookahead_;
+    Buffer<Key> keys_{tuning::kBlockElements};
+    Prefetcher prefetcher_;
   };
 
   void encode(const Raw* bits, i64 count, Key* keys) const {
-    kernels_.elements<Raw>().encode(bits, count, field_.whole, keys);
+    call_.kernels.elements<Raw>().encode(bits, count, field_.whole, keys);
     const FieldCodec<Key> field = field_;
     if (field.mask == static_cast<Raw>(~Raw{0})) return;
     for (i64 i = 0; i < count; ++i) keys[i] = keys[i] >> field.shift & field.mask;
   }
 
-  void sort_in_cache() const {
+  void sort_in_buckets() const {
+    const auto sample = sorted_sample<Key>(call_, row_.length, [&](i64 at) {
+      return field_.encode(static_cast<const Raw*>(row_.input)[row_.input_offset(at)]);
+    });
+    const auto threads =
+        static_cast<int>(std::clamp<i64>(row_.length / tuning::kTaskElements, 1, call_.threads));
+    BucketSort<PairSorter>(call_, *this, row_.length, threads, nullptr)
+        .sort(sample, [&] { return InputReader(*this); }, [] {});
+  }
+
+  void sort_as_one_bucket() const {
     const Buffer<Record> records(row_.length);
     KeySorter<Key> sorter = make_worker(row_.length);
     InputReader reader(*this);
@@ -157,7 +181,7 @@ class PairSorter {
     finish(sorter, {0, row_.length}, records.data());
   }
 
-  const Kernels& kernels_;
+  const Invocation& call_;
   const SortPairs& job_;
   const SortRows& row_;
   FieldCodec<Key> field_;
@@ -165,20 +189,16 @@ class PairSorter {
 
 }  // namespace
 
-void sort_pairs(const Kernels& kernels, const SortPairs& job, int threads) {
-  const SortRows& row = job.row;
-  const i64 most_gathered = row.key_bytes == 1 ? tuning::kMaxGatheredBytePairs : tuning::kMaxGatheredPairs;
-  const bool gathers = row.length <= most_gathered && !row.in_place;
-  if (row.key_bytes == 1 && !gathers) return sort_bytes(kernels, job, 0, threads);
-  with_unsigned(row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    const auto sort = [&](const auto& sorter) {
-      if (gathers) return sorter.sort_by_gathering();
-      if constexpr (sizeof(Raw) > 1) sorter.sort_as_records(threads);
-    };
-    if (row.index_bytes == 0) return sort(PairSorter<Raw, 0>(kernels, job));
-    if (row.index_bytes == 16) return sort(PairSorter<Raw, 16>(kernels, job));
-    with_unsigned(row.index_bytes,
-                  [&](auto payload) { sort(PairSorter<Raw, sizeof payload>(kernels, job)); });
+void CpuPrimitives::sort_pairs(const SortPairs& job, void* /*workspace*/, const Queue& queue) {
+  const Invocation call("sort_pairs", kernels_, queue);
+  const Candidate<Method> chosen = choose(job.row, call);
+  if (!call.start(chosen.name)) return;
+  if (chosen.method == Method::kCountingSort) return counting_sort_bytes(call, job, 0, call.threads);
+  with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
+    if (job.row.index_bytes == 0) return PairSorter<Raw, 0>(call, job).sort(chosen.method);
+    if (job.row.index_bytes == 16) return PairSorter<Raw, 16>(call, job).sort(chosen.method);
+    with_unsigned(job.row.index_bytes,
+                  [&](auto item) { PairSorter<Raw, sizeof item>(call, job).sort(chosen.method); });
   });
 }
 

@@ -1,71 +1,95 @@
-// Shares a sort among threads: whole rows to each where there are enough, else all threads to each row.
+// Chooses how to sort rows, and shares them out: whole rows to each thread, or else all threads to each row.
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/sort/bucket_sort/rows.h"
+#include "backend/cpu/sort/counting_sort/counting_sort.h"
+#include "backend/cpu/sort/hash_count.h"
 #include "backend/cpu/sort/presorted.h"
 
 namespace ts::cpu {
 namespace {
 
+// kHashCount is chosen here only if it is forced; otherwise a bucket sort's sample leads to it.
+enum class Method { kCountingSort, kBucketSort, kSortingNetwork, kQuicksort, kHashCount };
+
+bool outgrows_cache(const SortRows& job, int threads) {
+  const bool moves_little = job.indices == nullptr && job.key_bytes >= 4 &&
+                            job.length * job.key_bytes * threads <= tuning::kMaxInCacheValueBytes;
+  return job.length > tuning::kMaxInCacheLength && !moves_little;
+}
+
+bool threads_share_rows(const SortRows& job, int threads) {
+  return threads > 1 && job.length >= tuning::kMinSharedLength &&
+         job.rows < (outgrows_cache(job, threads) ? 2 * threads : threads / 2 + 1);
+}
+
+Candidate<Method> choose(const SortRows& job, const Invocation& call) {
+  const bool is_long = outgrows_cache(job, call.threads) || threads_share_rows(job, call.threads);
+  const bool orders_bytes = job.key_bytes == 1 && job.indices != nullptr;
+  const bool has_countable_values = job.key_bytes <= 2 && job.indices == nullptr && job.codec.only_flips() &&
+                                    !job.scattered && job.step.of[SortRows::kInput] == 1 &&
+                                    job.step.of[SortRows::kValues] == 1 && job.length <= UINT32_MAX;
+  const i64 counted_length =
+      job.key_bytes == 1 ? tuning::kMinCountingSortLength8 : tuning::kMinCountingSortLength16;
+  const bool fits_network = job.length <= i64{tuning::kMaxNetworkLength};
+  return call.pick<Method>({
+      {Method::kCountingSort, "counting_sort", has_countable_values, job.length >= counted_length},
+      {Method::kCountingSort, "counting_sort", orders_bytes, is_long},
+      {Method::kBucketSort, "bucket_sort", !orders_bytes, is_long},
+      {Method::kSortingNetwork, "sorting_network", fits_network, true},
+      {Method::kQuicksort, "quicksort", !fits_network && job.length <= INT32_MAX, true},
+      {Method::kHashCount, "hash_count", job.indices == nullptr, false},
+  });
+}
+
 template <class Raw>
-void sort_long_row(const LongRow& row) {
-  if (copy_if_monotone<Raw>(row)) return;
-  if (counts_values(row.job)) return count_values(row.job, row.row, 1, row.threads);
-  const auto sample = sorted_sample<KeyOf<Raw>>(row.kernels, row.job.length,
-                                                [&](i64 column) { return row.key_at<Raw>(column); });
-  if (row.job.indices == nullptr) {
-    if (!sort_by_tally<Raw>(row, sample)) LongRowSorter<Raw, void>(row).sort(sample);
-  } else if constexpr (sizeof(Raw) == 1) {
-    sort_bytes(row.kernels, with_positions(row.job), row.row, row.threads);
-  } else if (row.job.length <= i64{1} << 32) {
-    LongRowSorter<Raw, u32>(row).sort(sample);
-  } else {
-    LongRowSorter<Raw, u64>(row).sort(sample);
+void sort_long_row(const LongRow& row, const Candidate<Method>& chosen) {
+  const SortRows& job = row.job;
+  const bool is_forced = row.call.forces(chosen.name);
+  if (!is_forced && copy_if_presorted<Raw>(row)) return;
+  if (chosen.method == Method::kCountingSort) {
+    return job.indices == nullptr ? counting_sort_values(job, {row.row, row.row + 1}, row.threads)
+                                  : counting_sort_bytes(row.call, with_positions(job), row.row, row.threads);
+  }
+  const auto sample =
+      sorted_sample<KeyOf<Raw>>(row.call, job.length, [&](i64 column) { return row.key_at<Raw>(column); });
+  if (job.indices == nullptr) {
+    if (row.call.forces("bucket_sort") || !HashCount<Raw>(row, sample).sort())
+      RowBuckets<Raw, void>(row).sort(sample);
+  } else if constexpr (sizeof(Raw) > 1) {
+    job.length <= i64{1} << 32 ? RowBuckets<Raw, u32>(row).sort(sample)
+                               : RowBuckets<Raw, u64>(row).sort(sample);
   }
 }
 
-// The values first, since the indices may overwrite the input.
-void sort_single_elements(const SortRows& job, int threads) {
-  const auto fill = [&](SortRows::Operand result, void* out, int item_bytes, i64 source_length) {
-    Gather copy = {item_bytes, {}, job.input, nullptr, out, job.rows, source_length, 0, {}};
-    for (int axis = 0; axis < job.layout.rank; ++axis) {
-      const auto [size, stride] = job.layout.axes[axis];
-      copy.layout.append({size, {{source_length * stride.of[SortRows::kInput], 0, stride.of[result]}}});
-    }
-    if (out != nullptr) gather(copy, threads);
-  };
-  fill(SortRows::kValues, job.values, job.key_bytes, 1);
-  fill(SortRows::kIndices, job.indices, job.index_bytes, 0);
-}
-
 template <class Raw>
-void sort_rows_of(const Kernels& kernels, const SortRows& job, int threads) {
-  const bool is_light = job.indices == nullptr && sizeof(Raw) >= 4 &&
-                        job.length * job.key_bytes * threads <= tuning::kMaxInCacheValueBytes;
-  const bool is_long = job.length > tuning::kMaxInCacheLength && !is_light;
-  if (threads > 1 && job.length >= tuning::kMinSharedLength &&
-      job.rows < (is_long ? 2 * threads : threads / 2 + 1)) {
-    threads = static_cast<int>(lesser<i64>(threads, job.length / tuning::kTaskElements));
-    for (i64 row = 0; row < job.rows; ++row) sort_long_row<Raw>({kernels, job, row, threads});
-  } else if (sizeof(Raw) == 1 && counts_values(job)) {
-    count_values(job, 0, job.rows, threads);
-  } else if (is_long || counts_values(job)) {
-    parallel_for(threads, job.rows, [&](i64 row) { sort_long_row<Raw>({kernels, job, row, 1}); });
+void sort_rows_of(const Invocation& call, const SortRows& job, const Candidate<Method>& chosen) {
+  if (chosen.method == Method::kSortingNetwork || chosen.method == Method::kQuicksort) {
+    const i64 rows = rows_per_task(job, call.threads);
+    const auto make_sorter = [&] { return BatchSorter<Raw>(call, job, rows, job.length); };
+    parallel_spans(call.threads, job.rows, rows, make_sorter, [&](BatchSorter<Raw>& sorter, Span span) {
+      stop_if_asked(StopPoint::kNoRowHalfWritten);
+      sorter.sort({span.begin, span.size(), 0, job.length}, 0);
+    });
+  } else if (threads_share_rows(job, call.threads)) {
+    const auto threads = static_cast<int>(lesser<i64>(call.threads, job.length / tuning::kTaskElements));
+    for (i64 row = 0; row < job.rows; ++row) sort_long_row<Raw>({call, job, row, threads}, chosen);
+  } else if (chosen.method == Method::kCountingSort && sizeof(Raw) == 1 && job.indices == nullptr) {
+    counting_sort_values(job, {0, job.rows}, call.threads);
   } else {
-    const i64 rows = rows_per_task(job, threads);
-    parallel_for(
-        threads, ceil_div(job.rows, rows), [&] { return PatchSorter<Raw>(kernels, job, rows, job.length); },
-        [&](PatchSorter<Raw>& sorter, i64 task) {
-          stop_if_asked(StopPoint::kNoRowHalfWritten);
-          sorter.sort({task * rows, lesser(rows, job.rows - task * rows), 0, job.length}, 0);
-        });
+    parallel_for(call.threads, job.rows, [&](i64 row) { sort_long_row<Raw>({call, job, row, 1}, chosen); });
   }
 }
 
 }  // namespace
 
-void sort_rows(const Kernels& kernels, const SortRows& job, int threads) {
-  if (job.length == 1) return sort_single_elements(job, threads);
-  with_unsigned(job.key_bytes, [&](auto raw) { sort_rows_of<decltype(raw)>(kernels, job, threads); });
+void sort_rows(const Invocation& call, const SortRows& job) {
+  const Candidate<Method> chosen = choose(job, call);
+  if (!call.start(chosen.name)) return;
+  with_unsigned(job.key_bytes, [&](auto raw) { sort_rows_of<decltype(raw)>(call, job, chosen); });
+}
+
+void CpuPrimitives::sort_rows(const SortRows& job, void* /*workspace*/, const Queue& queue) {
+  cpu::sort_rows({"sort_rows", kernels_, queue}, job);
 }
 
 }  // namespace ts::cpu

@@ -1,10 +1,10 @@
-// Sorts segments. Threads share the shorter ones by where they start, then sort each long one together.
+// Sorts each segment by the method that its length calls for. A task takes the short segments that start in
+// its span of the row, which balances any mix of lengths; all threads then sort each long segment together.
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/sort/bucket_sort/distribution.h"
 #include "backend/cpu/sort/key_sorter.h"
 #include "backend/cpu/sort/rank_sort.h"
 
@@ -16,9 +16,9 @@ class SegmentSorter {
   using Key = KeyOf<Raw>;
 
  public:
-  // Loops take a copy, which their stores cannot change.
-  struct Line {
-    explicit Line(const SortRows& row)
+  // Loops take a local copy, so that the compiler need not reload it after each store.
+  struct StridedRow {
+    explicit StridedRow(const SortRows& row)
         : input(static_cast<const Raw*>(row.input)),
           values(static_cast<Raw*>(row.values)),
           indices(static_cast<Index*>(row.indices)),
@@ -39,20 +39,22 @@ class SegmentSorter {
     Offsets step;
   };
 
-  SegmentSorter(const Kernels& kernels, const SortRows& row, i64 capacity)
-      : kernels_(kernels),
+  SegmentSorter(const Invocation& call, const SortRows& row, i64 capacity)
+      : call_(call),
         row_(row),
         codec_(row.codec.as<Key>()),
         bits_(capacity),
-        sorter_(kernels, capacity, {.keys = false, .order = true}) {}
+        sorter_(call, capacity, {.keys = false, .order = true}) {}
 
   void sort(Span segment) {
     const i64 count = segment.size();
-    const Line row = row_;
+    const StridedRow row = row_;
     Raw* const bits = bits_.data();
     for (i64 i = 0; i < count; ++i) bits[i] = row.read(segment.begin + i);
-    if (count <= tuning::kMaxRankedLength) return sort_by_ranking(segment);
-    kernels_.elements<Raw>().encode(bits, count, codec_, sorter_.keys());
+    if (count <= tuning::kMaxRankSortLength && !call_.forces("sorting_network"))
+      return sort_by_ranking(segment);
+    call_.report_method(key_sorter_method(count));
+    call_.kernels.elements<Raw>().encode(bits, count, codec_, sorter_.keys());
     const SortedKeys<Key> sorted = sorter_.sort(1, count);
     for (i64 i = 0; i < count; ++i) {
       const u32 column = sorted.order[i] & sorted.mask;
@@ -62,42 +64,43 @@ class SegmentSorter {
 
   static void copy(const SortRows& row, Span span, int threads) {
     parallel_for(threads, ceil_div(span.size(), tuning::kTaskElements),
-                 [&](i64 task) { Line(row).copy(part_of(span, tuning::kTaskElements, task)); });
+                 [&](i64 task) { StridedRow(row).copy(part_of(span, tuning::kTaskElements, task)); });
   }
 
-  static void sort_together(const Kernels& kernels, const SortRows& row, Span segment, int threads) {
+  static void sort_together(const Invocation& call, const SortRows& row, Span segment) {
     SortRows part = row;
     part.input = static_cast<const Raw*>(row.input) + segment.begin * row.step.of[SortRows::kInput];
     part.values = static_cast<Raw*>(row.values) + segment.begin * row.step.of[SortRows::kValues];
-    part.indices = &Line(row).index(segment.begin);
+    part.indices = &StridedRow(row).index(segment.begin);
     part.length = segment.size();
-    sort_rows(kernels, part, threads);
-    for_each_share(segment, threads, [&](Span share, i64 /*number*/) {
+    sort_rows(call, part);
+    for_each_share(segment, call.threads, [&](Span share, i64 /*number*/) {
       for (i64 at = share.begin; at < share.end; ++at)
-        Line(row).index(at) += static_cast<Index>(segment.begin);
+        StridedRow(row).index(at) += static_cast<Index>(segment.begin);
     });
   }
 
  private:
   void sort_by_ranking(Span segment) const {
+    call_.report_method("rank_sort");
     const int count = static_cast<int>(segment.size());
     Ranks ranks;
     rank_keys(count, [&](int i) { return codec_.encode(bits_[i]); }, ranks);
-    const Line row = row_;
+    const StridedRow row = row_;
     for (int i = 0; i < count; ++i) row.write(segment.begin + ranks[i], bits_[i], segment.begin + i);
   }
 
-  const Kernels& kernels_;
-  Line row_;
+  const Invocation& call_;
+  StridedRow row_;
   KeyCodec<Key> codec_;
   Buffer<Raw> bits_;
   KeySorter<Key> sorter_;
 };
 
-// Held within bounds, in case another thread has changed the offsets since they were checked.
-class Bounds {
+// The segments' offsets, clamped to the row in case another thread has changed them since they were checked.
+class SegmentOffsets {
  public:
-  explicit Bounds(const SortSegments& job)
+  explicit SegmentOffsets(const SortSegments& job)
       : type_(job.offset_type),
         offsets_(job.offsets),
         step_(job.offsets_step),
@@ -109,7 +112,7 @@ class Bounds {
   }
 
   // Calls visit(offsets, count) for blocks of the segments that start within `starts`. A block has one more
-  // offset than segments, and none falls.
+  // offset than segments, and they never decrease.
   template <class Visit>
   void for_each_block(Span starts, Visit visit) const {
     i64 offsets[kBlock + 1];
@@ -162,9 +165,9 @@ bool sizes_at_most(const i64* offsets, i64 count, i64 most) {
 }
 
 template <class Sorter>
-void sort_segments_with(const Kernels& kernels, const SortSegments& job, int threads) {
+void sort_segments_with(const Invocation& call, const SortSegments& job) {
   const SortRows& row = job.row;
-  const Bounds bounds(job);
+  const SegmentOffsets bounds(job);
   std::vector<Span> long_ones;
   i64 capacity = 1;
   bounds.for_each_block({0, row.length}, [&](const i64* offsets, i64 count) {
@@ -176,34 +179,35 @@ void sort_segments_with(const Kernels& kernels, const SortSegments& job, int thr
     }
   });
 
-  parallel_for(
-      threads, ceil_div(row.length, tuning::kTaskElements), [&] { return Sorter(kernels, row, capacity); },
-      [&](Sorter& sorter, i64 task) {
-        const Span starts = part_of({0, row.length}, tuning::kTaskElements, task);
-        bounds.for_each_block(starts, [&](const i64* offsets, i64 count) {
-          const typename Sorter::Line line(row);
-          if (sizes_at_most(offsets, count, 1)) return line.copy({offsets[0], offsets[count]});
-          for (i64 i = 0; i < count; ++i) {
-            const Span segment = {offsets[i], offsets[i + 1]};
-            if (segment.size() <= 1) {
-              line.copy(segment);
-            } else if (segment.size() <= capacity) {
-              sorter.sort(segment);
-            }
-          }
-        });
-      });
-  for (const Span segment : long_ones) Sorter::sort_together(kernels, row, segment, threads);
-  Sorter::copy(row, {0, bounds[0]}, threads);
-  Sorter::copy(row, {bounds[job.segments], row.length}, threads);
+  const auto make_sorter = [&] { return Sorter(call, row, capacity); };
+  parallel_spans(call.threads, row.length, tuning::kTaskElements, make_sorter,
+                 [&](Sorter& sorter, Span starts) {
+                   bounds.for_each_block(starts, [&](const i64* offsets, i64 count) {
+                     const typename Sorter::StridedRow line(row);
+                     if (sizes_at_most(offsets, count, 1)) return line.copy({offsets[0], offsets[count]});
+                     for (i64 i = 0; i < count; ++i) {
+                       const Span segment = {offsets[i], offsets[i + 1]};
+                       if (segment.size() <= 1) {
+                         line.copy(segment);
+                       } else if (segment.size() <= capacity) {
+                         sorter.sort(segment);
+                       }
+                     }
+                   });
+                 });
+  for (const Span segment : long_ones) Sorter::sort_together(call, row, segment);
+  Sorter::copy(row, {0, bounds[0]}, call.threads);
+  Sorter::copy(row, {bounds[job.segments], row.length}, call.threads);
 }
 
 }  // namespace
 
-void sort_segments(const Kernels& kernels, const SortSegments& job, int threads) {
+void CpuPrimitives::sort_segments(const SortSegments& job, void* /*workspace*/, const Queue& queue) {
+  const Invocation call("sort_segments", kernels_, queue);
+  if (!call.start("per_segment")) return;
   with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
-    job.row.index_bytes == 8 ? sort_segments_with<SegmentSorter<Raw, u64>>(kernels, job, threads)
-                             : sort_segments_with<SegmentSorter<Raw, u32>>(kernels, job, threads);
+    job.row.index_bytes == 8 ? sort_segments_with<SegmentSorter<Raw, u64>>(call, job)
+                             : sort_segments_with<SegmentSorter<Raw, u32>>(call, job);
   });
 }
 

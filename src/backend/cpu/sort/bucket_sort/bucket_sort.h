@@ -1,7 +1,7 @@
-// Cuts a long sequence into buckets that fit the cache, on any number of threads, and has each one finished.
-//
-// The cells come from a sample of the keys, which affects only speed. A bucket that turns out too large is
-// distributed again over its exact range, which is at least 256 times narrower each time.
+// Bucket sort (Isaac and Singleton, 1956) of a long sequence, on any number of threads: one stable pass
+// distributes records into buckets that fit the cache, and KeySorter finishes each. The range of the bins
+// comes from a sample, which affects only speed. A bucket that turns out too large is distributed again over
+// its exact range, which is at least 256 times narrower each time. Bound by memory, then by KeySorter.
 #pragma once
 
 #include <algorithm>
@@ -11,10 +11,11 @@
 
 namespace ts::cpu {
 
+// The positions are scrambled, so that periodic data does not bias the sample.
 template <class Key, class KeyAt>
-std::vector<Key> sorted_sample(const Kernels& kernels, i64 length, KeyAt key_at) {
+std::vector<Key> sorted_sample(const Invocation& call, i64 length, KeyAt key_at) {
   constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
-  KeySorter<Key> sorter(kernels, tuning::kSampleSize, {.keys = true, .order = false});
+  KeySorter<Key> sorter(call, tuning::kSampleSize, {.keys = true, .order = false});
   for (size_t i = 0; i < tuning::kSampleSize; ++i)
     sorter.keys()[i] = key_at(static_cast<i64>((i * kGoldenRatio >> 8) % length));
   const Key* sorted = sorter.sort(1, tuning::kSampleSize).keys;
@@ -26,14 +27,14 @@ std::vector<Key> sorted_sample(const Kernels& kernels, i64 length, KeyAt key_at)
 //   make_worker(capacity)                      one to a thread
 //   finish(worker, Span, const Record*)        sorts a bucket into the results
 template <class Format>
-class RecordBuckets {
+class BucketSort {
   using Key = typename Format::Key;
   using Record = typename Format::Record;
 
  public:
-  // `borrowed` is memory for the records, or null.
-  RecordBuckets(const Kernels& kernels, const Format& format, i64 length, int threads, Record* borrowed)
-      : kernels_(kernels),
+  // `borrowed` is memory for the records, or null to allocate it.
+  BucketSort(const Invocation& call, const Format& format, i64 length, int threads, Record* borrowed)
+      : call_(call),
         format_(format),
         length_(length),
         threads_(threads),
@@ -44,17 +45,17 @@ class RecordBuckets {
   // The input is read twice, through Distribution's readers, with a call of `between_readings` in between.
   template <class MakeReader, class Between>
   void sort(const std::vector<Key>& sample, MakeReader make_reader, Between between_readings) {
-    // Without the sample's extremes, so that a few outliers cannot squeeze all else into one cell.
+    // Without the sample's extremes, so that a few outliers cannot squeeze all else into one bin.
     const Range<Key> bulk = {sample[1], sample[sample.size() - 2]};
-    Distribution<Key> distribution(kernels_, length_, bulk, threads_, is_even(sample, bulk));
+    Distribution<Key> distribution(call_.kernels, length_, bulk, threads_, is_even(sample, bulk));
     distribution.count(make_reader);
     between_readings();
     fault_in_records();
     const bool is_distributed = distribution.scatter(make_reader, records_);
     if (!is_distributed) copy_in_input_order(make_reader());
-    // All are split before any is finished, so that no allocation can fail after a result is written.
+    // All are made small before any is finished, so that no allocation can fail after a result is written.
     const std::vector<Span> ready =
-        split_large_buckets(is_distributed ? distribution.buckets() : std::vector<Span>{{0, length_}});
+        limit_bucket_sizes(is_distributed ? distribution.buckets() : std::vector<Span>{{0, length_}});
     const i64 capacity = std::ranges::max(ready, {}, &Span::size).size();
     parallel_for(
         threads_, std::ssize(ready), [&] { return format_.make_worker(capacity); },
@@ -70,25 +71,26 @@ class RecordBuckets {
       format.read_keys(records + block.begin, block.size(), buffer.data());
       return buffer.data();
     }
-    static Lookahead lookahead() { return {}; }
+    static Prefetcher prefetcher() { return {}; }
     [[nodiscard]] Record record(Key /*key*/, i64 at) const { return records[at]; }
 
     const Format& format;
     const Record* records;
-    Buffer<Key> buffer{tuning::kStreamElements};
+    Buffer<Key> buffer{tuning::kBlockElements};
   };
 
   static bool is_even(const std::vector<Key>& sample, Range<Key> bulk) {
-    const auto cell_of = Truncation<Key>::to_fit(bulk, tuning::kEvenCellBits);
-    for (size_t i = 1; i + tuning::kMaxSamplesInEvenCell + 1 < sample.size(); ++i) {
-      if (cell_of(sample[i]) == cell_of(sample[i + tuning::kMaxSamplesInEvenCell])) return false;
+    const auto bin_of = Truncation<Key>::to_fit(bulk, tuning::kEvenBinBits);
+    for (size_t i = 1; i + tuning::kMaxSamplesInEvenBin + 1 < sample.size(); ++i) {
+      if (bin_of(sample[i]) == bin_of(sample[i + tuning::kMaxSamplesInEvenBin])) return false;
     }
     return true;
   }
 
-  // For an input that another thread keeps changing: it is read once more, and never again.
+  // For an input that another thread has changed between the two readings. After this it is not read again.
   template <class Reader>
   void copy_in_input_order(Reader reader) const {
+    call_.report_fallback("reread_input");
     for_each_block({0, length_}, [&](Span block) {
       const Key* const keys = reader.keys(block);
       for (i64 at = block.begin; at < block.end; ++at)
@@ -96,8 +98,7 @@ class RecordBuckets {
     });
   }
 
-  // Every thread scatters to every page. Were they to fault a new one in together, each would clear a copy of
-  // it.
+  // Every thread scatters to every page, and threads that fault on one page together each clear a copy of it.
   void fault_in_records() const {
     if (threads_ == 1) return;
     for_each_share({0, length_}, threads_, [this](Span share, i64 /*number*/) {
@@ -105,7 +106,7 @@ class RecordBuckets {
     });
   }
 
-  std::vector<Span> split_large_buckets(const std::vector<Span>& buckets) {
+  std::vector<Span> limit_bucket_sizes(const std::vector<Span>& buckets) {
     std::vector<Span> ready;
     for (std::vector<Span> waiting(buckets.rbegin(), buckets.rend()); !waiting.empty();) {
       const Span span = waiting.back();
@@ -116,15 +117,16 @@ class RecordBuckets {
         // Equal keys are in order already, in pieces of any size.
         for_each_block(span, [&](Span piece) { ready.push_back(piece); });
       } else {
-        split(span, range, waiting);
+        redistribute(span, range, waiting);
       }
     }
     return ready;
   }
 
   // Adds the parts to `waiting`, the first one last.
-  void split(Span span, Range<Key> range, std::vector<Span>& waiting) {
-    Distribution<Key> distribution(kernels_, span.size(), range, threads_);
+  void redistribute(Span span, Range<Key> range, std::vector<Span>& waiting) {
+    call_.report_fallback("redistribute_bucket");
+    Distribution<Key> distribution(call_.kernels, span.size(), range, threads_);
     const Buffer<Record> copy(span.size());
     for_each_share(span, threads_, [&](Span share, i64 /*number*/) {
       std::copy_n(records_ + share.begin, share.size(), copy.data() + (share.begin - span.begin));
@@ -145,7 +147,7 @@ class RecordBuckets {
       RecordReader reader(format_, records_);
       Range<Key> range{~Key{0}, 0};
       for_each_block(share, [&](Span block) {
-        widen(range, kernels_.keys<Key>().range(reader.keys(block), block.size()));
+        widen(range, call_.kernels.keys<Key>().range(reader.keys(block), block.size()));
       });
       ranges[number] = range;
     });
@@ -153,7 +155,7 @@ class RecordBuckets {
     return ranges[0];
   }
 
-  const Kernels& kernels_;
+  const Invocation& call_;
   const Format& format_;
   i64 length_;
   int threads_;

@@ -1,10 +1,9 @@
-// Sorts one long row on any number of threads, as records of a key and its position. Where a result has room
-// for them, the records live in its memory.
+// The bucket sort of one row, as (key, position) records. They live in a result's memory if it has room.
 #pragma once
 
 #include "backend/cpu/sort/batch_sorter.h"
 #include "backend/cpu/sort/bucket_sort/bucket_sort.h"
-#include "backend/cpu/sort/hash_count.h"
+#include "backend/cpu/sort/long_row.h"
 
 namespace ts::cpu {
 
@@ -24,27 +23,9 @@ struct [[gnu::may_alias]] PlacedKey<Key, void> {
 };
 #pragma pack(pop)
 
-// Returns false, with nothing written, if the values are too varied to count.
-template <class Raw>
-bool sort_by_tally(const LongRow& row, const std::vector<KeyOf<Raw>>& sample) {
-  RowTwins<Raw> twins(row);
-  const auto make_reader = [&] { return RowReader<Raw>(row, &twins); };
-  Tally<Raw> tally(row, sample);
-  if (!tally.count(make_reader)) return false;
-  if (twins.start_second_reading()) {
-    for_each_share({0, row.job.length}, row.threads, [&](Span share, i64 /*number*/) {
-      auto reader = make_reader();
-      for_each_block(share, [&](Span block) { reader.keys(block); });
-    });
-  }
-  tally.write();
-  twins.put_back();
-  return true;
-}
-
-// RecordBuckets' format for a row.
+// A Format for BucketSort. Position is void for values alone.
 template <class Raw, class Position>
-class LongRowSorter {
+class RowBuckets {
   static constexpr bool kHasPositions = !std::is_void_v<Position>;
 
  public:
@@ -53,7 +34,7 @@ class LongRowSorter {
 
   struct Worker {
     Worker(const LongRow& row, i64 capacity)
-        : sorter(row.kernels, capacity, wanted_by(row.job)),
+        : sorter(row.call, capacity, wanted_by(row.job)),
           positions(kHasPositions ? capacity : 0),
           values(row.job, SortRows::kValues, 1, capacity),
           indices(row.job, SortRows::kIndices, 1, capacity) {}
@@ -64,14 +45,15 @@ class LongRowSorter {
     Staging indices;
   };
 
-  explicit LongRowSorter(const LongRow& row)
+  explicit RowBuckets(const LongRow& row)
       : row_(row), job_(row.job), codec_(job_.codec.as<Key>()), borrowed_(room_in_results()) {}
 
   void sort(const std::vector<Key>& sample) const {
-    RowTwins<Raw> twins(row_);
-    RecordBuckets<LongRowSorter>(row_.kernels, *this, job_.length, row_.threads, borrowed_)
-        .sort(sample, [&] { return InputReader(row_, &twins); }, [&] { twins.start_second_reading(); });
-    twins.put_back();
+    AmbiguousInRow<Raw> ambiguous(row_);
+    BucketSort<RowBuckets>(row_.call, *this, job_.length, row_.threads, borrowed_)
+        .sort(
+            sample, [&] { return InputReader(row_, &ambiguous); }, [&] { ambiguous.start_second_reading(); });
+    ambiguous.put_back();
   }
 
   static void read_keys(const Record* __restrict records, i64 count, Key* __restrict keys) {
@@ -81,7 +63,7 @@ class LongRowSorter {
   [[nodiscard]] Worker make_worker(i64 capacity) const { return {row_, capacity}; }
 
   void finish(Worker& worker, Span bucket, const Record* records) const {
-    const Patch patch = row_.patch(bucket);
+    const Tile tile = row_.tile(bucket);
     const i64 count = bucket.size();
     auto* const positions = worker.positions.data();
     Key* const keys = worker.sorter.keys();
@@ -91,22 +73,22 @@ class LongRowSorter {
       if constexpr (kHasPositions) positions[i] = record.position;
     }
     // This thread's next bucket is most likely the one that follows.
-    worker.sorter.lookahead().aim(
-        kHasPositions && borrowed_ == nullptr ? worker.indices.prepare(patch) : nullptr,
+    worker.sorter.prefetcher().set(
+        kHasPositions && borrowed_ == nullptr ? worker.indices.prepare(tile) : nullptr,
         count * job_.index_bytes, records + count, count * sizeof(Record));
     const SortedKeys<Key> sorted = worker.sorter.sort(1, count);
-    if (void* values = worker.values.prepare(patch)) {
-      row_.kernels.elements<Raw>().decode(sorted.keys, count, codec_, static_cast<Raw*>(values));
-      worker.values.commit(patch);
+    if (void* values = worker.values.prepare(tile)) {
+      row_.call.kernels.elements<Raw>().decode(sorted.keys, count, codec_, static_cast<Raw*>(values));
+      worker.values.commit(tile);
     }
     if constexpr (kHasPositions) {
       const auto write = [&]<class Index>(Index* indices) {
         for (i64 i = 0; i < count; ++i)
           indices[i] = static_cast<Index>(positions[sorted.order[i] & sorted.mask]);
       };
-      void* indices = worker.indices.prepare(patch);
+      void* indices = worker.indices.prepare(tile);
       job_.index_bytes == 8 ? write(static_cast<u64*>(indices)) : write(static_cast<u32*>(indices));
-      worker.indices.commit(patch);
+      worker.indices.commit(tile);
     }
   }
 

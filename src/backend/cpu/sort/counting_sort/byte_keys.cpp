@@ -1,12 +1,14 @@
-// Sorts one row of one-byte keys by one stable counting pass, straight into the results.
+// Counting sort (Seward, 1954) of one row of one-byte keys, straight into the results. Each thread counts a
+// share of the row, and scatters it in order behind the earlier shares, which is stable. Bound by the
+// scattered writes.
 #include <cstring>
 #include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
 
-#include "backend/cpu/primitives.h"
-#include "backend/cpu/sort/bucket_sort/distribution.h"
+#include "backend/cpu/runtime/buffer.h"
+#include "backend/cpu/sort/counting_sort/counting_sort.h"
 
 namespace ts::cpu {
 namespace {
@@ -33,8 +35,9 @@ struct Payload {
 
 class ByteSorter {
  public:
-  ByteSorter(const Kernels& kernels, const SortPairs& job, i64 row, int threads)
-      : job_(job),
+  ByteSorter(const Invocation& call, const SortPairs& job, i64 row, int threads)
+      : call_(call),
+        job_(job),
         start_(job.row.row_start(row)),
         whole_{0, job.row.length},
         threads_(static_cast<int>(std::clamp<i64>(job.row.length / tuning::kTaskElements, 1, threads))),
@@ -43,8 +46,8 @@ class ByteSorter {
         ends_(threads_ * kValues) {
     u8 bytes[kValues];
     std::iota(bytes, bytes + kValues, 0);
-    kernels.elements<u8>().encode(bytes, kValues, job.field.whole.as<u32>(), cell_of_);
-    for (u32& cell : cell_of_) cell = cell >> job.field.shift & job.field.mask;
+    call.kernels.elements<u8>().encode(bytes, kValues, job.field.whole.as<u32>(), bin_of_);
+    for (u32& bin : bin_of_) bin = bin >> job.field.shift & job.field.mask;
     if (keys_need_copy()) copy_keys();
     count();
   }
@@ -64,6 +67,7 @@ class ByteSorter {
   void scatter(Carried carried) {
     if (scatter_fits_counts(carried)) return;
     // Another thread has changed the keys since they were counted, so a copy is sorted instead.
+    call_.report_fallback("reread_input");
     copy_keys();
     count();
     scatter_fits_counts(carried);
@@ -85,17 +89,17 @@ class ByteSorter {
     keys_ = copy;
   }
 
-  // Leaves where each share's first key of each cell goes.
+  // Sets `places_` to where each share's first key of each bin goes.
   void count() const {
     std::fill_n(places_.data(), threads_ * kValues, 0);
     for_each_share(whole_, threads_, [&](Span share, i64 number) {
       i64* const counts = places_.data() + number * kValues;
 #pragma GCC unroll 4
-      for (const u8 key : std::span(keys_ + share.begin, share.size())) ++counts[cell_of_[key]];
+      for (const u8 key : std::span(keys_ + share.begin, share.size())) ++counts[bin_of_[key]];
     });
-    for (i64 cell = 0, place = 0; cell < kValues; ++cell) {
+    for (i64 bin = 0, place = 0; bin < kValues; ++bin) {
       for (i64 share = 0; share < threads_; ++share)
-        ends_[share * kValues + cell] = place += std::exchange(places_[share * kValues + cell], place);
+        ends_[share * kValues + bin] = place += std::exchange(places_[share * kValues + bin], place);
     }
   }
 
@@ -120,31 +124,32 @@ class ByteSorter {
 #pragma GCC unroll 2
     for (i64 at = share.begin; at < share.end; ++at) {
       const u8 key = keys[at];
-      const i64 place = places[cell_of_[key]]++;
+      const i64 place = places[bin_of_[key]]++;
       if (place > last) [[unlikely]]
         return;
       if constexpr (kWritesKeys) values[place * value_step] = key;
-      // The hardware follows far fewer streams than there are cells.
+      // The hardware's prefetcher follows far fewer streams than there are bins.
       if constexpr (Carried::kBytes > 0) __builtin_prefetch(out + place * out_step + 64, 1, 2);
       carried.write(out + place * out_step, at);
     }
   }
 
+  const Invocation& call_;
   const SortPairs& job_;
   Offsets start_;
   Span whole_;
   int threads_;
   std::optional<Buffer<u8>> key_copy_;
   const u8* keys_;
-  Buffer<i64> places_;  // [share][cell]
-  Buffer<i64> ends_;    // What those must have become after the scatter.
-  u32 cell_of_[kValues];
+  Buffer<i64> places_;  // [share][bin]
+  Buffer<i64> ends_;    // What `places_` must be after the scatter.
+  u32 bin_of_[kValues];
 };
 
 }  // namespace
 
-void sort_bytes(const Kernels& kernels, const SortPairs& job, i64 row, int threads) {
-  ByteSorter sorter(kernels, job, row, threads);
+void counting_sort_bytes(const Invocation& call, const SortPairs& job, i64 row, int threads) {
+  ByteSorter sorter(call, job, row, threads);
   const int bytes = job.row.index_bytes;
   if (bytes == 0) return sorter.scatter(Payload<0>{});
   if (job.payload == nullptr)

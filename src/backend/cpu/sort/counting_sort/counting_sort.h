@@ -1,13 +1,21 @@
-// Sorts by counting, for one row whose keys span few values. Each is stable, and takes linear time.
+// Counting sort and LSD radix sort (Seward, 1954) for keys that span few values. Keys alone are not moved,
+// but written out as runs from their counts. Positions are placed in input order, which is stable. Bound by
+// the increments of the counters.
 #pragma once
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "backend/cpu/simd/kernels.h"
+#include "backend/cpu/runtime/invocation.h"
+#include "backend/jobs.h"
 
 namespace ts::cpu {
+
+// The values of some dense rows of 8- or 16-bit integers.
+void counting_sort_values(const SortRows& job, Span rows, int threads);
+// One row of one-byte keys, with positions or a payload. The row may be scattered.
+void counting_sort_bytes(const Invocation& call, const SortPairs& job, i64 row, int threads);
 
 // `counts` has room for each value in `range`.
 template <class Key, class Count>
@@ -37,7 +45,7 @@ void write_counted_keys(const Count* counts, Range<Key> range, Key* keys, size_t
              [=](size_t run) { return std::pair{static_cast<Key>(range.low + run), counts[run]}; });
 }
 
-// Leaves the counts as they were.
+// `counts` has room for twice the values in `range`; the first half is left as it was.
 template <class Key>
 void order_by_counts(const Key* keys, size_t length, Range<Key> range, u32* counts, u32* order) {
   const size_t values = range.high - range.low + 1;
@@ -47,12 +55,12 @@ void order_by_counts(const Key* keys, size_t length, Range<Key> range, u32* coun
   for (size_t i = 0; i < length; ++i) order[places[keys[i] - range.low]++] = static_cast<u32>(i);
 }
 
-inline constexpr u32 kTwoDigitValues = 1 << 16;
-inline constexpr u32 kTwoDigitColumns = (1 << 24) - 1;
+inline constexpr u32 kRadixSortValues = 1 << 16;
+inline constexpr u32 kRadixColumnMask = (1 << 24) - 1;
 
-// The first pass leaves each key's high digit above its column, so the second reads nothing else.
+// A radix sort of two bytes. The first pass puts each key's high byte above its column for the second.
 template <class Key>
-void order_by_two_digits(const Key* keys, size_t length, Key low, u32* counts, u32* between, u32* order) {
+void order_by_radix_sort(const Key* keys, size_t length, Key low, u32* counts, u32* between, u32* order) {
   u32* const lows = counts;
   u32* const highs = counts + 256;
   std::fill_n(counts, 512, 0);

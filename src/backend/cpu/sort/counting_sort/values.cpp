@@ -1,6 +1,7 @@
-// Sorts the values of dense rows of one- or two-byte integers: counts each value, then writes its run.
-#include "backend/cpu/primitives.h"
-#include "backend/cpu/sort/bucket_sort/distribution.h"
+// Counting sort (Seward, 1954) of dense rows of 8- or 16-bit integers. No element is moved: equal integers
+// have equal bits, so the result is written as runs from the counts. Threads count and write equal shares of
+// a row. Bound by the increments of the counters.
+#include "backend/cpu/runtime/buffer.h"
 #include "backend/cpu/sort/counting_sort/counting_sort.h"
 
 namespace ts::cpu {
@@ -62,7 +63,7 @@ class ValueCounter {
   }
 
   const SortRows& job_;
-  Raw flip_;
+  Raw flip_;  // An element XOR this is its key.
   int threads_;
   Buffer<u32> counts_;  // [share][table][value]
 };
@@ -70,27 +71,17 @@ class ValueCounter {
 template <class Raw>
 void count_values_of(const SortRows& job, Span rows, int threads) {
   const int sharing = rows.size() == 1 ? threads : 1;
-  const i64 per_task = ceil_div(4 * tuning::kTaskElements, job.length);
-  parallel_for(
-      threads, ceil_div(rows.size(), per_task), [&] { return ValueCounter<Raw>(job, sharing); },
-      [&](const ValueCounter<Raw>& counter, i64 task) {
-        const Span part = part_of(rows, per_task, task);
-        for (i64 row = part.begin; row < part.end; ++row) counter.sort(row);
-      });
+  const i64 per_task = ceil_div(tuning::kLightTaskElements, job.length);
+  const auto make_counter = [&] { return ValueCounter<Raw>(job, sharing); };
+  parallel_spans(threads, rows.size(), per_task, make_counter, [&](const auto& counter, Span span) {
+    for (i64 row = span.begin; row < span.end; ++row) counter.sort(rows.begin + row);
+  });
 }
 
 }  // namespace
 
-bool counts_values(const SortRows& job) {
-  return job.key_bytes <= 2 && job.indices == nullptr && job.codec.only_flips() && !job.scattered &&
-         job.step.of[SortRows::kInput] == 1 && job.step.of[SortRows::kValues] == 1 &&
-         job.length >= (job.key_bytes == 1 ? tuning::kMinCountedLength8 : tuning::kMinCountedLength16) &&
-         job.length <= UINT32_MAX;
-}
-
-void count_values(const SortRows& job, i64 first_row, i64 rows, int threads) {
-  (job.key_bytes == 1 ? count_values_of<u8> : count_values_of<u16>)(job, {first_row, first_row + rows},
-                                                                    threads);
+void counting_sort_values(const SortRows& job, Span rows, int threads) {
+  (job.key_bytes == 1 ? count_values_of<u8> : count_values_of<u16>)(job, rows, threads);
 }
 
 }  // namespace ts::cpu
