@@ -6,6 +6,7 @@ target_compile_options(test_support PUBLIC -Wall -Wextra -Wno-dangling-else)
 target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_DL_LIBS})
 
 add_executable(conformance
+  conformance/cpu_methods_test.cpp
   conformance/diag_test.cpp
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp

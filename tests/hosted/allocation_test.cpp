@@ -1,6 +1,9 @@
 // Too little memory, and no growth in its use.
+#include <filesystem>
+
 #include "hosted/heap.h"
 #include "hosted/jobs.h"
+#include "support/cpu_reports.h"
 
 namespace test {
 namespace {
@@ -69,6 +72,38 @@ TEST_P(Hosted, EachAllocationMayFail) {
     if (is_cpu()) EXPECT_LT(heap_bytes() - before, 200'000) << job.name << " leaks";
   }
   EXPECT_GT(all_failures, is_cpu() ? 300 : 100);
+}
+
+TEST_P(Hosted, TiesAreSortedByInsertionWithoutMemory) {
+  if (!is_cpu()) GTEST_SKIP() << "only the CPU allocates while it sorts";
+  const Job job = jobs_on(kI64, "clustered", 1, 1500)[1];
+  const CpuReports reports(context_);
+  for (std::int64_t number = 0, failures = 1; failures > 0; ++number)
+    ASSERT_TRUE(survives(job, device(), context_, number, INT64_MAX, failures)) << job.name << ", " << number;
+  EXPECT_TRUE(reports.has("fallback insertion_sort"));
+}
+
+TEST_P(Hosted, APoolThatCannotGrowKeepsHalfOfItsNewThreads) {
+  if (!is_cpu()) GTEST_SKIP() << "this back end starts no threads";
+  const auto count_threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  // Work on two threads first, so that nothing else is allocated for the first time below.
+  std::vector<std::uint32_t> x(40'000);
+  ts::sort(ts::View(x, {40, 1000}), ts::MutableView(x, {40, 1000}), {}, {.threads = 2});
+  const std::int64_t before = count_threads();
+  context_.threads = static_cast<int>(before) + 16;
+  x.resize(context_.threads * 20'000);
+  std::ranges::generate(x, std::ref(random_));
+  const ts::MutableView rows(x, {context_.threads * 20, 1000});
+  {
+    // Starting a thread takes three allocations, so at most eight start.
+    const FailingHeap heap(24, 24);
+    ts::sort(rows, rows, {}, context_);
+  }
+  for (auto row = x.begin(); row != x.end(); row += 1000) ASSERT_TRUE(std::is_sorted(row, row + 1000));
+  EXPECT_GT(count_threads(), before);
+  EXPECT_LT(count_threads(), before + 7);
 }
 
 TEST_P(Hosted, ManyCallsLeaveNoMemoryBehind) {

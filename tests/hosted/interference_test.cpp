@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "hosted/jobs.h"
+#include "support/cpu_reports.h"
 
 namespace test {
 namespace {
@@ -77,6 +78,39 @@ TEST_P(Hosted, AnInputThatChangesCausesNoStrayWriteOrIndex) {
     }
     for (const Array& array : arrays) EXPECT_TRUE(array.keeps_margins()) << type.name;
   }
+}
+
+TEST_P(Hosted, AnInputThatChangesBetweenTwoPassesIsReadAgain) {
+  if (!is_cpu()) GTEST_SKIP() << "only the CPU works on the program's own memory";
+  CpuReports reports(context_);
+  constexpr std::int64_t kLength = 600'000;
+  std::vector<std::uint32_t> x(kLength);
+  std::vector<std::uint8_t> bytes(kLength);
+  // The other thread must write at the right moment, so the call is repeated until it has.
+  const auto is_read_again = [&](auto& input, const std::function<std::vector<std::int64_t>()>& call) {
+    const Rewriter rewriter(reinterpret_cast<char*>(input.data()), kLength * sizeof input[0], random_);
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+    while (!reports.has("fallback reread_input") && std::chrono::steady_clock::now() < deadline) {
+      const auto [least, greatest] = std::ranges::minmax(call());
+      EXPECT_TRUE(least >= 0 && greatest < kLength);
+    }
+    return reports.take().contains("fallback reread_input");
+  };
+  context_.method = "bucket_sort";
+  EXPECT_TRUE(is_read_again(x, [&] { return ts::argsort(x, {}, context_); }));
+  context_.method = "counting_sort";
+  EXPECT_TRUE(is_read_again(bytes, [&] { return ts::argsort(bytes, {}, context_); }));
+  context_.method = "min_tree";
+  EXPECT_TRUE(is_read_again(x, [&] { return ts::topk(x, 300, {}, context_).indices; }));
+
+  // Only the sampled keys are small, so the k-th lies above their bracket. Then all keys move below it.
+  std::ranges::fill(x, 1'000'000);
+  for (std::uint64_t i = 0; i < 1024; ++i) x[(i * 0x9e3779b97f4a7c15 >> 8) % kLength] = 1 + i;
+  reports.on_report = [&](const std::string& name) {
+    if (name == "fallback outside_bracket") std::ranges::fill(x, 0);
+  };
+  EXPECT_EQ(ts::kthvalue(x, kLength / 2, {}, context_).second, kLength / 2 - 1);
+  EXPECT_TRUE(reports.has("fallback reread_input"));
 }
 
 TEST_P(Hosted, AnInterruptedSortLosesNothing) {

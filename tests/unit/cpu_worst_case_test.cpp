@@ -1,20 +1,39 @@
-// Inputs built against the CPU back end's own guesses.
+// Inputs built against the CPU back end's own guesses. Each must reach its fallback, and still give the
+// answer.
 #include <gtest/gtest.h>
 
+#include "support/cpu_reports.h"
 #include "support/reference.h"
 
 namespace test {
 namespace {
 
-void expect_sorted_right(const std::vector<Bits>& x, int threads) {
-  const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
-  EXPECT_TRUE(ts::argsort(x, {}, {.threads = threads}) == order);
-  EXPECT_TRUE(ts::sort(x, {}, {.threads = threads}) == ts::take_along_axis(x, order));
+class CpuWorstCase : public testing::Test {
+ protected:
+  void expect_sorted_right(const std::vector<Bits>& x, int threads) {
+    context_.threads = threads;
+    const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
+    EXPECT_TRUE(ts::argsort(x, {}, context_) == order);
+    EXPECT_TRUE(ts::sort(x, {}, context_) == ts::take_along_axis(x, order));
+  }
+
+  ts::Context context_;
+  CpuReports reports_{context_};
+};
+
+// Two outliers stretch the range so far that all other keys tie in the bits that a network sorts.
+TEST_F(CpuWorstCase, TruncatedKeysAllTie) {
+  std::vector<Bits> x(1000);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = (Bits{1} << 62) + i * 2654435761 % 997;
+  x[100] = 0;
+  x[200] = Bits{1} << 63;
+  expect_sorted_right(x, 1);
+  EXPECT_TRUE(reports_.has("fallback sort_tied_run"));
 }
 
 // Gives the places that quicksort samples the smallest values left, level after level, until its budget is
 // spent.
-TEST(CpuWorstCase, EveryPivotIsBad) {
+TEST_F(CpuWorstCase, EveryPivotIsBad) {
   std::vector<Bits> x(20'000);
   std::vector<std::size_t> remaining(x.size());
   std::iota(remaining.begin(), remaining.end(), 0);
@@ -33,45 +52,51 @@ TEST(CpuWorstCase, EveryPivotIsBad) {
   }
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = x[i] != 0 ? x[i] : next + i * 2654435761 % 1'000'003;
   expect_sorted_right(x, 1);
+  EXPECT_TRUE(reports_.has("fallback midpoint_pivots"));
 }
 
-// Half the row repeats one value, which invites a tally, and the other half overflows it.
-TEST(CpuWorstCase, TooManyStrays) {
+// Half the row repeats one value, which invites a hash count, and the other half overflows its table.
+TEST_F(CpuWorstCase, TooManyHashCollisions) {
   std::vector<Bits> x(600'000);
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = i % 2 == 0 ? 7 : i * 0x9e3779b97f4a7c15;
-  expect_sorted_right(x, 1);
+  expect_sorted_right(x, 2);
+  EXPECT_TRUE(reports_.has("sort_rows hash_count"));
+  EXPECT_TRUE(reports_.has("fallback bucket_sort"));
 }
 
-// Nearly all keys fall into one cell, twice over.
-TEST(CpuWorstCase, BucketsInsideBuckets) {
+// Nearly all keys fall into one bin, twice over.
+TEST_F(CpuWorstCase, BucketsInsideBuckets) {
   std::vector<Bits> x(600'000);
   for (std::size_t i = 0; i < x.size(); ++i)
     x[i] = i * 0x9e3779b97f4a7c15 >> (i % 20 == 0 ? 0 : i % 20 == 1 ? 20 : 44);
   expect_sorted_right(x, 3);
+  EXPECT_TRUE(reports_.has("fallback redistribute_bucket"));
 }
 
 // In reverse order, but with a run of ties too long to move as one piece.
-TEST(CpuWorstCase, FallingRowWithOneHugeRun) {
+TEST_F(CpuWorstCase, FallingRowWithOneHugeRun) {
   std::vector<Bits> x(700'000, 5);
   x.front() = 9;
   x.back() = 1;
   expect_sorted_right(x, 2);
+  EXPECT_TRUE(reports_.has("fallback full_sort"));
 }
 
 // The sample holds the least keys or the greatest, so the k-th lies on the other side of its bracket.
-TEST(CpuWorstCase, TheKthLiesOutsideTheSample) {
+TEST_F(CpuWorstCase, TheKthLiesOutsideTheSample) {
   for (const Bits sampled : {Bits{0}, Bits{1} << 40}) {
     std::vector<Bits> x(40'000);
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = 2000 + i * 2654435761 % 9973;
     for (Bits i = 0; i < 1024; ++i) x[(i * 0x9e3779b97f4a7c15 >> 8) % x.size()] = sampled + i;
     const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
     for (const std::int64_t k : {2, 1000, 1025, 20'000, 38'976, 39'000, 40'000})
-      EXPECT_EQ(ts::kthvalue(x, k).second, order[k - 1]) << k;
+      EXPECT_EQ(ts::kthvalue(x, k, {}, context_).second, order[k - 1]) << k;
+    EXPECT_TRUE(reports_.take().contains("fallback outside_bracket"));
   }
 }
 
 // The three places that quickselect samples get the smallest values left, until its budget is spent.
-TEST(CpuWorstCase, EveryPivotOfTheKthIsBad) {
+TEST_F(CpuWorstCase, EveryPivotOfTheKthIsBad) {
   std::vector<Bits> x(5000);
   std::vector<std::size_t> remaining(x.size());
   std::iota(remaining.begin(), remaining.end(), 0);
@@ -80,7 +105,17 @@ TEST(CpuWorstCase, EveryPivotOfTheKthIsBad) {
     x[remaining[remaining.size() / 4]] = x[remaining[remaining.size() / 2]] = level;
     std::erase_if(remaining, [&](std::size_t at) { return x[at] == level; });
   }
-  EXPECT_EQ(ts::kthvalue(x, 2500).second, reference_argsort(kU64, x, {})[2499]);
+  EXPECT_EQ(ts::kthvalue(x, 2500, {}, context_).second, reference_argsort(kU64, x, {})[2499]);
+  EXPECT_TRUE(reports_.has("fallback midpoint_pivots"));
+}
+
+// Nearly every key ties with the k-th, so nearly all of them pass the limit that the minima give.
+TEST_F(CpuWorstCase, TiesFillTheListOfCandidates) {
+  std::vector<Bits> x(20'000, 7);
+  x[15'000] = 3;
+  EXPECT_EQ(ts::topk(x, 4, {.largest = false}, context_).indices,
+            (std::vector<std::int64_t>{15'000, 0, 1, 2}));
+  EXPECT_TRUE(reports_.has("fallback tighten_limit"));
 }
 
 }  // namespace
