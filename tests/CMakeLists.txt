@@ -6,6 +6,7 @@ target_compile_options(test_support PUBLIC -Wall -Wextra -Wno-dangling-else)
 target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_DL_LIBS})
 
 add_executable(conformance
+  conformance/cpu_methods_test.cpp
   conformance/diag_test.cpp
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp
@@ -57,7 +58,7 @@ add_conformance(metal metal)
 
 add_executable(hosted
   hosted/allocation_test.cpp hosted/heap.cpp hosted/interference_test.cpp hosted/jobs.cpp hosted/process_test.cpp hosted/quota_test.cpp
-  ${PROJECT_SOURCE_DIR}/src/backend/cpu/machine.cpp)
+  ${PROJECT_SOURCE_DIR}/src/backend/cpu/runtime/machine.cpp)
 target_include_directories(hosted PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(hosted PRIVATE test_support)
 

@@ -1,0 +1,118 @@
+// Sorts rows that fit the cache, on one thread: encodes a batch, runs KeySorter, and writes the results.
+#pragma once
+
+#include "backend/cpu/runtime/staging.h"
+#include "backend/cpu/sort/ambiguous_elements.h"
+#include "backend/cpu/sort/key_sorter.h"
+
+namespace ts::cpu {
+
+inline Wanted wanted_by(const SortRows& job) {
+  return {.keys = job.values != nullptr,
+          .order = job.indices != nullptr,
+          .narrow = job.key_bytes <= 2 && job.indices == nullptr};
+}
+
+// How many rows go through the kernels together.
+inline i64 rows_per_batch(i64 length) {
+  const size_t rows = greater<size_t>(tuning::kBatchElements / length, 1);
+  return static_cast<i64>(length <= i64{tuning::kMaxSideBySideLength} ? round_up(rows, tuning::kMaxLanes)
+                                                                      : rows);
+}
+
+inline i64 rows_per_batch(const SortRows& job, i64 length) {
+  const bool two_rows_per_word = wanted_by(job).narrow && length <= i64{tuning::kMaxNetworkLength};
+  return rows_per_batch(length) * (two_rows_per_word ? 2 : 1);
+}
+
+inline i64 rows_per_task(const SortRows& job, int threads) {
+  i64 rows = round_up(ceil_div(tuning::kTaskElements, job.length), rows_per_batch(job, job.length));
+  if (job.is_across(SortRows::kInput) || job.is_across(SortRows::kValues) ||
+      job.is_across(SortRows::kIndices)) {
+    const i64 affordable = lesser(tuning::kMaxStridedTaskElements / job.length, ceil_div(job.rows, threads));
+    rows = greater(rows, lesser(tuning::kStridedTaskRows, affordable));
+  }
+  return lesser(rows, job.rows);
+}
+
+template <class Raw>
+class BatchSorter {
+  using Key = KeyOf<Raw>;
+
+ public:
+  // For tiles of up to `rows` by `columns`.
+  BatchSorter(const Invocation& call, const SortRows& job, i64 rows, i64 columns)
+      : kernels_(call.kernels),
+        codec_(job.codec.as<Key>()),
+        index_bytes_(job.index_bytes),
+        batch_rows_(lesser(rows, rows_per_batch(job, columns))),
+        input_(job, SortRows::kInput, rows, columns),
+        values_(job, SortRows::kValues, rows, columns),
+        indices_(job, SortRows::kIndices, rows, columns),
+        sorter_(call, batch_rows_ * columns, wanted_by(job)),
+        ambiguous_(kernels_, codec_),
+        aside_(job.values != nullptr && !codec_.only_flips() ? batch_rows_ * columns : 0) {}
+
+  // Writes the sorted tile from column `destination` on.
+  void sort(const Tile& tile, i64 destination) {
+    const Tile result{tile.first_row, tile.rows, destination, tile.columns};
+    const auto* input = static_cast<const Raw*>(input_.read(tile));
+    auto* values = static_cast<Raw*>(values_.prepare(result));
+    auto* indices = static_cast<char*>(indices_.prepare(result));
+    const ElementKernels<Raw>& elements = kernels_.elements<Raw>();
+    for (i64 row = 0; row < tile.rows; row += batch_rows_) {
+      const i64 rows = lesser(batch_rows_, tile.rows - row);
+      const i64 first = row * tile.columns;
+      const i64 count = rows * tile.columns;
+      const bool has_ambiguous = elements.encode(input + first, count, codec_, sorter_.keys());
+      const SetAside* const aside_end =
+          has_ambiguous && values != nullptr ? set_aside(input + first, count) : aside_.data();
+      const void* const written =
+          indices != nullptr ? indices + first * index_bytes_ : static_cast<void*>(values + first);
+      sorter_.prefetcher().set(input + first + count, count * sizeof(Raw), written,
+                               count * (indices != nullptr ? index_bytes_ : sizeof(Raw)));
+      const SortedKeys<Key> sorted = sorter_.sort(rows, tile.columns);
+      if (values != nullptr) elements.decode(sorted.keys, count, codec_, values + first);
+      if (aside_end != aside_.data()) put_back(aside_end, values + first, tile.columns);
+      if (indices != nullptr) {
+        kernels_.store_indices(sorted.order, sorted.mask, count, tile.first_column, index_bytes_,
+                               indices + first * index_bytes_);
+      }
+    }
+    values_.commit(result);
+    indices_.commit(result);
+  }
+
+ private:
+  struct SetAside {
+    u32 place;
+    Raw bits;
+  };
+
+  const SetAside* set_aside(const Raw* batch, i64 count) {
+    SetAside* end = aside_.data();
+    ambiguous_.find(batch, count, [&](size_t i) { *end++ = {static_cast<u32>(i), batch[i]}; });
+    return end;
+  }
+
+  void put_back(const SetAside* end, Raw* batch, i64 length) const {
+    for (const SetAside* next = aside_.data(); next != end;) {
+      const i64 row_start = next->place / length * length;
+      typename AmbiguousElements<Raw>::Restorer row(ambiguous_, batch + row_start, 1, length);
+      for (; next != end && next->place < row_start + length; ++next) row.put(next->bits);
+    }
+  }
+
+  const Kernels& kernels_;
+  KeyCodec<Key> codec_;
+  int index_bytes_;
+  i64 batch_rows_;
+  Staging input_;
+  Staging values_;
+  Staging indices_;
+  KeySorter<Key> sorter_;
+  AmbiguousElements<Raw> ambiguous_;
+  Buffer<SetAside> aside_;
+};
+
+}  // namespace ts::cpu

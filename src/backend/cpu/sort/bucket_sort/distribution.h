@@ -1,0 +1,152 @@
+// The distribution pass of a bucket sort: it cuts a long sequence into buckets of about equal size, on
+// several threads. A range of keys is divided into bins of equal width, and keys outside it go to the end
+// bins. Unlike in the textbook's method, an exact histogram then groups neighbouring bins into buckets, so a
+// bucket is too large only if it is a single bin. Each chunk of the input is scattered in order behind the
+// earlier chunks, which is stable. Bound by memory.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "backend/cpu/runtime/buffer.h"
+#include "backend/cpu/runtime/invocation.h"
+#include "backend/cpu/sort/bucket_sort/tuning.h"
+
+namespace ts::cpu {
+
+// Each thread makes a Reader, which has `keys(Span block)`, `prefetcher()` and `record(Key key, i64 at)`.
+template <class Key>
+class Distribution {
+ public:
+  Distribution(const Kernels& kernels, i64 count, Range<Key> range, int threads, bool is_even = false)
+      : kernels_(kernels.keys<Key>()),
+        count_(count),
+        threads_(threads),
+        chunks_(greater<i64>(threads, ceil_div(count, kMaxChunk))),
+        range_(range),
+        truncation_(Truncation<Key>::to_fit(
+            range, lesser(bin_bits(count / chunks_), is_even ? tuning::kEvenBinBits : 32))),
+        bins_(truncation_(range.high) + 1),
+        histograms_(chunks_ * bins_) {}
+
+  template <class MakeReader>
+  void count(MakeReader make_reader) {
+    parallel_for(threads_, chunks_, make_reader, [&](auto& reader, i64 chunk) {
+      u32* histogram = histograms_.data() + chunk * bins_;
+      std::fill_n(histogram, bins_, 0);
+      for_each_block(chunk_span(chunk), [&](Span block) {
+        for_each_bin(reader, block, [histogram](u16 bin, Key /*key*/, i64 /*at*/) { ++histogram[bin]; });
+      });
+    });
+    group_bins();
+  }
+
+  // Returns false if the keys no longer fit the counts, because another thread has changed them. Some records
+  // are then missing, but nothing outside `records` has been written.
+  template <class MakeReader, class Record>
+  bool scatter(MakeReader make_reader, Record* records) const {
+    const size_t buckets = buckets_.size();
+    std::atomic<bool> fits = true;
+    parallel_for(threads_, chunks_, make_reader, [&](auto& reader, i64 chunk) {
+      std::vector<Record*> own_cursors(buckets);
+      for (size_t bucket = 0; bucket < buckets; ++bucket)
+        own_cursors[bucket] = records + starts_[bucket * chunks_ + chunk];
+      const auto place = [&reader, cursors = own_cursors.data(), bucket_of = bucket_of_.data()](
+                             u16 bin, Key key, i64 at) {
+        Record* const cursor = cursors[bucket_of[bin]]++;
+        // The hardware's prefetcher follows far fewer streams than there are buckets.
+        __builtin_prefetch(reinterpret_cast<char*>(cursor) + 64, 1, 2);
+        *cursor = reader.record(key, at);
+      };
+      Record* const end = records + count_;
+      const auto place_if_inside = [&](u16 bin, Key key, i64 at) {
+        own_cursors[bucket_of_[bin]] < end ? place(bin, key, at) : void(fits = false);
+      };
+      // Checking each record would cost a quarter of the time, so it waits until a cursor nears the end.
+      i64 room = 0;
+      for_each_block(chunk_span(chunk), [&](Span block) {
+        if (room < block.size()) room = end - std::ranges::max(own_cursors);
+        room < block.size() ? for_each_bin(reader, block, place_if_inside)
+                            : for_each_bin(reader, block, place);
+        room -= block.size();
+      });
+      for (size_t bucket = 0; bucket < buckets; ++bucket) {
+        if (own_cursors[bucket] != records + starts_[bucket * chunks_ + chunk + 1]) fits = false;
+      }
+    });
+    return fits;
+  }
+
+  [[nodiscard]] const std::vector<Span>& buckets() const { return buckets_; }
+
+ private:
+  static constexpr i64 kMaxChunk = i64{1} << 31;  // Histograms count in 32 bits.
+
+  static int bin_bits(i64 chunk_size) {
+    return lesser(greater(static_cast<int>(std::bit_width(static_cast<u64>(chunk_size))) - 3, 8),
+                  tuning::kMaxBinBits<Key>);
+  }
+
+  [[nodiscard]] Span chunk_span(i64 chunk) const {
+    return part_of({0, count_}, ceil_div(count_, chunks_), chunk);
+  }
+
+  template <class Reader, class Visit>
+  void for_each_bin(Reader& reader, Span block, Visit visit) const {
+    stop_if_asked(StopPoint::kNoRowHalfWritten);
+    u16 bins[tuning::kBlockElements];
+    const Key* keys = reader.keys(block);
+    kernels_.classify(keys, block.size(), range_, truncation_, bins);
+    for_each_while_prefetching(block.size(), reader.prefetcher(),
+                               [=, &bins](size_t i) { visit(bins[i], keys[i], block.begin + i); });
+  }
+
+  void group_bins() {
+    std::vector<i64> totals(bins_);
+    for (i64 chunk = 0; chunk < chunks_; ++chunk) {
+      for (i64 bin = 0; bin < bins_; ++bin) totals[bin] += histograms_[chunk * bins_ + bin];
+    }
+    const bool is_narrow = range_.high - range_.low <= UINT16_MAX;
+    const i64 wanted = greater<i64>(4 * threads_, is_narrow ? tuning::kMinNarrowBuckets : 0);
+    const i64 target =
+        greater(lesser(tuning::kBucketElements, count_ / wanted), count_ / tuning::kMaxBuckets);
+    std::vector<i64> first_bins = {0};
+    buckets_ = {{0, 0}};
+    bucket_of_.resize(bins_);
+    for (i64 bin = 0; bin < bins_; ++bin) {
+      const Span last = buckets_.back();
+      if (totals[bin] > 0 && last.size() > 0 && last.size() + totals[bin] > target) {
+        buckets_.push_back({last.end, last.end});
+        first_bins.push_back(bin);
+      }
+      buckets_.back().end += totals[bin];
+      bucket_of_[bin] = static_cast<u16>(buckets_.size() - 1);
+    }
+    first_bins.push_back(bins_);
+
+    starts_.resize(buckets_.size() * chunks_ + 1, count_);
+    i64 start = 0;
+    for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+      for (i64 chunk = 0; chunk < chunks_; ++chunk) {
+        starts_[bucket * chunks_ + chunk] = start;
+        for (i64 bin = first_bins[bucket]; bin < first_bins[bucket + 1]; ++bin)
+          start += histograms_[chunk * bins_ + bin];
+      }
+    }
+  }
+
+  const KeyKernels<Key>& kernels_;
+  i64 count_;
+  int threads_;
+  i64 chunks_;
+  Range<Key> range_;
+  Truncation<Key> truncation_;
+  i64 bins_;
+  Buffer<u32> histograms_;  // [chunk][bin]
+  std::vector<u16> bucket_of_;
+  std::vector<Span> buckets_;
+  std::vector<i64> starts_;  // [bucket][chunk], and then the count.
+};
+
+}  // namespace ts::cpu
