@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNTIME = ROOT / "src/backend/gpu/runtime.cu"
+RUNTIME = ROOT / "src/backend/gpu/runtime/runtime.cu"
 
 
 def commands(build: Path) -> dict[str, dict[str, str]]:

@@ -7,6 +7,7 @@ target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_D
 
 add_executable(conformance
   conformance/diag_test.cpp
+  conformance/gpu_methods_test.cpp
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp
   conformance/resources_test.cpp

@@ -45,6 +45,9 @@ inline void atomic_min(u64* least, u64 value) { *least = lesser(*least, value); 
 
 inline void fail_assertion(const char* message) { emulator::running.failed_assertion = message; }
 
+#define TS_HAS_FALLBACK_REPORTS
+inline void report_fallback(const char* method) { emulator::note_fallback(method); }
+
 inline void fence() {}
 inline void pause(int /*nanoseconds*/) {}
 inline void await_other_block(int /*nanoseconds*/, Site site = Site::current()) {

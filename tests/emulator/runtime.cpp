@@ -1,6 +1,6 @@
 // The GPU runtime on the host. It is stricter than hardware: new memory holds noise, writes past either end
 // of an allocation or of shared memory are caught, and a launch past the device's limits is refused.
-#include "backend/gpu/runtime.h"
+#include "backend/gpu/runtime/runtime.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <numeric>
+#include <set>
 #include <vector>
 
 #include "core/error.h"
@@ -64,6 +65,7 @@ struct Device {
   std::mt19937_64 random{settings.seed};
   std::map<const char*, GuardedMemory> allocations;
   size_t allocated_bytes = 0;
+  std::set<std::string_view> fallbacks;  // Of the running launch. They are string literals.
 };
 
 Device& device() {
@@ -136,7 +138,8 @@ void copy(void* to, const void* from, size_t bytes, Direction direction, void* /
 }
 
 void launch(const Launch& launch) {
-  const std::lock_guard lock(device().mutex);
+  std::unique_lock lock(device().mutex);
+  device().fallbacks.clear();
   const emulator::Settings& settings = device().settings;
   if (launch.threads % kLanes != 0 || launch.threads > kMaxBlockThreads || launch.blocks < 1 ||
       launch.blocks * launch.threads > settings.grid_threads || launch.shared_bytes > settings.shared_bytes) {
@@ -157,9 +160,14 @@ void launch(const Launch& launch) {
   }
   shared.require_intact("shared memory");
   for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");
+  const std::set<std::string_view> fallbacks = std::move(device().fallbacks);
+  lock.unlock();
+  for (const std::string_view method : fallbacks) launch.queue.report_fallback(method.data());
 }
 
 }  // namespace ts::gpu::runtime
+
+void ts::emulator::note_fallback(const char* method) { gpu::runtime::device().fallbacks.insert(method); }
 
 void tensorsort_emulator_configure(const ts::emulator::Settings& settings) {
   auto& device = ts::gpu::runtime::device();

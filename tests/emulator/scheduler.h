@@ -23,6 +23,9 @@ struct Running {
 // Blocks run one at a time: the runtime holds a lock over each launch.
 inline Running running;
 
+// The runtime reports each method once, to the launch's queue, after the kernel has finished.
+void note_fallback(const char* method);
+
 struct WarpMeeting {
   u32 values[128];
   u64 votes;  // A bit for each value that is not zero, for up to 64 lanes.

@@ -11,8 +11,8 @@
 //   fail_assertion                                prints a message and stops the kernel, in any build
 //   popcount, leading_zeros, trailing_zeros, hidden_one, prefetch
 //
-// A TS_HAS_ macro says that the platform has a faster form of a function whose portable twin is below.
-//
+// A TS_HAS_ macro says that the platform has a faster form of a function whose portable form is below.
+// Kernels call a power-of-two group of threads that works on one row a "team".
 // Host code must not read kLanes: one HIP binary serves targets of both widths.
 #pragma once
 
@@ -103,6 +103,11 @@ TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
 TS_DEVICE void finish_copies() {}
 #endif
 
+#ifndef TS_HAS_FALLBACK_REPORTS
+// Says that the data forced a slower method. Only the emulator reports it: on a GPU it costs nothing.
+TS_DEVICE void report_fallback(const char* /*method*/) {}
+#endif
+
 #ifndef TS_HAS_QUICK_ARITHMETIC
 // May be off in the last few bits.
 TS_DEVICE float rough_quotient(float a, float b) { return a / b; }
@@ -148,7 +153,7 @@ struct WideSums {
   u64 total;
 };
 
-// Over the same teams.
+// The exclusive prefix sum and the total, over each `team` neighbouring lanes.
 TS_DEVICE WideSums team_sums(u64 value, int team) {
   WideSums sums = {0, value};
   for (int distance = 1; distance < team; distance *= 2) {
@@ -159,7 +164,7 @@ TS_DEVICE WideSums team_sums(u64 value, int team) {
   return sums;
 }
 
-// In three parts, none of which can carry.
+// Three 32-bit scans of 24 bits each, so that none can overflow.
 TS_DEVICE u64 warp_inclusive_wide_sum(u64 value) {
   constexpr u32 kPart = (1U << 24) - 1;
   const u64 low = warp_inclusive_sum(static_cast<u32>(value) & kPart);
@@ -180,7 +185,7 @@ struct alignas(16) Quad {
   u32 word[4];
 };
 
-// How far the next aligned quad is.
+// The distance to the next 16-byte boundary.
 TS_DEVICE int bytes_to_quad(const void* address) {
   return static_cast<int>(-reinterpret_cast<std::uintptr_t>(address) % sizeof(Quad));
 }

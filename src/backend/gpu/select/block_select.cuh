@@ -1,18 +1,19 @@
-// Finds the first k among the keys in a block's registers, by histograms over an ever narrower window of
-// keys.
+// Bucket select (Alabi et al., 2012) of the first k among the keys in a block's registers. Each histogram
+// narrows a window of keys to the bin that holds the k-th, and ties go to the earliest. Bound by barriers.
 #pragma once
 
-#include "backend/gpu/block/scan.cuh"
+#include "backend/gpu/scan/block_scan.cuh"
 #include "backend/gpu/select/chunked_row.cuh"
-#include "backend/gpu/tuning.h"
 
 namespace ts::gpu {
 
 template <class Key, int kItems>
 class BlockSelect {
+  static constexpr int kMaxBinBits = 10;  // More bins save rounds, but take longer to scan.
+
  public:
   struct Scratch {
-    alignas(16) u32 bins[1 << tuning::kSelectBinBits];
+    alignas(16) u32 bins[1 << kMaxBinBits];
     Extremes<Key> extremes[lanes::kMaxWarps];
     u32 warp_sums[lanes::kMaxWarps];
     u32 found_bin;
@@ -23,7 +24,7 @@ class BlockSelect {
   // A barrier must follow.
   TS_DEVICE explicit BlockSelect(Scratch& scratch)
       : scratch_(scratch),
-        bin_bits_(lesser(bit_length(static_cast<u32>(lanes::block_threads())) + 1, tuning::kSelectBinBits)) {
+        bin_bits_(lesser(bit_length(static_cast<u32>(lanes::block_threads())) + 1, kMaxBinBits)) {
     clear_own_bins();
   }
 
@@ -36,9 +37,8 @@ class BlockSelect {
     return block_extremes(own, scratch_.extremes);
   }
 
-  // Calls `take(slot, item)` for each of the first `count` keys; slots are in the order of threads and items.
-  // They all lie in `window`, and keys that are not present are padded. Returns a key that none of them
-  // exceeds.
+  // Calls `take(slot, item)` for each of the `count` least keys, which lie in `window`, in the order of
+  // threads and items. Keys that are not present must be padded. Returns an upper bound on those taken.
   template <class Take>
   TS_DEVICE Key select(const Key (&keys)[kItems], u32 present, Extremes<Key> window, u32 count,
                        Take take) const {
@@ -69,7 +69,7 @@ class BlockSelect {
 
   // About the key at `rank` in an even sample of the row, as large as the block holds.
   TS_DEVICE Key limit_from_sample(const ChunkedRow<Key>& row, const KeyCodec<Key>& codec, u32 rank) const {
-    constexpr u32 kRun = 2 * kChunk;  // Memory gives no less at a time.
+    constexpr u32 kRun = 2 * kChunk;  // One 32-byte sector of 4-byte keys.
     const u32 samples = lanes::block_threads() * kItems;
     u32 places[kItems / kChunk];
     TS_UNROLL

@@ -1,10 +1,9 @@
-// Reads a row four elements at a time, with aligned loads wherever it starts.
-//
-// A place is a column plus the row's skew, which is how far it starts into a chunk.
+// Reads a row in aligned chunks of four elements, wherever it starts. The row's "skew" is how far it starts
+// into a chunk, and a "place" is a column plus that skew.
 #pragma once
 
-#include "backend/gpu/elements.cuh"
-#include "backend/gpu/warp/registers.cuh"
+#include "backend/gpu/elementwise/element_types.cuh"
+#include "backend/gpu/sort/registers.cuh"
 
 namespace ts::gpu {
 
@@ -46,8 +45,7 @@ class ChunkedRow {
     return static_cast<Key>(read_element(elements<char>(), place * step_, bytes_));
   }
 
-  // Reads the chunks that start at `places`, and returns a bit for each element that the row has. The others
-  // become `missing`.
+  // Reads the chunks at `places`. Returns a bit for each element in the row; the others become `missing`.
   template <Reading kReading = Reading::kUsual, int kChunks>
   TS_DEVICE u32 load(const u32 (&places)[kChunks], Key (&bits)[kChunks * kChunk], Key missing = 0) const {
     constexpr int kItems = kChunks * kChunk;

@@ -1,3 +1,0 @@
-#include "backend/gpu/device/block_rows.cuh"
-
-template struct ts::gpu::BlockRowSort<ts::u64>;

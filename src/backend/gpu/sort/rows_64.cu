@@ -1,0 +1,3 @@
+#include "backend/gpu/sort/rows.cuh"
+
+template struct ts::gpu::RowSort<ts::u64>;

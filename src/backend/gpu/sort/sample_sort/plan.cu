@@ -1,0 +1,298 @@
+#include "backend/gpu/sort/sample_sort/plan.cuh"
+
+#include "backend/gpu/sort/sample_sort/merge.cuh"
+#include "backend/gpu/sort/sort.h"
+#include "core/error.h"
+
+namespace ts::gpu::sample_sort {
+namespace {
+
+TS_KERNEL(1 << tuning::kMaxDepth, 1) pack_buckets(TS_ARGUMENT Job job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  const i64 segments = job.level.rows == 0 ? job.level.lists.sizes->segments : job.level.rows;
+  for (i64 number = first_block + lanes::block_index(); number < segments; number += job.blocks) {
+    Packing(job, static_cast<u32>(number)).run();
+    lanes::barrier();
+  }
+}
+
+TS_KERNEL(tuning::kMergeThreads, 1) merge_tiles(TS_ARGUMENT Job job, i64 /*first_block*/) {
+  lanes::follow_earlier_kernel();
+  Merge::run(job);
+}
+
+int capacity_of(int piece_shape) {
+  return tuning::kPieceShapes[piece_shape].threads * tuning::kPieceShapes[piece_shape].items;
+}
+
+// The codec for keys that are packed above their positions.
+FieldCodec<u64> above_position(FieldCodec<u64> codec) {
+  KeyCodec<u64>& whole = codec.whole;
+  for (u64* bits : {&whole.negative_flip, &whole.float_sign, &whole.positive_flip, &whole.collapsed_key})
+    *bits <<= kWindowBits;
+  for (u64* bound : {&whole.negative_above, &whole.magnitude_mask, &whole.collapse_above})
+    *bound = ((*bound + 1) << kWindowBits) - 1;
+  codec.shift += kWindowBits;
+  return codec;
+}
+
+bool is_dense(const SortRows& sort, int operand) {
+  return sort.step.of[operand] == 1 &&
+         (sort.rows == 1 || (sort.layout.rank == 1 && sort.layout.axes[0].stride.of[operand] == sort.length));
+}
+
+}  // namespace
+
+Plan::Plan(const SortPairs& job, i64 segments, const DeviceLimits& limits, Arena& arena)
+    : given_(job.row),
+      kernels_(given_.key_bytes == 8 ? kernels_for<u64>() : kernels_for<u32>()),
+      segments_(segments),
+      elements_(given_.rows * given_.length) {
+  job_.codec = job.field;
+  job_.largest_key = job.field.mask;
+  job_.payload = job.payload;
+  job_.payload_step = job.payload_step;
+  const bool narrow_positions =
+      job.payload == nullptr && given_.length <= tuning::kMaxLengthFor32BitPositions;
+  job_.payload_bytes = narrow_positions ? lesser(given_.index_bytes, 4) : given_.index_bytes;
+  job_.sort = given_;
+  choose_shapes(limits);
+  place_records(arena);
+  if (levels_ > 0 || segments_ > 0) place_lists(arena);
+}
+
+int Plan::preferred_shape(const DeviceLimits& limits) const {
+  const auto longest_for_one_level = [](int shape) {
+    return i64{bucket_size(capacity_of(tuning::kPartitionShapes[shape].piece_shape))}
+           << tuning::kPartitionShapes[shape].max_depth;
+  };
+  const i64 length = given_.length;
+  if (elements_ <= tuning::kMaxLowLatencyElementsPerMultiprocessor * limits.multiprocessors &&
+      length <= longest_for_one_level(tuning::kLowLatencyTiles)) {
+    return tuning::kLowLatencyTiles;
+  }
+  const bool saves_a_level = length > longest_for_one_level(tuning::kUsualTiles) &&
+                             length <= longest_for_one_level(tuning::kWideTiles);
+  return saves_a_level || length > tuning::kMaxUsualTilesLength ? tuning::kWideTiles : tuning::kUsualTiles;
+}
+
+void Plan::choose_shapes(const DeviceLimits& limits) {
+  const auto fits = [&](const Kernel& kernel) { return kernel.shared_bytes <= limits.shared_bytes; };
+  shape_ = preferred_shape(limits);
+  while (!fits(kernels_.partition[shape_]) ||
+         !fits(kernels_.pieces[tuning::kPartitionShapes[shape_].piece_shape])) {
+    if (++shape_ == tuning::kPartitionShapeCount) {
+      fail(TS_ERROR_BACKEND, "this GPU gives a block ", limits.shared_bytes,
+           " bytes of shared memory; long rows need 16384");
+    }
+  }
+  const tuning::PartitionShape& shape = tuning::kPartitionShapes[shape_];
+  piece_shape_ = shape.piece_shape;
+  for (int alone = tuning::kPieceShapeCount - 1; alone >= 0 && given_.rows == 1 && segments_ == 0; --alone) {
+    if (given_.length <= capacity_of(alone) && fits(kernels_.pieces[alone])) piece_shape_ = alone;
+  }
+  job_.tile_size = shape.threads * shape.items;
+  job_.piece_size = capacity_of(piece_shape_);
+  job_.max_depth = shape.max_depth;
+  job_.buckets_per_tile = 2 * ceil_div(job_.tile_size, bucket_size(job_.piece_size));
+  job_.starts_pitch = (1 << shape.max_depth) + 16;
+  job_.wide_places = given_.length >= tuning::kMaxLengthFor32BitPositions;
+  job_.seeks_runs = segments_ == 0 && given_.length <= bucket_size(job_.piece_size) << shape.max_depth;
+  levels_ = job_.levels_for(given_.length);
+  if (levels_ == 0 && given_.rows > 1) levels_ = 1;
+  job_.packs_positions = levels_ == 1 && job_.seeks_runs && given_.key_bytes <= 2 &&
+                         job_.payload == nullptr && job_.payload_bytes == 4 &&
+                         given_.length <= tuning::kMaxWindows << kWindowBits;
+}
+
+// Where rows interleave in the results, a piece would write one element to each cache line. They are then
+// sorted into the workspace, and copied from there.
+bool Plan::should_transpose() const {
+  const bool has_values = given_.values != nullptr;
+  const bool has_indices = given_.indices != nullptr;
+  const bool overwrites_unread_input = given_.in_place && levels_ % 2 == 1;
+  return given_.is_across(has_values ? SortRows::kValues : SortRows::kIndices) && !overwrites_unread_input &&
+         (!has_values || given_.values_gapless) && (!has_indices || given_.indices_gapless);
+}
+
+void Plan::place_records(Arena& arena) {
+  SortRows& sort = job_.sort;
+  const auto new_keys = [&] { return arena.take<char>(elements_ * sort.key_bytes); };
+  const auto new_payload = [&] { return arena.take<char>(elements_ * job_.payload_bytes); };
+  transposes_ = should_transpose();
+  if (transposes_) {
+    // The results and the last level's records trade places.
+    last_ = {sort.values != nullptr ? sort.values : new_keys(), sort.indices};
+    sort.values = sort.values != nullptr ? new_keys() : nullptr;
+    sort.indices = arena.take<char>(elements_ * sort.index_bytes);
+    sort.in_place = false;
+    i64 stride = sort.length;
+    for (int i = 0; i < sort.layout.rank; stride *= sort.layout.axes[i++].size)
+      sort.layout.axes[i].stride.of[SortRows::kValues] = sort.layout.axes[i].stride.of[SortRows::kIndices] =
+          stride;
+    sort.step.of[SortRows::kValues] = sort.step.of[SortRows::kIndices] = 1;
+  } else if (levels_ > 0) {
+    last_ = {new_keys(), new_payload()};
+  }
+  const bool has_bucket_for_each_key =
+      levels_ == 1 && job_.largest_key >> job_.depth_for(sort.length, 1) == 0;
+  if (given_.values == nullptr && (!has_bucket_for_each_key || sort.scattered)) spare_.keys = new_keys();
+  if (sort.scattered) {
+    sort.input = sort.values == nullptr ? spare_.keys : sort.values;
+    sort.step.of[SortRows::kInput] = sort.values == nullptr ? 1 : sort.step.of[SortRows::kValues];
+    sort.in_place = true;
+    sort.scattered = false;
+    sort.layout.rank = 0;
+  }
+  job_.dense = is_dense(sort, SortRows::kInput) && (job_.payload == nullptr || job_.payload_step == 1) &&
+               (sort.values == nullptr || is_dense(sort, SortRows::kValues)) &&
+               (sort.indices == nullptr || is_dense(sort, SortRows::kIndices));
+  if (levels_ < 2) return;
+  // The results' own memory serves, unless one tile would overwrite another's input.
+  const bool harmless = !sort.in_place || job_.dense;
+  if (given_.values != nullptr) spare_.keys = harmless && sort.values_gapless ? sort.values : new_keys();
+  const bool narrows_input = sort.indices == sort.input && job_.payload_bytes != sort.index_bytes;
+  spare_.payload = harmless && sort.indices_gapless && !narrows_input ? sort.indices : new_payload();
+}
+
+void Plan::place_lists(Arena& arena) {
+  job_.counters = arena.take<Counters>(1);
+  const i64 most_too_long = elements_ / (job_.piece_size + 1);
+  // Any two neighbouring packs together are longer than a piece.
+  const auto most_packs = [&](i64 segments) { return 2 * elements_ / job_.piece_size + segments; };
+  i64 inherited = segments_ == 0 ? given_.rows : 0;
+  i64 usual_length = given_.length;
+  for (int number = 0; number <= levels_; ++number) {
+    const int remaining = levels_ - number;
+    Stage& stage = stages_[number];
+    Level& level = stage.level;
+    level.remaining = remaining;
+    level.rows = number == 0 && segments_ == 0 ? given_.rows : 0;
+    level.from = remaining % 2 == 0 ? last_ : spare_;
+    level.to = remaining % 2 == 0 ? spare_ : last_;
+    level.lists.tile_size = remaining == 0 ? job_.piece_size : job_.tile_size;
+
+    const i64 listed = remaining == 0 ? 0 : lesser(segments_, elements_ / job_.longest_for(remaining - 1));
+    stage.most_segments = remaining == 0 ? lesser(inherited, most_too_long) : inherited + listed;
+    level.most_tiles = level.rows > 0 ? level.rows * tiles_in(given_.length, job_.tile_size)
+                                      : elements_ / level.lists.tile_size + stage.most_segments;
+    stage.usual_length = segments_ == 0 ? usual_length : lesser(given_.length, job_.longest_for(remaining));
+    level.lists.sizes = job_.counters == nullptr ? nullptr : &job_.counters->levels[number];
+    level.lists.segments = arena.take<Segment>(stage.most_segments);
+    level.lists.tiles = arena.take<Slice>(level.rows > 0 ? 0 : level.most_tiles);
+    if (remaining == 0) break;
+
+    stage.bucket_starts = arena.take<u16>(level.most_tiles * job_.starts_pitch);
+    stage.bucket_places = arena.take<u64>(level.most_tiles * job_.buckets_per_tile);
+    stage.splitters = arena.take<u64>(level.most_tiles * job_.buckets_per_tile);
+    inherited = lesser(stage.most_segments << job_.depth_for(given_.length, remaining),
+                       most_packs(stage.most_segments));
+    usual_length >>= job_.depth_for(usual_length, remaining);
+  }
+  most_pieces_ = inherited + lesser(segments_, elements_ / (job_.piece_size / 2));
+  job_.pieces = arena.take<Slice>(most_pieces_);
+}
+
+void Plan::copy_scattered_input(const Target& target) const {
+  Layout layout;
+  i64 stride = job_.sort.step.of[SortRows::kInput];
+  for (int i = 0; i < given_.layout.rank; stride *= given_.layout.axes[i++].size)
+    layout.append({given_.layout.axes[i].size, {{given_.layout.axes[i].stride.of[0], 0, stride}}});
+  strided_copy(const_cast<void*>(job_.sort.input), given_.input, given_.key_bytes, elements_, layout, target);
+}
+
+void Plan::copy_to_result(int operand, const Target& target) const {
+  const bool is_values = operand == SortRows::kValues;
+  void* const result = is_values ? given_.values : given_.indices;
+  if (result == nullptr) return;
+  Axis axes[kMaxLayoutRank + 1] = {{given_.length, {{1, 0, given_.step.of[operand]}}}};
+  for (int i = 0; i < given_.layout.rank; ++i) {
+    const Axis& axis = given_.layout.axes[i];
+    axes[i + 1] = {axis.size, {{job_.sort.layout.axes[i].stride.of[operand], 0, axis.stride.of[operand]}}};
+  }
+  Layout layout;
+  layout.append_in_memory_order(axes, given_.layout.rank + 1, Gather::kOut);
+  strided_copy(result, is_values ? job_.sort.values : job_.sort.indices,
+               is_values ? given_.key_bytes : given_.index_bytes, elements_, layout, target);
+}
+
+Job Plan::job_on(const Stage& stage) const {
+  Job job = job_;
+  job.level = stage.level;
+  if (stage.level.remaining > 0) job.next = (&stage + 1)->level.lists;
+  job.bucket_starts = stage.bucket_starts;
+  job.bucket_places = stage.bucket_places;
+  job.splitters = stage.splitters;
+  return job;
+}
+
+void Plan::start(const char* name, Kernel kernel, Job job, i64 blocks, const Target& target,
+                 bool chained) const {
+  // For a segmented sort, `blocks` is a worst case far above the usual.
+  job.blocks =
+      static_cast<u32>(segments_ > 0 ? speculative_blocks(blocks, elements_, target.limits) : blocks);
+  launch(name, job.is_plain() ? kernel.plain_entry : kernel.entry, job,
+         {job.blocks, kernel.threads, kernel.shared_bytes}, target, chained || segments_ > 0);
+}
+
+void Plan::choose_buckets(const Stage& stage, const Target& target) const {
+  const Level& level = stage.level;
+  const int bits = level.remaining == 0 ? 0 : job_.sample_bits_for(stage.usual_length, level.remaining);
+  int shape = 0;
+  while (shape + 1 < tuning::kPieceShapeCount && capacity_of(shape) < i64{1} << bits &&
+         kernels_.splitters[shape + 1].shared_bytes <= target.limits.shared_bytes) {
+    ++shape;
+  }
+  const Kernel kernel = kernels_.splitters[shape];
+  const int samples = 1 << lesser(bits, index_bits(capacity_of(shape)));
+  const int useful = ceil_div(samples, kernel.threads / lanes::kMinLanes * tuning::kSamplesRankedAtOnce);
+  const int spare = level.rows == 0 ? 0 : static_cast<int>(target.limits.multiprocessors / level.rows);
+  Job job = job_on(stage);
+  job.sharers = spare * tuning::kMaxSamplesRankedByBlock >= samples ? lesser(spare, useful) : 1;
+  start("choose_buckets", kernel, job, looping_blocks(stage.most_segments * job.sharers, target.limits),
+        target);
+}
+
+void Plan::run(const Target& target) const {
+  if (given_.scattered) copy_scattered_input(target);
+  // With wide tiles, blocks that start early would pile up on the first multiprocessors to come free.
+  const bool chains = levels_ > 0 && shape_ != tuning::kWideTiles;
+  for (int number = 0; number < levels_; ++number) {
+    const Stage& stage = stages_[number];
+    const int threads = greater(1 << job_.depth_for(given_.length, stage.level.remaining), lanes::kMaxLanes);
+    choose_buckets(stage, target);
+    start("partition_tiles", kernels_.partition[shape_], job_on(stage), stage.level.most_tiles, target);
+    start("pack_buckets", {pack_buckets, threads, Packing::shared_bytes(threads)}, job_on(stage),
+          looping_blocks(stage.most_segments, target.limits), target, chains);
+  }
+  const Stage& oversized = stages_[levels_];
+  if (!job_.seeks_runs) choose_buckets(oversized, target);
+  const i64 usual_pieces = elements_ * tuning::kUsualPieceQuarters / 4 / job_.piece_size + given_.rows;
+  Job finish = job_on(oversized);
+  if (finish.packs_positions) finish.codec = above_position(finish.codec);
+  start("sort_pieces", kernels_.pieces[piece_shape_], finish, levels_ == 0 ? most_pieces_ : usual_pieces,
+        target, chains);
+  if (levels_ == 0) return;
+  start("merge_tiles", {merge_tiles, tuning::kMergeThreads, Merge::kSharedBytes}, job_on(oversized),
+        lesser<i64>(oversized.level.most_tiles, target.limits.multiprocessors), target, chains);
+  if (!transposes_) return;
+  copy_to_result(SortRows::kValues, target);
+  copy_to_result(SortRows::kIndices, target);
+}
+
+}  // namespace ts::gpu::sample_sort
+
+namespace ts::gpu {
+
+size_t sample_sort_workspace(const SortPairs& job, const DeviceLimits& limits) {
+  Arena arena(nullptr);
+  const sample_sort::Plan plan(job, 0, limits, arena);
+  return arena.bytes();
+}
+
+void run_sample_sort(const SortPairs& job, void* workspace, const Target& target) {
+  Arena arena(workspace);
+  sample_sort::Plan(job, 0, target.limits, arena).run(target);
+}
+
+}  // namespace ts::gpu

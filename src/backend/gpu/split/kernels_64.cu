@@ -1,3 +1,0 @@
-#include "backend/gpu/split/kernels.cuh"
-
-template const ts::gpu::split::Kernels& ts::gpu::split::kernels_for<ts::u64>();
