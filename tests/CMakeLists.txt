@@ -86,7 +86,7 @@ if(TENSORSORT_HAS_CUDA AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_executable(cuda_runtime_test unit/cuda_runtime_test.cpp $<TARGET_OBJECTS:tensorsort_cuda>)
   target_link_libraries(cuda_runtime_test PRIVATE tensorsort_gpu_host GTest::gtest_main CUDA::cudart_static)
   foreach(mocked dlsym cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaGetDevice cudaSetDevice
-                 cudaMalloc cudaMallocHost cudaMallocManaged)
+                 cudaDeviceGetAttribute cudaMalloc cudaMallocHost cudaMallocManaged)
     target_link_options(cuda_runtime_test PRIVATE LINKER:--wrap=${mocked})
   endforeach()
   add_test(NAME cuda_runtime COMMAND cuda_runtime_test)

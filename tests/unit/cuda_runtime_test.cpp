@@ -14,6 +14,7 @@ int contexts[2];
 void* current_context = nullptr;
 std::set<int> devices_with_contexts;
 std::string_view last_allocator;
+int attribute_reads = 0;
 
 int get_context(void** context) { return *context = current_context, 0; }
 int set_context(void* context) { return current_context = context, 0; }
@@ -41,6 +42,9 @@ cudaError_t __wrap_cudaGetDeviceProperties(cudaDeviceProp* properties, int /*dev
 }
 cudaError_t __wrap_cudaGetDeviceProperties_v2(cudaDeviceProp* properties, int /*device*/) {
   return *properties = {}, cudaSuccess;
+}
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*which*/, int /*device*/) {
+  return ++attribute_reads, *value = 1 << 16, cudaSuccess;
 }
 cudaError_t __wrap_cudaGetDevice(int* device) {
   return *device = current_context == &contexts[1] ? 1 : 0, cudaSuccess;
@@ -78,6 +82,29 @@ TEST(CudaRuntime, EachKindOfMemoryHasItsOwnAllocator) {
     backend->allocate(8, device_type, 0);
     EXPECT_EQ(last_allocator, allocator);
   }
+}
+
+TEST(CudaRuntime, DryRunsReadTheLimitsOnceAndMakeNoContext) {
+  ts::Primitives& primitives = tensorsort_open_backend(TS_VERSION)->primitives;
+  size_t workspace_bytes = 0;
+  int launches = 0;
+  ts_context context = TS_CONTEXT_INIT;
+  context.workspace_query = &workspace_bytes;
+  context.explain_argument = &launches;
+  context.explain = [](void* count, const ts_event* event) {
+    *static_cast<int*>(count) += event->kind == TS_EVENT_LAUNCH ? 1 : 0;
+  };
+  ts::Trace trace(context);
+  current_context = nullptr;
+  devices_with_contexts.clear();
+
+  primitives.zero(nullptr, 64, {1, nullptr, 1, &trace});
+  const int first_reads = attribute_reads;
+  primitives.zero(nullptr, 64, {1, nullptr, 1, &trace});
+  EXPECT_EQ(launches, 2);
+  EXPECT_GT(first_reads, 0);
+  EXPECT_EQ(attribute_reads, first_reads);
+  EXPECT_TRUE(devices_with_contexts.empty());
 }
 
 }  // namespace
