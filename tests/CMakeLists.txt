@@ -8,6 +8,7 @@ target_link_libraries(test_support PUBLIC tensorsort GTest::gtest_main ${CMAKE_D
 add_executable(conformance
   conformance/cpu_methods_test.cpp
   conformance/diag_test.cpp
+  conformance/gpu_methods_test.cpp
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp
   conformance/resources_test.cpp
@@ -86,7 +87,7 @@ if(TENSORSORT_HAS_CUDA AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_executable(cuda_runtime_test unit/cuda_runtime_test.cpp $<TARGET_OBJECTS:tensorsort_cuda>)
   target_link_libraries(cuda_runtime_test PRIVATE tensorsort_gpu_host GTest::gtest_main CUDA::cudart_static)
   foreach(mocked dlsym cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaGetDevice cudaSetDevice
-                 cudaMalloc cudaMallocHost cudaMallocManaged)
+                 cudaDeviceGetAttribute cudaMalloc cudaMallocHost cudaMallocManaged)
     target_link_options(cuda_runtime_test PRIVATE LINKER:--wrap=${mocked})
   endforeach()
   add_test(NAME cuda_runtime COMMAND cuda_runtime_test)
