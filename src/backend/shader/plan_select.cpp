@@ -1,6 +1,6 @@
-// Top-k through a pyramid of group minima: one dispatch builds each level, and one selects from it. A few
+// Top-k through a tree of group minima: one dispatch builds each level, and one selects from it. A few
 // from short rows take one dispatch.
-#include "backend/pyramid.h"
+#include "backend/min_tree.h"
 #include "backend/shader/plans.h"
 #include "backend/shader/tuning.h"
 
@@ -9,15 +9,15 @@ namespace {
 
 struct Descent {
   const Kernel* kernel;
-  Pyramid pyramid;
+  MinTree tree;
 };
 
 // The smallest workgroup among those that take the fewest levels.
 std::optional<Descent> choose_descent(const Planner& planner, const Select& job) {
   std::optional<Descent> best;
   for (const Kernel* kernel : planner.kernels(Family::kSelectRows, words_in(job.row.key_bytes))) {
-    const auto pyramid = Pyramid::plan(job.row.length, job.k, kernel->slots(), tuning::kMaxFanBits);
-    if (pyramid && (!best || pyramid->top < best->pyramid.top)) best = {kernel, *pyramid};
+    const auto tree = MinTree::plan(job.row.length, job.k, kernel->slots(), tuning::kMaxFanBits);
+    if (tree && (!best || tree->top < best->tree.top)) best = {kernel, *tree};
   }
   return best;
 }
@@ -76,43 +76,42 @@ size_t plan(Planner& planner, const Select& job, const void* workspace, Mode mod
   }
   const SortRows& row = job.row;
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): selection() has found one
-  const auto [selects, pyramid] = choose_descent(planner, job).value();
+  const auto [selects, tree] = choose_descent(planner, job).value();
   const int words = selects->words;
   Arena arena(workspace);
   const auto scratch = [&](int bytes, i64 length) {
     return Rows{arena.take_rows(row.rows, length, bytes, row.layout), length};
   };
   std::vector<Rows> levels = {{view_of(row, SortRows::kInput), row.length}};
-  for (int level = 1; level <= pyramid.top; ++level)
-    levels.push_back(scratch(4 * words, pyramid.levels[level].length));
-  const Rows list = pyramid.top > 0 ? scratch(4, 1 + job.k) : Rows{};
+  for (int level = 1; level <= tree.top; ++level)
+    levels.push_back(scratch(4 * words, tree.levels[level].length));
+  const Rows list = tree.top > 0 ? scratch(4, 1 + job.k) : Rows{};
   if (mode == Mode::kSize) return arena.bytes();
 
   const Rows lengths = {View::per_row(job.lengths, row.layout)};
-  const auto add = [&, &pyramid = pyramid](const Kernel& kernel, int level, const Rows& second,
-                                           const Rows& out, const Rows& second_out, i64 groups_per_row,
-                                           u32 flags) {
+  const auto add = [&, &tree = tree](const Kernel& kernel, int level, const Rows& second, const Rows& out,
+                                     const Rows& second_out, i64 groups_per_row, u32 flags) {
     const bool is_large = level == 0 && row.rows * row.length > tuning::kFewElements;
-    planner.add_rows<SelectConstants>(
-        kernel, {levels[level], second, out, second_out}, row.layout, groups_per_row, is_large,
-        [&](SelectConstants& constants) {
-          constants.header.length = low_word(row.length);
-          constants.order = level == 0 ? order_of(row.codec, row.key_bytes)
-                                       : order_of(KeyCodec<u64>::identity(), 4 * words);
-          constants.mode = flags | (job.lengths.type.is_signed ? kIsSigned : 0);
-          constants.k = low_word(job.k);
-          constants.filler_low = static_cast<u32>(job.filler);
-          constants.filler_high = static_cast<u32>(job.filler >> 32);
-          constants.group_bits = pyramid.levels[level].group_bits;
-          constants.fan_bits = level < pyramid.top ? pyramid.fan_bits(level + 1) : 0;
-        });
+    planner.add_rows<SelectConstants>(kernel, {levels[level], second, out, second_out}, row.layout,
+                                      groups_per_row, is_large, [&](SelectConstants& constants) {
+                                        constants.header.length = low_word(row.length);
+                                        constants.order =
+                                            level == 0 ? order_of(row.codec, row.key_bytes)
+                                                       : order_of(KeyCodec<u64>::identity(), 4 * words);
+                                        constants.mode = flags | (job.lengths.type.is_signed ? kIsSigned : 0);
+                                        constants.k = low_word(job.k);
+                                        constants.filler_low = static_cast<u32>(job.filler);
+                                        constants.filler_high = static_cast<u32>(job.filler >> 32);
+                                        constants.group_bits = tree.levels[level].group_bits;
+                                        constants.fan_bits = level < tree.top ? tree.fan_bits(level + 1) : 0;
+                                      });
   };
   const Kernel& folds = *planner.kernels(Family::kFindMinima, words).front();
-  for (int level = 0; level < pyramid.top; ++level)
+  for (int level = 0; level < tree.top; ++level)
     add(folds, level, lengths, levels[level + 1], {}, ceil_div(levels[level].length, folds.slots()), 0);
-  for (int level = pyramid.top; level > 0; --level)
-    add(*selects, level, level == pyramid.top ? lengths : list, {}, list, 1, 0);
-  const Rows& second = pyramid.top == 0 ? lengths : list;
+  for (int level = tree.top; level > 0; --level)
+    add(*selects, level, level == tree.top ? lengths : list, {}, list, 1, 0);
+  const Rows& second = tree.top == 0 ? lengths : list;
   add(*selects, 0, second, {view_of(row, SortRows::kValues), job.k},
       {view_of(row, SortRows::kIndices), job.k}, 1, job.sorted ? kRanks : 0);
   if (job.keys != nullptr)

@@ -1,10 +1,10 @@
-// Top-k of rows of any length, in one read. A pyramid holds the least key of each group of neighbours, and of
+// Top-k of rows of any length, in one read. A tree holds the least key of each group of neighbours, and of
 // each group of groups. The first k groups of a level hold the first k of the level below, ties included, so
 // one block per row walks down it and looks only into those. Nothing is guessed, so the data hardly matters.
 // Bound by the first level's reading.
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/select/block_select.cuh"
-#include "backend/pyramid.h"
+#include "backend/min_tree.h"
 
 namespace ts::gpu {
 namespace {
@@ -18,7 +18,7 @@ using tuning::kMinimaThreads;
 template <class Key>
 struct Descent {
   KeyCodec<Key> codec;
-  Pyramid pyramid;
+  MinTree tree;
   Key* minima;
   int level;  // The rest is for a launch that builds this level.
   int batches;
@@ -26,11 +26,11 @@ struct Descent {
   Select select;
 
   [[nodiscard]] TS_DEVICE Key* keys_of(int at_level, i64 row) const {
-    return minima + pyramid.start(at_level, row, select.row.rows);
+    return minima + tree.start(at_level, row, select.row.rows);
   }
   [[nodiscard]] TS_DEVICE ChunkedRow<Key> row_at(int at_level, i64 row, const ChunkedRow<Key>& input) const {
     if (at_level == 0) return input;
-    const int bits = pyramid.levels[at_level].group_bits;
+    const int bits = tree.levels[at_level].group_bits;
     return {keys_of(at_level, row), 0, sizeof(Key), 1, (input.end() + (i64{1} << bits) - 1) >> bits};
   }
 };
@@ -54,7 +54,7 @@ find_minima(TS_ARGUMENT Descent<Key> job, i64 first_block) {
   const i64 number = quotient(block, job.blocks_per_row);
   const ChunkedRow<Key> input(job.select.row, job.select.row.row_start(number), job.select.length_of(number));
   const ChunkedRow<Key> row = job.row_at(job.level - 1, number, input);
-  const int fan_bits = job.pyramid.fan_bits(job.level);
+  const int fan_bits = job.tree.fan_bits(job.level);
   Key* const minima = job.keys_of(job.level, number);
   u32 first = (static_cast<u32>(block - number * job.blocks_per_row) * job.batches * kMinimaThreads +
                thread_index()) *
@@ -110,10 +110,10 @@ descend(TS_ARGUMENT Descent<Key> job, i64 first_block) {
 
   u32 count = 0;
   Extremes<Key> window = {};
-  for (int level = job.pyramid.top; level >= 0 && input.end() > 0; --level) {
+  for (int level = job.tree.top; level >= 0 && input.end() > 0; --level) {
     const ChunkedRow<Key> row = job.row_at(level, number, input);
-    const bool is_top = level == job.pyramid.top;
-    const int fan_bits = is_top ? 0 : job.pyramid.fan_bits(level + 1);
+    const bool is_top = level == job.tree.top;
+    const int fan_bits = is_top ? 0 : job.tree.fan_bits(level + 1);
     u32 places[kChunks];
     TS_UNROLL
     for (int chunk = 0; chunk < kChunks; ++chunk) {
@@ -152,35 +152,35 @@ size_t shared_bytes(const Select& job) {
 }
 
 // It allows for any skew, so that the workspace's size does not depend on an address.
-std::optional<Pyramid> plan_pyramid(const Select& job) {
+std::optional<MinTree> plan_tree(const Select& job) {
   constexpr i64 kSlots = i64{kMaxThreads} * kItems;
-  return Pyramid::plan(job.row.length + kChunk - 1, job.k, kSlots, index_bits(lanes::kMinLanes) + kItemBits);
+  return MinTree::plan(job.row.length + kChunk - 1, job.k, kSlots, index_bits(lanes::kMinLanes) + kItemBits);
 }
 
 // For a job that selection() has accepted.
-Pyramid pyramid_of(const Select& job) {
-  return plan_pyramid(job).value();  // NOLINT(bugprone-unchecked-optional-access)
+MinTree tree_of(const Select& job) {
+  return plan_tree(job).value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 template <class Key>
 void select_by_descent(const Select& select, void* workspace, const Target& target) {
   Descent<Key> job = {
-      select.row.codec.as<Key>(), pyramid_of(select), static_cast<Key*>(workspace), 0, 0, 0, select};
-  const Pyramid& pyramid = job.pyramid;
+      select.row.codec.as<Key>(), tree_of(select), static_cast<Key*>(workspace), 0, 0, 0, select};
+  const MinTree& tree = job.tree;
   const i64 rows = select.row.rows;
-  i64 slots = pyramid.top == 0 ? most_places(select.row) : pyramid.levels[pyramid.top].length;
-  for (job.level = 1; job.level <= pyramid.top; ++job.level) {
-    const i64 tiles = ceil_div(pyramid.levels[job.level - 1].length, kMinimaThreads * kItems);
+  i64 slots = tree.top == 0 ? most_places(select.row) : tree.levels[tree.top].length;
+  for (job.level = 1; job.level <= tree.top; ++job.level) {
+    const i64 tiles = ceil_div(tree.levels[job.level - 1].length, kMinimaThreads * kItems);
     const i64 spare =
         rows * tiles / (i64{tuning::kMinimaBlocksPerMultiprocessor} * target.limits.multiprocessors);
     job.blocks_per_row = ceil_div(tiles, lesser<i64>(spare + 1, tuning::kMaxMinimaBatches));
     job.batches = static_cast<int>(ceil_div(tiles, job.blocks_per_row));
     launch(find_minima<Key>, job, {rows * job.blocks_per_row, kMinimaThreads, 0}, target, job.level > 1);
-    slots = greater(slots, select.k << pyramid.fan_bits(job.level));
+    slots = greater(slots, select.k << tree.fan_bits(job.level));
   }
   const auto threads = static_cast<int>(round_up(ceil_div(slots, kItems), lanes::kMaxLanes));
   launch(descend<Key>, job, {rows, greater(threads, tuning::kMinSelectThreads), shared_bytes(select)}, target,
-         pyramid.top > 0);
+         tree.top > 0);
 }
 
 }  // namespace
@@ -192,7 +192,7 @@ Selection selection(const Select& job, const DeviceLimits& limits) {
   // A row that a team would take but for its skew must not need a workspace either.
   const bool is_skewed_out = most_places(job.row) > length && teams_can_select(job, length);
   if ((length < tuning::kMinBlockSelection && !is_skewed_out) || length > kMaxChunkedLength ||
-      shared_bytes(job) > limits.shared_bytes || !plan_pyramid(job)) {
+      shared_bytes(job) > limits.shared_bytes || !plan_tree(job)) {
     return Selection::kNone;
   }
   if (job.k <= tuning::kMaxRankedResults) return Selection::kAnyOrder;
@@ -201,7 +201,7 @@ Selection selection(const Select& job, const DeviceLimits& limits) {
 
 size_t select_workspace(const Select& job, const DeviceLimits& limits) {
   if (teams_can_select(job, most_places(job.row)) || sieve_suits(job, limits)) return 0;
-  return pyramid_of(job).size(job.row.rows) * greater(job.row.key_bytes, 4);
+  return tree_of(job).size(job.row.rows) * greater(job.row.key_bytes, 4);
 }
 
 void select(const Select& job, void* workspace, const Target& target) {

@@ -1,4 +1,4 @@
-// The least key of each group of neighbours: one level of the pyramid in backend/pyramid.h. Bound by memory.
+// The least key of each group of neighbours: one level of the min tree in backend/min_tree.h. Bound by memory.
 #include "constants.h"
 typedef SelectConstants Constants;
 

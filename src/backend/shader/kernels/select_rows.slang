@@ -1,4 +1,4 @@
-// Selects the first k of one level of a row's pyramid: from all of the top level, or from the members of the groups
+// Selects the first k of one level of a row's min tree: from all of the top level, or from the members of the groups
 // chosen above. Histograms narrow the keys' range to the k-th. Bound by that chain of barriers.
 #include "constants.h"
 typedef SelectConstants Constants;
