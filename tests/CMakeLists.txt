@@ -13,6 +13,7 @@ add_executable(conformance
   conformance/sampling_test.cpp
   conformance/scan_test.cpp
   conformance/segmented_sort_test.cpp
+  conformance/shader_methods_test.cpp
   conformance/sort_pairs_test.cpp
   conformance/sort_test.cpp
   conformance/take_along_axis_test.cpp

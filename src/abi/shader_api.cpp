@@ -6,14 +6,14 @@
 namespace ts {
 namespace {
 
-ShaderBackend& shader_backend(const char* argument, int device_type) {
+ShaderDevice& shader_backend(const char* argument, int device_type) {
   if (device_type != TS_DEVICE_VULKAN && device_type != TS_DEVICE_WEBGPU && device_type != TS_DEVICE_METAL) {
     fail(TS_ERROR_VALUE, argument, " is ", device_type,
          "; use TS_DEVICE_VULKAN, TS_DEVICE_WEBGPU or TS_DEVICE_METAL");
   }
   ts_device device = {};
   device.device_type = device_type;
-  return static_cast<ShaderBackend&>(open_backend(backend_of(device)).device);
+  return static_cast<ShaderDevice&>(open_backend(backend_of(device)).device);
 }
 
 template <class T>

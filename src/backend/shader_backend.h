@@ -19,7 +19,7 @@ struct KernelCode {
   std::string_view code;
 };
 
-class ShaderBackend : public Device {
+class ShaderDevice : public Device {
  public:
   // `limits` takes the place of the attachment's own pointer. Returns the device's number.
   virtual int attach(const ts_attachment& attachment, const std::optional<ts_limits>& limits) = 0;

@@ -20,7 +20,7 @@ def backend(request):
     return request.param
 
 
-def test_host_arrays_make_the_trip(backend):
+def test_host_arrays_are_staged(backend):
     values, indices = ts.sort_with_indices(X[:, ::-1], descending=True, backend=backend)
     assert indices.tolist() == [[3, 4, 1, 2, 0], [2, 1, 3, 4, 0]]
     assert values.tobytes() == ts.take_along_axis(X[:, ::-1], indices, backend=backend).tobytes()
@@ -81,7 +81,7 @@ assert ts.sort([2, 1]).tolist() == [1, 2] and "cpu" in ts.backends()
     return done.stdout
 
 
-def test_many_rows_travel_in_parts(backend):
+def test_many_rows_are_staged_in_parts(backend):
     program = f"""
 import numpy as np, tensorsort as ts
 x = np.random.default_rng(0).integers(99, size=(7, 31, 601), dtype="int32")[::-1]

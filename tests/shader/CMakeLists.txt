@@ -2,10 +2,10 @@
 # A binding is just large enough for the longest row that is sampled, which is never split.
 set(least_limits shared_bytes=16384,workgroup_size=128,workgroup_count=5,binding_bytes=73728,binding_alignment=256)
 set(webgpu_defaults shared_bytes=16384,workgroup_size=256,binding_bytes=131072,binding_alignment=256,subgroup_size=0)
-# These reach every split. Longer inputs would take minutes within such small bindings.
+# These reach every way of dividing a job. Longer inputs would take minutes within such small bindings.
 set(every_split "${every_kernel}:*Differential*:*Diag*:*Take*:*ScanOfLong*:*ScanAlong*:*BadOffsets:*SegmentsOfEvery*:*PairsOfAny*")
 string(APPEND every_split ":*PairsOfEveryKey*:*BitRanges:*AnyAxisAndStrides:*InPlace:*ViewsSort*:*SixtyFour*")
-string(APPEND every_split ":*SelectsAlong*:*SelectsFromMany*:*Searches*:*GroupsAny*:*SamplesTransposed*")
+string(APPEND every_split ":*SelectsAlong*:*SelectsFromMany*:*Searches*:*GroupsAny*:*SamplesTransposed*:*BeyondABinding")
 # Its rows may be longer than these bindings.
 string(APPEND every_split ":-*DifferentialSampling")
 

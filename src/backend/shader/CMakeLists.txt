@@ -1,10 +1,8 @@
-add_library(tensorsort_planner OBJECT
-  backend.cpp box.cpp buffers.cpp devices.cpp digit_sort.cpp limits.cpp merging.cpp plan_elementwise.cpp
-  plan_gather.cpp plan_runs.cpp plan_sample.cpp plan_scan.cpp plan_segments.cpp plan_select.cpp plan_sort.cpp
-  planner.cpp stopwatch.cpp)
+file(GLOB planner_sources CONFIGURE_DEPENDS *.cpp */*.cpp sort/*/*.cpp)
+add_library(tensorsort_planner OBJECT ${planner_sources})
 target_link_libraries(tensorsort_planner PUBLIC tensorsort_internal ${CMAKE_DL_LIBS})
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/* *.py)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.slang common/constants.h *.py)
 
 # A back end is the planner, the kernels in one language, and a driver.
 function(add_shader_backend name language)
@@ -22,19 +20,19 @@ function(add_shader_backend name language)
 endfunction()
 
 if(TENSORSORT_HAS_VULKAN)
-  add_shader_backend(vulkan spv vulkan/device.cpp vulkan/functions.cpp vulkan/recorder.cpp)
+  add_shader_backend(vulkan spv runtime/vulkan/device.cpp runtime/vulkan/functions.cpp runtime/vulkan/recorder.cpp)
   target_include_directories(tensorsort_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 endif()
 
 if(TENSORSORT_HAS_WEBGPU)
-  add_shader_backend(webgpu wgsl webgpu/device.cpp webgpu/functions.cpp webgpu/recorder.cpp)
+  add_shader_backend(webgpu wgsl runtime/webgpu/device.cpp runtime/webgpu/functions.cpp runtime/webgpu/recorder.cpp)
   target_include_directories(tensorsort_webgpu SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
 endif()
 
 if(TENSORSORT_HAS_METAL AND APPLE)
-  add_shader_backend(metal metal metal/driver.mm)
+  add_shader_backend(metal metal runtime/metal/driver.mm)
   target_compile_options(tensorsort_metal PRIVATE -fobjc-arc)
   target_link_libraries(tensorsort_metal PRIVATE "-framework Metal" "-framework Foundation")
 elseif(TENSORSORT_HAS_METAL)
-  add_shader_backend(metal metal metal/no_driver.cpp)
+  add_shader_backend(metal metal runtime/metal/no_driver.cpp)
 endif()

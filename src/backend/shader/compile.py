@@ -17,9 +17,9 @@ from pathlib import Path
 
 from variants import Variant, variants
 
-KERNELS = Path(__file__).resolve().parent / "kernels"
+KERNELS = Path(__file__).resolve().parent
 TARGETS = {"spv": "-target spirv -profile spirv_1_3", "wgsl": "-target wgsl", "metal": "-target metal"}
-# Subgroups add to the profile, and shared memory starts undefined.
+# Slang warns that subgroups need more than the profile, and that shared memory starts undefined.
 QUIET = "-Wno-41012 -Wno-41017"
 ENABLE_SUBGROUPS = b"enable subgroups;\n"
 SPECIALIZATION_WORDS = 2  # As in ts_dispatch.
@@ -54,15 +54,12 @@ def _last_change(source: Path) -> float:
 
 def _compile(directory: Path, language: str, variant: Variant) -> Path:
     path = directory / f"{variant.name}.{language}"
-    sources = [KERNELS / f"{variant.source}.slang", *KERNELS.parent.glob("*.py")]
+    sources = [KERNELS / f"{variant.source}.slang", *KERNELS.glob("*.py")]
     if path.exists() and path.stat().st_mtime > max(map(_last_change, sources)):
         return path
     slang, session = _compiler()
     macros = variant.macros() | {"WGSL": int(language == "wgsl")}
-    words = [
-        str(KERNELS / f"{variant.source}.slang"),
-        *(f"-D{name}={value}" for name, value in macros.items()),
-    ]
+    words = [str(sources[0]), f"-I{KERNELS}", *(f"-D{name}={value}" for name, value in macros.items())]
     words += [*f"-entry run {TARGETS[language]} {QUIET} -line-directive-mode none -o".split(), str(path)]
     arguments = (ctypes.c_char_p * len(words))(*map(os.fsencode, words))
     request = ctypes.c_void_p(slang.spCreateCompileRequest(session))
@@ -88,14 +85,14 @@ def _compile(directory: Path, language: str, variant: Variant) -> Path:
 def _table(compiled: list[tuple[Variant, Path]]) -> str:
     # A compiler cache does not see the embedded files, so their digest stands in the source.
     digest = hashlib.sha256(b"".join(path.read_bytes() for _, path in compiled)).hexdigest()
-    lines = ['#include "backend/shader/kernel.h"', f'static_assert(sizeof "{digest}" > 0);']
+    lines = ['#include "backend/shader/runtime/kernel.h"', f'static_assert(sizeof "{digest}" > 0);']
     lines += [f'TS_EMBED({variant.name}, "{path}")' for variant, path in compiled]
     lines += ["namespace ts::shader {", "static const Kernel kKernels[] = {"]
     for variant, path in compiled:
         family = "".join(word.title() for word in variant.family.split("_"))
         shape = f"{variant.words}, {variant.threads}, {variant.items}, {variant.shared_bytes}"
-        flags = f"{int(variant.subgroups)}, {int(variant.float64)}, {int(variant.is_basic)}"
-        code = f"{flags}, {path.stat().st_size}, {variant.name}"
+        flags = (variant.subgroups, variant.float64, variant.buckets, variant.is_basic)
+        code = f"{', '.join(str(flag).lower() for flag in flags)}, {path.stat().st_size}, {variant.name}"
         lines.append(f'{{"{variant.name}", Family::k{family}, {shape}, {code}}},')
     return "\n".join([*lines, "};", "std::span<const Kernel> all_kernels() { return kKernels; }", "}", ""])
 

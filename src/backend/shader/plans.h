@@ -1,19 +1,22 @@
-// The plan of each primitive.
+// The planning function of each primitive, which adds its dispatches to a Planner.
 #pragma once
 
-#include "backend/shader/planner.h"
+#include "backend/shader/runtime/planner.h"
 
 namespace ts::shader {
 
-enum class Mode { kSize, kPlan };
+enum class Mode { kSize, kPlan };  // kSize only lays out the workspace, and adds no dispatch.
 
-// Each returns the size of its workspace.
-size_t plan(Planner& planner, const SortPairs& job, const void* workspace, Mode mode);
-size_t plan(Planner& planner, const SortSegments& job, const void* workspace, Mode mode);
-size_t plan(Planner& planner, const Scan& job, const void* workspace, Mode mode);
+struct Planned {
+  const char* method;
+  size_t workspace_bytes;
+};
 
-size_t plan(Planner& planner, const Select& job, const void* workspace, Mode mode);
-size_t plan(Planner& planner, const Sample& job, const void* workspace, Mode mode);
+Planned plan(Planner& planner, const SortPairs& job, const void* workspace, Mode mode);
+Planned plan(Planner& planner, const SortSegments& job, const void* workspace, Mode mode);
+Planned plan(Planner& planner, const Scan& job, const void* workspace, Mode mode);
+Planned plan(Planner& planner, const Select& job, const void* workspace, Mode mode);
+Planned plan(Planner& planner, const Sample& job, const void* workspace, Mode mode);
 
 Selection selection(const Planner& planner, const Select& job);
 void plan_select_all(Planner& planner, const Select& job);

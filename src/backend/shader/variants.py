@@ -1,17 +1,18 @@
-"""The forms in which the kernels are compiled. The planner chooses among those that a device can run."""
+"""Each kernel's launch shapes and options. The planner chooses among those that a device can run."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 # Merges of more stages than this are quicker through shared memory than by shuffles.
 SHUFFLE_STAGES = 3
-DIGITS = 256  # As in kernels/constants.h.
+DIGITS = 256  # As in common/constants.h.
 
 
 @dataclass(frozen=True)
 class Variant:
-    family: str  # As in kernel.h.
+    family: str  # As in runtime/kernel.h.
     source: str
     threads: int
     items: int
@@ -28,23 +29,20 @@ class Variant:
 
     @property
     def name(self) -> str:
-        traits = "".join(
-            f"_{trait}"
-            for trait in ("tight", "keeps_keys", "buckets", "subgroups", "float64")
-            if getattr(self, trait)
-        )
+        options = ("tight", "keeps_keys", "buckets", "subgroups", "float64")
+        traits = "".join(f"_{option}" for option in options if getattr(self, option))
         return f"{self.family}_{32 * self.words}_{self.threads}x{self.items}{traits}"
 
     @property
     def is_basic(self) -> bool:
-        """Whether it is among the few that are enough for every job."""
-        if self.source == "sort_tile":
+        """Whether it is in the small set that the limit `generic` keeps to, which can do every job."""
+        if self.source == "sort/sort_tile":
             return self.tight or (self.threads, self.items) == (128, 8)
         return self.threads <= 128
 
     @property
     def shared_words(self) -> int:
-        """As place_of() in slots.slang needs."""
+        """As place_of() in tile/slots.slang needs."""
         slots = self.threads * (self.slots or self.items) * self.shared
         if self.tight or not self.shared:
             return slots
@@ -79,8 +77,8 @@ class Variant:
 
 
 def _sorts(words: int, subgroups: bool) -> Iterator[Variant]:
-    """The first that holds a row takes it, unless the job is small and another gives a thread fewer items."""
-    rows = partial(Variant, "sort_rows", "sort_tile", words=words, subgroups=subgroups)
+    """In order of preference: a large job takes the first whose tile holds a row."""
+    rows = partial(Variant, "sort_rows", "sort/sort_tile", words=words, subgroups=subgroups)
     one_word = words == 1
     for items in [16] * one_word + [8]:
         yield rows(32, items, keeps_keys=True)
@@ -89,9 +87,9 @@ def _sorts(words: int, subgroups: bool) -> Iterator[Variant]:
     for threads, items in [(128, 8), (128, 16)] + [(256, 16), (512, 8)] * one_word:
         piece = rows(threads, items, keeps_keys=True, buckets=True)
         yield piece
-        yield replace(piece, family="sort_merged", flag="MERGED")
+        yield replace(piece, family="multiway_merge", flag="MERGED")
         if threads == 128:
-            yield replace(piece, family="sort_listed", flag="LISTED", buckets=False)
+            yield replace(piece, family="sort_segments", flag="LISTED", buckets=False)
     if not one_word:
         yield rows(256, 16, buckets=True)
     yield rows(256, 16, tight=True)
@@ -100,42 +98,38 @@ def _sorts(words: int, subgroups: bool) -> Iterator[Variant]:
         yield rows(256, 32, tight=True)
 
 
-def _digit_passes() -> Iterator[Variant]:
+def _radix_passes() -> Iterator[Variant]:
     """Of each family, the first is for large jobs and the last for small ones."""
-    yield Variant("count_digits", "count_digits", 128, 8, shared=False, bins=2)
+    yield Variant("radix_histogram", "sort/radix_sort/histogram", 128, 8, shared=False, bins=2)
     for items in (32, 2):
-        yield Variant("fill_digits", "fill_digits", 128, items, slots=2)
-    for subgroups in (False, True):
-        for threads in (256, 128):
-            # Its slots are for a word from each thread, and two for each digit.
-            slots = 1 + 2 * DIGITS // threads
-            yield Variant("scatter_digits", "scatter_digits", threads, 16, 1, subgroups, bins=16, slots=slots)
+        yield Variant("counting_fill", "sort/radix_sort/fill", 128, items, slots=2)
+    for subgroups, threads in product((False, True), (256, 128)):
+        slots = 1 + 2 * DIGITS // threads  # A word for each thread, and two for each digit.
+        yield Variant(
+            "radix_scatter", "sort/radix_sort/scatter", threads, 16, 1, subgroups, bins=16, slots=slots
+        )
 
 
 def variants(language: str) -> Iterator[Variant]:
-    yield Variant("zero", "zero", 128, 8, shared=False)
-    yield Variant("gather", "gather", 128, 4, words=2, shared=False)
-    yield Variant("list_segments", "list_segments", 128, 1, words=2, shared=False)
-    yield Variant("select_teams", "select_teams", 128, 8, slots=16)
-    yield from _digit_passes()
+    yield Variant("zero", "elementwise/zero", 128, 8, shared=False)
+    yield Variant("gather", "elementwise/gather", 128, 4, words=2, shared=False)
+    yield Variant("list_segments", "sort/list_segments", 128, 1, words=2, shared=False)
+    yield Variant("bitonic_top_k", "select/bitonic_top_k", 128, 8, slots=16)
+    yield from _radix_passes()
     for words in (1, 2):
-        yield Variant("elementwise", "elementwise", 128, 4, words, shared=False)
-        yield Variant("search", "search", 128, 4, words, shared=False)
-        yield Variant("find_minima", "find_minima", 128, 16, words)
+        yield Variant("elementwise", "elementwise/elementwise", 128, 4, words, shared=False)
+        yield Variant("binary_search", "search/binary_search", 128, 4, words, shared=False)
+        yield Variant("build_min_tree", "select/build_min_tree", 128, 16, words)
         for subgroups in (False, True):
-            yield Variant("find_runs", "find_runs", 128, 8, words, subgroups)
+            yield Variant("run_length_encode", "search/run_length_encode", 128, 8, words, subgroups)
             for threads in (128, 512):
-                yield Variant("select_rows", "select_rows", threads, 16, words, subgroups, bins=2)
-                yield Variant("sample_rows", "sample_rows", threads, 4, words, subgroups, bins=8, slots=2)
+                yield Variant("radix_select", "select/radix_select", threads, 16, words, subgroups, bins=2)
+                yield Variant("sample", "sampling/sample", threads, 4, words, subgroups, bins=8, slots=2)
             yield from _sorts(words, subgroups)
             for threads in (32, 64, 128):
-                yield Variant("cut_runs", "cut_runs", threads, 1, words, subgroups)
-            for family, flag in (
-                ("scan_integers", ""),
-                ("scan_floats", "FLOAT_SUM"),
-                ("scan_least", "LEAST"),
-            ):
-                yield Variant(family, "scan_tile", 128, 16 // words, words, subgroups, flag)
-    # These come last, because no plan for another program holds them.
+                yield Variant("merge_partition", "sort/merge_sort/partition", threads, 1, words, subgroups)
+            for rule, flag in (("integers", ""), ("floats", "FLOAT_SUM"), ("least", "LEAST")):
+                yield Variant(f"scan_{rule}", "scan/scan", 128, 16 // words, words, subgroups, flag)
+    # Last, because ts_kernel's list ends before it: only our own devices run it.
     if language != "metal":
-        yield Variant("scan_floats", "scan_tile", 128, 8, 2, subgroups=True, flag="FLOAT_SUM", float64=True)
+        yield Variant("scan_floats", "scan/scan", 128, 8, 2, subgroups=True, flag="FLOAT_SUM", float64=True)

@@ -1,5 +1,5 @@
 // A Metal driver whose devices run the generated MSL on the host. They differ in the size of a SIMD group.
-#include "backend/shader/driver.h"
+#include "backend/shader/runtime/driver.h"
 
 #include <cstring>
 #include <map>
@@ -25,7 +25,7 @@ namespace {
 // Shared memory and the fibers' stacks are static.
 std::mutex one_at_a_time;
 
-class EmulatedDevice final : public Device, public Recorder {
+class EmulatedDevice final : public DriverDevice, public Recorder {
  public:
   explicit EmulatedDevice(u32 lanes) : lanes_(lanes) {}
 

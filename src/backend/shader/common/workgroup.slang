@@ -1,0 +1,175 @@
+// Reductions and scans over a workgroup. Without subgroups, each thread is a subgroup of its own.
+#pragma once
+
+#include "common/number.slang"
+
+#if SUBGROUPS
+// log2 of the subgroup size. WGSL's uniformity analysis rejects the built-in once Slang has copied it to a variable.
+uint lane_bits() { return WGSL != 0 ? constants.shape >> kLaneBitsShift & 15 : firstbithigh(WaveGetLaneCount()); }
+uint from_lane(uint value, uint lane) { return shuffle(value, lane & low_bits(lane_bits())); }
+#else
+uint lane_bits() { return 0; }
+uint from_lane(uint value, uint lane) { return value; }
+#endif
+
+// Gives every thread the maximum, or the sum, of each value.
+void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]) {
+  static const uint kFanIn = 8;
+  uint parts = kThreads >> lane_bits();
+#if SUBGROUPS
+  EACH(i, kCount) values[i] = kSums ? WaveActiveSum(values[i]) : WaveActiveMax(values[i]);
+  if (parts == 1) return;
+#endif
+  barrier();
+  if ((thread & low_bits(lane_bits())) == 0) {
+    EACH(i, kCount) shared_words[i * kThreads + (thread >> lane_bits())] = values[i];
+  }
+#if SUBGROUPS
+  if (parts <= 1u << lane_bits()) {
+    barrier();
+    const uint lane = thread & low_bits(lane_bits());
+    EACH(i, kCount) {
+      const uint part = shared_words[i * kThreads + (lane & (parts - 1))];
+      values[i] = kSums ? WaveActiveSum(part * uint(lane < parts)) : WaveActiveMax(part);
+    }
+    return;
+  }
+#endif
+  // A tree in shared memory. Every thread computes the last level, which saves a broadcast.
+  while (true) {
+    barrier();
+    const uint left = max(parts / kFanIn, 1);
+    if (left == 1 || thread < left) {
+      EACH(i, kCount) values[i] = 0;
+      for (uint part = thread & (left - 1); part < parts; part += left) {
+        EACH(i, kCount) {
+          const uint other = shared_words[i * kThreads + part];
+          values[i] = kSums ? values[i] + other : max(values[i], other);
+        }
+      }
+    }
+    if (left == 1) break;
+    if (thread < left) {
+      EACH(i, kCount) shared_words[i * kThreads + thread] = values[i];
+    }
+    parts = left;
+  }
+}
+
+uint group_max(uint value) {
+  uint values[1] = {value};
+  group_reduce<false, 1>(values);
+  return uniform(values[0]);
+}
+
+uint group_sum(uint value) {
+  uint values[1] = {value};
+  group_reduce<true, 1>(values);
+  return uniform(values[0]);
+}
+
+Number group_greatest(Number own) {
+  const uint top = group_max(own.word[kTop]);
+  if (kWords == 1) return widened(top);
+  return number(top, group_max(select(own.word[kTop] == top, own.word[0], 0)));
+}
+
+Number group_least(Number own) { return group_greatest(own ^ all_ones()) ^ all_ones(); }
+
+// group_any() is a workgroup-wide vote. It acts as a barrier, and preserves the tile's slots.
+#if TIGHT
+void prepare_votes() {}
+
+bool group_any(bool vote) {
+  barrier();
+  const uint borrowed = shared_words[0];
+  barrier();
+  if (thread == 0) shared_words[0] = 0;
+  barrier();
+  if (vote) shared_words[0] = 1;
+  barrier();
+  const bool any_vote = uniform(shared_words[0] != 0);
+  barrier();
+  if (thread == 0) shared_words[0] = borrowed;
+  barrier();
+  return any_vote;
+}
+#else
+static uint ballots;
+
+// A barrier must follow.
+void prepare_votes() {
+  ballots = 0;
+  if (thread < 2) shared_words[kFlagWords + thread] = 0;
+}
+
+// A thread votes by storing the ballot's number, so no word needs clearing. Two words alternate to save a barrier.
+bool group_any(bool vote) {
+  const uint word = kFlagWords + ++ballots % 2;
+  if (vote) shared_words[word] = ballots;
+  barrier();
+  return uniform(shared_words[word] == ballots);
+}
+#endif
+
+interface IScanned {
+  static This identity();
+  static This combine(This earlier, This later);
+  This in_lane(uint lane);
+  void share(uint part);
+  static This shared(uint part);
+};
+
+T scan_lanes<T : IScanned>(T own, uint lane, uint steps) {
+  for (uint step = 0; step < steps; ++step) {
+    const T other = own.in_lane(thread - (1u << step));
+    if (lane >= 1u << step) own = T.combine(other, own);
+  }
+  return own;
+}
+
+// An exclusive scan (Hillis and Steele, 1986) within each team of 2^team_bits neighbouring threads.
+T before_in_team<T : IScanned>(T own, uint team_bits) {
+  const uint rank = thread & low_bits(team_bits);
+  const uint lane = rank & low_bits(lane_bits());
+  T before = T.identity();
+#if SUBGROUPS
+  own = scan_lanes(own, lane, min(team_bits, lane_bits()));
+  const T previous = own.in_lane(thread - 1);
+  if (lane > 0) before = previous;
+#endif
+  if (team_bits <= lane_bits()) return before;
+
+  const bool leads = lane == low_bits(lane_bits());
+  const uint part = thread >> lane_bits();
+  const uint earlier_parts = rank >> lane_bits();
+#if SUBGROUPS
+  if (team_bits == THREAD_BITS && team_bits <= 2 * lane_bits()) {
+    barrier();
+    if (leads) own.share(part);
+    barrier();
+    const T parts = scan_lanes(T.shared(lane), lane, team_bits - lane_bits()).in_lane(part - 1);
+    return part > 0 ? T.combine(parts, before) : before;
+  }
+#endif
+  for (uint distance = 1;; distance *= 2) {
+    barrier();
+    if (leads) own.share(part);
+    barrier();
+    if (distance == 1u << (team_bits - lane_bits())) break;
+    if (leads && earlier_parts >= distance) own = T.combine(T.shared(part - distance), own);
+  }
+  if (earlier_parts > 0) before = T.combine(T.shared(part - 1), before);
+  return before;
+}
+
+struct Count : IScanned {
+  uint value;
+  static Count identity() { return Count(0); }
+  static Count combine(Count earlier, Count later) { return Count(earlier.value + later.value); }
+  Count in_lane(uint lane) { return Count(from_lane(value, lane)); }
+  void share(uint part) { shared_words[part] = value; }
+  static Count shared(uint part) { return Count(shared_words[part]); }
+};
+
+uint sum_before(uint value) { return before_in_team(Count(value), THREAD_BITS).value; }

@@ -1,0 +1,67 @@
+// The compiled kernels. compile.py writes their table, in the order of variants.py.
+#pragma once
+
+#include <span>
+
+#include "core/base.h"
+
+namespace ts::shader {
+
+enum class Family {
+  kZero,
+  kGather,
+  kElementwise,
+  kBinarySearch,
+  kBuildMinTree,
+  kBitonicTopK,
+  kRadixHistogram,
+  kCountingFill,
+  kListSegments,  // The families after this one also have variants that use subgroups.
+  kSortRows,
+  kMultiwayMerge,
+  kSortSegments,
+  kMergePartition,
+  kRadixScatter,
+  kScanIntegers,
+  kScanFloats,
+  kScanLeast,
+  kRadixSelect,
+  kSample,
+  kRunLengthEncode
+};
+
+struct Kernel {
+  const char* name;
+  Family family;
+  int words;
+  u32 threads;
+  u32 items;
+  u32 shared_bytes;
+  bool uses_subgroups;
+  bool uses_float64;
+  bool has_buckets;  // It bucket-sorts a row that has the tile to itself.
+  bool is_basic;     // In the small set that the limit `generic` keeps to.
+  size_t code_bytes;
+  const char* code;
+
+  [[nodiscard]] i64 slots() const { return i64{threads} * items; }
+};
+
+std::span<const Kernel> all_kernels();
+
+}  // namespace ts::shader
+
+#ifdef __APPLE__
+#define TS_READ_ONLY_SECTION "__TEXT,__const"
+#else
+#define TS_READ_ONLY_SECTION ".rodata"
+#endif
+
+// Declares `name` as the bytes of a file, and a zero.
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declarator
+#define TS_EMBED(name, path)                                                                  \
+  asm(".pushsection " TS_READ_ONLY_SECTION "\n.balign 4\nts_code_" #name ":\n.incbin \"" path \
+      "\"\n"                                                                                  \
+      ".byte 0\n.popsection");                                                                \
+  extern "C" __attribute__((visibility("hidden"))) const char name[] asm("ts_code_" #name);
+// NOLINTEND(bugprone-macro-parentheses)

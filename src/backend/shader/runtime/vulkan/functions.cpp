@@ -1,0 +1,55 @@
+#include "backend/shader/runtime/vulkan/functions.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "backend/shader/runtime/library.h"
+
+namespace ts::shader::vulkan {
+
+InstanceFunctions::InstanceFunctions(PFN_vkGetInstanceProcAddr loader, VkInstance instance){
+#define TS_LOAD(name)                                             \
+  (name) = reinterpret_cast<PFN_##name>(loader(instance, #name)); \
+  if ((name) == nullptr)                                          \
+    fail(TS_ERROR_BACKEND, "the Vulkan instance has no " #name "; version 1.1 is needed");
+    TS_INSTANCE_FUNCTIONS(TS_LOAD)
+#undef TS_LOAD
+}
+
+DeviceFunctions::DeviceFunctions(const InstanceFunctions& instance, VkDevice device){
+#define TS_LOAD(name) (name) = reinterpret_cast<PFN_##name>(instance.vkGetDeviceProcAddr(device, #name));
+    TS_DEVICE_FUNCTIONS(TS_LOAD)
+#undef TS_LOAD
+}
+
+PFN_vkGetInstanceProcAddr system_loader() {
+  void* library = open_library({"libvulkan.so.1", "libvulkan.1.dylib"}, "Vulkan's loader",
+                               "install it and a driver (libvulkan1 on Debian and Ubuntu)");
+  void* entry = dlsym(library, "vkGetInstanceProcAddr");
+  if (entry == nullptr) fail(TS_ERROR_BACKEND, "Vulkan's loader has no vkGetInstanceProcAddr");
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+}
+
+void check(VkResult result, const char* call) {
+  switch (result) {
+    case VK_SUCCESS: return;
+    case VK_ERROR_OUT_OF_HOST_MEMORY: fail(TS_ERROR_MEMORY, "out of memory on the host, in ", call);
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+    case VK_ERROR_TOO_MANY_OBJECTS: fail(TS_ERROR_MEMORY, "out of memory on the Vulkan device, in ", call);
+    case VK_ERROR_DEVICE_LOST: fail(TS_ERROR_BACKEND, "the Vulkan device is lost, in ", call);
+    case VK_ERROR_INCOMPATIBLE_DRIVER: fail(TS_ERROR_BACKEND, "Vulkan found no driver for version 1.1");
+    default: fail(TS_ERROR_BACKEND, "Vulkan failed with VkResult ", static_cast<int>(result), ", in ", call);
+  }
+}
+
+bool has_extension(const InstanceFunctions& vk, VkPhysicalDevice physical, const char* name) {
+  std::uint32_t count = 0;
+  check(vk.vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, nullptr), "listing extensions");
+  std::vector<VkExtensionProperties> extensions(count);
+  check(vk.vkEnumerateDeviceExtensionProperties(physical, nullptr, &count, extensions.data()),
+        "listing extensions");
+  return std::ranges::any_of(
+      extensions, [&](const auto& found) { return std::string_view(found.extensionName) == name; });
+}
+
+}  // namespace ts::shader::vulkan

@@ -1,0 +1,148 @@
+#include "backend/shader/runtime/webgpu/recorder.h"
+
+#include <cstring>
+
+#include "core/error.h"
+
+namespace ts::shader {
+namespace webgpu {
+namespace {
+
+// No device asks more of a binding's offset.
+constexpr u64 kSpacing = 256;
+constexpr u64 kConstantBytes = sizeof(ts_dispatch::constants);
+
+ts_limits limits_of(const Functions& gpu, WGPUDevice device) {
+  WGPULimits limits = {};
+  if (gpu.wgpuDeviceGetLimits(device, &limits) != WGPUStatus_Success)
+    fail(TS_ERROR_BACKEND, "the WebGPU device reports no limits");
+  if (limits.maxStorageBuffersPerShaderStage < TS_BINDINGS) {
+    fail(TS_ERROR_BACKEND, "maxStorageBuffersPerShaderStage is ", limits.maxStorageBuffersPerShaderStage,
+         "; it must be at least ", int{TS_BINDINGS});
+  }
+  return {sizeof(ts_limits),
+          limits.maxStorageBufferBindingSize,
+          limits.minStorageBufferOffsetAlignment,
+          limits.maxComputeWorkgroupStorageSize,
+          lesser(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+          limits.maxComputeWorkgroupsPerDimension,
+          0,
+          0};
+}
+
+}  // namespace
+
+PassRecorder::PassRecorder(const Functions& functions, WGPUDevice device, std::function<void()> check)
+    : gpu_(functions),
+      device_(device),
+      check_(std::move(check)),
+      limits_(limits_of(functions, device)),
+      group_layout_(make_group_layout()),
+      unused_(make_buffer(WGPUBufferUsage_Storage, TS_BINDINGS * kSpacing)) {}
+
+Owned<WGPUBuffer> PassRecorder::make_buffer(WGPUBufferUsage usage, u64 bytes, bool is_mapped) const {
+  const WGPUBufferDescriptor descriptor = {.usage = usage, .size = bytes, .mappedAtCreation = is_mapped};
+  Owned<WGPUBuffer> buffer = own(gpu_.wgpuDeviceCreateBuffer(device_, &descriptor), gpu_.wgpuBufferRelease);
+  check_();
+  if (!buffer) fail(TS_ERROR_MEMORY, "out of memory on the WebGPU device, for ", bytes, " bytes");
+  return buffer;
+}
+
+Owned<WGPUBindGroupLayout> PassRecorder::make_group_layout() const {
+  WGPUBindGroupLayoutEntry entries[TS_BINDINGS + 1] = {};
+  for (u32 i = 0; i <= TS_BINDINGS; ++i) {
+    entries[i].binding = i;
+    entries[i].visibility = WGPUShaderStage_Compute;
+    entries[i].buffer.type = i < TS_BINDINGS ? WGPUBufferBindingType_Storage : WGPUBufferBindingType_Uniform;
+  }
+  const WGPUBindGroupLayoutDescriptor descriptor = {.entryCount = std::size(entries), .entries = entries};
+  return own(gpu_.wgpuDeviceCreateBindGroupLayout(device_, &descriptor), gpu_.wgpuBindGroupLayoutRelease);
+}
+
+WGPUComputePipeline PassRecorder::pipeline_for(const ts_dispatch& dispatch) {
+  if (const auto known = pipelines_.find(pipeline_key(dispatch)); known != pipelines_.end())
+    return known->second.get();
+  std::string_view code(static_cast<const char*>(dispatch.code), dispatch.code_bytes);
+  // wgpu-native has subgroups as a feature of its own, and refuses the directive.
+  constexpr std::string_view kDirective = "enable subgroups;";
+  if (code.starts_with(kDirective)) code.remove_prefix(kDirective.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size goes with it
+  WGPUShaderSourceWGSL source = {{nullptr, WGPUSType_ShaderSourceWGSL}, {code.data(), code.size()}};
+  const WGPUShaderModuleDescriptor shader = {&source.chain, {dispatch.kernel, WGPU_STRLEN}};
+  // The kernels stay within their bindings for any data, so our own device does without the checks.
+  const auto module =
+      own(gpu_.wgpuDeviceCreateShaderModuleTrusted != nullptr
+              ? gpu_.wgpuDeviceCreateShaderModuleTrusted(device_, &shader, WGPUShaderRuntimeChecks_None)
+              : gpu_.wgpuDeviceCreateShaderModule(device_, &shader),
+          gpu_.wgpuShaderModuleRelease);
+  WGPUBindGroupLayout group_layout = group_layout_.get();
+  const WGPUPipelineLayoutDescriptor groups = {.bindGroupLayoutCount = 1, .bindGroupLayouts = &group_layout};
+  const auto layout =
+      own(gpu_.wgpuDeviceCreatePipelineLayout(device_, &groups), gpu_.wgpuPipelineLayoutRelease);
+  const WGPUConstantEntry words[] = {{nullptr, {"0", 1}, static_cast<double>(dispatch.specialization[0])},
+                                     {nullptr, {"1", 1}, static_cast<double>(dispatch.specialization[1])}};
+  const WGPUComputePipelineDescriptor descriptor = {
+      .label = shader.label,
+      .layout = layout.get(),
+      .compute = {nullptr, module.get(), {"run", WGPU_STRLEN}, std::size(words), words}};
+  auto pipeline =
+      own(gpu_.wgpuDeviceCreateComputePipeline(device_, &descriptor), gpu_.wgpuComputePipelineRelease);
+  check_();
+  return pipelines_.emplace(pipeline_key(dispatch), std::move(pipeline)).first->second.get();
+}
+
+Owned<WGPUBindGroup> PassRecorder::make_group(const ts_dispatch& dispatch, WGPUBuffer constants,
+                                              u64 offset) const {
+  WGPUBindGroupEntry entries[TS_BINDINGS + 1] = {};
+  for (u32 i = 0; i < TS_BINDINGS; ++i) {
+    const ts_binding& given = dispatch.bindings[i];
+    const ts_binding binding = given.buffer != nullptr ? given : ts_binding{unused_.get(), i * kSpacing, 4};
+    entries[i] = {nullptr, i, static_cast<WGPUBuffer>(binding.buffer), binding.offset, binding.bytes};
+  }
+  entries[TS_BINDINGS] = {nullptr, TS_BINDINGS, constants, offset, kConstantBytes};
+  const WGPUBindGroupDescriptor descriptor = {
+      .layout = group_layout_.get(), .entryCount = std::size(entries), .entries = entries};
+  return own(gpu_.wgpuDeviceCreateBindGroup(device_, &descriptor), gpu_.wgpuBindGroupRelease);
+}
+
+void PassRecorder::record(const ts_plan& plan, WGPUCommandEncoder encoder,
+                          const WGPUPassTimestampWrites* timestamps) {
+  const std::vector<ts_dispatch>& dispatches = plan.dispatches;
+  if (dispatches.empty()) return;
+  const u64 bytes = dispatches.size() * kSpacing;
+  const Owned<WGPUBuffer> constants = make_buffer(WGPUBufferUsage_Uniform, bytes, true);
+  auto* mapped = static_cast<char*>(gpu_.wgpuBufferGetMappedRange(constants.get(), 0, bytes));
+  if (mapped == nullptr) fail(TS_ERROR_BACKEND, "the WebGPU device maps no buffer; it may be lost");
+  std::vector<Owned<WGPUBindGroup>> groups;
+  groups.reserve(dispatches.size());
+  for (size_t i = 0; i < dispatches.size(); ++i) {
+    pipeline_for(dispatches[i]);
+    std::memcpy(mapped + i * kSpacing, dispatches[i].constants, kConstantBytes);
+    groups.push_back(make_group(dispatches[i], constants.get(), i * kSpacing));
+  }
+  gpu_.wgpuBufferUnmap(constants.get());
+  check_();
+
+  const WGPUComputePassDescriptor descriptor = {.timestampWrites = timestamps};
+  const auto pass =
+      own(gpu_.wgpuCommandEncoderBeginComputePass(encoder, &descriptor), gpu_.wgpuComputePassEncoderRelease);
+  for (size_t i = 0; i < dispatches.size(); ++i) {
+    gpu_.wgpuComputePassEncoderSetPipeline(pass.get(), pipeline_for(dispatches[i]));
+    gpu_.wgpuComputePassEncoderSetBindGroup(pass.get(), 0, groups[i].get(), 0, nullptr);
+    gpu_.wgpuComputePassEncoderDispatchWorkgroups(pass.get(), dispatches[i].workgroups, 1, 1);
+  }
+  gpu_.wgpuComputePassEncoderEnd(pass.get());
+}
+
+}  // namespace webgpu
+
+const Api kApi = {"webgpu", TS_DEVICE_WEBGPU, true};
+
+// The device's errors go where its owner has sent them.
+std::unique_ptr<Recorder> attach_device(const ts_attachment& attachment) {
+  return std::make_unique<webgpu::PassRecorder>(
+      webgpu::Functions::for_recording(reinterpret_cast<WGPUProcGetProcAddress>(attachment.loader)),
+      static_cast<WGPUDevice>(attachment.device), [] {});
+}
+
+}  // namespace ts::shader

@@ -1,0 +1,41 @@
+// Records plans into a command encoder, each as one compute pass. Pipelines are made on first use. WebGPU has
+// no push constants, so each plan also makes a small uniform buffer, and a bind group for each dispatch.
+#pragma once
+
+#include <map>
+
+#include "backend/shader/runtime/driver.h"
+#include "backend/shader/runtime/webgpu/functions.h"
+
+namespace ts::shader::webgpu {
+
+class PassRecorder final : public Recorder {
+ public:
+  // `check` throws if the device has reported an error since the last time.
+  PassRecorder(const Functions& functions, WGPUDevice device, std::function<void()> check);
+
+  [[nodiscard]] ts_limits limits() const override { return limits_; }
+  void record(const ts_plan& plan, void* commands) override {
+    record(plan, static_cast<WGPUCommandEncoder>(commands), nullptr);
+  }
+  void record(const ts_plan& plan, WGPUCommandEncoder encoder, const WGPUPassTimestampWrites* timestamps);
+
+  void use_subgroups(u32 size) { limits_.subgroup_size = size; }
+  [[nodiscard]] Owned<WGPUBuffer> make_buffer(WGPUBufferUsage usage, u64 bytes, bool is_mapped = false) const;
+
+ private:
+  [[nodiscard]] Owned<WGPUBindGroupLayout> make_group_layout() const;
+  WGPUComputePipeline pipeline_for(const ts_dispatch& dispatch);
+  [[nodiscard]] Owned<WGPUBindGroup> make_group(const ts_dispatch& dispatch, WGPUBuffer constants,
+                                                u64 offset) const;
+
+  Functions gpu_;
+  WGPUDevice device_;
+  std::function<void()> check_;
+  ts_limits limits_;
+  Owned<WGPUBindGroupLayout> group_layout_;
+  Owned<WGPUBuffer> unused_;  // A part of it for each binding that a dispatch leaves alone.
+  std::map<PipelineKey, Owned<WGPUComputePipeline>> pipelines_;
+};
+
+}  // namespace ts::shader::webgpu

@@ -1,0 +1,100 @@
+// Top-k, top-p (Holtzman et al., 2020) and min-p filtering, and inverse-transform sampling, without the usual sort:
+// each threshold is found by a weighted radix select (weighted_select.slang). Probabilities are integer masses, so
+// sums are exact in any order. One workgroup makes all of a row's histograms. Or 2^share_bits workgroups share the
+// row, with a dispatch for each histogram; each then draws the same conclusion from it at the start of the next.
+// Bound by reading the row once for each histogram.
+#include "common/constants.h"
+typedef SampleConstants Constants;
+#define ADDS_TO_TABLE
+
+#include "common/workgroup.slang"
+#include "sampling/shared_row.slang"
+
+void find_extremes(Row row, Columns columns, inout Number best, inout Number worst) {
+  const Codec codec = Codec();
+  ROLLED for (uint first = columns.first + thread * kItems; first < columns.end; first += kThreads * kItems) {
+    Number bits[kItems];
+    load_logits(row, first, columns.end, bits);
+    EACH(item, kItems) {
+      const Number key = codec.encode(bits[item]);
+      best = lesser(best, key);
+      worst = pick(key < first_masked_key(), greater(worst, key), worst);
+    }
+  }
+}
+
+void write_token(Row row, Search search, bool has_tokens) {
+  const uint column = search.threshold.ties_end - 1;
+  U64 token = pick(has_tokens, U64(0, column), U64(~0u, ~0u));
+  if (has_tokens && column < constants.header.length && is_present(kOut)) token.low = load_out(row.at(kOut, column), 0);
+  store_u64<kSecondOut>(row.at(kSecondOut, 0), token);
+}
+
+void write_logits(Row row, Columns columns, Threshold threshold, Filter filter, Scales scales) {
+  ROLLED for (uint column = columns.first + thread; column < columns.end; column += kThreads) {
+    const Number bits = load_number(kSource, row.at(kSource, column));
+    const bool stays = threshold.keeps(Codec().encode(bits), column) && (filter.least_mass == 0 || scales.mass(bits) >= filter.least_mass);
+    store_number(row.at(kOut, column), pick(stays, bits, minus_infinity()));
+  }
+}
+
+[shader("compute")]
+[numthreads(THREADS, 1, 1)]
+void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
+  thread = thread_id.x;
+  const uint share_bits = constants.shape & kRowBitsMask;
+  const uint group = constants.header.first_group + group_id.x;
+  const uint share = group & low_bits(share_bits);
+  const uint pass = constants.pass & kPassNumberMask;
+  const bool finishes = (constants.pass & kFinishes) != 0;
+  const Row row = Row(group >> share_bits);
+  const SharedRow shared = SharedRow(group >> share_bits);
+  const Columns own = Columns(0, constants.header.length).part(share, share_bits);
+  const Filter filter = Filter(row);
+  if (!finishes) shared.clear_bins(pass + 1, share, share_bits);
+
+  Search search;
+  if (pass > 1) {
+    search = shared.search(pass - 1);
+  } else {
+    Number best = pass == 0 ? all_ones() : shared.best(thread & low_bits(share_bits));
+    Number worst = pass == 0 ? widened(0) : shared.worst(thread & low_bits(share_bits));
+    if (pass == 0) find_extremes(row, own, best, worst);
+    search.best = group_least(best);
+    search.worst = group_greatest(worst);
+    if (pass == 0 && !finishes) {
+      if (thread == 0) shared.put_extremes(share, search.best, search.worst);
+      return;
+    }
+    const bool has_tokens = both(filter.is_valid, search.best < first_masked_key());
+    search.threshold = Threshold(pick(has_tokens, first_masked_key(), widened(0)), 0);
+    search.open(filter, select(has_tokens, kTopK, kDone));
+  }
+
+  const Scales scales = search.scales(filter);
+  bool has_bins = pass > 1;
+  while (uniform(search.stage != kDone)) {
+    const Columns columns = search.window.columns;
+    const bool shares = !has_bins && !finishes && uniform(columns.end - columns.first > kThreads * kItems);
+    if (has_bins) {
+      shared.load_bins(pass - 1);
+    } else {
+      search.fill_bins(row, filter, scales, columns.part(shares ? share : 0, shares ? share_bits : 0));
+    }
+    if (shares) {
+      shared.add_bins(pass);
+      break;
+    }
+    search.advance(filter, scales);
+    has_bins = false;
+  }
+
+  const bool leads = both(share == 0, thread == 0);
+  if ((constants.pass & kWritesResults) == 0) {
+    if (leads) shared.put_search(pass, search);
+  } else if (!is_present(kSecondOut)) {
+    write_logits(row, own, search.threshold, filter, scales);
+  } else if (leads) {
+    write_token(row, search, both(filter.is_valid, search.best < first_masked_key()));
+  }
+}

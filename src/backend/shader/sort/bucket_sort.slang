@@ -1,0 +1,85 @@
+// Bucket sort of one row's words: shared-memory atomics scatter them into buckets of equal width, in linear time.
+// Buckets are not sorted one by one. Each thread sorts its ITEMS slots, and neighbours merge-split until all are in
+// order (block odd-even transposition; Baudet and Stevenson, 1978). That ends only on sorted words, so skewed keys
+// cost time alone; an overfull bucket falls back to the sorting network. Bound by shared memory's bank conflicts.
+#pragma once
+
+#include "sort/sorting_network.slang"
+
+static const uint kBuckets = BUCKETS * kThreads;
+// A fuller bucket would take more rounds of merging than the whole network costs.
+static const uint kMaxBucketLoad = 3 * kItems;
+
+groupshared Atomic<uint> bucket_counts[kBuckets];
+
+// A barrier must follow before they are filled.
+void empty_buckets() { EACH(i, BUCKETS) bucket_counts[i * kThreads + thread].store(0); }
+
+// Sets each of `slots` to bucket << 16 | rank in the bucket. No word, padding included, exceeds `largest`.
+void count_buckets(uint words[kItems], uint real, uint largest, inout uint slots[kItems]) {
+  const uint lead = 32 - bit_length(largest | 1);
+  const uint scale = (kBuckets << 16) / ((largest << lead >> 16) + 1);
+  // The addend is not a constant 1: NVIDIA's driver would aggregate that across lanes, several times more slowly.
+  EACH(batch, kItems / 8) {
+    if (real >> (8 * batch) == 0) continue;
+    EACH(i, 8) {
+      const uint item = 8 * batch + i;
+      const uint bucket = (words[item] << lead >> 16) * scale >> 16;
+      slots[item] = bucket * 0x10000 + bucket_counts[bucket].add(real >> item & 1);
+    }
+  }
+}
+
+// Returns false, with the words unchanged, if a bucket is overfull.
+bool place_in_buckets(inout uint words[kItems], uint real, uint slots[kItems]) {
+  barrier();
+  recompute_addresses(16);
+
+  uint counts[BUCKETS];
+  uint sum = 0;
+  uint fullest = 0;
+  EACH(i, BUCKETS) {
+    counts[i] = bucket_counts[thread * BUCKETS + i].load();
+    sum += counts[i];
+    fullest = max(fullest, counts[i]);
+  }
+  if (fullest > kMaxBucketLoad) report_fallback(kNetworkFallback);
+  if (group_any(fullest > kMaxBucketLoad)) return false;
+  uint before = sum_before(sum);
+  EACH(i, BUCKETS) {
+    bucket_counts[thread * BUCKETS + i].store(before);
+    before += counts[i];
+  }
+  barrier();
+
+  EACH(item, kItems) slots[item] = bucket_counts[slots[item] >> 16].load() + (slots[item] & 0xffff);
+  if (real != kAllItems) {
+    EACH(item, kItems) slots[item] = select((real >> item & 1) != 0, slots[item], thread * kItems + item);
+  }
+  EACH(item, kItems) shared_words[place_of(slots[item])] = words[item];
+  barrier();
+  read_items<0>(words);
+  return true;
+}
+
+// Each thread's words must be sorted. A round merges each half of them with the nearer half of a neighbour's.
+void merge_neighbours(inout uint words[kItems]) {
+  static const uint kHalf = kItems / 2;
+  barrier();
+  recompute_addresses(32);
+  while (true) {
+    write_items<0>(words);
+    barrier();
+    if (thread > 0) {
+      const uint first = place_of((thread - 1) * kItems);
+      EACH(item, kHalf) words[item] = max(words[item], shared_words[joined(first, kItems - 1 - item)]);
+    }
+    if (thread + 1 < kThreads) {
+      const uint first = place_of((thread + 1) * kItems);
+      EACH(item, kHalf) words[kItems - 1 - item] = min(words[kItems - 1 - item], shared_words[joined(first, item)]);
+    }
+    bitonic_stages(words, 0, kItemBits - 1);
+    if (!group_any(words[kHalf - 1] > words[kHalf])) return;
+    merge_own_runs<kItemBits - 1>(words);
+  }
+}

@@ -1,0 +1,44 @@
+// What the methods that sort rows share.
+#pragma once
+
+#include "backend/shader/plans.h"
+
+namespace ts::shader {
+
+// Keys and their payload. Either may be absent.
+struct Records {
+  View keys;
+  View payload;
+};
+
+// A sort whose operands are where the kernels will find them. `input` may be `results`.
+struct RowSort {
+  const SortRows& row;
+  FieldCodec<u64> field;
+  Layout layout;
+  Records input;
+  Records results;
+
+  [[nodiscard]] bool is_small() const { return row.rows * row.length <= kFewElements; }
+  [[nodiscard]] View scratch(Arena& arena, int bytes) const {
+    return arena.take_rows(row.rows, row.length, bytes, layout);
+  }
+  // Visits boxes of whole columns [first, end) that fit their bindings.
+  void for_each_box(const Planner& planner, const Records& from, const Records& to, i64 first, i64 end,
+                    const std::function<void(const Box&)>& visit) const;
+  // Sorts each `piece` of those columns on its own, padded to 2^row_bits slots of a tile.
+  void sort_pieces(Planner& planner, const Kernel& kernel, i64 piece, int row_bits, const Records& from,
+                   const Records& to, i64 first, i64 end) const;
+};
+
+// The first kernel whose tile has at least `slots`, or null.
+const Kernel* first_holding(const std::vector<const Kernel*>& kernels, i64 slots);
+
+// 0 if the job cannot be radix sorted. `fills_keys` makes it a counting sort, for one-byte integers only.
+int radix_passes(const Planner& planner, const RowSort& job, bool fills_keys);
+void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Arena& arena, Mode mode);
+
+int merge_passes(const Planner& planner, const RowSort& job);
+void plan_merge_sort(Planner& planner, const RowSort& job, Arena& arena, Mode mode);
+
+}  // namespace ts::shader

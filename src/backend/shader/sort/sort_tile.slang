@@ -1,0 +1,100 @@
+// The kernel that sorts one tile (see workgroup_sort.slang) and then permutes its keys and payload. The tile holds
+// whole short rows, a piece of a long row, short segments (LISTED), or the parts of sorted runs that make one piece
+// of a merge (MERGED). Those parts are loaded in the order of their runs, so a stable sort is a stable merge.
+// Each plane is read whole before it is written, so a tile may be sorted in place. Bound by the sort.
+#include "common/constants.h"
+typedef SortConstants Constants;
+
+#include "sort/merge_sort/runs.slang"
+#include "sort/workgroup_sort.slang"
+
+#if LISTED
+// Workgroups take the size classes from the longest down. Those past the end of the lists get no rows.
+Tile find_tile(uint group) {
+  uint size_class = kSlotBits;
+  for (; size_class >= kFirstClass; --size_class) {
+    const uint rows = kSlots >> size_class;
+    const uint count = table[constants.lists + size_class];
+    if (group < ceil_div(count, rows)) {
+      const uint list = constants.partitions + short_list_start(size_class, constants.header.length, constants.header.rows);
+      return Tile(0, 0, min(rows, count - group * rows), 0, 0, size_class, list + group * rows * kShortSegmentWords);
+    }
+    group -= ceil_div(count, rows);
+  }
+  return Tile(0, 0, 0, 0, 0, kSlotBits, 0);
+}
+#elif MERGED
+Tile find_tile(uint group) {
+  const Piece piece = find_piece(group, 1, true);
+  Tile tile = Tile(piece.batch, piece.row, uint(piece.exists), 0, 0, kSlotBits, group, Runs(piece));
+  if (!piece.exists) return tile;
+  const uint last_entry = partition_entry(group, constants.ways - 1);
+  const uint taken = tile.runs.piece_number > 0 ? table[last_entry - constants.ways] : 0;
+  tile.first_column = tile.runs.start + taken;
+  tile.length = table[last_entry] - taken;
+  return tile;
+}
+#else
+Tile find_tile(uint group) {
+  const uint row_bits = given_row_bits();
+  const Piece piece = find_piece(group, kSlots >> row_bits, false);
+  Tile tile = tile_of(piece, row_bits);
+  if (!piece.exists) tile.rows = 0;
+  return tile;
+}
+#endif
+
+// Permutes one plane of an operand into sorted order. This overwrites the slots unless the tile KEEPS_KEYS.
+void move_plane<let kOperand : uint>(Tile tile, uint plane, uint words[kItems], bool widens) {
+  load_planes<1>(tile, kOperand - kOut, plane);
+#if KEEPS_KEYS
+  store_plane<kOperand>(tile, plane, Lookup(kInSourceSlot, key_region(0)), widens);
+#else
+  uint parts[kItems];
+  read_source_slots(words, tile.row_bits, parts);
+  publish_own(parts);
+  store_plane<kOperand>(tile, plane, Lookup(kInSlot, 0), widens);
+#endif
+}
+
+void store_keys(Tile tile, uint words[kItems]) {
+  for (uint plane = 0; plane < kWords; ++plane) {
+#if KEEPS_KEYS
+    store_plane<kOut>(tile, plane, Lookup(kInSourceSlot, key_region(plane)), false);
+#else
+    move_plane<kOut>(tile, plane, words, false);
+#endif
+  }
+}
+
+void store_payload(Tile tile, uint words[kItems]) {
+  const uint planes = min(planes_of(kSecondSource), planes_of(kSecondOut));
+  const bool widens = planes < planes_of(kSecondOut);
+  if (KEEPS_KEYS == 0 && !is_present(kSecondSource)) publish_own(words);
+  for (uint plane = 0; plane < planes; ++plane) {
+    if (is_present(kSecondSource)) {
+      move_plane<kSecondOut>(tile, plane, words, widens);
+    } else if (MERGED == 0 && LISTED == 0) {
+      const uint first = constants.position_low + tile.first_column;
+      const uint high = constants.position_high + uint(first < tile.first_column);
+      store_plane<kSecondOut>(tile, plane, Lookup(plane == 0 ? kColumn : kCarry, first, high), widens);
+    }
+  }
+}
+
+[shader("compute")]
+[numthreads(THREADS, 1, 1)]
+void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
+  thread = thread_id.x;
+  const Tile tile = find_tile(constants.header.first_group + group_id.x);
+  if (LISTED != 0 || is_in_segments()) {
+    if (uniform(tile.rows == 0)) return;
+  }
+  order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits());
+  recompute_addresses(4);
+  uint words[kItems];
+  read_items<0>(words);
+  if (is_present(kOut)) store_keys(tile, words);
+  recompute_addresses(8);
+  if (is_present(kSecondOut)) store_payload(tile, words);
+}

@@ -1,0 +1,195 @@
+// Forces each method of the Vulkan, WebGPU and Metal back ends, and drives each of their fallbacks.
+#include <bit>
+#include <cstdlib>
+#include <set>
+
+#include "conformance/conformance.h"
+
+namespace test {
+namespace {
+
+using Names = std::set<std::string>;
+
+class ShaderMethods : public Conformance {
+ protected:
+  struct Events {
+    Names methods;  // As "primitive/method".
+    Names kernels;  // Without the width and shape that end their names.
+    Names fallbacks;
+  };
+
+  // Forgets earlier events, and forces `method` unless it is null.
+  void start(const char* method = nullptr) {
+    seen_ = {};
+    context_.method = method;
+    context_.explain_argument = &seen_;
+    context_.explain = [](void* argument, const ts_event* event) {
+      Events& seen = *static_cast<Events*>(argument);
+      const std::string name = event->name;
+      if (event->kind == TS_EVENT_METHOD) seen.methods.insert(event->primitive + ("/" + name));
+      if (event->kind == TS_EVENT_FALLBACK) seen.fallbacks.insert(name);
+      if (event->kind != TS_EVENT_LAUNCH) return;
+      seen.kernels.insert(name.substr(0, name.find_first_of("36") - 1));
+      EXPECT_GT(event->groups * event->group_threads, 0) << name;
+    };
+  }
+
+  // Whether `call` leaves the same bits as on the CPU, which the other tests hold to the references.
+  testing::AssertionResult matches_cpu(std::vector<Array> arrays,
+                                       const std::function<void(const Views&, const ts::Context&)>& call) {
+    std::vector<Array> expected = arrays;
+    Views on_host;
+    for (Array& array : expected) on_host.push_back(array.place(ts::cpu));
+    call(on_host, {});
+    return computes(arrays, expected, false, [&](const Views& views) { call(views, context_); });
+  }
+
+  Array drawn(const KeyType& type, const ts::Shape& shape, const char* data = "usual") {
+    Array x(type.dtype, shape);
+    draw_rows(x, type, -1, distribution(data));
+    return x;
+  }
+
+  testing::AssertionResult scans_right(const Array& x) {
+    return matches_cpu({x, x},
+                       [](const Views& v, const ts::Context& context) { ts::scan(v[0], v[1], {}, context); });
+  }
+
+  Events seen_;
+};
+INSTANTIATE_TEST_SUITE_P(, ShaderMethods, testing::Values("vulkan", "webgpu", "metal"),
+                         [](const auto& backend) { return std::string(backend.param); });
+
+TEST_P(ShaderMethods, EverySortCanBeForced) {
+  const std::tuple<const char*, KeyType, Names> methods[] = {
+      {"workgroup_sorting_network", kF32, {"sort_rows"}},
+      {"workgroup_bucket_sort", kF32, {"sort_rows"}},
+      {"counting_sort", kI8, {"radix_histogram", "scan_integers", "radix_scatter", "counting_fill"}},
+      {"radix_sort", kI8, {"radix_histogram", "scan_integers", "radix_scatter"}},
+      {"radix_sort", kF32, {"radix_histogram", "scan_integers", "radix_scatter"}}};
+  for (const auto& [method, type, kernels] : methods) {
+    for (const std::int64_t length : {2, 37, 700, 1024}) {
+      start(method);
+      ASSERT_TRUE(sorts_right({.type = type, .shape = {5, length}})) << method;
+      EXPECT_EQ(seen_.methods, Names{std::string("sort_rows/") + method}) << length;
+      EXPECT_EQ(seen_.kernels, kernels) << method;
+      ASSERT_TRUE(sorts_right(varied({.type = type, .shape = {3, length}}))) << method;
+    }
+  }
+  for (const std::int64_t length : {2, 700, 5000}) {
+    start("merge_sort");
+    ASSERT_TRUE(sorts_right(varied({.type = kI8, .shape = {2, length}})));
+    EXPECT_EQ(seen_.methods, Names{"sort_rows/merge_sort"});
+    EXPECT_EQ(seen_.kernels.contains("multiway_merge"), length == 5000);
+  }
+}
+
+TEST_P(ShaderMethods, AMethodThatCannotDoTheJobIsPassedOver) {
+  start("counting_sort");
+  ASSERT_TRUE(sorts_right({.type = kF8e5m2, .shape = {3, 50}}));
+  EXPECT_EQ(seen_.methods, Names{"sort_rows/workgroup_sorting_network"});
+  start("workgroup_bucket_sort");
+  ASSERT_TRUE(sorts_right({.type = kI8, .shape = {9000}, .results = Results::kValues}));
+  EXPECT_EQ(seen_.methods, Names{"sort_rows/counting_sort"});
+  EXPECT_FALSE(seen_.kernels.contains("radix_scatter"));
+}
+
+TEST_P(ShaderMethods, EveryTopkCanBeForced) {
+  const std::tuple<const char*, std::int64_t, Names> cases[] = {
+      {"bitonic_top_k", 100, {"bitonic_top_k"}},
+      {"bitonic_top_k", 5000, {"bitonic_top_k"}},
+      {"workgroup_radix_select", 100, {"radix_select"}},
+      {"workgroup_radix_select", 2000, {"radix_select"}},
+      {"min_tree", 5000, {"build_min_tree", "radix_select"}}};
+  for (const auto& [method, length, kernels] : cases) {
+    for (const KeyType& type : {kBf16, kF32}) {
+      start(method);
+      ASSERT_TRUE(matches_cpu(
+          {drawn(type, {3, length}), {type.dtype, {3, 7}}, {ts::i64, {3, 7}}},
+          [](const Views& v, const ts::Context& context) { ts::topk(v[0], 7, v[1], v[2], {}, context); }))
+          << method;
+      EXPECT_EQ(seen_.methods, Names{std::string("select/") + method});
+      EXPECT_EQ(seen_.kernels, kernels);
+    }
+  }
+}
+
+TEST_P(ShaderMethods, EverySamplerCanBeForced) {
+  for (const char* method : {"workgroup_radix_select", "radix_select"}) {
+    for (const std::int64_t length : {600, 20'000}) {
+      const Array logits = drawn(kF32, {2, length});
+      start(method);
+      ASSERT_TRUE(matches_cpu({logits, logits}, [](const Views& v, const ts::Context& context) {
+        ts::filter_logits(v[0], v[1], {.top_k = 300, .top_p = 0.9}, context);
+      })) << method;
+      EXPECT_EQ(seen_.methods, Names{std::string("sample/") + method});
+    }
+  }
+}
+
+TEST_P(ShaderMethods, EveryScanCanBeForced) {
+  const std::pair<const char*, std::int64_t> cases[] = {{"workgroup_scan", 700},
+                                                        {"reduce_then_scan", 3},
+                                                        {"reduce_then_scan", 700},
+                                                        {"reduce_then_scan", 5000}};
+  for (const auto& [method, length] : cases) {
+    start(method);
+    ASSERT_TRUE(scans_right(drawn(kF32, {3, length}))) << method;
+    EXPECT_EQ(seen_.methods, Names{std::string("scan/") + method});
+  }
+}
+
+TEST_P(ShaderMethods, PrimitivesWithOneMethodReportIt) {
+  Array sorted(ts::i32, {4});
+  sorted.fill({1, 2, 2, 3});
+  start();
+  ASSERT_TRUE(matches_cpu({sorted, {ts::i64, {4}}, sorted}, [](const Views& v, const ts::Context& context) {
+    ts::searchsorted(v[0], v[0], v[1], {}, context);
+    ts::take_along_axis(v[0], v[1], v[2], 0, context);
+  }));
+  EXPECT_TRUE(seen_.methods.contains("search/binary_search"));
+  EXPECT_TRUE(seen_.methods.contains("gather/elementwise"));
+  EXPECT_TRUE(seen_.kernels.contains("binary_search") && seen_.kernels.contains("gather"));
+}
+
+// A fallback's flag is written by the kernel, inside the branch that falls back.
+TEST_P(ShaderMethods, SkewedKeysReachTheFallbacksOfAWorkgroupSort) {
+  const std::pair<const char*, Names> cases[] = {
+      {"usual", {}},
+      {"16 values", {"workgroup_sorting_network"}},
+      {"clustered", {"workgroup_sorting_network", "workgroup_radix_sort"}}};
+  for (const auto& [data, fallbacks] : cases) {
+    start("workgroup_bucket_sort");
+    ASSERT_TRUE(sorts_right({.type = kI32, .shape = {1000}, .distribution = &distribution(data)}));
+    EXPECT_EQ(seen_.fallbacks, fallbacks) << data;
+  }
+}
+
+TEST_P(ShaderMethods, SubnormalsAreAddedInSoftware) {
+  Array x(ts::f32, {100});
+  for (const float element : {1.0F, 1e-42F}) {
+    x.fill(Row(100, std::bit_cast<std::uint32_t>(element)));
+    start();
+    ASSERT_TRUE(scans_right(x));
+    EXPECT_EQ(seen_.fallbacks, element == 1 ? Names{} : Names{"software_float_add"});
+  }
+}
+
+TEST_P(ShaderMethods, AnInputWithoutOneStrideIsPacked) {
+  start();
+  ASSERT_TRUE(sorts_right(
+      {.type = kI32, .shape = {5, 7}, .options = {.axis = ts::flatten}, .input_strides = {1, 5}}));
+  EXPECT_EQ(seen_.fallbacks, Names{"packed_copy"});
+}
+
+TEST_P(ShaderMethods, RowsBeyondABinding) {
+  const char* limits = std::getenv("TENSORSORT_SHADER_LIMITS");
+  if (limits == nullptr || std::string_view(limits).find("binding_bytes") == std::string_view::npos)
+    GTEST_SKIP() << "it needs the small bindings of CTest's runs at lowered limits";
+  start();
+  ASSERT_TRUE(sorts_right({.type = kI32, .shape = {40'000}}));
+  EXPECT_TRUE(seen_.fallbacks.contains("odd_even_block_merge"));
+}
+
+}  // namespace
+}  // namespace test
