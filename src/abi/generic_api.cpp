@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "abi/guard.h"
-#include "backend/cpu/interruption.h"
+#include "backend/cpu/runtime/interruption.h"
 
 namespace ts {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "abi/guard.h"
-#include "backend/cpu/threads.h"
+#include "backend/cpu/runtime/threads.h"
 #include "backend/registry.h"
 #include "core/tensor.h"
 
