@@ -21,6 +21,3 @@ else()
 endif()
 
 install(TARGETS _native ${libraries} LIBRARY DESTINATION tensorsort COMPONENT python EXCLUDE_FROM_ALL)
-if(TARGET tensorsort_peers)
-  install(TARGETS tensorsort_peers LIBRARY DESTINATION tensorsort COMPONENT python EXCLUDE_FROM_ALL)
-endif()

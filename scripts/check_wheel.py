@@ -1,4 +1,4 @@
-"""Fail if the installed package loads a library that not every Linux has, and does not bring it."""
+"""Fail if the installed package loads a library that not every Linux has, or lacks one of its parts."""
 
 import re
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import tensorsort
+from tensorsort_bench import build_peers
 
 ALLOWED = re.compile(r"linux-vdso|ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
 
@@ -22,6 +23,8 @@ def main() -> None:
         sys.exit("The wheel is not self-contained:\n" + "\n".join(outside))
     if not hasattr(tensorsort._native, "xla_handlers"):
         sys.exit("The wheel lacks JAX's handlers.")
+    if not build_peers.SOURCE.exists() or any("peers" in path.name for path in libraries):
+        sys.exit("The wheel must have the source of the benchmark's CUDA peers, and no build of them.")
     print(f"The wheel's {len(libraries)} libraries need nothing from outside.")
 
 

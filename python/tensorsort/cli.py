@@ -2,18 +2,20 @@
 
 import argparse
 import signal
+import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 import tensorsort as ts
-from tensorsort import _console, _native, _signals, _sort_command, bench
+from tensorsort import _console, _native, _signals, _sort_command
 from tensorsort._arguments import INDEX_DTYPES, NAN_RULES
 from tensorsort._files import FileError
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """The message may hold file names that a shell has expanded."""
+        """Escape control characters: the message can quote file names that a shell's wildcard matched."""
         super().error(_console.printable(message))
 
 
@@ -37,7 +39,7 @@ def _run_info(_: argparse.Namespace) -> None:
         print(f"{name:7} {description}")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="tensorsort", description="Stable, fast sorting of tensors.")
     parser.add_argument("--version", action="version", version=f"tensorsort {ts.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -96,15 +98,19 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.add_argument("--scheduler", metavar="ADDRESS", help="sort on this Dask cluster")
     commands.add_parser("info", help="show the back ends and the instruction set").set_defaults(run=_run_info)
-    bench.add_arguments(commands.add_parser("bench", help="run the scoreboard on this machine"))
+    bench = commands.add_parser("bench", help="run the benchmark on this machine")
+    # The benchmark is a package of its own, which no other command imports.
+    if next((word for word in argv if not word.startswith("-")), None) == "bench":
+        import_module("tensorsort_bench.command").add_arguments(bench)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
     try:
         with _signals.unwinding(), _console.checked_output():
-            arguments = _parser().parse_args(argv)
+            arguments = _parser(argv).parse_args(argv)
             arguments.run(arguments)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE

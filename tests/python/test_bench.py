@@ -1,15 +1,24 @@
 """`tensorsort bench`, and the script that puts its figures in the manual."""
 
+import ctypes
 import json
+import re
+import shutil
 import subprocess
 import sys
+from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from tensorsort import _native
-from tensorsort.bench.results import OURS, Result, Target, load, save
 from tensorsort.cli import main
+from tensorsort_bench import build_peers, command, sections, workloads
+from tensorsort_bench.results import OURS, Result, Target, load, save
+
+ROOT = Path(__file__).parents[2]
+REPORT = [sys.executable, ROOT / "scripts/report.py"]
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +43,7 @@ def test_bench_writes_json_and_a_chart(capsys):
 
 def test_bench_draws_a_sweep_of_every_operation(monkeypatch):
     pytest.importorskip("matplotlib")
-    monkeypatch.setattr("tensorsort.bench.sweep.LENGTHS", [3000])
+    monkeypatch.setattr("tensorsort_bench.sweep.LENGTHS", [3000])
     assert (
         main(["bench", "--only", "cpu-sweep", "--match", "u8", "--json", "b.json", "--chart", "b.svg"]) == 0
     )
@@ -67,7 +76,95 @@ def test_bench_saves_sections_as_named_though_they_run_in_another_order():
     assert list(sections) == ["CPU topk, one thread", "CPU scan", "Cost of a call"]
 
 
-def test_the_report_replaces_the_tables_and_marks_each_miss():
+@pytest.mark.parametrize(
+    "arguments", [["info"], ["--help"], ["sort", "bench"], ["topk", "-k1", "bench"], ["bench", "--help"]]
+)
+def test_only_the_bench_command_imports_the_benchmark(arguments):
+    with open("bench", "wb") as file:
+        np.save(file, np.arange(3))
+    child = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "tensorsort", *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "tensorsort.cli" in child.stderr
+    assert ("tensorsort_bench" in child.stderr) == (arguments[0] == "bench")
+
+
+def test_the_calls_from_pytorch_are_checked_and_timed(monkeypatch):
+    """CUDA's rows run on the CPU here."""
+    pytest.importorskip("torch")
+    rows = [*workloads.CPU_TORCH_CALLS, *(replace(row, device="cpu") for row in workloads.GPU_TORCH_CALLS)]
+    monkeypatch.setitem(
+        sections.SECTIONS, "cpu-torch-call", sections.SECTIONS["cpu-torch-call"]._replace(inputs=rows)
+    )
+    monkeypatch.setattr("tensorsort_bench.torch_calls._CALLS_IN_BATCH", 2)
+    assert main(["bench", "--only", "cpu-torch-call", "--json", "b.json"]) == 0
+    results = load(Path("b.json"))[1]
+    assert len({result.workload for result in results}) == len(rows)
+    for row, result in zip(rows, results, strict=True):
+        ratio = result.times[OURS] / result.times["PyTorch"]
+        assert result.targets == [Target("PyTorch's time", ratio, at_most=row.max_over_pytorch)]
+
+
+def test_the_dask_section_checks_and_times_three_sorts(monkeypatch):
+    for module in ("distributed", "pandas", "pyarrow"):
+        pytest.importorskip(module)
+    from tensorsort_bench import cluster
+
+    monkeypatch.setattr(cluster, "CHUNK", 1000)
+    (result,) = cluster.larger_than_memory(workloads.Workload((7500,)))
+    assert list(result.times) == [OURS, f"{OURS}, a worker killed", "dask.dataframe"]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache/tensorsort"
+
+
+def test_peers_are_compiled_once_for_each_source(cache, monkeypatch, capsys):
+    """A short source stands in for peers.cu, which is slow to compile."""
+    if not shutil.which("nvcc"):
+        pytest.skip("there is no nvcc")
+    source = Path("peers.cu")
+    monkeypatch.setattr(build_peers, "SOURCE", source)
+    source.write_text('extern "C" __attribute__((visibility("default"))) int peer() { return 7; }')
+    library = build_peers.build(90)
+    assert ctypes.CDLL(str(library)).peer() == 7
+    assert build_peers.build(90) == library
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+    source.write_text("#error It is broken.")
+    with pytest.raises(RuntimeError, match=r"nvcc failed: .*It is broken\.$"):
+        build_peers.build(90)
+    with pytest.raises(RuntimeError, match="cannot compile for this GPU, sm_20"):
+        build_peers.build(20)
+    assert list(cache.iterdir()) == [library]
+
+
+def test_without_nvcc_only_the_sections_with_cuda_peers_are_left_out(cache, monkeypatch, capsys):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(_native, "describe_backend", lambda _: "a stand-in for a GPU")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (9, 0))
+    for variable in ("CUDACXX", "PATH", "CUDA_HOME"):
+        monkeypatch.setenv(variable, str(cache))
+
+    assert main(["bench", "--only", "cuda-long"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "cuda-long cannot run" in line
+    assert "nvcc was not found" in line
+
+    names = command._runnable_sections(Namespace(only=None, full=False, match=""))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("Skipping the sections cuda, cuda-small, cuda-long,")
+    assert {"cpu", "cuda-topk", "vulkan"} <= set(names)
+    assert "cuda-long" not in names
+
+
+def test_the_report_prints_every_table_and_marks_each_miss():
     pytest.importorskip("matplotlib")
 
     def scan(speedup, distribution="usual", *more):
@@ -77,19 +174,39 @@ def test_the_report_replaces_the_tables_and_marks_each_miss():
     curve = {1: 0.5, 2: 0.9, 3: 1.0, 4096: 0.75}
     results = [
         scan(3),
-        scan(0.5, "sorted", Target("usual time", 1, at_most=3)),
-        scan(2, "narrow", Target("usual time", 2, at_most=3)),
+        scan(0.5, "sorted", Target("time on usual data", 1, at_most=3)),
+        scan(2, "narrow", Target("time on usual data", 2, at_most=3)),
         Result("CPU sweep", "sort u8", "", {}, [Target("best peer, at length 1", 0.5, 1)], curve=curve),
     ]
     save("b.json", {"cpu": "a core"}, results)
     assert load(Path("b.json")) == ({"cpu": "a core"}, results)
+    text = subprocess.check_output([*REPORT, "--all", "b.json"], encoding="utf-8")
+    assert "| [8] f32 | 2.00 | 6.00 | 3.00x (≥ 1) | **0.50x** (≥ 1, sorted) | 2.00x (≤ 3, narrow) |" in text
+    assert "| sort u8 | **0.50x** (≥ 1, at length 1) | 1 to 2; 4,096 |" in text
+
+
+def test_the_report_writes_the_headline_rows_of_the_latest_runs():
+    pytest.importorskip("matplotlib")
+
+    def rows(time, curve):
+        timed = [Result(section, "[8] f32", "s", {OURS: time}) for section in ("Dask sort", "CPU scan")]
+        return [*timed, Result("CPU sweep", "sort u8", "", {}, curve=curve)]
+
+    save("old.json", {"cpu": "a core"}, [*rows(1, {}), Result("Dask sort", "[9] f32", "s", {OURS: 3})])
+    save("new.json", {"cpu": "another"}, rows(2, {1: 0.5, 2: 2}))
     Path("benchmarks.md").write_text("The method.\n\n## Results\n\nOld figures.\n")
-    subprocess.run(
-        [sys.executable, Path(__file__).parents[2] / "scripts/report.py", "b.json", "."], check=True
+    subprocess.run([*REPORT, "old.json", "new.json", "--docs", "."], check=True)
+    assert Path("benchmarks.md").read_text() == (
+        "The method.\n\n## Results\n\n"
+        "- [old.json](old.json): cpu: a core\n- [new.json](new.json): cpu: another\n\n"
+        "### Dask sort (s)\n\n| Work | tensorsort |\n| --- | ---: |\n| [8] f32 | 2.00 |\n| [9] f32 | 3.00 |\n"
     )
-    page = Path("benchmarks.md").read_text()
-    assert page.startswith("The method.\n\n## Results\n\n- cpu: a core\n\n4 of 6 targets met.\n")
-    assert "Old figures" not in page
-    assert "| [8] f32 | 2.00 | 6.00 | 3.00x (≥ 1) | **0.50x** (≥ 1, sorted) | 2.00x (≤ 3, narrow) |" in page
-    assert "| sort u8 | **0.50x** (≥ 1, at length 1) | 1 to 2; 4,096 |" in page
     assert "CPU sort" in Path("sweep.svg").read_text()
+
+
+def test_the_manual_shows_the_saved_results():
+    pytest.importorskip("matplotlib")
+    shutil.copy(ROOT / "docs/benchmarks.md", ".")
+    subprocess.run([*REPORT, "--docs", "."], check=True)
+    kept, made = ((folder / "benchmarks.md").read_text() for folder in (ROOT / "docs", Path()))
+    assert re.findall(r"^\|.*", kept, re.M) == re.findall(r"^\|.*", made, re.M), "run scripts/report.py"

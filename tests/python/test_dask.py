@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorsort import _native
 from tensorsort._dtypes import KEYS
-from tensorsort.bench.workloads import DISTRIBUTIONS, Workload, make_data
+from tensorsort_bench.workloads import DISTRIBUTIONS, Workload, make_data
 
 dask = pytest.importorskip("dask")
 

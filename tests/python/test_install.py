@@ -46,5 +46,5 @@ def test_back_ends_are_installed_beside_the_core(tmp_path):
     installed, built = (
         {path.name for path in top.glob("lib*/**/libtensorsort*")} for top in (tmp_path, build)
     )
-    assert installed == built - {"libtensorsort_peers.so"}
+    assert installed == built
     build_and_run_consumer(tmp_path / "consumer", f"-DCMAKE_PREFIX_PATH={tmp_path}")

@@ -24,8 +24,8 @@ distributed = pytest.importorskip("distributed")
 import dask  # noqa: E402
 import dask.array as da  # noqa: E402
 import tensorsort.dask as tsd  # noqa: E402
-from tensorsort.bench import cluster  # noqa: E402
 from tensorsort.dask import _schedulers  # noqa: E402
+from tensorsort_bench import cluster  # noqa: E402
 
 LIMIT = ["--memory-limit", "256MiB"]
 X = np.random.default_rng(0).integers(50, size=(3, 700, 4)).astype("f4")

@@ -8,7 +8,7 @@ from tensorsort._files.destinations import (
     require_writable,
 )
 from tensorsort._files.errors import FileError, reading, writing
-from tensorsort._files.npy import NpyLayout, npy_header, npy_layout
+from tensorsort._files.npy import NpyLayout, npy_header
 from tensorsort._files.outputs import Outputs, Replacement, write_whole
 from tensorsort._files.sources import locate
 from tensorsort._files.tensor import Tensor
@@ -23,7 +23,6 @@ __all__ = [
     "is_stream",
     "locate",
     "npy_header",
-    "npy_layout",
     "reading",
     "require_format",
     "require_room",

@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import re
 import sys
 import warnings
@@ -13,7 +12,7 @@ import ml_dtypes  # noqa: F401 (gives NumPy the name float8_e5m2)
 import numpy as np
 from numpy.lib import format as npy
 
-from tensorsort._files.errors import PICKLED, ContentError, choose, reading
+from tensorsort._files.errors import PICKLED, ContentError, choose
 
 MAGIC = npy.MAGIC_PREFIX
 # NumPy's own limit refuses records of a few hundred fields.
@@ -83,11 +82,6 @@ def read_header(file: IO[bytes], size: int) -> NpyLayout:
         )
     require_possible(shape, dtype)
     return layout
-
-
-def npy_layout(path: str) -> NpyLayout:
-    with reading(path), open(path, "rb") as file:
-        return read_header(file, os.path.getsize(path))
 
 
 def _fields(dtype: np.dtype[Any], prefix: str = "", start: int = 0) -> Iterator[tuple[str, Field]]:

@@ -1,4 +1,4 @@
-"""The scoreboard's rows, their targets, and their data."""
+"""The benchmark's rows, their targets, and their data."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 K, M = 1 << 10, 1 << 20
 _SHORT_NAMES = {"bfloat16": "bf16", "float": "f", "uint": "u", "int": "i"}
 
+# Logits are standard normal numbers times this.
 LOGIT_SCALE = 3
+# The distribution of every headline row: standard normal floats, or integers of uniformly random bits.
 USUAL = "usual"
 DISTRIBUTIONS = (
     USUAL,
@@ -38,8 +40,9 @@ class Workload:
     shape: tuple[int, ...]
     dtype: str = "float32"
     axis: int = -1
+    # Target for our time over the memory floor: the time to move the input and the results at copy bandwidth.
     max_over_floor: float | None = None
-    min_speedup: float = 1
+    min_speedup: float = 1  # Target for the best peer's time over ours.
 
     @property
     def count(self) -> int:
@@ -101,7 +104,8 @@ class Logits(Workload):
 class Composed(Workload):
     """For one of searchsorted, unique, lexsort and group_by.
 
-    `size` is the number of values sought in each row, or else how many distinct ones there may be; 0 is any.
+    For searchsorted, `size` is the number of values sought in each row. For the others, the data has at most
+    `size` distinct values, unless it is 0.
     """
 
     operation: str = ""
@@ -120,6 +124,23 @@ class Composed(Workload):
         return [
             random.integers(self.size, size=self.shape, dtype=self.dtype) if self.size else make_data(self)
         ]
+
+
+@dataclass(frozen=True)
+class TorchCall:
+    """A call on a small PyTorch tensor. Its peer is `torch.topk`, but `torch.add` is compared with itself."""
+
+    function: str
+    device: str
+    workload: TopK
+    max_over_pytorch: float
+    is_routed: bool = False  # Whether it is made inside `tensorsort.torch.route()`.
+
+    @property
+    def name(self) -> str:
+        data = self.workload.name if "topk" in self.function else Workload(self.workload.shape).name
+        how = " under route()" * self.is_routed + " with per-row parameters" * (self.function == "ts.sample")
+        return f"{self.device.upper()} {self.function}{how}, {data}"
 
 
 def _whole_arrays(count: int, speedups: tuple[float, ...]) -> list[WholeArray]:
@@ -217,6 +238,20 @@ GPU_IN_FRAMEWORKS = [
     GPU_TOPK[3],
     GPU_TOPK[5],
 ]
+_SMALL_TOPK = TopK((32, 256), k=8)
+# route() should cost other calls nothing. This much is allowed for the noise between two timings.
+_NO_SLOWDOWN = 1.03
+GPU_TORCH_CALLS = [
+    TorchCall("ts.topk", "cuda", _SMALL_TOPK, 0.7),
+    TorchCall("tensorsort.torch.topk", "cuda", _SMALL_TOPK, 0.9),
+    TorchCall("torch.topk", "cuda", _SMALL_TOPK, 1, is_routed=True),
+    TorchCall("ts.sample", "cuda", _SMALL_TOPK, 1),
+    TorchCall("torch.add", "cuda", _SMALL_TOPK, _NO_SLOWDOWN, is_routed=True),
+]
+CPU_TORCH_CALLS = [
+    TorchCall("tensorsort.torch.topk", "cpu", TopK((256,), k=8), 2),
+    TorchCall("torch.add", "cpu", TopK((256,)), _NO_SLOWDOWN, is_routed=True),
+]
 COMPOSED = [
     Composed((M,), operation="searchsorted", size=4 * M),
     Composed((1000,), operation="searchsorted", size=4 * M),
@@ -258,7 +293,7 @@ def gpu_selection_rows(backend: str) -> list[Row]:
 
 
 def shader_distribution_rows(backend: str) -> list[Row]:
-    """Return one row for each method."""
+    """Return one row for each of the shaders' algorithms."""
     chosen = (
         GPU_BLOCK_ROWS[1],
         GPU_BLOCK_ROWS[6],
@@ -317,7 +352,7 @@ CPU_LOGITS = [Logits((32, 151936)), Logits((32, 151936), top_k=50), Logits((32, 
 DASK_ARRAY = Workload((1024 * M,), min_speedup=3)
 CPU_THREADED = [Workload((64 * K, 1000)), Workload((64 * M,))]
 
-# Each power of two is compared with the length after it.
+# Each power of two is compared with a length of one more, where padding costs a sort the most.
 GPU_LENGTHS = [2**power for power in range(3, 23)]
 CPU_LENGTHS = [2**power for power in range(3, 21)]
 

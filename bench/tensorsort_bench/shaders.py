@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-
 from tensorsort import _native
-from tensorsort.bench.device import REPEATS, UNIT, device_time, make_room, signed
-from tensorsort.bench.gpu_calls import call_of
-from tensorsort.bench.results import OURS, TITLES, Result, Target, against_usual, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, Row
+
+from tensorsort_bench.device import REPEATS, UNIT, device_time, make_room, signed
+from tensorsort_bench.gpu_calls import call_of
+from tensorsort_bench.results import OURS, TITLES, Result, Target, against_usual, require_equal
+from tensorsort_bench.workloads import DISTRIBUTIONS, USUAL, Row
 
 _MAX_OVER_CUDA = {"vulkan": 1.5, "webgpu": 3.0}
-# CUDA's scan reads its input once, because its blocks may wait for each other.
+# Workgroups cannot wait for each other, so a long scan reads its input twice; CUDA's reads it once.
 _MAX_VULKAN_SCAN_OVER_CUDA = 2.0
 _Report = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)
 
 
 def _timed(backend: str, work: Callable[[], Any]) -> tuple[Any, Counter[str]]:
-    """Return the result, and the time of the whole and of each kind of kernel."""
+    """Return the result, and the µs of the whole call and of each kernel."""
     directory = os.environ.get("TENSORSORT_BACKEND_DIR") or Path(_native.__file__).parent
     library = ctypes.CDLL(str(Path(directory, f"libtensorsort_{backend}.so")))
     times: Counter[str] = Counter()

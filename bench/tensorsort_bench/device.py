@@ -10,15 +10,16 @@ from typing import Any
 
 import torch
 
-from tensorsort.bench.results import OURS
-from tensorsort.bench.workloads import LOGIT_SCALE, USUAL, Composed, M, Workload
+from tensorsort_bench.results import OURS
+from tensorsort_bench.workloads import LOGIT_SCALE, USUAL, Composed, M, Workload
 
 REPEATS = 11
 UNIT = "µs"
+# Our time with int64 indices, as PyTorch has. Otherwise ours are int32.
 WIDE = f"{OURS} int64"
-# A call of this many µs varies little.
+# A call of this many µs varies little, so it is repeated less.
 _LONG_CALL, _FEWER_REPEATS = 1000, 3
-# It keeps its memory for the next graph.
+# The latest CUDA graph stays alive, so that the next can reuse its memory pool.
 _last_graph: list[Any] = []
 
 
@@ -76,11 +77,11 @@ def make_room() -> None:
 
 
 def over_best_peer(times: dict[str, float]) -> float:
-    """Compare like with like: PyTorch's indices are int64."""
+    """Return the best peer's time over ours. PyTorch is compared with our time for int64 indices."""
     return min(
         time / (times.get(WIDE, times[OURS]) if who == "PyTorch" else times[OURS])
         for who, time in times.items()
-        if who not in (OURS, WIDE, "floor", "empty launch")
+        if who not in (OURS, WIDE, "memory floor", "empty launch")
     )
 
 
@@ -98,7 +99,7 @@ def signed(x: Any) -> Any:
 
 
 def device_data(workload: Workload, distribution: str = USUAL, seed: int = 0) -> Any:
-    """Draw what `make_data` does, on the device: the largest inputs would take the host minutes.
+    """As `make_data`, but generated on the device: the largest inputs would take the host minutes.
 
     Unsigned keys are drawn as signed ones, for which PyTorch has more operations.
     """
@@ -146,7 +147,7 @@ def device_logits(workload: Workload, distribution: str = USUAL) -> tuple[Any, A
 
 
 def device_inputs(workload: Composed) -> list[Any]:
-    """Draw what `Composed.inputs` does."""
+    """As `Composed.inputs`, but generated on the device."""
     if workload.operation == "searchsorted":
         sought = Workload((*workload.shape[:-1], workload.size), workload.dtype)
         return [device_data(workload).sort().values, device_data(sought, seed=1)]

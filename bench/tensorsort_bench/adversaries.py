@@ -1,4 +1,7 @@
-"""Inputs built against each guess. Their time per element must not grow with their length."""
+"""Adversarial inputs. Each defeats one of tensorsort's heuristics, so that its exact fallback has to run.
+
+The target is that a fallback's time per element does not grow with the row's length.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,16 +9,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import tensorsort as ts
 from numpy.typing import NDArray
 
-import tensorsort as ts
-from tensorsort.bench.growth import FACTOR, MAX_GROWTH
-from tensorsort.bench.results import Result, Target, require_equal
-from tensorsort.bench.workloads import LOGIT_SCALE, M, Workload, make_data
+from tensorsort_bench.growth import FACTOR, MAX_GROWTH
+from tensorsort_bench.results import Result, Target, require_equal
+from tensorsort_bench.workloads import LOGIT_SCALE, M, Workload, make_data
 
 Array = NDArray[Any]
 Work = Callable[[], Any]
-# Puts an array where the back end works.
+# Moves an array to the back end's device.
 Place = Callable[[Array], Any]
 
 TOP_K, MANY, TOP_P = 50, 2048, 0.9
@@ -26,14 +29,14 @@ def _bits(length: int, width: int) -> Array:
 
 
 def _nested(length: int) -> Array:
-    """One outlier at each scale, so that the others tie however often their range is narrowed."""
+    """Small keys, and one outlier at each power of two: however often the range is narrowed, top bits tie."""
     row = _bits(length, 10)
     row[:53] = 2 ** np.arange(11, 64, dtype=np.uint64)
     return row
 
 
 def _bad_pivots(length: int) -> Array:
-    """The places that quicksort samples get the smallest values left, level after level."""
+    """At every level, the positions that quicksort samples for its pivot hold the smallest remaining keys."""
     row, remaining = _bits(length, 63) + np.uint64(length), np.arange(length)
     for level in range(40):
         gap = (len(remaining) // 16 - 1) | 1
@@ -44,14 +47,14 @@ def _bad_pivots(length: int) -> Array:
 
 
 def _misleading_sample(length: int) -> Array:
-    """The sample sees a wide range, and all else lies in one cell of it, and of the next, and so on."""
+    """The sampled keys span the whole range, and all the others fall into one bucket, at every level."""
     row = _nested(length)
     row[(np.arange(1024, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 8) % length] = _bits(1024, 64)
     return row
 
 
-def _late_strays(length: int) -> Array:
-    """Few values, until a tally is nearly done."""
+def _distinct_keys_at_the_end(length: int) -> Array:
+    """Few distinct keys, until counting them in a hash table is nearly done; then random ones."""
     return np.where(np.arange(length) < 0.82 * length, _bits(length, 4), _bits(length, 64))
 
 
@@ -60,7 +63,7 @@ def _sorted_but_the_last(length: int) -> Array:
 
 
 def _ties_in_every_group(length: int) -> Array:
-    """Too few groups beat the limit for it to tighten, and all the others reach it."""
+    """Every group of neighbouring keys ties with top-k's threshold, and too few beat it for it to tighten."""
     row = _bits(length, 60)
     row[::17] = 2**61
     row[1 - TOP_K :] = 2**62
@@ -68,37 +71,37 @@ def _ties_in_every_group(length: int) -> Array:
 
 
 def _logits_at_every_scale(length: int) -> Array:
-    """Halving their range drops one token at a time."""
+    """Bisecting their range, in search of top-p's cutoff, drops only one token in each step."""
     row = _bits(length, 4).astype(np.uint32)
     row[:26] = 2 ** np.arange(4, 30)
     return row.view(np.float32)
 
 
 def _zeros_where_sampled(length: int) -> Array:
-    """Whatever the size of its sample, a GPU sees only zeros, and all else shares one bucket."""
+    """The GPU's sample sort draws only zeros, at any sample size, so all other keys share a bucket."""
     row = _bits(length, 63) + np.uint64(1)
-    for stretches in 2 ** np.arange(13):
-        hashes = np.arange(1, stretches + 1, dtype=np.uint32) * np.uint32(0x9E3779B9)
+    for strata in 2 ** np.arange(13):
+        hashes = np.arange(1, strata + 1, dtype=np.uint32) * np.uint32(0x9E3779B9)
         hashes = (hashes ^ hashes >> 15) * np.uint32(0x85EBCA6B)
-        spots = (hashes ^ hashes >> 13).astype(np.int64) * (length // stretches - 1) >> 32
-        sampled = np.arange(stretches) * length // stretches + spots
+        spots = (hashes ^ hashes >> 13).astype(np.int64) * (length // strata - 1) >> 32
+        sampled = np.arange(strata) * length // strata + spots
         row[sampled] = row[sampled + 1] = 0
     return row
 
 
 def _stripes(length: int) -> Array:
-    """The extremes lie in every eighth run of eight, where an even sample sees only them, or none."""
+    """The largest keys fill every eighth run of eight, which misleads an evenly spaced sample."""
     return (_bits(length, 31) >> np.where(np.arange(length) // 8 % 8, 16, 0).astype(np.uint64)).astype(
         np.uint32
     )
 
 
 def _flat_logits(length: int) -> Array:
-    """Top-p keeps more tokens than a shortlist holds."""
+    """Top-p keeps more tokens than fit in the GPU's list of candidates."""
     return (_bits(length, 20) / 2**22).astype(np.float32)
 
 
-# Each returns the call, and what it must return for the first row.
+# Each of these returns the call to time, and its expected result for the first row.
 def _argsort(x: Array, place: Place) -> tuple[Work, Array]:
     return partial(ts.argsort, place(x)), np.argsort(x[0], kind="stable")
 
@@ -129,32 +132,32 @@ def _sample(x: Array, place: Place) -> tuple[Work, Array]:
 
 @dataclass(frozen=True)
 class Adversary:
-    guess: str
+    heuristic: str
     make_row: Callable[[int], Array]
     length: int
     operation: Callable[[Array, Place], tuple[Work, Array]] = _argsort
 
     @property
     def name(self) -> str:
-        return f"{self.operation.__name__[1:].replace('_', ' ')}, against {self.guess}"
+        return f"{self.operation.__name__[1:].replace('_', ' ')}, against {self.heuristic}"
 
 
 ON_CPU = [
     Adversary("truncated keys", _nested, 200),
-    Adversary("the pivots", _bad_pivots, 50_000),
-    Adversary("a long row's sample", _misleading_sample, 2 * M),
-    Adversary("the check for order", _sorted_but_the_last, 2 * M),
-    Adversary("the tally", _late_strays, 2 * M, _sort),
-    Adversary("a long row's sample", _misleading_sample, 2 * M, _kthvalue),
-    Adversary("the minima", _ties_in_every_group, 100_000, _topk),
-    Adversary("halving", _logits_at_every_scale, 100_000, _sample),
+    Adversary("quicksort's pivots", _bad_pivots, 50_000),
+    Adversary("the sampled bucket bounds", _misleading_sample, 2 * M),
+    Adversary("the test for sorted input", _sorted_but_the_last, 2 * M),
+    Adversary("the hash count", _distinct_keys_at_the_end, 2 * M, _sort),
+    Adversary("the sampled pivots", _misleading_sample, 2 * M, _kthvalue),
+    Adversary("the threshold filter", _ties_in_every_group, 100_000, _topk),
+    Adversary("the bisection for top-p", _logits_at_every_scale, 100_000, _sample),
 ]
 ON_GPU = [
     Adversary("truncated keys", _nested, 100),
-    Adversary("the buckets", _nested, 1600),
-    Adversary("a long row's sample", _zeros_where_sampled, M),
-    Adversary("the sample", _stripes, 32_768, _topk_of_many),
-    Adversary("the shortlist", _flat_logits, 20_000, _sample),
+    Adversary("the bucket sort", _nested, 1600),
+    Adversary("the sampled splitters", _zeros_where_sampled, M),
+    Adversary("the sampled threshold", _stripes, 32_768, _topk_of_many),
+    Adversary("the list of candidates", _flat_logits, 20_000, _sample),
 ]
 
 
@@ -180,11 +183,11 @@ def against(
     )
     usual = make_data(Workload(long.shape, long.dtype.name))
     if adversary.operation is _sample:
-        # Unscaled, they are too flat for a shortlist as well.
+        # Unscaled logits are so flat that they would take the fallback too.
         usual *= LOGIT_SCALE
     times = {"1x": checked_time(short), "10x": checked_time(long), "usual": checked_time(usual)}
     targets = [
         Target("time per element", times["10x"] / times["1x"], at_most=MAX_GROWTH),
-        Target("usual time", times["10x"] / times["usual"]),
+        Target("time on usual data", times["10x"] / times["usual"]),
     ]
-    return Result(f"{device} on inputs built against it", adversary.name, unit, times, targets)
+    return Result(f"{device} on adversarial inputs", adversary.name, unit, times, targets)

@@ -6,11 +6,11 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+import tensorsort as ts
 import torch
 
-import tensorsort as ts
-from tensorsort.bench import nucleus
-from tensorsort.bench.device import (
+from tensorsort_bench import nucleus
+from tensorsort_bench.device import (
     UNIT,
     WIDE,
     copy_bandwidth,
@@ -20,8 +20,8 @@ from tensorsort.bench.device import (
     device_time,
     make_room,
 )
-from tensorsort.bench.results import OURS, Result, Target, against_usual, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, Composed, Logits, TopK, Workload
+from tensorsort_bench.results import OURS, Result, Target, against_usual, require_equal
+from tensorsort_bench.workloads import DISTRIBUTIONS, USUAL, Composed, Logits, TopK, Workload
 
 
 def _result(
@@ -31,8 +31,10 @@ def _result(
     speedup = times["PyTorch"] / times.get(WIDE, times[OURS])
     targets = [Target("PyTorch", speedup, workload.min_speedup if is_usual else 1)]
     if is_usual:
-        times["floor"] = moved_bytes / copy_bandwidth()
-        targets.append(Target("floor", times[OURS] / times["floor"], at_most=workload.max_over_floor))
+        times["memory floor"] = moved_bytes / copy_bandwidth()
+        targets.append(
+            Target("memory floor", times[OURS] / times["memory floor"], at_most=workload.max_over_floor)
+        )
     return Result(f"CUDA {operation}", workload.name, UNIT, times, targets, distribution)
 
 
@@ -103,7 +105,7 @@ _PYTORCH: dict[str, Callable[..., Any]] = {
 
 
 def composed(workload: Composed) -> Iterator[Result]:
-    """Not captured: CuPy, and what waits for the device (each `unique`, and PyTorch's `bincount`)."""
+    """CuPy, and calls that synchronise (`unique`, PyTorch's `bincount`), are timed without a CUDA graph."""
     operation, arrays = workload.operation, device_inputs(workload)
     arguments = [*arrays, workload.size] if operation == "group_by" else arrays
     ours, theirs = partial(getattr(ts, operation), *arguments), partial(_PYTORCH[operation], *arguments)

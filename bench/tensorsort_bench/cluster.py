@@ -13,13 +13,11 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
+import tensorsort.dask as tsd
 from distributed import Client, LocalCluster, wait
 
-import tensorsort.dask as tsd
-from tensorsort import _files
-from tensorsort.bench.results import OURS, Result, Target, require_equal
-from tensorsort.bench.workloads import M, Workload
-from tensorsort.dask._npy import open_npy
+from tensorsort_bench.results import OURS, Result, Target, require_equal
+from tensorsort_bench.workloads import M, Workload
 
 WORKERS = 2
 WORKER_MEMORY = "1GiB"
@@ -29,7 +27,7 @@ PEER_WORKER_MEMORY = "10GiB"
 
 
 class Digest(NamedTuple):
-    """Of one block: enough to tell whether blocks are sorted, and hold the same numbers as others."""
+    """A block's summary: enough to check that blocks are in order, and hold the same numbers as the input."""
 
     is_sorted: bool
     ends: list[float]
@@ -65,7 +63,7 @@ def local_cluster(worker_memory: str = WORKER_MEMORY) -> Iterator[Any]:
 
 
 def compute_with_a_kill(client: Any, blocks: list[Any]) -> list[Digest]:
-    """Kill a worker once a quarter of the blocks are done. Its nanny starts another."""
+    """Kill a worker once a quarter of the blocks are done. Dask starts another in its place."""
     victim = next(iter(client.run(os.getpid).values()))
     futures = client.compute(blocks)
     while sum(future.done() for future in futures) < len(futures) // 4:
@@ -81,23 +79,28 @@ def _dataframe_sort(x: da.Array) -> Any:
     return dd.from_dask_array(x, columns=["x"]).sort_values("x", ignore_index=True)
 
 
+def _read_chunk(path: str, size: int, block_id: tuple[int] = (0,)) -> Any:
+    """A memory map would count against the worker's memory limit."""
+    return np.fromfile(path, np.float32, size, offset=4 * size * block_id[0])
+
+
 def larger_than_memory(workload: Workload) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as directory:
-        path = os.path.join(directory, "x.npy")
-        x = np.lib.format.open_memmap(path, "w+", np.float32, workload.shape)
+        path = os.path.join(directory, "x.f32")
+        x = np.memmap(path, np.float32, "w+", shape=workload.shape)
         random, given = np.random.default_rng(0), []
         for start in range(0, len(x), CHUNK):
             given.append(_digest(random.standard_normal(dtype=np.float32, out=x[start : start + CHUNK])))
         x.flush()
-        layout = _files.npy_layout(path)
-        assert layout is not None
+        chunks = da.core.normalize_chunks(CHUNK, workload.shape)
+        on_disk = da.map_blocks(_read_chunk, path, CHUNK, chunks=chunks, meta=np.empty(0, np.float32))
 
         def timed(
             who: str, sort: Callable[[da.Array], Any], memory: str, kills: bool = False
         ) -> tuple[str, float]:
             with local_cluster(memory) as client:
                 start = time.perf_counter()
-                blocks = digests(sort(open_npy(path, layout, CHUNK)))
+                blocks = digests(sort(on_disk))
                 found = compute_with_a_kill(client, blocks) if kills else client.compute(blocks, sync=True)
                 seconds = time.perf_counter() - start
             require_equal(is_sort_of(found, given), f"{who} on {workload.name}")

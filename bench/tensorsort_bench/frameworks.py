@@ -1,6 +1,6 @@
 """`tensorsort.torch` and `tensorsort.jax` on CUDA, beside the calls that they replace.
 
-This is the wall time of calls in a row, so the host's share counts too; the best of 11 batches.
+The figure is the wall time of each call in a loop, so the host's overhead counts too; the best of 11 loops.
 """
 
 import os
@@ -12,12 +12,12 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import tensorsort.torch as tst
 import torch
 
-import tensorsort.torch as tst
-from tensorsort.bench.device import REPEATS, UNIT, device_data
-from tensorsort.bench.results import OURS, Result, Target, require_equal
-from tensorsort.bench.workloads import TopK, Workload
+from tensorsort_bench.device import REPEATS, UNIT, device_data
+from tensorsort_bench.results import OURS, Result, Target, require_equal
+from tensorsort_bench.workloads import TopK, Workload
 
 _CALLS_IN_BATCH = 10
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import tensorsort as ts
 import torch
 
-import tensorsort as ts
-from tensorsort.bench import peers
-from tensorsort.bench.device import UNIT, copy_bandwidth, device_data, device_time, make_room, signed
-from tensorsort.bench.results import OURS, Contenders, Result, Target, against_usual, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, WholeArray, Workload, pareto_offsets
+from tensorsort_bench import peers
+from tensorsort_bench.device import UNIT, copy_bandwidth, device_data, device_time, make_room, signed
+from tensorsort_bench.results import OURS, Contenders, Result, Target, against_usual, require_equal
+from tensorsort_bench.workloads import DISTRIBUTIONS, USUAL, WholeArray, Workload, pareto_offsets
 
-# A sort of one whole array may trail CUB a little on data that suits CUB.
+# The target allows for distributions that happen to suit CUB.
 _MIN_SPEEDUP_ON_OTHER_DATA = 0.9
 
 
@@ -115,7 +115,7 @@ def scan(workload: Workload) -> Iterator[Result]:
             contenders, [sums], [torch.cumsum(x, axis, dtype=x.dtype)], workload.name, True
         )
     best = min(time for who, time in times.items() if who != OURS)
-    times["floor"] = 2 * x.nbytes / copy_bandwidth()
+    times["memory floor"] = 2 * x.nbytes / copy_bandwidth()
     yield Result(
         "CUDA scan",
         workload.name,
@@ -130,6 +130,6 @@ def diag(workload: Workload) -> Iterator[Result]:
     x = device_data(workload)
     require_equal(torch.equal(ts.diag(x), torch.diag(x)), f"diag of {workload.name}")
     times = {OURS: device_time(partial(ts.diag, x)), "PyTorch": device_time(partial(torch.diag, x))}
-    times["floor"] = (len(x) + 1) * x.nbytes / copy_bandwidth()
-    target = Target("floor", times[OURS] / times["floor"], at_most=workload.max_over_floor)
+    times["memory floor"] = (len(x) + 1) * x.nbytes / copy_bandwidth()
+    target = Target("memory floor", times[OURS] / times["memory floor"], at_most=workload.max_over_floor)
     yield Result("CUDA diag", workload.name, UNIT, times, [target])

@@ -1,16 +1,16 @@
-"""The scoreboard's rows at ten times their size: time and memory for each element."""
+"""The benchmark's rows at ten times their size, where time and memory per element should stay level."""
 
 import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from tensorsort.bench import workloads
-from tensorsort.bench.results import Result, Target
-from tensorsort.bench.workloads import Composed, Row
+from tensorsort_bench import workloads
+from tensorsort_bench.results import Result, Target
+from tensorsort_bench.workloads import Composed, Row
 
 FACTOR = 10
 MAX_GROWTH = 1.5
-# Less than this is the allocator's own coming and going.
+# Smaller peaks are the allocator's noise, and are rounded up to this.
 MIN_BYTES = 1 << 20
 
 _COMPOSED = (*workloads.COMPOSED, workloads.GROUP_BY)
@@ -30,7 +30,7 @@ GPU_ROWS = [
 
 
 class Cost(NamedTuple):
-    """For each element. The memory is what a call adds at its peak, its result included."""
+    """Per element. The memory is what a call adds at its peak, its result included."""
 
     time: float
     memory: float

@@ -6,13 +6,13 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import tensorsort as ts
 from numpy.typing import NDArray
 
-import tensorsort as ts
-from tensorsort.bench import nucleus
-from tensorsort.bench.host import UNIT, as_tensor, best_times, speedup, threads
-from tensorsort.bench.results import OURS, Contenders, Result, against_usual, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, LOGIT_SCALE, USUAL, Composed, Logits, TopK, make_data
+from tensorsort_bench import nucleus
+from tensorsort_bench.host import UNIT, as_tensor, best_times, speedup, threads
+from tensorsort_bench.results import OURS, Contenders, Result, against_usual, require_equal
+from tensorsort_bench.workloads import DISTRIBUTIONS, LOGIT_SCALE, USUAL, Composed, Logits, TopK, make_data
 
 
 def _times(contenders: Contenders, count: int) -> dict[str, float]:

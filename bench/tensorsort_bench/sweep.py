@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tensorsort.bench.results import Result, Target
-from tensorsort.bench.workloads import Workload
+from tensorsort_bench.results import Result, Target
+from tensorsort_bench.workloads import Workload
 
 LENGTHS = sorted(
     {n for p in range(25) for n in (2**p - 1, 2**p, 2**p + 1, 3 * 2**p // 2 | 1) if 0 < n <= 2**24}
@@ -18,7 +18,7 @@ _ON_ONE_ROW = ("sort_pairs", "searchsorted", "unique", "group_by")
 
 @dataclass(frozen=True)
 class Series:
-    """An operation on rows gets a batch. The others get one row, so that their calls' own cost shows."""
+    """One operation and type. With `batch_elements`, a batch has about that many; otherwise, one row."""
 
     operation: str
     dtype: str

@@ -1,12 +1,12 @@
-"""Draws the headline rows of a scoreboard, or a sweep of lengths."""
+"""Draws the headline rows of a run, or its sweep of lengths."""
 
 from typing import IO
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from tensorsort.bench.results import OURS, Result, figure
-from tensorsort.bench.workloads import USUAL
+from tensorsort_bench.results import OURS, Result, figure
+from tensorsort_bench.workloads import USUAL
 
 _COLOURS = {OURS: "#0b62d6", "NumPy": "#e69f00", "PyTorch": "#8a8f98", "CUB": "#009e73"}
 _ROW_PEERS = {"CUB": "CUB segmented", "PyTorch": "PyTorch (stable)"}

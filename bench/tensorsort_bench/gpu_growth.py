@@ -1,4 +1,4 @@
-"""The CUDA sections for growth, and for inputs built against its guesses."""
+"""The CUDA sections for ten times the size, and for adversarial inputs."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 
-from tensorsort.bench.adversaries import Adversary, against
-from tensorsort.bench.device import device_time, release_memory
-from tensorsort.bench.gpu_calls import call_of
-from tensorsort.bench.growth import FACTOR, MIN_BYTES, Cost, grown, growth
-from tensorsort.bench.results import Result
-from tensorsort.bench.workloads import USUAL, M, Row
+from tensorsort_bench.adversaries import Adversary, against
+from tensorsort_bench.device import device_time, release_memory
+from tensorsort_bench.gpu_calls import call_of
+from tensorsort_bench.growth import FACTOR, MIN_BYTES, Cost, grown, growth
+from tensorsort_bench.results import Result
+from tensorsort_bench.workloads import USUAL, M, Row
 
 UNIT = "ps per element"
-# A graph keeps its memory, and a launch is nothing beside a call this large.
+# Larger calls are timed without a CUDA graph, which would hold their memory; their launch cost is negligible.
 _MAX_CAPTURED = 256 * M
 # The rows have int32 indices.
 _MAX_LENGTH = 2**31 - 1
@@ -25,7 +25,7 @@ def _cost(row: Row) -> tuple[Cost, int]:
     release_memory()
     torch.cuda.reset_peak_memory_stats()
     operation, inputs = call_of(row, USUAL)
-    drawing, before = torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated()
+    making_data, before = torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     operation(*inputs)
     peak = torch.cuda.max_memory_allocated()
@@ -33,7 +33,7 @@ def _cost(row: Row) -> tuple[Cost, int]:
         2 if row.operation == "diag" else 1
     )
     time = device_time(partial(operation, *inputs), count < _MAX_CAPTURED and row.operation != "unique")
-    return Cost(time * 1e6 / count, max(peak - before, MIN_BYTES) / count), max(drawing, peak)
+    return Cost(time * 1e6 / count, max(peak - before, MIN_BYTES) / count), max(making_data, peak)
 
 
 def measure(row: Row) -> Iterator[Result]:

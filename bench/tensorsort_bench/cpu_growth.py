@@ -1,4 +1,4 @@
-"""The CPU sections for growth, and for inputs built against its guesses."""
+"""The CPU sections for ten times the size, and for adversarial inputs."""
 
 import ctypes
 import re
@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import tensorsort as ts
-from tensorsort.bench.adversaries import Adversary, against
-from tensorsort.bench.growth import FACTOR, MIN_BYTES, Cost, grown, growth
-from tensorsort.bench.host import UNIT, best_times, threads
-from tensorsort.bench.results import OURS, Result
-from tensorsort.bench.workloads import (
+
+from tensorsort_bench.adversaries import Adversary, against
+from tensorsort_bench.growth import FACTOR, MIN_BYTES, Cost, grown, growth
+from tensorsort_bench.host import UNIT, best_times, threads
+from tensorsort_bench.results import OURS, Result
+from tensorsort_bench.workloads import (
     LOGIT_SCALE,
     Composed,
     Logits,
@@ -46,6 +46,7 @@ def _peak_bytes(work: Callable[[], Any]) -> int:
     def peak() -> int:
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
+    # Give free memory back to Linux, then reset its record of this process's peak.
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = peak()

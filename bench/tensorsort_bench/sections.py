@@ -6,20 +6,24 @@ from importlib import import_module
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 
-from tensorsort.bench import adversaries, growth, sweep, workloads
-from tensorsort.bench.results import Result
+from tensorsort_bench import adversaries, growth, sweep, workloads
+from tensorsort_bench.results import Result
 
 
 class Section(NamedTuple):
+    """The function is named, not imported, because many of the modules need PyTorch or Dask."""
+
     module: str
     function: str
     inputs: Sequence[Any]
-    by_default: bool = True
+    by_default: bool = True  # Otherwise it runs only with `--full` or `--only`.
+    needs: str | None = None  # Beyond its back end: "torch", or "peers" for the library built from peers.cu.
 
 
 SECTIONS = {
     "cpu": Section("cpu", "rows", workloads.CPU_ROWS),
     "cpu-call": Section("cpu", "small_call", [workloads.Workload((16,))]),
+    "cpu-torch-call": Section("torch_calls", "measure", workloads.CPU_TORCH_CALLS, needs="torch"),
     "cpu-threads": Section("cpu", "scaling", workloads.CPU_THREADED),
     "cpu-arrays": Section("cpu", "whole_arrays", workloads.CPU_WHOLE_ARRAYS),
     "cpu-scan": Section("cpu", "scan", workloads.CPU_SCANS),
@@ -37,14 +41,17 @@ SECTIONS = {
     "cpu-lengths": Section("cpu", "lengths", workloads.CPU_LENGTHS, by_default=False),
     "cpu-adversaries": Section("cpu_growth", "adversaries", adversaries.ON_CPU, by_default=False),
     "cpu-sweep": Section("cpu_sweep", "measure", sweep.CPU_SERIES, by_default=False),
-    "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS),
-    "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL]),
-    "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS),
+    "cuda": Section("gpu", "block_rows", workloads.GPU_BLOCK_ROWS, needs="peers"),
+    "cuda-small": Section("gpu", "small_rows", [workloads.GPU_SMALL_CALL], needs="peers"),
+    "cuda-long": Section("gpu", "long_rows", workloads.GPU_LONG_ROWS, needs="peers"),
     "cuda-arrays": Section(
-        "gpu_arrays", "whole_arrays", [*workloads.GPU_WHOLE_ARRAYS, *workloads.GPU_NARROW_ARRAYS]
+        "gpu_arrays",
+        "whole_arrays",
+        [*workloads.GPU_WHOLE_ARRAYS, *workloads.GPU_NARROW_ARRAYS],
+        needs="peers",
     ),
-    "cuda-segments": Section("gpu_arrays", "segments", [workloads.GPU_SEGMENTS]),
-    "cuda-scan": Section("gpu_arrays", "scan", workloads.GPU_SCANS),
+    "cuda-segments": Section("gpu_arrays", "segments", [workloads.GPU_SEGMENTS], needs="peers"),
+    "cuda-scan": Section("gpu_arrays", "scan", workloads.GPU_SCANS, needs="peers"),
     "cuda-diag": Section("gpu_arrays", "diag", [workloads.GPU_DIAG]),
     "cuda-take": Section("gpu", "take", [workloads.GPU_TAKE]),
     "cuda-topk": Section("gpu_selection", "topk", [*workloads.GPU_TOPK, *workloads.GPU_OTHER_TOPK]),
@@ -52,20 +59,26 @@ SECTIONS = {
     "cuda-composed": Section("gpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
     "cuda-frameworks": Section("frameworks", "beside_their_own", workloads.GPU_IN_FRAMEWORKS),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
+    "cuda-torch-call": Section("torch_calls", "measure", workloads.GPU_TORCH_CALLS),
     "cuda-distributions": Section(
-        "gpu", "distributions", [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL], by_default=False
+        "gpu",
+        "distributions",
+        [*workloads.GPU_BLOCK_ROWS, workloads.GPU_SMALL_CALL],
+        by_default=False,
+        needs="peers",
     ),
     "cuda-long-distributions": Section(
         "gpu",
         "distributions",
         [row for row in workloads.GPU_LONG_ROWS if row.min_speedup > 1],
         by_default=False,
+        needs="peers",
     ),
     "cuda-array-distributions": Section(
-        "gpu_arrays", "array_distributions", workloads.GPU_WHOLE_ARRAYS, by_default=False
+        "gpu_arrays", "array_distributions", workloads.GPU_WHOLE_ARRAYS, by_default=False, needs="peers"
     ),
     "cuda-segment-distributions": Section(
-        "gpu_arrays", "segment_distributions", [workloads.GPU_SEGMENTS], by_default=False
+        "gpu_arrays", "segment_distributions", [workloads.GPU_SEGMENTS], by_default=False, needs="peers"
     ),
     "cuda-topk-distributions": Section(
         "gpu_selection", "topk_distributions", workloads.GPU_TOPK, by_default=False
@@ -76,7 +89,7 @@ SECTIONS = {
     "cuda-lengths": Section("gpu", "lengths", workloads.GPU_LENGTHS, by_default=False),
     "cuda-growth": Section("gpu_growth", "measure", growth.GPU_ROWS, by_default=False),
     "cuda-adversaries": Section("gpu_growth", "adversaries", adversaries.ON_GPU, by_default=False),
-    "cuda-sweep": Section("gpu_sweep", "measure", sweep.GPU_SERIES, by_default=False),
+    "cuda-sweep": Section("gpu_sweep", "measure", sweep.GPU_SERIES, by_default=False, needs="peers"),
 }
 for _backend in ("vulkan", "webgpu"):
     SECTIONS[_backend] = Section("shaders", "beside_cuda", workloads.gpu_rows(_backend))
@@ -89,10 +102,11 @@ for _backend in ("vulkan", "webgpu"):
 
 
 ON_THE_HOST = ("cpu", "dask")
-# These time the host's share of a call, or how the work spreads over its cores.
-_ALONE = ("cpu-call", "cpu-threads", "cuda-call", "cuda-frameworks")
+# These measure a call's overhead or thread scaling, so nothing may run beside them.
+_ALONE = ("cpu-call", "cpu-torch-call", "cpu-threads", "cuda-call", "cuda-torch-call", "cuda-frameworks")
+# These use every core, so no other CPU section starts until they have finished.
 _ON_EVERY_CORE = ("cpu-arrays", "cpu-scan")
-# Several of cpu-growth's rows at once would not fit memory.
+# These run one row at a time. Several of cpu-growth's rows at once would not fit in memory.
 _ROW_AFTER_ROW = (*_ON_EVERY_CORE, "cpu-growth")
 # Long tasks start early, so that the processes finish together.
 _FIRST = (*_ROW_AFTER_ROW, "dask", "cpu-distributions", "cpu-sweep")
@@ -102,20 +116,20 @@ def backend_of(name: str) -> str:
     return name.partition("-")[0]
 
 
-def _inputs(name: str, match: str) -> list[Any]:
+def rows_of(name: str, match: str) -> list[Any]:
     return [item for item in SECTIONS[name].inputs if match in getattr(item, "name", f"length {item}")]
 
 
 def _measure(name: str, items: list[Any]) -> list[Result]:
     section = SECTIONS[name]
     function: Callable[[Any], Iterable[Result]] = getattr(
-        import_module(f"tensorsort.bench.{section.module}"), section.function
+        import_module(f"tensorsort_bench.{section.module}"), section.function
     )
     return [result for item in items for result in function(item)]
 
 
 def _tasks(name: str, match: str) -> list[list[Any]]:
-    items = _inputs(name, match)
+    items = rows_of(name, match)
     return [items] if name in _ROW_AFTER_ROW else [[item] for item in items]
 
 
@@ -137,7 +151,7 @@ def run_sections(names: list[str], match: str, jobs: int) -> Iterator[tuple[str,
     beside = [name for name in names if shared and name not in (*shared, *_ALONE)]
     for name in names:
         if name not in (*shared, *beside):
-            yield name, _measure(name, _inputs(name, match))
+            yield name, _measure(name, rows_of(name, match))
     if not shared:
         return
     pool = ProcessPoolExecutor(jobs, get_context("spawn"))
@@ -145,7 +159,7 @@ def run_sections(names: list[str], match: str, jobs: int) -> Iterator[tuple[str,
         try:
             started = starter.submit(_start, pool, shared, match)
             for name in beside:
-                yield name, _measure(name, _inputs(name, match))
+                yield name, _measure(name, rows_of(name, match))
             for name in shared:
                 yield name, [result for future in started.result()[name] for result in future.result()]
         finally:

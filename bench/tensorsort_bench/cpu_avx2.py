@@ -1,4 +1,4 @@
-"""The CPU's rows with AVX-512 off on both sides. Each library chooses its instructions as it loads."""
+"""The CPU's rows with AVX-512 off in every library. Each chooses as it loads, so this takes a new process."""
 
 import os
 import subprocess
@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-
 from tensorsort import _native
-from tensorsort.bench.cpu import WITH_AVX2
-from tensorsort.bench.results import Result, load
-from tensorsort.bench.workloads import Workload
+
+from tensorsort_bench.cpu import WITH_AVX2
+from tensorsort_bench.results import Result, load
+from tensorsort_bench.workloads import Workload
 
 
 def _environment() -> dict[str, str]:

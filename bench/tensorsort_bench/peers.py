@@ -1,30 +1,27 @@
-"""CUB and a plain bitonic kernel, from the library built beside the CUDA back end."""
+"""Calls to CUB and to a plain bitonic kernel, through the library that is compiled from peers.cu."""
 
 import ctypes
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from tensorsort import _native
+from tensorsort_bench import build_peers
 
 ROW_TYPES = (torch.float32, torch.bfloat16, torch.float64, torch.int64)
 MAX_BITONIC_LENGTH = 8192
 
 
 @cache
-def _library() -> ctypes.CDLL:
-    path = Path(_native.__file__).with_name("libtensorsort_peers.so")
-    if not path.exists():
-        raise RuntimeError("this build has no GPU peers to compare with; build with TENSORSORT_PEERS=ON")
-    return ctypes.CDLL(str(path))
+def library() -> ctypes.CDLL:
+    major, minor = torch.cuda.get_device_capability()
+    return ctypes.CDLL(str(build_peers.build(10 * major + minor)))
 
 
 def _call(name: str, *arguments: Any) -> None:
     converted = (ctypes.c_void_p(a.data_ptr()) if isinstance(a, torch.Tensor) else a for a in arguments)
-    status = getattr(_library(), name)(*converted, ctypes.c_void_p(torch.cuda.current_stream().cuda_stream))
+    status = getattr(library(), name)(*converted, ctypes.c_void_p(torch.cuda.current_stream().cuda_stream))
     if status != 0:
         raise RuntimeError(f"{name} failed with CUDA error {status}")
 
@@ -46,7 +43,7 @@ def _with_workspace(name: str, *arguments: Any) -> Callable[[], None]:
 
 
 def cub_segments(x: Any, offsets: Any, positions: Any, values: Any, indices: Any) -> Callable[[], None]:
-    """Sort `positions` along with `x`. This waits for the device, so it cannot be captured."""
+    """Sort `positions` along with `x`. CUB synchronises here, so no CUDA graph can capture the call."""
     arguments = (x, values, positions, indices, x.numel(), len(offsets) - 1, offsets)
     return _with_workspace("cub_sort", ROW_TYPES.index(x.dtype), *arguments)
 

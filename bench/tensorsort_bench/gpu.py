@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import tensorsort as ts
 import torch
 
-import tensorsort as ts
-from tensorsort.bench import peers
-from tensorsort.bench.device import (
+from tensorsort_bench import peers
+from tensorsort_bench.device import (
     REPEATS,
     UNIT,
     WIDE,
@@ -19,14 +19,14 @@ from tensorsort.bench.device import (
     make_room,
     over_best_peer,
 )
-from tensorsort.bench.results import OURS, Result, Target, against_usual, length_step, require_equal
-from tensorsort.bench.workloads import DISTRIBUTIONS, GPU_LONG_ROWS, USUAL, M, Workload
+from tensorsort_bench.results import OURS, Result, Target, against_usual, length_step, require_equal
+from tensorsort_bench.workloads import DISTRIBUTIONS, GPU_LONG_ROWS, USUAL, M, Workload
 
 BLOCK_ROWS, LONG_ROWS = "CUDA sort_with_indices, rows that fit a block", "CUDA sort_with_indices, long rows"
 
 
 def compare(workload: Workload, distribution: str = USUAL, with_peers: bool = True) -> dict[str, float]:
-    """Check each contender against PyTorch's stable sort, then time it. Indices are int32 but for two."""
+    """Check each contender against PyTorch's stable sort, then time it."""
     x, axis = device_data(workload, distribution), workload.axis
     reference = partial(torch.sort, x, dim=axis, stable=True)
     expected = reference()
@@ -48,9 +48,9 @@ def compare(workload: Workload, distribution: str = USUAL, with_peers: bool = Tr
     times["PyTorch"] = device_time(reference)
     if x.dtype not in peers.ROW_TYPES:
         return times
-    # One segment is no case for CUB's segmented sort; PyTorch calls its whole-array sort there.
+    # For a single row, CUB's right choice is its radix sort, which is what PyTorch calls.
     if axis == -1 and workload.shape[0] > 1:
-        # It waits for the device, so it cannot be captured.
+        # CUB's segmented sort synchronises, so no CUDA graph can capture it.
         times["CUB"] = checked_time("CUB", peers.cub_rows(x, values, indices), indices, capture=False)
     if axis == -1 and workload.length <= peers.MAX_BITONIC_LENGTH:
         times["bitonic"] = checked_time("bitonic", peers.bitonic(x, values, indices), indices)
@@ -63,9 +63,11 @@ def _speedup(times: dict[str, float], at_least: float = 1) -> Target:
 
 def block_rows(workload: Workload) -> Iterator[Result]:
     times = compare(workload)
-    times["floor"] = workload.count * (2 * getattr(torch, workload.dtype).itemsize + 4) / copy_bandwidth()
+    times["memory floor"] = (
+        workload.count * (2 * getattr(torch, workload.dtype).itemsize + 4) / copy_bandwidth()
+    )
     targets = [
-        Target("floor", times[OURS] / times["floor"], at_most=workload.max_over_floor),
+        Target("memory floor", times[OURS] / times["memory floor"], at_most=workload.max_over_floor),
         _speedup(times),
     ]
     yield Result(BLOCK_ROWS, workload.name, UNIT, times, targets)

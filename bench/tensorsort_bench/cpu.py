@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import tensorsort as ts
 from numpy.typing import NDArray
 
-import tensorsort as ts
-from tensorsort.bench.host import REPEATS, UNIT, as_tensor, best_times, speedup, threads, timed
-from tensorsort.bench.results import (
+from tensorsort_bench.host import REPEATS, UNIT, as_tensor, best_times, speedup, threads, timed
+from tensorsort_bench.results import (
     OURS,
     Contenders,
     Result,
@@ -22,7 +22,7 @@ from tensorsort.bench.results import (
     length_step,
     require_equal,
 )
-from tensorsort.bench.workloads import DISTRIBUTIONS, USUAL, M, WholeArray, Workload, make_data
+from tensorsort_bench.workloads import DISTRIBUTIONS, USUAL, M, WholeArray, Workload, make_data
 
 ARGSORT, SORT = "CPU argsort, one thread", "CPU sort, one thread"
 WITH_AVX2 = ", with AVX2"
@@ -85,7 +85,7 @@ def geometric_means(results: list[Result], row_count: int) -> Iterator[Result]:
 
 
 def distributions(workload: Workload) -> Iterator[Result]:
-    # A sort of one whole array may trail the best peer a little on data that suits that peer.
+    # On one long array, the target allows for distributions that happen to suit the peer.
     bound = 0.9 if len(workload.shape) == 1 else 1
     return against_usual(
         result for name in DISTRIBUTIONS for result in _compare(workload, name, bound, bound)
@@ -98,7 +98,7 @@ def _own_time(x: NDArray[Any], operation: Callable[[Any], Any], thread_count: in
 
 
 def is_stable_order(x: NDArray[Any], order: NDArray[Any]) -> bool:
-    """Check the definition itself, in linear time: each step goes up in value, or else in index."""
+    """Check in linear time that the values never fall, and that equal ones have rising indices."""
     values = np.take_along_axis(x, order, -1)
     rises = (values[..., 1:] > values[..., :-1]) | (
         (values[..., 1:] == values[..., :-1]) & (np.diff(order) > 0)
@@ -135,7 +135,7 @@ def scaling(workload: Workload) -> Iterator[Result]:
 
 
 def _against_numpy(section: str, workload: Workload, contenders: Contenders) -> Result:
-    """On one thread and on all, each beside a copy of the input, which shows what memory allows."""
+    """Time it on one thread and on all. A plain copy of the input is timed too, as a bound on the speed."""
     with threads(1):
         times = best_times(contenders, workload.count, {})
     targets = [speedup(times, workload.min_speedup)]
@@ -147,7 +147,7 @@ def _against_numpy(section: str, workload: Workload, contenders: Contenders) -> 
         times[f"{most} threads"] = shared
         if find_spec("torch"):
             copy = import_module("torch").from_numpy(x).clone
-            times[f"a copy on {most}"] = best_times({OURS: copy}, workload.count, {})[OURS]
+            times[f"a copy on {most} threads"] = best_times({OURS: copy}, workload.count, {})[OURS]
     return Result(section, workload.name, UNIT, times, targets)
 
 

@@ -1,5 +1,6 @@
-// The scoreboard's native peers, which `tensorsort bench` calls through ctypes. Each returns a
-// cudaError_t; with a null workspace, CUB's store the size that they need. No part of the library uses them.
+// CUB's sorts and scan, and a plain bitonic sort, for the benchmark to compare with. build_peers.py compiles
+// this file, and peers.py calls it through ctypes. Each function returns a cudaError_t. Given a null
+// workspace, the CUB ones only store the size that they need.
 #include <cuda_bf16.h>
 
 #include <algorithm>
@@ -12,7 +13,7 @@
 
 namespace {
 
-// The order of the Python side's list.
+// In the order of ROW_TYPES in peers.py.
 enum Type { kF32, kBf16, kF64, kI64 };
 
 template <class Body>
@@ -26,8 +27,8 @@ int with_type(int type, Body body) {
   }
 }
 
-// The usual kernel of tensor frameworks: one block to a row, and a bitonic network over indices in shared
-// memory whose keys stay in global memory. Ties go by index here, so that its result can be checked.
+// The kernel that tensor frameworks commonly use: one block sorts a row's indices in shared memory with a
+// bitonic network, and reads the keys from global memory. Ties go by index, so that the result can be checked.
 template <class T>
 __global__ void bitonic_rows(const T* x, T* values, int* indices, int length, int padded) {
   extern __shared__ int order[];

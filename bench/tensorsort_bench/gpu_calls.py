@@ -1,14 +1,14 @@
-"""Our call for each GPU row of the scoreboard, and its inputs on the device."""
+"""Our call for each GPU row of the benchmark, and its inputs on the device."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import tensorsort as ts
 import torch
 
-import tensorsort as ts
-from tensorsort.bench.device import device_data, device_inputs, device_logits
-from tensorsort.bench.workloads import Composed, Logits, Row, TopK, WholeArray, Workload, pareto_offsets
+from tensorsort_bench.device import device_data, device_inputs, device_logits
+from tensorsort_bench.workloads import Composed, Logits, Row, TopK, WholeArray, Workload, pareto_offsets
 
 
 def call_of(row: Row, distribution: str) -> tuple[Callable[..., Any], list[Any]]:

@@ -1,11 +1,11 @@
-"""Top-k and top-p sampling as PyTorch programs write it: the peer of `sample`, and in float64 its check."""
+"""Top-k and top-p sampling as PyTorch programs write it: `sample`'s peer and, in float64, its check."""
 
 from typing import Any
 
-from tensorsort.bench.results import require_equal
-from tensorsort.bench.workloads import Logits
+from tensorsort_bench.results import require_equal
+from tensorsort_bench.workloads import Logits
 
-# Twice the stated error: that of top-p's cut, and that of the draw.
+# Covers the error in docs/sampling.md twice: once in top-p's cutoff, and once in the draw.
 _TOLERANCE = 2e-4
 
 
@@ -41,7 +41,7 @@ def _could_be_drawn(drawn: Any, shares: Any, tokens: Any, uniform: Any) -> Any:
 
 
 def require_drawn(drawn: Any, logits: Any, uniform: Any, workload: Logits) -> None:
-    """A token at the cut may be on either side of it, however likely it is."""
+    """Accept a token that is right for a slightly lower or higher top-p, to allow for rounding."""
     fewer, more = (
         _could_be_drawn(drawn, *_kept(logits.double(), workload, shift), uniform)
         for shift in (-_TOLERANCE / 2, _TOLERANCE / 2)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tensorsort import _files
-from tensorsort.bench.workloads import USUAL
+
+from tensorsort_bench.workloads import USUAL
 
 Contenders = dict[str, Callable[[], Any]]
 
@@ -45,7 +46,7 @@ class Result:
     times: dict[str, float]
     targets: list[Target] = field(default_factory=list)
     distribution: str = USUAL
-    curve: dict[int, float] = field(default_factory=dict)  # Our speed over the best peer, by length.
+    curve: dict[int, float] = field(default_factory=dict)  # By length, the best peer's time over ours.
 
     def with_targets(self, *targets: Target) -> "Result":
         return replace(self, targets=[*self.targets, *targets])
@@ -87,13 +88,13 @@ def require_equal(equal: bool, what: str) -> None:
 
 
 def against_usual(results: Iterable[Result]) -> Iterator[Result]:
-    """Take one workload's results, the usual data first, and bound each by that one's time."""
+    """Take one workload's results, the usual data first. Yield the others, with a target for the slowdown."""
     usual: dict[str, float] = {}
     for result in results:
         base = usual.setdefault(result.section, result.times[OURS])
         if result.distribution != USUAL:
             yield result.with_targets(
-                Target("usual time", result.times[OURS] / base, at_most=MAX_SLOWDOWN_BY_DISTRIBUTION)
+                Target("time on usual data", result.times[OURS] / base, at_most=MAX_SLOWDOWN_BY_DISTRIBUTION)
             )
 
 

@@ -1,4 +1,4 @@
-"""`tensorsort bench`: the scoreboard. Each result is checked before it is timed, beside its peers."""
+"""The options of `tensorsort bench`, and a run from start to end."""
 
 import argparse
 import platform
@@ -9,9 +9,10 @@ from pathlib import Path
 
 import tensorsort as ts
 from tensorsort import _files, _native
-from tensorsort.bench import cpu, workloads
-from tensorsort.bench.results import TITLES, Result, save, summary
-from tensorsort.bench.sections import ON_THE_HOST, SECTIONS, backend_of, run_sections
+
+from tensorsort_bench import cpu, workloads
+from tensorsort_bench.results import TITLES, Result, save, summary
+from tensorsort_bench.sections import ON_THE_HOST, SECTIONS, backend_of, rows_of, run_sections
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,16 +31,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=run)
 
 
-def _why_not(backend: str) -> str | None:
-    """Say why a back end's sections cannot run. Those of every GPU need CUDA too."""
-    if backend == "cpu":
+def _obstacle(need: str) -> str | None:
+    """Say why the sections with this need cannot run. Vulkan's and WebGPU's are compared with CUDA."""
+    if need == "cpu":
         return None
-    if backend == "dask":
+    if need == "torch":
+        return None if find_spec("torch") else "they need PyTorch: pip install torch"
+    if need == "dask":
         has_all = all(map(find_spec, ("distributed", "pandas", "pyarrow")))
         return None if has_all else "they need Dask: pip install 'dask[dataframe,distributed]'"
+    if need == "peers":
+        try:
+            # Compile now, so that nvcc does not run beside a measurement.
+            import_module("tensorsort_bench.peers").library()
+        except RuntimeError as error:
+            return f"their peers are compiled on first use, but {error}"
+        return None
     try:
         _native.describe_backend("cuda")
-        _native.describe_backend(backend)
+        _native.describe_backend(need)
     except RuntimeError as error:
         return str(error).partition(": ")[2]
     if not find_spec("torch") or not import_module("torch").cuda.is_available():
@@ -62,7 +72,7 @@ def _describe_machine(gpus: list[str]) -> dict[str, str]:
     }
     if gpus:
         machine |= {backend: _native.describe_backend(backend) for backend in ("cuda", *gpus)}
-        machine["copy"] = f"{import_module(f'{__name__}.device').copy_bandwidth() / 1e3:,.0f} GB/s"
+        machine["copy"] = f"{import_module('tensorsort_bench.device').copy_bandwidth() / 1e3:,.0f} GB/s"
     return machine | {
         name: import_module(name).__version__ for name in ("tensorsort", "numpy", "torch") if find_spec(name)
     }
@@ -88,19 +98,30 @@ def _check_arguments(arguments: argparse.Namespace) -> None:
         raise ValueError("--json and --chart name the same file; give each its own")
 
 
-def run(arguments: argparse.Namespace) -> None:
-    _check_arguments(arguments)
+def _runnable_sections(arguments: argparse.Namespace) -> list[str]:
+    """A section that cannot run is an error if `--only` names it, and is otherwise skipped with a message."""
     names = arguments.only or [
         name for name, section in SECTIONS.items() if section.by_default or arguments.full
     ]
-    backends = list(dict.fromkeys(map(backend_of, names)))
-    for backend in list(backends):
-        if reason := _why_not(backend):
+    for need in (*dict.fromkeys(map(backend_of, names)), "torch", "peers"):
+        needing = [
+            name
+            for name in names
+            if need == backend_of(name) or (need == SECTIONS[name].needs and rows_of(name, arguments.match))
+        ]
+        if needing and (reason := _obstacle(need)):
+            which = f"the {TITLES[need]} sections" if need in TITLES else f"the sections {', '.join(needing)}"
             if arguments.only:
-                raise RuntimeError(f"the {TITLES[backend]} sections cannot run: {reason}")
-            print(f"Skipping the {TITLES[backend]} sections: {reason}", file=sys.stderr)
-            backends.remove(backend)
-    names = [name for name in names if backend_of(name) in backends]
+                raise RuntimeError(f"{which} cannot run: {reason}")
+            print(f"Skipping {which}: {reason}", file=sys.stderr)
+            names = [name for name in names if name not in needing]
+    return names
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _check_arguments(arguments)
+    names = _runnable_sections(arguments)
+    backends = dict.fromkeys(map(backend_of, names))
     machine = _describe_machine([backend for backend in backends if backend not in ON_THE_HOST])
     print("; ".join(f"{name}: {value}" for name, value in machine.items()), flush=True)
 
@@ -111,7 +132,7 @@ def run(arguments: argparse.Namespace) -> None:
         _print(new)
         by_section[section] = new
         results = [result for rows in by_section.values() for result in rows]
-        # After each section, so that a long run which is cut short is not lost.
+        # Save after each section, so that an interrupted run keeps what it has measured.
         if arguments.json and new:
             save(arguments.json, machine, results)
     if not results:
@@ -119,7 +140,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"\n{summary(results)}")
 
     if arguments.chart:
-        draw = import_module(f"{__name__}.chart").draw
+        draw = import_module("tensorsort_bench.chart").draw
         _files.write_whole(
             arguments.chart, lambda file: draw(results, machine, file, Path(arguments.chart).suffix[1:])
         )

@@ -1,18 +1,18 @@
-"""The sweep of lengths on CUDA. Most points are rows of the other sections, with their peers and checks."""
+"""The sweep of lengths on CUDA. Most operations reuse another section's code, with its peers and checks."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
+import tensorsort as ts
 import torch
 
-import tensorsort as ts
-from tensorsort.bench import gpu, gpu_arrays, gpu_selection
-from tensorsort.bench.device import WIDE, device_data, device_time, make_room, over_best_peer
-from tensorsort.bench.results import OURS, Result, require_equal
-from tensorsort.bench.sweep import GROUPS, Series, sweep, top_k
-from tensorsort.bench.workloads import Composed, Logits, M, TopK, WholeArray, Workload
+from tensorsort_bench import gpu, gpu_arrays, gpu_selection
+from tensorsort_bench.device import WIDE, device_data, device_time, make_room, over_best_peer
+from tensorsort_bench.results import OURS, Result, require_equal
+from tensorsort_bench.sweep import GROUPS, Series, sweep, top_k
+from tensorsort_bench.workloads import Composed, Logits, M, TopK, WholeArray, Workload
 
 Times = dict[str, float]
 
@@ -26,14 +26,14 @@ def _as_integers(workload: Workload, kind: str) -> str:
 
 
 def _whole_array(workload: Workload, payload: bool) -> Times:
-    """Our copy of CUB's radix sort takes unsigned keys."""
+    """peers.cu has CUB's radix sort only for unsigned keys, so both sides sort those."""
     return _times(
         gpu_arrays.whole_arrays(WholeArray(workload.shape, _as_integers(workload, "uint"), payload=payload))
     )
 
 
 def _segmented_sort(workload: Workload) -> Times:
-    """The peers are let in on the segments all having one length."""
+    """The segments have equal lengths here, so the peers sort them as rows."""
     times, rows = gpu.compare(workload), device_data(workload)
     offsets = torch.arange(0, rows.numel() + 1, workload.length, device="cuda")
     ours = partial(ts.segmented_sort, rows.ravel(), offsets)
@@ -48,7 +48,7 @@ def _kthvalue(workload: Workload) -> Times:
     is_right = all(torch.equal(found, whole[:, k - 1]) for found, whole in zip(ours(), sort(), strict=True))
     require_equal(is_right, f"kthvalue of {workload.name}")
     times = {OURS: device_time(ours), "PyTorch's sort": device_time(sort)}
-    # It gives each row one block, so it cannot be the best on a long one.
+    # torch.kthvalue gives each row one block, so on a long row it is slow and never the best peer.
     return times | ({"PyTorch": device_time(partial(x.kthvalue, k))} if workload.length <= M else {})
 
 

@@ -7,10 +7,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+import tensorsort as ts
 from numpy.typing import NDArray
 
-import tensorsort as ts
-from tensorsort.bench.results import OURS, Contenders, Target
+from tensorsort_bench.results import OURS, Contenders, Target
 
 REPEATS = 5
 UNIT = "ns per element"
