@@ -28,7 +28,7 @@ int with_type(int type, Body body) {
 }
 
 // The kernel that tensor frameworks commonly use: one block sorts a row's indices in shared memory with a
-// bitonic network, and reads the keys from global memory. Ties go by index, so that the result can be checked.
+// bitonic network, and reads the keys from global memory. Ties go by index, so the result can be checked.
 template <class T>
 __global__ void bitonic_rows(const T* x, T* values, int* indices, int length, int padded) {
   extern __shared__ int order[];

@@ -13,18 +13,18 @@ _BAR_WIDTH = 40
 
 
 def printable(text: str) -> str:
-    """Names come from files, and a terminal would obey their control characters."""
+    """Escape control characters: names come from files, and a terminal would obey them."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
 
 
 def _silence(stream: TextIO) -> None:
-    """Python would try the unwritten text again at exit, and report that too."""
+    """Point a failed stream at /dev/null, or Python would flush it again at exit and report another error."""
     with suppress(OSError), open(os.devnull, "w") as nothing:
         os.dup2(nothing.fileno(), stream.fileno())
 
 
 def _to_stderr(text: str) -> None:
-    """A message that cannot be shown is no reason to give up the work."""
+    """Ignore a failure: a message that cannot be shown should not stop the sort."""
     if sys.stderr is not None:
         try:
             print(text, end="", file=sys.stderr, flush=True)
@@ -57,12 +57,12 @@ class _CheckedOutput:
         return len(text)
 
     def flush(self) -> None:
-        """Each write has done so."""
+        """There is nothing to flush: `write` flushes every time."""
 
 
 @contextmanager
 def checked_output() -> Iterator[None]:
-    """Turn a failure to print into a `FileError`, unless the reader has merely left."""
+    """Turn a failure to print into a `FileError`. A closed pipe stays a `BrokenPipeError`."""
     with redirect_stdout(_CheckedOutput(sys.stdout)):
         yield
 

@@ -1,4 +1,4 @@
-"""When the command line sorts a file in chunks: in this process, or on a Dask cluster."""
+"""Decides whether a file must be sorted in chunks, and runs that here or on a Dask cluster."""
 
 import argparse
 import math
@@ -19,7 +19,7 @@ _SIZE = re.compile(r"(\d*\.?\d+(?:e\d\d?)?) *(?:([kmgtp])(i?))?b?", re.IGNORECAS
 
 
 def _cgroup_limits() -> list[int]:
-    """A batch job's or a service's limit lies on its own group or on one above it."""
+    """Return the memory limits of this process's cgroup and its ancestors, as batch jobs and services set."""
     lines = _OWN_CGROUPS.read_text().splitlines() if os.access(_OWN_CGROUPS, os.R_OK) else []
     own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines if re.match(r"\d+:(memory)?:", line)]
     paths = [
@@ -55,7 +55,7 @@ def _bytes_in_memory(tensor: Tensor, request: Request) -> int:
     count, size = math.prod(tensor.shape), tensor.dtype.itemsize
     results = math.prod(request.result_shape(tensor.shape))
     values, indices = size * (request.command != "argsort"), 8 * (request.command != "sort")
-    # Byte-swapped arrays are worked on through copies.
+    # An array in the other byte order is sorted through a swapped copy.
     copies = 1 if tensor.dtype.isnative else 2
     row = request.row_length(tensor.shape) if request.k is None else request.k
     scratch = min(results, row * (os.cpu_count() or 1)) * (size + 4)
@@ -63,9 +63,10 @@ def _bytes_in_memory(tensor: Tensor, request: Request) -> int:
 
 
 def _obstacle(arguments: argparse.Namespace, tensor: Tensor) -> str | None:
+    """Name what rules out sorting in chunks, if anything does."""
     if arguments.backend not in (None, "cpu") or arguments.device is not None:
         return "--backend and --device"
-    # For other methods, Python unpacks a block whole, whatever it grows to.
+    # With bzip2 and LZMA, zipfile decompresses a whole block at once, so its memory cannot be bounded.
     if tensor.member and tensor.member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         return "an archive that is compressed otherwise than by NumPy; unzip it first"
     return None if arguments.sorted else "--unsorted"

@@ -28,14 +28,14 @@ class Request(NamedTuple):
         return (shape or (1,))[_arguments.resolved_axis(self.axis, len(shape) or 1, "the tensor")]
 
     def result_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """For a tensor that has axes."""
+        """The tensor must have at least one axis."""
         count = self.row_length(shape) if self.k is None else self.k
         if self.axis is None:
             return (count,)
         return tuple(count if axis == self.axis % len(shape) else size for axis, size in enumerate(shape))
 
     def require_fit(self, shape: tuple[int, ...]) -> None:
-        """Fail before any data is read."""
+        """Check the axis, k and the index type against the shape, before any data is read."""
         length = self.row_length(shape)
         if self.k is not None:
             _arguments.count_within(self.k, length)

@@ -1,4 +1,4 @@
-"""Signals that end the command raise an exception, so that its temporary files are removed."""
+"""Turns signals that would end the command into exceptions, so that its temporary files are removed."""
 
 import signal
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def _stop(number: int, _: object = None) -> None:
 
 @contextmanager
 def unwinding() -> Iterator[None]:
-    """A signal that is ignored, as under nohup, or that has a handler, stays as it is."""
+    """In this block, those signals raise. One that is ignored (as under nohup) or handled is left alone."""
     numbers = [signal.Signals[f"SIG{name}"] for name in _ENDING]
     previous = {
         number: signal.signal(number, _stop)
@@ -35,7 +35,7 @@ def unwinding() -> Iterator[None]:
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """Finish the block first. A signal mask would not do, since any thread may take the signal."""
+    """Hold signals back until the block ends. A signal mask would not do: any thread may receive them."""
     _waiting.append([])
     try:
         yield

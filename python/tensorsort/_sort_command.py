@@ -16,7 +16,7 @@ _WRITTEN_AT_ONCE = 1 << 20
 
 
 def _destinations(arguments: argparse.Namespace) -> dict[str, str | None]:
-    """Return where each result goes, in the order of writing. None is a preview."""
+    """Return where each result goes, in the order of writing. None means that it is previewed."""
     if arguments.command != "topk":
         return {"values" if arguments.command == "sort" else "indices": arguments.output}
     given = {"values": arguments.values, "indices": arguments.output}
@@ -32,7 +32,7 @@ def _require_safe(destination: str, tensor: _files.Tensor) -> None:
                 f"cannot write {destination}: the input {container} holds more than this one array, "
                 "and the rest would be lost; name another file"
             )
-    # An input that is replaced keeps its format, whatever its name.
+    # Overwriting the input is allowed under any extension, because it is a .npy file already.
     if not _files.is_same_file(destination, os.path.abspath(tensor.path)):
         _files.require_format(destination, ".npy")
 

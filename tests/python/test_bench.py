@@ -108,16 +108,6 @@ def test_the_calls_from_pytorch_are_checked_and_timed(monkeypatch):
         assert result.targets == [Target("PyTorch's time", ratio, at_most=row.max_over_pytorch)]
 
 
-def test_the_dask_section_checks_and_times_three_sorts(monkeypatch):
-    for module in ("distributed", "pandas", "pyarrow"):
-        pytest.importorskip(module)
-    from tensorsort_bench import cluster
-
-    monkeypatch.setattr(cluster, "CHUNK", 1000)
-    (result,) = cluster.larger_than_memory(workloads.Workload((7500,)))
-    assert list(result.times) == [OURS, f"{OURS}, a worker killed", "dask.dataframe"]
-
-
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

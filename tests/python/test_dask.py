@@ -55,14 +55,14 @@ def cases(draw):
 
 @settings(max_examples=120)
 @given(cases(), st.sampled_from([2, 3, 64]), st.sampled_from([1, 32]))
-def test_sorts_have_the_bits_of_one_machine(case, ways, spare_share):
+def test_sorts_have_the_bits_of_one_machine(case, ways, overfetch_divisor):
     x, lazy, axis, descending, nan, chunk_bytes = case
     options = {"descending": descending, "nan": nan}
     expected = ts.sort_with_indices(x, axis, **options)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_graph, "MAX_WAYS", ways)
         patch.setattr(_graph, "SAMPLES_MERGED_AT_ONCE", ways)
-        patch.setattr(_graph, "SPARE_SHARE", spare_share)
+        patch.setattr(_graph, "OVERFETCH_DIVISOR", overfetch_divisor)
         results = [call(lazy, axis, chunk_bytes=chunk_bytes, **options) for call in (tsd.sort, tsd.argsort)]
         results += tsd.sort_with_indices(lazy, axis, chunk_bytes=chunk_bytes, **options)
     assert_same(results, 2 * expected)

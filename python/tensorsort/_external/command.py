@@ -14,15 +14,16 @@ import numpy as np
 from tensorsort import _files
 from tensorsort._external.disk_array import DiskArray, temporary_array
 from tensorsort._external.rows import FileSort, elements_within
-from tensorsort._preview import Preview, shown_places, stored_dtype
+from tensorsort._preview import Preview, shown_indices, stored_dtype
 from tensorsort._request import Request
 
 MIN_MEMORY_LIMIT = 128 << 20
+# The part of the limit that is set aside for Python and its libraries.
 INTERPRETER_BYTES = 80 << 20
 
 
 def _temporary_directory(files: list[str]) -> str:
-    """Beside the result if there is one, since the system's own is often small, or is memory itself."""
+    """Prefer Dask's setting, then the output's folder: the system's is often small, or held in memory."""
     if find_spec("dask") and (chosen := import_module("dask.config").get("temporary-directory", None)):
         return str(chosen)
     return os.path.dirname(os.path.realpath(files[0])) if files else tempfile.gettempdir()
@@ -35,17 +36,17 @@ def _in_output(replacement: _files.Replacement, shape: tuple[int, ...], dtype: n
     return DiskArray(replacement.destination, replacement.file.fileno(), len(header), shape, dtype)
 
 
-def _send(array: DiskArray, most: int, stream: IO[bytes]) -> None:
+def _write_to_stream(array: DiskArray, capacity: int, stream: IO[bytes]) -> None:
     stream.write(_files.npy_header(array.shape, array.dtype))
     size = math.prod(array.shape)
-    for start in range(0, size, most):
-        stream.write(array.read(start, min(most, size - start)).astype(array.dtype, copy=False).data)
+    for start in range(0, size, capacity):
+        stream.write(array.read(start, min(capacity, size - start)).astype(array.dtype, copy=False).data)
 
 
 def _preview(array: DiskArray) -> Preview:
     if 0 in array.shape:
         return Preview.of(np.empty(array.shape, array.dtype))
-    starts = np.ravel_multi_index(np.ix_(*shown_places(array.shape)), array.shape)
+    starts = np.ravel_multi_index(np.ix_(*shown_indices(array.shape)), array.shape)
     corners = np.concatenate([array.read(start, 1) for start in np.ravel(starts).tolist()])
     return Preview(array.shape, corners.reshape(np.shape(starts)))
 
@@ -56,7 +57,7 @@ def run(
     """Write the results that have a destination, and return previews of the others."""
     files = {name: path for name, path in destinations.items() if path and not _files.is_stream(path)}
     directory = _temporary_directory(list(files.values()))
-    most = elements_within(memory_limit - INTERPRETER_BYTES, tensor.dtype.itemsize)
+    capacity = elements_within(memory_limit - INTERPRETER_BYTES, tensor.dtype.itemsize)
     shape = request.result_shape(tensor.shape)
     with ExitStack() as temporaries, _files.Outputs() as outputs:
         targets = {}
@@ -69,6 +70,6 @@ def run(
             else:
                 targets[name] = temporaries.enter_context(temporary_array(directory, shape, dtype))
                 if path is not None:
-                    outputs.write(path, partial(_send, targets[name], most))
-        FileSort(tensor, request, targets, directory, most).run()
+                    outputs.write(path, partial(_write_to_stream, targets[name], capacity))
+        FileSort(tensor, request, targets, directory, capacity).run()
         return {name: _preview(targets[name]) for name, path in destinations.items() if path is None}

@@ -18,7 +18,7 @@ def _bytes_of(array: NDArray[Any]) -> memoryview:
 
 
 class DiskArray(NamedTuple):
-    """In C order. Positions count elements."""
+    """An array in C order, at a byte offset in a file. A box is a subarray, given by a corner and a shape."""
 
     name: str  # For errors.
     descriptor: int
@@ -26,7 +26,7 @@ class DiskArray(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    def _read_runs(self, starts: Sequence[int], shape: Sequence[int]) -> NDArray[Any]:
+    def _read_spans(self, starts: Sequence[int], shape: Sequence[int]) -> NDArray[Any]:
         array = np.empty(shape, self.dtype)
         data, size = _bytes_of(array), array.nbytes // len(starts)
         with reading(self.name):
@@ -39,7 +39,7 @@ class DiskArray(NamedTuple):
                     rest, at = rest[done:], at + done
         return array.astype(self.dtype.newbyteorder("="), copy=False)
 
-    def _write_runs(self, starts: Sequence[int], array: NDArray[Any]) -> None:
+    def _write_spans(self, starts: Sequence[int], array: NDArray[Any]) -> None:
         data = _bytes_of(np.ascontiguousarray(array, self.dtype))
         size = len(data) // len(starts)
         with writing(self.name):
@@ -50,26 +50,26 @@ class DiskArray(NamedTuple):
                     done = os.pwrite(self.descriptor, rest, at)
                     rest, at = rest[done:], at + done
 
-    def _run_starts(self, corner: Sequence[int], box: Sequence[int]) -> list[int]:
-        """Return where each contiguous part of a box starts."""
-        last_cut = max((axis for axis, size in enumerate(box) if size < self.shape[axis]), default=0)
+    def _span_starts(self, corner: Sequence[int], box: Sequence[int]) -> list[int]:
+        """Return the index of the first element of each contiguous span of a box."""
+        split_axis = max((axis for axis, size in enumerate(box) if size < self.shape[axis]), default=0)
         starts = np.zeros(1, np.int64)
-        for axis, first in enumerate(corner[: last_cut + 1]):
-            places = first + np.arange(box[axis] if axis < last_cut else 1)
+        for axis, first in enumerate(corner[: split_axis + 1]):
+            places = first + np.arange(box[axis] if axis < split_axis else 1)
             starts = np.add.outer(starts, places * math.prod(self.shape[axis + 1 :])).ravel()
         return list(starts.tolist())
 
     def read(self, start: int, count: int) -> NDArray[Any]:
-        return self._read_runs([start], [count])
+        return self._read_spans([start], [count])
 
     def write(self, start: int, array: NDArray[Any]) -> None:
-        self._write_runs([start], array)
+        self._write_spans([start], array)
 
     def read_box(self, corner: Sequence[int], box: Sequence[int]) -> NDArray[Any]:
-        return self._read_runs(self._run_starts(corner, box), box)
+        return self._read_spans(self._span_starts(corner, box), box)
 
     def write_box(self, corner: Sequence[int], array: NDArray[Any]) -> None:
-        self._write_runs(self._run_starts(corner, array.shape), array)
+        self._write_spans(self._span_starts(corner, array.shape), array)
 
 
 @contextmanager
@@ -88,10 +88,10 @@ def moves_elements(shape: Sequence[int], axes: Sequence[int]) -> bool:
     return long_axes != sorted(long_axes)
 
 
-def _tile(shape: Sequence[int], axes: Sequence[int], most: int) -> list[int]:
-    """Return a box that is long in the fastest axes of both orders, so that reads and writes are few."""
+def _tile(shape: Sequence[int], axes: Sequence[int], capacity: int) -> list[int]:
+    """Return a tile's shape. It is long in the innermost axes of both layouts, so that I/O calls are few."""
     tile = [1] * len(shape)
-    for order, size in ((range(len(shape)), math.isqrt(most)), (axes, most)):
+    for order, size in ((range(len(shape)), math.isqrt(capacity)), (axes, capacity)):
         for axis in reversed(order):
             tile[axis] = min(shape[axis], tile[axis] * (size // math.prod(tile)))
             if tile[axis] < shape[axis]:
@@ -100,10 +100,10 @@ def _tile(shape: Sequence[int], axes: Sequence[int], most: int) -> list[int]:
 
 
 def copy_transposed(
-    source: DiskArray, axes: Sequence[int], target: DiskArray, most: int, advance: Callable[[int], None]
+    source: DiskArray, axes: Sequence[int], target: DiskArray, capacity: int, advance: Callable[[int], None]
 ) -> None:
-    """Write `source.transpose(axes)`, at most `most` elements at a time."""
-    tile = _tile(source.shape, axes, most)
+    """Write `source.transpose(axes)`, at most `capacity` elements at a time."""
+    tile = _tile(source.shape, axes, capacity)
     for place in np.ndindex(*(-(-size // step) for size, step in zip(source.shape, tile, strict=True))):
         corner = [at * step for at, step in zip(place, tile, strict=True)]
         box = [min(step, size - at) for step, size, at in zip(tile, source.shape, corner, strict=True)]

@@ -1,4 +1,8 @@
-"""The external merge sort of one row that is too long for memory."""
+"""External multiway merge sort of one row that is too long for memory.
+
+There is no heap: each step reads a window from every run, and merges the windows with one in-memory sort.
+Every run has a regular sample, which forecasts how much of that run the next step needs.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -13,7 +17,7 @@ from tensorsort._external.disk_array import DiskArray, temporary_array
 
 MAX_WAYS = 256
 
-# Keys in order, and their indices if those are wanted.
+# Sorted keys, and their indices if those are wanted.
 Piece = tuple[NDArray[Any], NDArray[Any] | None]
 Positions = NDArray[np.int64]
 
@@ -53,29 +57,29 @@ class _Runs(ExitStack):
         return np.concatenate([self.arrays[name].read(start, end - start) for start, end in spans])
 
 
-def _shares(chosen: Positions, sizes: Positions) -> Positions:
-    """Count the chosen elements in each of several lists that lie back to back."""
+def _count_by_run(chosen: Positions, sizes: Positions) -> Positions:
+    """`chosen` indexes a concatenation of parts with these sizes. Count how many fall into each part."""
     is_chosen = np.zeros(sizes.sum(), np.bool_)
     is_chosen[chosen] = True
     return np.array([np.count_nonzero(part) for part in np.split(is_chosen, sizes.cumsum()[:-1])], np.int64)
 
 
 class Merger:
-    """Merges runs into their first `keep` elements, holding at most `most` at a time."""
+    """Merges runs into their first `keep` elements, holding at most `capacity` at a time."""
 
-    def __init__(self, directory: str, most: int, keep: int, order: dict[str, Any]) -> None:
+    def __init__(self, directory: str, capacity: int, keep: int, order: dict[str, Any]) -> None:
         self.directory = directory
-        self.most = most
+        self.capacity = capacity
         self.keep = keep
         self.order = order
-        # With these, the samples of one step are fewer than `most`, and a step uses 3/4 of what it reads.
-        self.ways = min(max(math.isqrt(most) // 4, 2), MAX_WAYS)
-        self.stride = max(most // (8 * self.ways), 1)
+        # These keep a step's samples below `capacity`, and let it output at least 3/4 of the keys it reads.
+        self.ways = min(max(math.isqrt(capacity) // 4, 2), MAX_WAYS)
+        self.stride = max(capacity // (8 * self.ways), 1)
 
     def merged(self, sorted_chunks: Iterable[Piece]) -> Iterator[Piece]:
-        """Each chunk but the last holds the first `keep` of `most` elements."""
+        """Each chunk but the last must have `min(capacity, keep)` elements."""
         with ExitStack() as stack:
-            runs = stack.enter_context(_Runs(self.directory, min(self.most, self.keep), self.stride))
+            runs = stack.enter_context(_Runs(self.directory, min(self.capacity, self.keep), self.stride))
             runs.extend(sorted_chunks)
             while runs.count > self.ways:
                 length = min(runs.length * self.ways, self.keep)
@@ -97,12 +101,12 @@ class Merger:
             wanted -= int(taken.sum())
 
     def _window_ends(self, runs: _Runs, starts: Positions, ends: Positions) -> Positions:
-        """The samples tell which runs come next, so that most of what is read is used, for any data."""
-        count = max(self.most // self.stride - len(starts), 1)
+        """Sort the runs' next samples, and end each run's window after its share of the leading ones."""
+        count = max(self.capacity // self.stride - len(starts), 1)
         first = -(-starts // self.stride)
         end = np.minimum(-(-ends // self.stride), first + count)
         leading = ts.argsort(runs.read("samples", first, end), **self.order)[:count]
-        window_ends: Positions = (first + _shares(leading, end - first)) * self.stride + 1
+        window_ends: Positions = (first + _count_by_run(leading, end - first)) * self.stride + 1
         return np.minimum(window_ends, ends, out=window_ends)
 
     def _step(self, runs: _Runs, starts: Positions, ends: Positions, wanted: int) -> tuple[Piece, Positions]:
@@ -110,10 +114,10 @@ class Merger:
         window_ends = self._window_ends(runs, starts, ends)
         sizes = window_ends - starts
         keys, order = ts.sort_with_indices(runs.read("keys", starts, window_ends), **self.order)
-        # Up to the first element that is followed by unread ones, nothing can be missing.
+        # The order is final up to the first key that ends a window while its run has more on disk.
         has_unread = np.zeros(len(order), np.bool_)
         has_unread[sizes.cumsum()[window_ends < ends] - 1] = True
         final = int(has_unread[order].argmax()) + 1 if has_unread.any() else len(order)
         order = order[: min(final, wanted)]
         indices = runs.read("indices", starts, window_ends)[order] if "indices" in runs.arrays else None
-        return (keys[: len(order)], indices), _shares(order, sizes)
+        return (keys[: len(order)], indices), _count_by_run(order, sizes)

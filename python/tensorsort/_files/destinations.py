@@ -15,7 +15,7 @@ _MAX_LINKS = 40
 
 
 def _descriptor(destination: str) -> re.Match[str] | None:
-    """Follow links one by one: the last, from a descriptor to its file, must not be followed."""
+    """Match a name that leads to /dev/fd/N or /proc/PID/fd/N. `realpath` would go on to the open file."""
     path = "/dev/fd/1" if destination == "-" else destination
     for _ in range(_MAX_LINKS):
         directory = os.path.realpath(os.path.dirname(path))
@@ -39,7 +39,7 @@ def is_stream(destination: str) -> bool:
 
 
 def open_stream(destination: str) -> IO[bytes]:
-    """Keep what is there. Opening a descriptor by its name would lose its position."""
+    """Open it without truncating. Our own descriptor is reused: reopening it would lose its position."""
     number = _own_descriptor(destination)
     if number is not None:
         return open(number, "wb", closefd=False)
@@ -63,7 +63,7 @@ def _obstacle(destination: str) -> str | None:
         return "it is a directory"
     with suppress(FileNotFoundError):
         os.stat(destination)
-        # A rename would not ask for this permission.
+        # The rename that replaces the file would succeed even if the file is read-only.
         if not os.access(destination, os.W_OK):
             return "it is read-only"
     if is_stream(destination):
@@ -75,7 +75,7 @@ def _obstacle(destination: str) -> str | None:
 
 
 def require_writable(destination: str) -> None:
-    """Fail before the work rather than after it."""
+    """Check the destination before the sort, so that a long one is not wasted."""
     if not destination:
         raise FileError("the output's name is empty")
     with writing(destination):
@@ -91,7 +91,7 @@ def require_room(destination: str, needed: int) -> None:
 
 
 def require_format(destination: str, extension: str) -> None:
-    """Refuse a name that promises another format, also behind a link."""
+    """Refuse a name with another extension, or a link to such a name."""
     if _descriptor(destination):
         return
     for path in (destination, os.path.realpath(destination)):

@@ -14,7 +14,7 @@ class FileError(Exception):
 
 
 class ContentError(Exception):
-    """The message lacks its subject; `reading` puts the file's name in front."""
+    """A file's contents are wrong. The message, such as "is empty", gets the file's name from `reading`."""
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def writing(destination: str) -> Iterator[None]:
 
 
 def choose(name: str | None, names: Sequence[str], noun: str = "tensor", prefix: str = "FILE") -> str:
-    """Return `name`, or the only name there is. Otherwise list those that may be meant."""
+    """Return `name`, or without one the only name there is. Otherwise raise an error that lists some."""
     if name is not None and name in names:
         return name
     if not names:

@@ -6,19 +6,19 @@ from typing import IO, Any
 
 from tensorsort._files.errors import ContentError
 
-# In the order of preference. A pickle is found only so that the error can name it.
+# In the order of preference. A pickle (.bin) is never loaded; it is matched so that the error can name it.
 _WEIGHTS = ("*.safetensors.index.json", "*.safetensors", "*index.json", "pytorch_model*.bin")
 _MAX_INDEX_BYTES = 100 << 20
 
 
 def weights_in(folder: Path) -> list[Path]:
     """Return the folder's index, or else its files of tensors."""
-    # macOS leaves hidden files with the same endings.
+    # macOS leaves hidden metadata files, such as ._model.safetensors, that would match.
     files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     for pattern in _WEIGHTS:
         found = [path for path in files if PurePosixPath(path.name.lower()).match(pattern)]
         if found and pattern.endswith(".json"):
-            # Saving a model again, whole, leaves the old index behind.
+            # An index beside an unsharded file of the same name may be stale, so the user must choose.
             found += [path for path in files if folder / f"{path.name}.index.json" in found]
             if len(found) > 1:
                 names = ", ".join(path.name for path in found)
@@ -37,7 +37,7 @@ def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read_index(file: IO[bytes]) -> dict[str, Any]:
-    """Return each tensor's entry, which `shard_path` checks."""
+    """Return the map from tensors' names to shards. Its values are unchecked; `shard_path` checks them."""
     text = file.read(_MAX_INDEX_BYTES + 1)
     if len(text) > _MAX_INDEX_BYTES:
         raise ContentError("starts like JSON, but is too large for an index of shards")
@@ -52,7 +52,7 @@ def read_index(file: IO[bytes]) -> dict[str, Any]:
 
 
 def shard_path(index: Path, name: str, entry: Any) -> Path:
-    """Links are not resolved: in a download cache, they lead away from the other files."""
+    """Symbolic links are not resolved: in Hugging Face's cache, their targets lie in another folder."""
     if isinstance(entry, str) and "\0" not in entry:
         shard = PurePosixPath(entry)
         if shard.parts and not shard.is_absolute() and ".." not in shard.parts:

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from tensorsort._files.errors import PICKLED, ContentError, choose
 
 MAGIC = npy.MAGIC_PREFIX
-# NumPy's own limit refuses records of a few hundred fields.
+# Higher than NumPy's own limit, which refuses records with a few hundred fields.
 _MAX_HEADER_BYTES = 1 << 17
 
 
@@ -48,18 +48,18 @@ def _parse(text: bytes, encoding: str) -> tuple[tuple[int, ...], bool, np.dtype[
     text = re.sub(rb"'[<>|=]f1'", b"'float8_e5m2'", text)
     header = io.BytesIO(len(text).to_bytes(4, "little") + text)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # NumPy remarks on headers that are old, but right.
+        warnings.simplefilter("ignore")  # NumPy warns about valid headers in an old style.
         return npy.read_array_header_2_0(header, max_header_size=len(text))
 
 
 def require_possible(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    """A file's length does not bound the shape of an empty array."""
+    """Refuse a negative or overflowing shape. With an axis of 0, it would pass the check of the file size."""
     if min(shape, default=0) < 0 or math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
         raise ContentError(f"is damaged: its shape is {list(shape)}")
 
 
 def read_header(file: IO[bytes], size: int) -> NpyLayout:
-    """`size` is that of the whole file."""
+    """Read and check the header. `size` is the whole file's, in bytes."""
     start = _header_bytes(file, npy.MAGIC_LEN)
     if start not in (npy.magic(major, 0) for major in (1, 2, 3)):
         raise ContentError("is damaged: it does not start like version 1, 2 or 3 of .npy")
@@ -115,7 +115,7 @@ def choose_field(dtype: np.dtype[Any], name: str | None, prefix: str = "FILE") -
 
 
 def npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
-    """Return what comes before an array in C order."""
+    """Return the .npy header for an array in C order."""
     file = io.BytesIO()
     npy.write_array_header_1_0(
         file, {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}

@@ -21,7 +21,7 @@ def _hidden_beside(path: Path, ending: str) -> Path:
 
 
 def _open_unnamed(directory: Path, mode: int) -> int | None:
-    """Where the system has such files, not even SIGKILL leaves one behind."""
+    """Open a file with no name (O_TMPFILE), which even SIGKILL cannot leave behind; None if unsupported."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
         with suppress(OSError):
             return os.open(directory, os.O_TMPFILE | os.O_RDWR, mode)
@@ -33,11 +33,11 @@ def _copy_permissions(old: Path, descriptor: int) -> None:
     for owner in (-1, status.st_uid):
         with suppress(OSError):
             os.fchown(descriptor, owner, status.st_gid)
-    # Another group must not get the old group's rights.
+    # If the group could not be kept, the new file's group must not get the old group's permissions.
     has_group = os.fstat(descriptor).st_gid == status.st_gid
     if hasattr(os, "setxattr"):
         with suppress(OSError):
-            os.removexattr(descriptor, _ACL)  # The directory's default.
+            os.removexattr(descriptor, _ACL)  # Drop the ACL inherited from the directory.
         if has_group:
             with suppress(OSError):
                 os.setxattr(descriptor, _ACL, os.getxattr(old, _ACL))
@@ -46,7 +46,7 @@ def _copy_permissions(old: Path, descriptor: int) -> None:
 
 
 class Replacement:
-    """A new file that is to take a destination's place. Only a named one can be opened at `partial`."""
+    """A temporary file that `commit` renames to the destination. With `is_named`, it exists at `partial`."""
 
     def __init__(self, destination: str, is_named: bool, cleanup: ExitStack) -> None:
         self.destination = destination
@@ -75,7 +75,7 @@ class Replacement:
 
     def commit(self, undo: ExitStack | None) -> None:
         if not self._is_named:
-            # Only with a `dir_fd` does Python call linkat, which follows the link. The path is absolute.
+            # Name the file. The unused `src_dir_fd` makes Python call linkat, which follows /proc's link.
             os.link(f"/proc/self/fd/{self.file.fileno()}", self.partial, src_dir_fd=self.file.fileno())
         if undo is not None and self._replaces:
             try:
@@ -89,14 +89,14 @@ class Replacement:
 
     def _restore(self) -> None:
         self._backup.replace(self._target)
-        self.drop_backup()  # A rename between two links to one file leaves both.
+        self.drop_backup()  # If both were hard links to one file, the rename did nothing.
 
     def drop_backup(self) -> None:
         self._backup.unlink(missing_ok=True)
 
 
 class Outputs:
-    """Puts all files in place when its block ends without an error, and otherwise none."""
+    """A context that puts all of its files in place if the block succeeds, and none if it fails."""
 
     def __init__(self) -> None:
         self._replacements: list[Replacement] = []
@@ -109,7 +109,7 @@ class Outputs:
         return self._replacements[-1]
 
     def write(self, destination: str, write: Writer) -> None:
-        """Call `write(file)`. What a stream gets cannot be taken back, so it waits for the files."""
+        """Call `write(file)`. A stream cannot be rolled back, so it is written only after every file is."""
         if is_stream(destination):
             self._streams.append((destination, write))
         else:

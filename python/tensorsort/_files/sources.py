@@ -31,7 +31,7 @@ Kind = Literal["npy", "npz", "safetensors", "index"]
 
 
 def locate(source: str) -> Tensor:
-    """Read only headers. A file of one tensor needs no name."""
+    """Find the tensor by reading headers only. If the file holds just one, NAME may be left out."""
     path, name = _split(source)
     if os.path.isdir(path):
         with reading(path):
@@ -47,7 +47,7 @@ def _split(source: str) -> tuple[Path, str | None]:
     for count in range(len(parts), 0, -1):
         path = ":".join(parts[:count])
         if os.path.exists(path):
-            # Names in files are UTF-8, which an ASCII locale leaves undecoded.
+            # Tensors' names are UTF-8, but under an ASCII locale Python has not decoded the argument as that.
             name = ":".join(parts[count:]).encode(errors="surrogateescape").decode(errors="surrogateescape")
             return Path(path), name or None
     if not parts[0]:
@@ -134,7 +134,7 @@ def _safetensors_names(path: Path) -> list[str]:
 
 def _in_safetensors(path: Path, file: IO[bytes], name: str | None) -> Tensor:
     name = choose(name, _safetensors_names(path))
-    # The library has checked the header, but tells no offsets, and makes no NumPy arrays of float8.
+    # safetensors has validated the header. Parse it again: the library gives no offsets, and no float8.
     entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
     if entry["dtype"] not in _SAFETENSORS_DTYPES:
         raise ContentError(

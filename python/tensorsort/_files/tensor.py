@@ -41,7 +41,7 @@ def _pieces(file: IO[bytes], size: int, step: int = PIECE_BYTES) -> Iterator[byt
 
 
 def _skip(file: IO[bytes], size: int) -> None:
-    """Seeking in an archive's member would turn its checksum off."""
+    """Read and discard, because seeking in an archive's member would turn off its checksum."""
     for _ in _pieces(file, size):
         pass
 
@@ -60,10 +60,10 @@ def _field_pieces(file: IO[bytes], records: int, record_bytes: int, field: Field
 
 class Tensor(NamedTuple):
     path: Path
-    layout: NpyLayout  # Of the records, if this is a field; within the member, if there is one.
+    layout: NpyLayout  # For a field, that of the whole records. In an archive, relative to the member.
     member: zipfile.ZipInfo | None = None
     field: Field | None = None
-    # The files that lead to this tensor, and hold more than it.
+    # Input files that hold more than this tensor, such as an archive or an index. No output may replace them.
     containers: tuple[Path, ...] = ()
 
     @property

@@ -20,29 +20,29 @@ def with_known_sizes(x: da.Array) -> da.Array:
     return x.rechunk(tuple(tuple(filter(None, sizes)) for sizes in x.chunks))
 
 
-def stretches(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
-    """Return the shape of chunks that lie back to back in C order, and have at most this many elements."""
+def contiguous_chunks(shape: tuple[int, ...], max_size: int) -> tuple[int, ...]:
+    """Return a chunk shape of at most `max_size` elements, whose chunks are each contiguous in C order."""
     slices = [max(math.prod(shape[axis + 1 :]), 1) for axis in range(len(shape))]
-    return tuple(even_size(size, max(most // one, 1)) for size, one in zip(shape, slices, strict=True))
+    return tuple(even_size(size, max(max_size // one, 1)) for size, one in zip(shape, slices, strict=True))
 
 
-def _is_in_stretches(x: da.Array) -> bool:
+def _has_contiguous_chunks(x: da.Array) -> bool:
     last_split = max([axis for axis, blocks in enumerate(x.numblocks) if blocks > 1], default=0)
     return all(size <= 1 for sizes in x.chunks[:last_split] for size in sizes)
 
 
-def in_stretches(x: da.Array, most: int) -> da.Array:
-    if _is_in_stretches(x):
+def with_contiguous_chunks(x: da.Array, max_size: int) -> da.Array:
+    if _has_contiguous_chunks(x):
         return x
     x = with_known_sizes(x)
-    return x.rechunk(stretches(x.shape, most), block_size_limit=most * x.itemsize)
+    return x.rechunk(contiguous_chunks(x.shape, max_size), block_size_limit=max_size * x.itemsize)
 
 
-def flattened(x: da.Array, most: int) -> da.Array:
-    """Dask's own `ravel` may join chunks into ones of any size."""
+def flattened(x: da.Array, max_size: int) -> da.Array:
+    """Flatten `x` into chunks of bounded size. Dask's own `ravel` may merge chunks without limit."""
     if x.ndim == 1:
         return x
-    x = in_stretches(x, most)
+    x = with_contiguous_chunks(x, max_size)
     name = f"flatten-{tokenize(x)}"
     places = list(np.ndindex(x.numblocks))
     tasks = {

@@ -12,7 +12,7 @@ from tensorsort._request import Request
 from tensorsort.dask import _npy, _schedulers
 from tensorsort.dask._sizes import chunk_elements
 
-# About 128 tasks of 4 KiB each.
+# The client's memory for one chunk's share of the task graph: about 128 tasks of 4 KiB.
 GRAPH_BYTES_FOR_CHUNK = 512 << 10
 
 
@@ -54,10 +54,12 @@ def run(
 
     with _schedulers.on_cluster(address, memory_limit) as scheduler, _files.Outputs() as outputs:
         scheduler.require_shared(str(tensor.path))
-        most = chunk_elements(scheduler.chunk_bytes, tensor.dtype.itemsize + 8 * (request.command != "sort"))
-        _require_few_chunks(math.prod(tensor.shape) // most, machine_memory)
+        max_size = chunk_elements(
+            scheduler.chunk_bytes, tensor.dtype.itemsize + 8 * (request.command != "sort")
+        )
+        _require_few_chunks(math.prod(tensor.shape) // max_size, machine_memory)
         results = _results(
-            request, _npy.open_npy(str(tensor.path), tensor.layout, most), scheduler.chunk_bytes
+            request, _npy.open_npy(str(tensor.path), tensor.layout, max_size), scheduler.chunk_bytes
         )
         if not files:
             previews = {name: Preview.of(results[name]) for name in destinations}
@@ -72,6 +74,6 @@ def run(
             _files.require_room(path, result.nbytes)
             partial = outputs.create(path, is_named=True).partial
             scheduler.require_shared(str(partial))
-            writes.append(_npy.write_npy(result, partial, path, most))
+            writes.append(_npy.write_npy(result, partial, path, max_size))
         scheduler.compute(writes)
     return {}

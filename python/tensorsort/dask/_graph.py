@@ -1,8 +1,8 @@
-"""The task graph of the sample sort, for rows that span chunks.
+"""The task graph for rows that span chunks: sorting by regular sampling (Shi and Schaeffer, 1992).
 
-Each chunk is sorted. Regular samples of these runs bound every element's rank, so each chunk of the result
-takes slightly more than it needs from each run, sorts that, and drops the rest. Its size is thus known
-beforehand, and no data can unbalance it.
+Each chunk is sorted into a run. Regular samples of the runs bound every element's rank. Unlike in the paper,
+the buckets overlap: each chunk of the result fetches slightly more than it needs, sorts that, and drops the
+surplus. So the result's chunk sizes are known in advance, as Dask needs, and no data can unbalance them.
 """
 
 import math
@@ -18,14 +18,14 @@ from tensorsort.dask import _runs
 from tensorsort.dask._runs import Order
 from tensorsort.dask._threads import on_shared_cores
 
-# More runs than this reach the result in several stages. Each stage moves the data once more, but the
-# tasks no longer grow with the square of the chunks.
+# With more runs than this, the all-to-all exchange has several stages. Each moves the data once more, but
+# the number of tasks no longer grows with the square of the number of chunks.
 MAX_WAYS = 64
-# A chunk of the result takes about one part in this many more than it needs, and at most two.
-SPARE_SHARE = 32
+# A chunk of the result fetches a surplus of about its size divided by this, and at most twice that.
+OVERFETCH_DIVISOR = 32
 SAMPLES_MERGED_AT_ONCE = 16
 
-# Gives the task that copies, from one or more runs, the stretches for chunks [first, end) of the result.
+# Adds a task that copies, from one or more runs, the slices that chunks [first, end) of the result need.
 Source = Callable[[int, int], TaskRef]
 
 
@@ -38,7 +38,7 @@ def _even_ranges(first: int, end: int, parts: int) -> Iterator[tuple[int, int]]:
 
 
 class Summary(NamedTuple):
-    """Of the row, from (i + 1) * stride to `error` more than that lie up to element i of the sample."""
+    """A quantile summary: sample i's rank in the row, from 1, is (i + 1) * stride plus at most `error`."""
 
     sample: TaskRef
     stride: int
@@ -53,7 +53,7 @@ class RowSort:
         sizes: Sequence[int],
         order: Order,
         with_indices: bool,
-        peers: int,
+        concurrency: int,
     ) -> None:
         self.tasks = tasks
         self.token = token
@@ -61,10 +61,10 @@ class RowSort:
         self.starts = [0, *accumulate(sizes)]
         self.order = order
         self.with_indices = with_indices
-        self.peers = peers
+        self.concurrency = concurrency
 
     def add_row(self, blocks: Sequence[Any], results: Sequence[Any], leading: tuple[int, ...]) -> None:
-        """Each key in `results` becomes a pair of values and indices, with these axes in front."""
+        """Add one row's tasks. Each key in `results` gives (values, indices), of shape (*leading, n)."""
         runs = [
             self._add_sort("sort-chunk", _runs.sort_chunk, TaskRef(block), self.order, self.with_indices)
             for block in blocks
@@ -78,7 +78,7 @@ class RowSort:
             self.tasks[results[chunk]] = Task(
                 results[chunk],
                 on_shared_cores,
-                self.peers,
+                self.concurrency,
                 _runs.merge,
                 *parts,
                 self.starts[chunk],
@@ -92,11 +92,11 @@ class RowSort:
         return TaskRef(key)
 
     def _add_sort(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
-        return self._add(name, on_shared_cores, self.peers, function, *arguments)
+        return self._add(name, on_shared_cores, self.concurrency, function, *arguments)
 
     def _summarise(self, runs: list[TaskRef]) -> Summary:
-        # Each level of the tree adds as much error as the others.
-        allowed = self.sizes[0] // (SPARE_SHARE * (_stages(len(runs), SAMPLES_MERGED_AT_ONCE) + 1))
+        # The samples are merged in a tree. Each of its levels may add an equal share of the rank error.
+        allowed = self.sizes[0] // (OVERFETCH_DIVISOR * (_stages(len(runs), SAMPLES_MERGED_AT_ONCE) + 1))
         stride = max(allowed // len(runs), 1)
         level = [
             Summary(self._add("sample", _runs.take_sample, run, start, stride), stride, 0)
@@ -131,7 +131,7 @@ class RowSort:
         )
         return self._add("splitters", _runs.choose_splitters, summary.sample, picks)
 
-    # Dask knows that tasks named "split-stage" are quick, and does not move their input to another worker.
+    # Dask's work stealing leaves tasks named "split-stage" alone, so their large inputs stay where they are.
     def _run_source(self, run: TaskRef, start: int, splitters: TaskRef) -> Source:
         cuts = self._add_sort("find-cuts", _runs.find_cuts, run, start, splitters, self.order)
         return lambda first, end: self._add("split-stage", _runs.cut, run, start, cuts, first, end)
@@ -140,25 +140,25 @@ class RowSort:
         joined = self._add("join", _runs.join, *parts)
         return lambda first, end: self._add("split-stage", _runs.narrow, joined, first - origin, end - origin)
 
-    def _deal(self, sources: list[Source], ranges: list[tuple[int, int]]) -> list[tuple[List, List]]:
-        """Return the parts for each range, and what the task that takes them should wait for.
+    def _partition(self, sources: list[Source], ranges: list[tuple[int, int]]) -> list[tuple[List, List]]:
+        """Return, for each range of result chunks, its slices and the barriers that its task must wait for.
 
         Left to itself, Dask would finish one range after another, and read every spilled source for each.
-        Waiting for all of a source's parts makes it copy them while the source is in memory.
+        A barrier on all of a source's slices makes it copy them together, while the source is in memory.
         """
         parts = [[source(*span) for span in ranges] for source in sources]
-        dealt = List(*(self._add("split-stage", _runs.await_all, List(*own)) for own in parts))
-        return [(List(*column), dealt) for column in zip(*parts, strict=True)]
+        partitioned = List(*(self._add("split-stage", _runs.await_all, List(*own)) for own in parts))
+        return [(List(*column), partitioned) for column in zip(*parts, strict=True)]
 
     def _exchange(self, sources: list[Source], first: int, end: int) -> Iterator[tuple[List, List]]:
-        """Yield the parts of each of these chunks of the result."""
+        """Yield the slices and barriers for each of the result's chunks [first, end)."""
         stages = _stages(len(sources), MAX_WAYS)
         if stages == 1:
-            yield from self._deal(sources, list(pairwise(range(first, end + 1))))
+            yield from self._partition(sources, list(pairwise(range(first, end + 1))))
             return
         ways = math.ceil(len(sources) ** (1 / stages))
-        # A group takes one source at random from each part of the row. So it holds about a chunk's worth for
-        # each range of the result, also if the input is sorted or periodic.
+        # Stratified sampling: a group takes one random source from each part of the row. So it holds about
+        # one chunk of data for each range of the result, even if the input is sorted or periodic.
         strata = [sources[low:high] for low, high in _even_ranges(0, len(sources), ways)]
         shuffler = random.Random(0)
         for stratum in strata:
@@ -167,6 +167,6 @@ class RowSort:
             [stratum[i] for stratum in strata if i < len(stratum)] for i in range(max(map(len, strata)))
         ]
         ranges = list(_even_ranges(first, end, min(ways, end - first)))
-        dealt = [self._deal(group, ranges) for group in groups]
-        for (low, high), by_group in zip(ranges, zip(*dealt, strict=True), strict=True):
+        partitioned = [self._partition(group, ranges) for group in groups]
+        for (low, high), by_group in zip(ranges, zip(*partitioned, strict=True), strict=True):
             yield from self._exchange([self._joined_source(parts, low) for parts in by_group], low, high)

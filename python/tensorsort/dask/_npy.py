@@ -1,4 +1,4 @@
-"""A .npy file as a Dask array. Each task reads or writes one stretch of it.
+"""A .npy file as a Dask array. Each task reads or writes one contiguous part of it.
 
 A memory map would count against a worker's limit for as long as it is open.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorsort._files import FileError, NpyLayout, npy_header, reading, writing
-from tensorsort.dask._chunks import in_stretches, stretches
+from tensorsort.dask._chunks import contiguous_chunks, with_contiguous_chunks
 
 
 def _byte_offset(block: dict[str, Any], itemsize: int) -> int:
@@ -33,10 +33,10 @@ def _read(path: str, layout: NpyLayout, block_info: Any = None) -> NDArray[Any]:
     return data.reshape(block["chunk-shape"])
 
 
-def open_npy(path: str, layout: NpyLayout, most: int) -> da.Array:
+def open_npy(path: str, layout: NpyLayout, max_size: int) -> da.Array:
     shape = layout.shape[::-1] if layout.is_fortran else layout.shape
-    chunks = da.core.normalize_chunks(stretches(shape, most), shape)
-    # A cluster keeps results by name, and the file may have changed.
+    chunks = da.core.normalize_chunks(contiguous_chunks(shape, max_size), shape)
+    # The name is random, because a cluster caches results by name and the file may have changed since.
     name = f"read-npy-{os.urandom(16).hex()}"
     meta = np.empty((0,) * len(shape), layout.dtype)
     x = da.map_blocks(_read, os.path.abspath(path), layout, chunks=chunks, meta=meta, name=name)
@@ -51,10 +51,10 @@ def _write(block: NDArray[Any], path: Path, name: str, offset: int, block_info: 
     return np.empty((1,) * block.ndim, np.uint8)
 
 
-def write_npy(x: da.Array, path: Path, name: str, most: int) -> da.Array:
+def write_npy(x: da.Array, path: Path, name: str, max_size: int) -> da.Array:
     """Write the header now. Computing the result writes the rest. Errors call the file `name`."""
     with writing(name), path.open("r+b") as file:
         offset = file.write(npy_header(x.shape, x.dtype))
-    x = in_stretches(x, most)
+    x = with_contiguous_chunks(x, max_size)
     meta = np.empty((0,) * x.ndim, np.uint8)
     return x.map_blocks(_write, path, name, offset, chunks=(1,) * x.ndim, meta=meta)

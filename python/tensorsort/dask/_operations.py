@@ -30,11 +30,11 @@ def _require_keys(x: Any) -> None:
     _dtypes.require_key(x.dtype.name)
 
 
-def _rows(x: da.Array, axis: SupportsIndex | None, most: int) -> tuple[da.Array, int]:
+def _rows(x: da.Array, axis: SupportsIndex | None, max_size: int) -> tuple[da.Array, int]:
     if not math.isnan(x.size):
         x = with_known_sizes(x)
     if axis is None or x.ndim == 0:
-        x = flattened(x, most)
+        x = flattened(x, max_size)
     number = _arguments.resolved_axis(0 if axis is None else axis, x.ndim, "x")
     return x.astype(x.dtype.newbyteorder("=")), number
 
@@ -44,29 +44,29 @@ def _moved(x: da.Array, axis: int, to: int) -> da.Array:
 
 
 def _unzipped(pairs: da.Array, dtype: Any) -> Sorted:
-    """Each block of `pairs` is a pair of blocks."""
+    """Split an array whose blocks are (values, indices) tuples into two arrays."""
     metas = (np.empty((0,) * pairs.ndim, one) for one in (dtype, np.int64))
     return Sorted(*(pairs.map_blocks(operator.getitem, i, meta=meta) for i, meta in enumerate(metas)))
 
 
 def _sort_block(
-    block: Any, peers: int, axis: int, order: Order, with_values: bool, with_indices: bool
+    block: Any, concurrency: int, axis: int, order: Order, with_values: bool, with_indices: bool
 ) -> Any:
     with_both = with_values and with_indices
     call: Any = ts.sort_with_indices if with_both else ts.sort if with_values else ts.argsort
-    result = on_shared_cores(peers, lambda: call(block, axis, **order._asdict()))
+    result = on_shared_cores(concurrency, lambda: call(block, axis, **order._asdict()))
     return result if with_both else (result, result)
 
 
 def _sort_rows(
-    x: da.Array, axis: int, order: Order, with_values: bool, with_indices: bool, most: int
+    x: da.Array, axis: int, order: Order, with_values: bool, with_indices: bool, max_size: int
 ) -> Sorted:
     if x.numblocks[axis] > 1:
         x = with_known_sizes(x)
     length = x.shape[axis]
-    if x.numblocks[axis] > 1 and length <= most:
+    if x.numblocks[axis] > 1 and length <= max_size:
         x = x.rechunk(
-            {i: -1 if i == axis else "auto" for i in range(x.ndim)}, block_size_limit=most * x.itemsize
+            {i: -1 if i == axis else "auto" for i in range(x.ndim)}, block_size_limit=max_size * x.itemsize
         )
     if x.numblocks[axis] == 1:
         pairs = x.map_blocks(_sort_block, x.npartitions, axis, order, with_values, with_indices, meta=x._meta)
@@ -74,7 +74,7 @@ def _sort_rows(
 
     leading = (1,) * (x.ndim - 1)
     x = _moved(x, axis, x.ndim - 1).rechunk(
-        (*leading, even_size(length, most)), block_size_limit=most * x.itemsize
+        (*leading, even_size(length, max_size)), block_size_limit=max_size * x.itemsize
     )
     token = tokenize(x, order, with_indices)
     name = f"merge-{token}"
@@ -93,9 +93,9 @@ def _sort(
     _arguments.nan_rule(nan)
     order = Order(_arguments.flag("descending", descending), nan)
     _require_keys(x)
-    most = chunk_elements(chunk_bytes, x.itemsize + 8 * with_indices)
-    rows, number = _rows(x, axis, most)
-    values, indices = _sort_rows(rows, number, order, with_values, with_indices, most)
+    max_size = chunk_elements(chunk_bytes, x.itemsize + 8 * with_indices)
+    rows, number = _rows(x, axis, max_size)
+    values, indices = _sort_rows(rows, number, order, with_values, with_indices, max_size)
     return Sorted(*(one if x.ndim > 0 else one[0] for one in (values.astype(x.dtype), indices)))
 
 
@@ -153,27 +153,27 @@ def topk(
     nan: Nan = "largest",
     chunk_bytes: int | str | None = None,
 ) -> Sorted:
-    """Return the first k of `sort_with_indices(x, descending=largest)`. A small k moves next to no data."""
+    """Return the first k of `sort_with_indices(x, descending=largest)`. A small k moves very little data."""
     _arguments.nan_rule(nan)
     order = Order(_arguments.flag("largest", largest), nan)
     _require_keys(x)
-    most = chunk_elements(chunk_bytes, x.itemsize + 8)
-    rows, number = _rows(x, axis, most)
+    max_size = chunk_elements(chunk_bytes, x.itemsize + 8)
+    rows, number = _rows(x, axis, max_size)
     count = _arguments.integer("k", k, ValueError, 63)
     if not math.isnan(rows.shape[number]):
         _arguments.count_within(count, rows.shape[number])
-        chunk = min(most, rows.chunksize[number])
+        chunk = min(max_size, rows.chunksize[number])
     elif count < 0:
         raise ValueError(f"k is {count}; use 0 or more")
     else:
-        chunk = most
+        chunk = max_size
     if rows.numblocks[number] == 1 or 2 * count <= chunk:
         values, indices = _unzipped(select(rows, count, number, order, chunk), rows.dtype)
     else:
         rows = with_known_sizes(rows)
         _arguments.count_within(count, rows.shape[number])
         first = (slice(None),) * number + (slice(count),)
-        values, indices = (whole[first] for whole in _sort_rows(rows, number, order, True, True, most))
+        values, indices = (whole[first] for whole in _sort_rows(rows, number, order, True, True, max_size))
     return Sorted(
         *(one[0] if x.ndim == 0 and count == 1 else one for one in (values.astype(x.dtype), indices))
     )

@@ -1,7 +1,7 @@
 """What the tasks of the sample sort compute. A run is one sorted chunk.
 
-An element's place is its rank in its run, plus where the run's chunk starts. Among equal keys, places are in
-the order of the input, so no two (key, place) pairs tie.
+An element's position is its rank in its run, plus the start of the run's chunk. Among equal keys, positions
+follow the input's order, so (key, position) is unique and sorting by it is stable.
 """
 
 from itertools import accumulate
@@ -28,22 +28,22 @@ class Run(NamedTuple):
 
 class Sample(NamedTuple):
     keys: Keys
-    places: Integers
+    positions: Integers
 
 
 class Splitters(NamedTuple):
-    """Two for each chunk of the result: all of it lies after the first, up to and including the second."""
+    """Two for each chunk of the result: its elements are all above the first, and at most the second."""
 
     sample: Sample
-    is_first: NDArray[np.bool_]  # It lies before every element.
-    is_last: NDArray[np.bool_]
+    is_first: NDArray[np.bool_]  # Where true, the splitter stands for minus infinity.
+    is_last: NDArray[np.bool_]  # Likewise, for plus infinity.
 
 
-class Stretches(NamedTuple):
-    """What some runs hold of some neighbouring chunks of the result, back to back."""
+class Slices(NamedTuple):
+    """One slice from each of several runs, concatenated: what a range of result chunks needs of them."""
 
-    starts: Integers  # Of each run's chunk.
-    cuts: Integers  # For each run and each of those chunks, the first rank and the end.
+    starts: Integers  # Where each run's chunk starts in the row.
+    cuts: Integers  # [run, result chunk]: the range of ranks in that run that the chunk needs.
     keys: Keys
     indices: NDArray[np.int32] | None
 
@@ -66,18 +66,18 @@ def merge_samples(samples: list[Sample], thinning: int, order: Order) -> Sample:
 
 def choose_splitters(sample: Sample, picks: Integers) -> Splitters:
     within = picks.clip(0, len(sample.keys) - 1)
-    return Splitters(Sample(sample.keys[within], sample.places[within]), picks < 0, picks > within)
+    return Splitters(Sample(sample.keys[within], sample.positions[within]), picks < 0, picks > within)
 
 
 def find_cuts(run: Run, start: int, splitters: Splitters, order: Order) -> Integers:
-    """Count the elements up to each splitter. Sorting pairs is the one comparison that knows every order."""
-    keys, places = splitters.sample
+    """Binary search for each splitter in the run. Keys are compared by `argsort`, which knows NaN rules."""
+    keys, positions = splitters.sample
     length = len(run.keys)
     count = np.zeros(keys.shape, np.int64)
     for bit in reversed(range(length.bit_length())):
         probe = count + (1 << bit) - 1
         own = run.keys[np.minimum(probe, length - 1)]
-        leads = start + probe <= places
+        leads = start + probe <= positions
         pair = np.stack([np.where(leads, own, keys), np.where(leads, keys, own)], -1)
         stays_first = ts.argsort(pair, **order._asdict())[..., 0] == 0
         count += (probe < length) * (stays_first == leads) << bit
@@ -88,40 +88,40 @@ def _joined(parts: list[Any]) -> Any:
     return None if parts[0] is None else np.concatenate(parts)
 
 
-def _slices(stretches: Stretches, first: int, end: int) -> list[tuple[Any, Any]]:
-    held, wanted = stretches.cuts[:, [0, -1], [0, 1]], stretches.cuts[:, [first, end - 1], [0, 1]]
+def _arrays(slices: Slices, first: int, end: int) -> list[tuple[Any, Any]]:
+    held, wanted = slices.cuts[:, [0, -1], [0, 1]], slices.cuts[:, [first, end - 1], [0, 1]]
     origins = np.cumsum(held[:, 1] - held[:, 0]) - held[:, 1]
-    indices = stretches.indices
+    indices = slices.indices
     return [
-        (stretches.keys[low:high], None if indices is None else indices[low:high])
+        (slices.keys[low:high], None if indices is None else indices[low:high])
         for low, high in (wanted + origins[:, None]).tolist()
     ]
 
 
-def narrow(stretches: Stretches, first: int, end: int) -> Stretches:
-    """Copy the part for these of its chunks."""
-    keys, indices = map(list, zip(*_slices(stretches, first, end), strict=True))
-    return Stretches(stretches.starts, stretches.cuts[:, first:end].copy(), _joined(keys), _joined(indices))
+def narrow(slices: Slices, first: int, end: int) -> Slices:
+    """Copy what result chunks [first, end) need, counting from the first chunk that `slices` covers."""
+    keys, indices = map(list, zip(*_arrays(slices, first, end), strict=True))
+    return Slices(slices.starts, slices.cuts[:, first:end].copy(), _joined(keys), _joined(indices))
 
 
-def cut(run: Run, start: int, cuts: Integers, first: int, end: int) -> Stretches:
-    return narrow(Stretches(np.array([start]), cuts[None], *run), first, end)
+def cut(run: Run, start: int, cuts: Integers, first: int, end: int) -> Slices:
+    return narrow(Slices(np.array([start]), cuts[None], *run), first, end)
 
 
-def await_all(_: list[Stretches]) -> None:
-    """Only orders other tasks."""
+def await_all(_: list[Slices]) -> None:
+    """A barrier: it computes nothing, and is done once all of its inputs are."""
 
 
-def join(parts: list[Stretches], _: list[None]) -> Stretches:
-    return Stretches(*(_joined(list(field)) for field in zip(*parts, strict=True)))
+def join(parts: list[Slices], _: list[None]) -> Slices:
+    return Slices(*(_joined(list(field)) for field in zip(*parts, strict=True)))
 
 
 def merge(
-    parts: list[Stretches], _: list[None], first_rank: int, shape: tuple[int, ...], order: Order
+    parts: list[Slices], _: list[None], first_rank: int, shape: tuple[int, ...], order: Order
 ) -> tuple[Any, Any]:
     """Return one chunk of the result: its values, and its indices or None."""
     starts = np.concatenate([part.starts for part in parts])
-    slices = [one for part in parts for one in _slices(part, 0, 1)]
+    slices = [one for part in parts for one in _arrays(part, 0, 1)]
     in_input_order = starts.argsort().tolist()
     keys = np.concatenate([slices[run][0] for run in in_input_order])
     indices = None
@@ -133,6 +133,6 @@ def merge(
         for run, end in zip(in_input_order, ends, strict=True):
             np.add(slices[run][1], starts[run : run + 1], out=indices[end - len(slices[run][1]) : end])
         ts.sort_pairs(keys, indices, out=(keys, indices), **order._asdict())
-    spare = first_rank - sum(int(part.cuts[:, 0, 0].sum()) for part in parts)
-    wanted = slice(spare, spare + shape[-1])
+    surplus = first_rank - sum(int(part.cuts[:, 0, 0].sum()) for part in parts)
+    wanted = slice(surplus, surplus + shape[-1])
     return keys[wanted].reshape(shape), None if indices is None else indices[wanted].reshape(shape)

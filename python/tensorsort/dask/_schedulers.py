@@ -23,7 +23,7 @@ class Scheduler(NamedTuple):
 
 
 class _Throttled(io.TextIOBase):
-    """Standard error. A log gets each bar only once, without its running time."""
+    """Sends Dask's progress bar to standard error. Off a terminal, redraws of only the clock are dropped."""
 
     def __init__(self) -> None:
         self._last = ""

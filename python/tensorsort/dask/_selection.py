@@ -1,4 +1,4 @@
-"""Top-k of a Dask array: each chunk's own, and then a tree over those. Sizes need not be known."""
+"""Top-k of a Dask array: the top k of each chunk, then a tree reduction. Chunk sizes need not be known."""
 
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ MAX_WAYS = 16
 
 
 class Best(NamedTuple):
-    """Of some neighbouring chunks, from whose start the indices count."""
+    """The top k of consecutive chunks, `length` elements in all. Indices count from the first one's start."""
 
     values: Any
     indices: Any
@@ -31,7 +31,7 @@ def _best_of_chunk(block: Any, k: int, axis: int, order: Order) -> Best:
 
 
 def _best_of_lists(lists: list[Best], k: int, axis: int, order: Order) -> Best:
-    """The lists come in the order of their chunks, so ties keep that of the input."""
+    """The lists come in the order of their chunks, so ties stay in the input's order."""
     *starts, length = accumulate((one.length for one in lists), initial=0)
     indices = np.concatenate([one.indices + start for one, start in zip(lists, starts, strict=True)], axis)
     best = _best_of_chunk(np.concatenate([one.values for one in lists], axis), k, axis, order)

@@ -9,7 +9,7 @@ from dask.utils import parse_bytes
 
 from tensorsort import _arguments
 
-# Dask spills from 60% of a worker's memory on. A task's inputs, scratch and results take about five chunks.
+# A worker thread's memory holds this many chunks. A task needs about five, and Dask spills beyond 60%.
 CHUNKS_IN_MEMORY = 16
 # Indices within a chunk are 32 bits.
 MAX_CHUNK_ELEMENTS = 2**31
@@ -51,6 +51,6 @@ def chunk_elements(chunk_bytes: Any, element_bytes: int) -> int:
     return min(max(size // element_bytes, 1), MAX_CHUNK_ELEMENTS)
 
 
-def even_size(length: int, most: int) -> int:
-    """Return the size of the fewest equal chunks of at most `most` that hold an axis."""
-    return math.ceil(length / math.ceil(length / most)) if length > 0 else 1
+def even_size(length: int, max_size: int) -> int:
+    """Return the size of the fewest equal chunks of at most `max_size` that hold an axis."""
+    return math.ceil(length / math.ceil(length / max_size)) if length > 0 else 1

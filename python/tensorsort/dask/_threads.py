@@ -22,21 +22,21 @@ def _is_on_worker() -> bool:
         return False
 
 
-def _share(peers: int) -> int:
+def _share(concurrency: int) -> int:
     if _is_on_worker():
         return 1  # A cluster counts on one core for each task, and other workers may share the machine.
     total = ts.get_num_threads()
     if threading.current_thread() is threading.main_thread() and multiprocessing.parent_process() is None:
         return total  # The synchronous scheduler.
-    return max(min(total // peers, total - sum(_taken.values())), 1)
+    return max(min(total // concurrency, total - sum(_taken.values())), 1)
 
 
-def on_shared_cores(peers: int, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call `function` with its share of the threads. Up to `peers` such tasks can run at once."""
+def on_shared_cores(concurrency: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `function` with its share of the threads. Up to `concurrency` such tasks can run at once."""
     own = threading.get_ident()
     try:
         with _lock:
-            _taken[own] = _share(peers)
+            _taken[own] = _share(concurrency)
         _native.set_own_threads(_taken[own])
         return function(*arguments)
     finally:
