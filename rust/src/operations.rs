@@ -193,7 +193,8 @@ impl Context {
         })
     }
 
-    /// The same, of the first `lengths` elements of each row. Slots left over get 0, and an index of all ones.
+    /// The same, of the first `lengths` elements of each row. Slots left over get the value that sorts
+    /// last, and an index of all ones.
     pub fn topk_with_lengths<'a>(
         &self,
         x: impl Into<View<'a>>,
