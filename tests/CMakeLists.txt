@@ -76,7 +76,8 @@ endforeach()
 add_test(NAME quota COMMAND hosted --gtest_filter=Quota.*)
 
 add_executable(unit
-  unit/c_abi_test.cpp unit/cpp_api_test.cpp unit/cpu_worst_case_test.cpp unit/mass_test.cpp unit/overlap_test.cpp)
+  unit/c_abi_test.cpp unit/cpp_api_test.cpp unit/cpu_worst_case_test.cpp unit/generic_test.cpp
+  unit/mass_test.cpp unit/overlap_test.cpp)
 target_link_libraries(unit PRIVATE test_support)
 target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(unit PRIVATE

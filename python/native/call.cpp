@@ -201,7 +201,7 @@ class Call {
                                                           event->name, event->groups, event->group_threads));
     };
     throw_if_failed(ts_run(&operation_, &arguments_, &context_, nullptr));
-    nb::handle(explainer)(operation_.name, backend_ ? backend_ : nb::none(),
+    nb::borrow(explainer)(operation_.name, backend_ ? backend_ : nb::none(),
                           operands_[0].tensor.device.device_type, events, workspace_bytes);
   }
 

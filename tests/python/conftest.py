@@ -4,6 +4,9 @@ import pytest
 from consumer import ROOT, build_and_run_consumer, run
 from hypothesis import settings
 
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+pytest.register_assert_rewrite("every_operation")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
 settings.load_profile("seeded")
 

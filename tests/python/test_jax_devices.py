@@ -14,9 +14,6 @@ from jax import lax  # noqa: E402
 from jax.sharding import AxisType, Mesh, NamedSharding  # noqa: E402
 from jax.sharding import PartitionSpec as P  # noqa: E402
 
-# This runs while the tests are collected, so before any of them has started JAX's back ends.
-jax.config.update("jax_num_cpu_devices", 2)
-
 set_mesh = getattr(jax, "set_mesh", None) or jax.sharding.use_mesh
 needs_explicit_gather = pytest.mark.skipif(
     jax.__version_info__ < (0, 7), reason="JAX's own sort has no derivative under explicit sharding"
