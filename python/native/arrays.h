@@ -7,8 +7,8 @@ namespace native {
 
 // One array for the length of one call.
 struct Operand {
-  Operand() {
-  }  // NOLINT(modernize-use-equals-default): that would zero the axes, a good part of a short call.
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would zero the axes, a good part of a short call.
+  Operand() {}
   Operand(const Operand&) = delete;
   Operand& operator=(const Operand&) = delete;
 

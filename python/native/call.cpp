@@ -71,7 +71,9 @@ class Call {
   Call(nb::handle name, const nb::tuple& inputs, const nb::tuple& options)
       : operation_(operation_named(name)), inputs_(inputs) {
     if (inputs.size() > TS_MAX_INPUTS) many_tensors_.resize(inputs.size());
-    operands_.reset(new Operand[inputs.size() + operation_.result_count]);
+    if (const size_t count = inputs.size() + operation_.result_count; count > std::size(few_operands_)) {
+      many_operands_.reset(operands_ = new Operand[count]);
+    }
     arguments_.inputs = input_tensors();
     arguments_.options = options_;
     arguments_.results = result_tensors_;
@@ -207,7 +209,9 @@ class Call {
 
   const ts_operation& operation_;
   const nb::tuple& inputs_;
-  std::unique_ptr<Operand[]> operands_;  // The inputs, and then the results.
+  Operand few_operands_[8];
+  std::unique_ptr<Operand[]> many_operands_;
+  Operand* operands_ = few_operands_;  // The inputs, and then the results.
   const ts_tensor* few_tensors_[TS_MAX_INPUTS];
   std::vector<const ts_tensor*> many_tensors_;
   const ts_tensor* result_tensors_[TS_MAX_RESULTS] = {};

@@ -126,7 +126,7 @@ class Call:
         return self._in_use[-1].address
 
     def finish(self, result: Array, length: int = -1) -> Any:
-        """Return a result, or unless `length` is negative that many of its elements, once the work is queued."""
+        """Return a result once the work is queued: all of it if `length` is negative, or else that many."""
         while self._other_streams:
             # That library may read a result, or free an input, on its own stream.
             _native.order_streams(self.x.device, self.stream, self._other_streams.pop())

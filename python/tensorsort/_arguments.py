@@ -11,6 +11,7 @@ from tensorsort import _dtypes, _operations
 from tensorsort._operations import OPERATIONS, UNSET
 
 Nan = Literal["largest", "last", "total"]
+NAN_RULES = get_args(Nan)
 INDEX_DTYPES = ("int64", "int32", "uint32")
 
 
@@ -60,7 +61,7 @@ def flag(argument: str, value: object) -> bool:
 
 
 def nan_rule(nan: object) -> int:
-    return choice("nan", nan, get_args(Nan))
+    return choice("nan", nan, NAN_RULES)
 
 
 def index_dtype_name(dtype: Any) -> str:

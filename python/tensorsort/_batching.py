@@ -17,7 +17,7 @@ def batch_first(
 
     def moved(number: int, x: Any, axis: int | None) -> Any:
         if axis is not None:
-            return xp.moveaxis(x, axis, 0)
+            return xp.moveaxis(x, (axis,), (0,))  # PyTorch can batch only this overload again.
         broadcasts = operation.input(number).flags & _operations.BROADCASTS
         return xp.broadcast_to(x, (1 if broadcasts else size, *x.shape))
 

@@ -41,7 +41,7 @@ def call(
     ):
         from tensorsort._torch.dynamo import call_in_graph
 
-        return call_in_graph(name, inputs, options, out, backend, threads, check)
+        return tuple(call_in_graph(name, inputs, options, out, backend, threads, check))
     if out is None and (results := call_plain(name, inputs, options, backend, threads, check)):
         return results
     outs = results_given(name, options, out)

@@ -1,8 +1,8 @@
 """The derivative of each operation that values flow through, for PyTorch and JAX alike.
 
 Once its indices are known, an operation is linear in the values. `linear_map` names that map, from the first
-input to the first result, and each framework supplies the maps in its own operations. An operation that does not
-return the indices it needs is first `rewritten` with one that does.
+input to the first result, and each framework supplies the maps in its own operations. An operation that does
+not return the indices it needs is first `rewritten` with one that does.
 """
 
 import math
@@ -128,14 +128,11 @@ def linear_map(
 def _last_changes(framework: Framework, extremes: Any, axis: int | None) -> Any:
     """A running minimum or maximum is the element at which it last changed."""
     xp = framework.xp
-    rows = (
-        framework.widened(extremes).reshape(-1)
-        if axis is None
-        else xp.moveaxis(framework.widened(extremes), axis, -1)
-    )
+    wide = framework.widened(extremes)
+    rows = wide.reshape(-1) if axis is None else xp.swapaxes(wide, axis, -1)
     earlier = xp.roll(rows, 1, -1)
     changes = (rows != earlier) & ~xp.isnan(earlier)
     (places,) = framework.run(
         "scan", (changes * framework.positions(rows.shape[-1], rows),), (-1, _MAX, False, 0)
     )
-    return xp.moveaxis(places, -1, axis or 0)
+    return xp.swapaxes(places, -1, axis or 0)

@@ -55,9 +55,10 @@ class _Explained(BaseException):
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
-    """Return how `function(*args, **kwargs)` would run, for a function of tensorsort. Nothing runs or is written.
+    """Return how `function(*args, **kwargs)` would run, for a function of tensorsort.
 
-    The arguments are checked as for the call itself. A method may still change course on seeing the data.
+    The arguments are checked as for the call itself, but nothing runs or is written. So it cannot show a
+    fallback that only the data would cause.
     """
     found: list[Explanation] = []
 

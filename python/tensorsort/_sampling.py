@@ -8,10 +8,11 @@ _NEUTRAL = (1.0, 0, 1.0, 0.0)
 
 
 def _split(temperature: Any, top_k: Any, top_p: Any, min_p: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """Return the parameters that have a number for each row, and those that are one for all, as a call takes them."""
+    """Return the parameters that vary by row, as inputs, and those that all rows share, as options."""
     if isinstance(top_k, list | tuple):
         top_k = [0 if count is None else count for count in top_k]
-    by_row, shared = [None] * 4, [temperature, 0 if top_k is None else top_k, top_p, min_p]
+    by_row: list[Any] = [None] * 4
+    shared = [temperature, 0 if top_k is None else top_k, top_p, min_p]
     for i, value in enumerate(shared):
         if type(value) is not float and type(value) is not int and _is_array(value):
             by_row[i], shared[i] = value, _NEUTRAL[i]

@@ -27,9 +27,9 @@ def scan(
         op: "sum", "min" or "max".
         exclusive: Whether each result leaves out its own element. The first is then 0 for a sum, the type's
             highest value for a minimum, and its lowest for a maximum.
-        dtype: The type that the elements are converted to, and that of the result; integers wrap around in it.
-            By default it is the type of `out`, or else that of `x`, except that sums of bools and integers have
-            64 bits, and sums of float8 are float32.
+        dtype: The type that the elements are converted to, and that of the result; integers wrap around in
+            it. By default it is the type of `out`, or else that of `x`, except that sums of bools and
+            integers have 64 bits, and sums of float8 are float32.
         out: Where to write the result. It may be `x` itself.
         backend: As for `sort`.
         threads: The same.

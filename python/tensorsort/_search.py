@@ -45,7 +45,7 @@ def _split_by_type(values: Any, upwards: bool) -> tuple[NDArray[Any], list[NDArr
 
 def _choose(choices: NDArray[Any], answers: list[Any], out: Any) -> Any:
     """As `numpy.choose`, for new integer arrays of any library, by way of the host."""
-    parts = []
+    parts: list[NDArray[Any]] = []
     for answer in answers:
         arrays = Call("searchsorted", (answer,))
         parts.append(np.empty(arrays.x.shape, arrays.x.dtype))
@@ -55,7 +55,7 @@ def _choose(choices: NDArray[Any], answers: list[Any], out: Any) -> Any:
     chosen = arrays.finish(arrays.upload(np.asarray(np.choose(choices, parts))))
     if out is None:
         return chosen
-    columns = np.indices(parts[0].shape, sparse=True)[-1].tolist()
+    columns = np.array(range(parts[0].shape[-1]), ndmin=parts[0].ndim).tolist()
     return call("take_along_axis", (chosen, columns), (-1,), out, None, None)[0]
 
 

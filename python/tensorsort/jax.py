@@ -1,4 +1,7 @@
-"""`sort`, `argsort` and `top_k` with JAX's signatures. Importing this lets JAX run an exported program's calls."""
+"""`sort`, `argsort` and `top_k` with JAX's signatures.
+
+Importing this also lets JAX run an exported program that calls tensorsort.
+"""
 
 from functools import partial
 from typing import Any, SupportsIndex
@@ -36,7 +39,6 @@ def _sort_descending(x: Any, axis: Any, nan: Nan) -> Array:
     return call("sort", (x,), (axis, True, nan))[0]
 
 
-@_sort_descending.defjvp
 def _descending_jvp(axis: Any, nan: Nan, primals: Any, tangents: Any) -> tuple[Array, Array]:
     """`jnp.sort` reverses an ascending sort, so its derivative takes equal elements last to first."""
 
@@ -44,6 +46,9 @@ def _descending_jvp(axis: Any, nan: Nan, primals: Any, tangents: Any) -> tuple[A
         return call("sort", (jnp.flip(x, axis),), (axis, True, nan))[0]
 
     return _sort_descending(primals[0], axis, nan), jax.jvp(sort_reversed, primals, tangents)[1]
+
+
+_sort_descending.defjvp(_descending_jvp)
 
 
 def sort(
@@ -58,7 +63,7 @@ def sort(
     x = _keys(a, "a")
     x = x.ravel() if axis is None and x.ndim == 0 else x
     if descending is True and isinstance(x, jax.core.Tracer) and x.ndim > 0:
-        return _sort_descending(x, axis, nan)  # type: ignore[no-any-return]
+        return _sort_descending(x, axis, nan)
     return _call("sort", "a", (x,), (axis, descending, nan))[0]
 
 
@@ -74,9 +79,8 @@ def argsort(
     """As `jax.numpy.argsort`, and always stable. `dtype` is that of the indices: by default, JAX's int."""
     x = _keys(a, "a")
     x = x.ravel() if axis is None and x.ndim == 0 else x
-    return _call("argsort", "a", (x,), (axis, descending, nan, jax.dtypes.canonicalize_dtype(dtype or int)))[
-        0
-    ]
+    options = (axis, descending, nan, jax.dtypes.canonicalize_dtype(dtype or int))
+    return _call("argsort", "a", (x,), options)[0]
 
 
 def top_k(

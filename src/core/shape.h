@@ -20,6 +20,9 @@ class Shape {
     std::ranges::copy(sizes, sizes_);
   }
   Shape(std::initializer_list<i64> sizes) : Shape(std::span(sizes)) {}
+  // Copies only the axes in use: all 64 would take a good part of a short call.
+  Shape(const Shape& other) : Shape(std::span(other.begin(), other.end())) {}
+  Shape& operator=(const Shape&) = default;
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] const i64* begin() const { return sizes_; }

@@ -50,6 +50,7 @@ Arguments::Arguments(const ts_operation& operation, const ts_arguments& given, t
 
 Arguments::Arguments(const Arguments& whole, int axis, i64 first, i64 size)
     : operation_(whole.operation_), types_(nullptr), sizes_(whole.sizes_), input_count_(whole.input_count_) {
+  tensors_.reserve(whole.tensors_.size());
   for (const Tensor& tensor : whole.tensors_) tensors_.push_back(tensor.slice(axis, first, size));
   std::copy_n(whole.input_places_, operation_.input_count, input_places_);
   std::copy_n(whole.result_places_, operation_.result_count, result_places_);

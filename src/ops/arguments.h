@@ -1,6 +1,7 @@
 // One call's tensors and options, checked against its operation's description.
 #pragma once
 
+#include <memory_resource>
 #include <vector>
 
 #include "core/ordered_key.h"
@@ -67,7 +68,11 @@ class Arguments {
   const ts_operation& operation_;
   ts_result_type* types_;
   SizeArithmetic sizes_;
-  std::vector<Tensor> tensors_;
+  // Most calls have few tensors, and would notice the time of an allocation.
+  alignas(Tensor) char few_tensors_[4 * sizeof(Tensor)];
+  std::pmr::monotonic_buffer_resource memory_{few_tensors_, sizeof few_tensors_,
+                                              std::pmr::new_delete_resource()};
+  std::pmr::vector<Tensor> tensors_{&memory_};
   std::vector<std::string> list_names_;
   size_t input_count_ = 0;
   int input_places_[TS_MAX_INPUTS];

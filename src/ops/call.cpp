@@ -84,9 +84,11 @@ bool Call::runs_in_halves(Arguments& arguments, int axis, void (&run)(Arguments&
   if (slowest < 0) return false;
   const i64 half = x.shape[slowest] / 2;
   for (const i64 first : {i64{0}, half}) {
-    Arguments part(arguments, slowest, first, first == 0 ? half : x.shape[slowest] - half);
-    Call call(context_, part.input(0));
-    run(part, call);
+    // Not on the stack, because this recurses.
+    const auto part =
+        std::make_unique<Arguments>(arguments, slowest, first, first == 0 ? half : x.shape[slowest] - half);
+    Call call(context_, part->input(0));
+    run(*part, call);
     call.finish();
   }
   return true;

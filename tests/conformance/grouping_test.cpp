@@ -322,7 +322,7 @@ TEST_P(Grouping, BadGroupingsAreRefusedWithNothingWritten) {
     }));
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "keys[1] has shape [3, 3]",
                         [&] { ts::lexsort({v[0], v[1]}, v[2], {}, context_); }));
-    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "there are 0 keys", [&] { ts::lexsort({}, v[2], {}, context_); }));
+    EXPECT_TRUE(refuses(TS_ERROR_VALUE, "keys is empty", [&] { ts::lexsort({}, v[2], {}, context_); }));
     EXPECT_TRUE(
         refuses(TS_ERROR_TYPE, "ids has type float32", [&] { ts::group_by(v[0], 2, v[4], v[5], context_); }));
     EXPECT_TRUE(

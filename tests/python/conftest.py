@@ -3,6 +3,7 @@ import os
 import pytest
 from consumer import ROOT, build_and_run_consumer, run
 from hypothesis import settings
+from tensorsort import _native
 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 pytest.register_assert_rewrite("every_operation")
@@ -15,6 +16,24 @@ def require_shaders(condition, reason):
     """CI has all that the shaders' tests need, so there a skip would hide a fault."""
     if not condition:
         (pytest.fail if "TENSORSORT_TEST_SHADERS" in os.environ else pytest.skip)(reason)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The operations that PyTorch's dispatcher has run. On a GPU, its own ties often fall as ours do."""
+
+    def watched(function):
+        def run(name, *arguments):
+            if results := function(name, *arguments):
+                names.append(name)
+            return results
+
+        return run
+
+    names = []
+    for entry in ("call_plain_kernel", "call_adapted"):
+        monkeypatch.setattr(_native, entry, watched(getattr(_native, entry)))
+    return names
 
 
 @pytest.fixture(scope="session")

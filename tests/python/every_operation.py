@@ -1,13 +1,15 @@
 """Calls that cover every operation, for tests that run each of them in another setting."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pytest
 import tensorsort as ts
 
 
-class Case(NamedTuple):
+@dataclass(frozen=True)
+class Case:
     operation: str
     function: Any  # Takes the arrays, and any of `out`, `backend` and `threads`.
     makers: tuple[Any, ...]  # Each takes a generator, and returns one array.

@@ -151,7 +151,7 @@ X = np.array([3, 1, 2], "u4")
         (ValueError, 'order is .K.; use "C" or "F"', lambda: ts.diag(X, order="K")),
         (ValueError, "1 or 2 axes", lambda: ts.diag(np.zeros((1, 1, 1)))),
         (ValueError, "1 to 63 axes", lambda: ts.diag_embed(1)),
-        (MemoryError, "k is 1000000000000", lambda: ts.diag(X, 10**12)),
+        (MemoryError, "at most 2\\^48 elements", lambda: ts.diag(X, 10**12)),
         (ValueError, "at least 2 axes", lambda: ts.diagonal(X)),
         (ValueError, "two different axes", lambda: ts.diagonal([[1]], 0, 0, -2)),
         (IndexError, "axis1 is 2", lambda: ts.diagonal([[1]], axis1=2)),

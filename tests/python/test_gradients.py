@@ -96,7 +96,7 @@ def test_a_sum_in_another_type_has_a_gradient_in_the_inputs():
 
 def test_a_result_that_cannot_carry_the_gradient_is_refused():
     x, out = weights("cpu"), np.zeros((3, 5))
-    with pytest.raises(TypeError, match="x requires grad, so out must be a PyTorch tensor"):
+    with pytest.raises(TypeError, match="requires grad or is traced, so out must be a PyTorch tensor"):
         ts.sort(x, out=out)
     assert not out.any()
     with torch.no_grad():

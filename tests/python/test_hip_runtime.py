@@ -1,4 +1,4 @@
-"""The HIP back end beside a mock runtime that the program has loaded, as PyTorch's ROCm wheels load theirs."""
+"""The HIP back end beside a mock runtime that the program has loaded, as PyTorch's ROCm wheels do."""
 
 import subprocess
 import sys
@@ -17,8 +17,12 @@ MOCK = r"""
 #include <cstdio>
 
 hipError_t hipGetDeviceCount(int* count) { return *count = 1, hipSuccess; }
-hipError_t hipRuntimeGetVersion(int* version) { return *version = HIP_VERSION + NEWER * 10000000, hipSuccess; }
-hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) { return *properties = {"mock"}, hipSuccess; }
+hipError_t hipRuntimeGetVersion(int* version) {
+  return *version = HIP_VERSION + NEWER * 10000000, hipSuccess;
+}
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
+  return *properties = {"mock"}, hipSuccess;
+}
 hipError_t hipGetDevice(int* device) { return *device = 0, hipSuccess; }
 hipError_t hipGetLastError() { return hipSuccess; }
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode*) { return hipSuccess; }

@@ -147,7 +147,7 @@ def test_a_broadcast_that_needs_impossible_memory_is_refused_at_once(library, op
 
 
 def test_ctrl_c_stops_a_long_call():
-    """The timer's signal comes once the call has begun. A call that ran on would have written all of `out`."""
+    """The signal comes once the call has begun. A call that ran on would have written all of `out`."""
     code = """
 import signal, numpy as np, tensorsort as ts
 x = np.random.default_rng(0).random(60_000_000, np.float32)

@@ -165,11 +165,11 @@ def test_bad_calls_fail_while_tracing():
         (ValueError, "k is 6 but the axis has 5", lambda x: tsj.top_k(x, 6)),
         (TypeError, "k is .*must be an integer", lambda x: tsj.top_k(x, x[0, 0].astype(int))),
         (ValueError, "operand has no axes", lambda x: tsj.top_k(x[0, 0], 1)),
-        (IndexError, "axis is 2 but a has 2 axes", lambda x: tsj.sort(x, 2)),
+        (IndexError, "axis is 2 but x has shape", lambda x: tsj.sort(x, 2)),
         (TypeError, "a has type complex64", lambda x: tsj.sort(x + 1j)),
         (TypeError, "dtype is float32", lambda x: tsj.argsort(x, dtype="float32")),
         (ValueError, "nan is 'first'", lambda x: tsj.sort(x, nan="first")),
-        (ValueError, "too many for int32", lambda x: tsj.argsort(jnp.broadcast_to(x[0, 0], [2**31 + 1]))),
+        (ValueError, "int32, too narrow", lambda x: tsj.argsort(jnp.broadcast_to(x[0, 0], [2**31 + 1]))),
     ]:
         with pytest.raises(error, match=message):
             jax.eval_shape(call, normal(4, 5))

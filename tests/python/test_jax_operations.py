@@ -110,5 +110,5 @@ def test_unique_needs_a_size_as_jaxs_own_does():
 
 def test_a_bad_index_is_an_error_under_jit():
     x, indices = jax.device_put((np.zeros(3, "f4"), np.int32([3])), jax.devices("cpu")[0])
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"indices\[0\] is 3"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match="indices holds 3"):
         jax.jit(ts.take_along_axis)(x, indices).block_until_ready()

@@ -92,12 +92,9 @@ def test_torch_special_tensors(torch):
         ts.sort(weights, out=weights)
     with pytest.raises(TypeError, match="sparse"):
         ts.sort(torch.eye(3).to_sparse())
-    with pytest.raises(ValueError, match="x is on meta"):
-        ts.sort(torch.empty(3, device="meta"))
+    assert ts.topk(torch.empty(4, 3, device="meta"), 2).indices.shape == (4, 2)
     with pytest.raises(ValueError, match="overlap itself"):
         ts.sort(torch.eye(3), out=torch.zeros(3).expand(3, 3))
-    with pytest.raises((TypeError, ValueError), match="x "):
-        torch.vmap(ts.sort)(torch.eye(3))
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -117,8 +114,6 @@ def test_jax(device, length):
     assert ts.sort(x[:, :0]).shape == (5, 0)
     with pytest.raises(TypeError, match="cannot be changed"):
         ts.sort(x, out=x)
-    with pytest.raises(TypeError, match="tracer"):
-        jax.jit(ts.sort)(x)
 
 
 @needs_cuda

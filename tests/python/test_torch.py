@@ -1,5 +1,3 @@
-import contextlib
-
 import pytest
 import tensorsort as ts
 
@@ -104,7 +102,7 @@ def test_torch_func(device, call):
 def test_vmap_never_sorts_along_the_batch(device):
     x = distinct(device, 4, 3)
     assert_same(torch.vmap(tst.sort)(x[0]).values, x[0])
-    with pytest.raises(IndexError, match="dim is -2 but x has 1 axes"):
+    with pytest.raises(IndexError, match="axis is -2 but x has shape \\[3\\]"):
         torch.vmap(lambda row: tst.sort(row, -2))(x)
 
 
@@ -114,17 +112,18 @@ def model(owner, x):
     return owner.sort(top.values, 0)[0].cumsum(0).sum() * middle + owner.argsort(x)[0] + top.indices.sum()
 
 
-def test_one_compiled_graph_serves_every_size(device):
+def test_one_compiled_graph_serves_every_size(device, calls):
     torch.compiler.reset()
     compiled = torch.compile(model, fullgraph=True, dynamic=True)
     for stance, shape in [("default", (5, 8)), ("fail_on_recompile", (7, 12))]:
         x = distinct(device, *shape).requires_grad_()
-        with torch.compiler.set_stance(stance), operators_seen() as seen:
+        with torch.compiler.set_stance(stance):
+            calls.clear()
             result = compiled(tst, x)
         expected = model(torch, x)
         torch.testing.assert_close(result, expected)
         torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (result, expected)))
-        assert seen == {"sort_with_indices", "argsort", "topk", "kthvalue"}
+        assert set(calls) == {"sort_with_indices", "argsort", "topk", "kthvalue"}
 
 
 def test_a_tensor_as_k_under_compile(device):
@@ -135,18 +134,6 @@ def test_a_tensor_as_k_under_compile(device):
     compiled = torch.compile(calls, fullgraph=True, backend="aot_eager")
     for k in torch.tensor([2, 3]):
         assert_same(compiled(tst, x, k), calls(torch, x, k))
-
-
-@contextlib.contextmanager
-def operators_seen():
-    def watched(name, function):
-        return lambda *args, **kwargs: (seen.add(name), function(*args, **kwargs))[1]
-
-    seen = set()
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("sort_with_indices", "argsort", "topk", "kthvalue"):
-            patch.setattr(ts, name, watched(name, getattr(ts, name)))
-        yield seen
 
 
 def test_out_is_resized_and_may_be_the_input(device):

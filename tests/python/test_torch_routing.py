@@ -45,19 +45,6 @@ def device(request):
     return request.param
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    """The names of our functions that have run. On a GPU, PyTorch's ties often fall as ours do."""
-
-    def watched(name, function):
-        return lambda *args, **kwargs: (names.append(name), function(*args, **kwargs))[1]
-
-    names = []
-    for name in ("sort_with_indices", "topk", "kthvalue"):
-        monkeypatch.setattr(ts, name, watched(name, getattr(ts, name)))
-    return names
-
-
 def assert_same(ours, theirs):
     assert type(ours) is type(theirs)
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0, equal_nan=True, check_stride=True)
@@ -551,9 +538,9 @@ def test_a_mixture_of_experts_has_the_same_gradients_with_checkpoints(mixtral, d
 
     torch.compiler.reset()
     tokens = torch.randint(32, (2, 12), device=device)
-    # Inductor's own kernels round differently once checkpoints change what it fuses, routed or not.
-    options = {"fallback_by_default": True} if compiler == "inductor" else None
-    model = torch.compile(mixtral, backend=compiler, options=options) if compiler else mixtral
+    # In its other modes, Inductor rounds differently once checkpoints change what it fuses, routed or not.
+    mode = "lite" if compiler == "inductor" else None
+    model = torch.compile(mixtral, backend=compiler, mode=mode) if compiler else mixtral
     expected = gradients(tst.route, True)
     for reentrant in (False,) if compiler == "inductor" else (False, True):
         torch.compiler.reset()

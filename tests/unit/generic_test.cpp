@@ -27,7 +27,9 @@ class Generic : public testing::Test {
     arguments_.input_count = 1;
     arguments_.options = options_;
   }
-  ts_status query(const char* name) { return ts_query_results(ts_operation_named(name), &arguments_, types_); }
+  ts_status query(const char* name) {
+    return ts_query_results(ts_operation_named(name), &arguments_, types_);
+  }
 
   ts_tensor x_ = {};
   const ts_tensor* input_ = &x_;

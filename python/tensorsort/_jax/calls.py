@@ -13,7 +13,7 @@ from tensorsort import _arguments, _dtypes, _operations
 from tensorsort._adapted import is_python_data, python_data
 from tensorsort._jax import lowering
 from tensorsort._jax.primitive import Call, bind, code_of
-from tensorsort._jax.sharding import reshard
+from tensorsort._jax.sharding import mesh_axes, reshard
 from tensorsort._libraries.jax import enable_x64
 from tensorsort._libraries.numpy import as_array
 
@@ -73,7 +73,7 @@ def _run(inputs: list[Any], call: Call) -> list[Array]:
     if space is not None and space == jax.memory.Space.Host:
         return list(jax.device_put(_run(jax.device_put(inputs, jax.memory.Space.Device), call), space))
     # An axis that had to be gathered is sharded again.
-    is_sharded = call.operation.works_by_rows and call.name != "topk" and any(kind.sharding.spec)
+    is_sharded = call.operation.works_by_rows and call.name != "topk" and any(mesh_axes(kind))
     results = bind(inputs, call)
     return [reshard(one, kind.sharding) if is_sharded and one.shape == kind.shape else one for one in results]
 

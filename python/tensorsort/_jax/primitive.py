@@ -42,13 +42,9 @@ class Call(NamedTuple):
 
     def with_canonical_types(self, inputs: Sequence[Any]) -> "Call":
         """While x64 is off, JAX has 32 bits for indices and sums."""
-        for kind in self.types(inputs):
-            if self.operation.results[kind.number].source < 0:
-                code = code_of(jax.dtypes.canonicalize_dtype(jnp.dtype(kind.dtype)))
-                return self._replace(
-                    options=self.operation.replaced(self.options, _operations.DTYPE, lambda _: code)
-                )  # noqa: B023
-        return self
+        free = [kind.dtype for kind in self.types(inputs) if self.operation.results[kind.number].source < 0]
+        code = code_of(jax.dtypes.canonicalize_dtype(jnp.dtype(free[0]))) if free else 0
+        return self._replace(options=self.operation.replaced(self.options, _operations.DTYPE, lambda _: code))
 
 
 def code_of(dtype: Any) -> int:
@@ -74,7 +70,7 @@ def _evaluate(*operands: Array, call: Call) -> Any:
 
 
 def _result_types(*operands: Any, call: Call) -> list[Any]:
-    """Results take the rows' sharding, and the inputs' varying manual axes, which tell `grad` where to sum."""
+    """Results take the rows' sharding, and the varying manual axes, which tell `grad` where to sum."""
     inputs = call.by_input(operands)
     x, rows = inputs[0], row_axes(call.operation, call.options, inputs[0].ndim)
     parts = row_shardings(call.operation, inputs, rows)
@@ -115,7 +111,7 @@ def _batch(operands: Any, batch_axes: Any, *, call: Call) -> Any:
 class _Jax:
     """What `_derivatives` needs."""
 
-    xp = jnp
+    xp: Any = jnp
 
     def __init__(self, call: Call) -> None:
         self._call = call

@@ -21,7 +21,8 @@ def _varying_axes(kind: Any) -> frozenset[Any]:
     return frozenset(kind.mat.varying if hasattr(kind, "mat") else kind.vma)
 
 
-def _parts(kind: Any) -> Sequence[Any]:
+def mesh_axes(kind: Any) -> Sequence[Any]:
+    """Return the explicit mesh axes over which each axis of an array's type is split."""
     spec = kind.sharding.spec
     return tuple(getattr(spec, "partitions", spec))
 
@@ -42,7 +43,7 @@ def row_shardings(operation: Operation, kinds: Sequence[Any], rows: list[int]) -
     """Return the explicit mesh axes of each axis in `rows`, from the first input that has any."""
     for number, kind in enumerate(kinds):
         if kind is not None and any(
-            parts := [_parts(kind)[axis] for axis in _own_axes(operation, number, rows)]
+            parts := [mesh_axes(kind)[axis] for axis in _own_axes(operation, number, rows)]
         ):
             return parts
     return [None] * len(rows)
@@ -70,7 +71,7 @@ def aligned(operation: Operation, inputs: Sequence[Any], options: Sequence[Any])
             raise ValueError(f"the array has type {kind}, so it holds partial sums; reduce them first")
         by_axis = dict(zip(_own_axes(operation, number, rows), shared, strict=True))
         parts = tuple(by_axis.get(axis) if size != 1 else None for axis, size in enumerate(x.shape))
-        if parts != _parts(kind):
+        if parts != mesh_axes(kind):
             x = reshard(x, NamedSharding(mesh, PartitionSpec(*parts, reduced=spec.reduced)))
         missing = tuple(varying - _varying_axes(kind))
         return _make_varying(x, missing) if missing else x

@@ -1,4 +1,4 @@
-"""Turns lists, columns and other array-likes into NumPy arrays, and refuses those whose meaning would change."""
+"""Turns lists, columns and other array-likes into NumPy arrays, unless that would change their meaning."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -23,7 +23,7 @@ def _refuse_categories(argument: str, advice: str) -> NoReturn:
 
 def _refuse_rounding(argument: str, number: object, dtype: np.dtype[Any]) -> NoReturn:
     raise TypeError(
-        f"{argument} mixes types, and as {dtype} the integer {number} would be rounded; give it one type first"
+        f"{argument} mixes types, and as {dtype} the integer {number} would be rounded; give it one type"
     )
 
 

@@ -54,7 +54,7 @@ class Array(ABC):
 
     @staticmethod
     def operators_for(value: Any) -> str | None:
-        """Return the module that must take a call on `value`, if its framework traces or differentiates it."""
+        """Return the module that must take a call on `value`, if that is traced or differentiated."""
         return None
 
     def borrowed_span(self) -> tuple[int, int] | None:

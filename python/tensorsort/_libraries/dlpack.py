@@ -1,4 +1,4 @@
-"""Any other producer of DLPack tensors. On a GPU the work goes on the default stream, and the call waits for it."""
+"""Any other producer of DLPack tensors. On a GPU, a call uses the default stream and waits for it."""
 
 import math
 from contextlib import suppress
@@ -29,7 +29,7 @@ class DLPackArray:
         self.dtype = _dtypes.name_of(operand[1])
 
     @property
-    def T(self) -> "DLPackArray":  # noqa: N802
+    def T(self) -> "DLPackArray":
         """The same memory with its axes reversed."""
         address, code, shape, strides, *device = self._operand
         return DLPackArray(self._owner, (address, code, shape[::-1], strides[::-1], *device), self._stream)

@@ -49,11 +49,8 @@ class TorchArray(Array):
     @staticmethod
     def operators_for(value: Any) -> str | None:
         is_observed = any(observer() for observer in _OBSERVERS) or needs_gradient(value)
-        return (
-            "tensorsort._torch.calls"
-            if is_observed or isinstance(value, FakeTensor | FunctionalTensor)
-            else None
-        )
+        has_no_data = value.is_meta or isinstance(value, FakeTensor | FunctionalTensor)
+        return "tensorsort._torch.calls" if is_observed or has_no_data else None
 
     def __init__(self, value: Any, argument: str, stream: int | None = None) -> None:
         if value.layout is not torch.strided or value.is_nested or value.is_quantized:

@@ -43,7 +43,7 @@ def _checked_out(out: Any, result: _operations.Result) -> Tensor:
 
 def _write(operation: Operation, results: list[Tensor], wanted: list[Any], outs: dict[int, Tensor]) -> None:
     """Copy results to the caller's tensors, once all are known to fit."""
-    copies = []
+    copies: list[tuple[Tensor, Tensor]] = []
     for result, number in zip(results, wanted, strict=True):
         if (out := outs.get(number)) is None:
             continue
@@ -82,12 +82,9 @@ def call(
         settings = settings._replace(check=True)
 
     given = {i: _checked_out(out, operation.results[i]) for i, out in enumerate(outs) if out is not None}
-    for dtype in [
-        describe_dtype(out.dtype)[1] for i, out in given.items() if operation.results[i].source < 0
-    ][:1]:
-        numbers = [
-            *operation.replaced(numbers, _operations.DTYPE, lambda chosen, usual=dtype: chosen or usual)
-        ]  # type: ignore[misc]
+    # A result whose type is free takes that of its `out`.
+    if free := [describe_dtype(out.dtype)[1] for i, out in given.items() if operation.results[i].source < 0]:
+        numbers = list(operation.replaced(numbers, _operations.DTYPE, lambda chosen: chosen or free[0]))
     results = OPERATORS[name](tensors, numbers, settings)
     wanted = operation.wanted(numbers)
     _write(operation, results, wanted, given)

@@ -1,4 +1,4 @@
-"""Lets `torch.compile` take our functions. It is imported while one is traced, since it imports the compiler."""
+"""Lets `torch.compile` take our functions. This imports the compiler, so it is imported on demand."""
 
 from typing import Any
 

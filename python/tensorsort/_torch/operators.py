@@ -1,10 +1,11 @@
 """Defines `torch.ops.tensorsort.NAME` for each operation, from its description.
 
-An operator takes the required inputs, the options as the C ABI's numbers, the optional inputs, and then `check`,
-`backend` and `threads`.
+An operator takes the required inputs, the options as the C ABI's numbers, the optional inputs, and then
+`check`, `backend` and `threads`.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -75,7 +76,8 @@ class Operator:
             arguments.append(f"{_SCHEMA_TYPES.get(option.kind, 'int')} {option.name}={initial}")
         arguments += [f"Tensor? {one.name}_by_row=None" for one in inputs[self._required :]]
         returns = "Tensor[]" if self._has_optional_results else f"({', '.join(['Tensor'] * len(results))})"
-        return f"{name}({', '.join(arguments)}, bool check=True, str? backend=None, int? threads=None) -> {returns}"
+        arguments += ["bool check=True", "str? backend=None", "int? threads=None"]
+        return f"{name}({', '.join(arguments)}) -> {returns}"
 
     def __call__(self, inputs: Sequence[Any], options: Sequence[Any], settings: Settings) -> list[Tensor]:
         required = [list(inputs)] if self._is_list else inputs[: self._required]
@@ -94,13 +96,9 @@ class Operator:
         return [returned] if isinstance(returned, torch.Tensor) else list(returned)
 
     def _as_returned(self, results: Sequence[Any]) -> Any:
-        return (
-            list(results)
-            if self._has_optional_results
-            else tuple(results)
-            if len(results) > 1
-            else results[0]
-        )
+        if self._has_optional_results:
+            return list(results)
+        return tuple(results) if len(results) > 1 else results[0]
 
     def _types(self, inputs: Sequence[Any], options: Sequence[Any], batch_axes: int = 0) -> list[ResultType]:
         described = [x if x is None else (x.shape[batch_axes:], describe_dtype(x.dtype)[1]) for x in inputs]
@@ -138,7 +136,7 @@ class Operator:
             )
         if self._operation.works_by_rows:
             results = _batching.as_more_rows(
-                lambda *call: self(*call, settings), self._operation, batched, options, types
+                partial(self, settings=settings), self._operation, batched, options, types
             )
         elif info.batch_size == 0:
             results = [self._empty(batched, kind, (0, *kind.shape)) for kind in types]
@@ -184,16 +182,10 @@ def run_kernel(
     check: bool = True,
 ) -> tuple[Any, ...]:
     """Run an operation on real tensors, below autograd and all transforms."""
-    return _native.call_plain_kernel(name, inputs, options, backend, threads, check) or _native.call_adapted(
-        name,
-        inputs,
-        options,
-        backend,
-        threads,
-        check,
-        [None] * len(OPERATIONS[name].results),
-        Call(name, inputs),
-    )
+    if results := _native.call_plain_kernel(name, inputs, options, backend, threads, check):
+        return results
+    outs = [None] * len(OPERATIONS[name].results)
+    return _native.call_adapted(name, inputs, options, backend, threads, check, outs, Call(name, inputs))
 
 
 OPERATORS = {name: Operator(operation) for name, operation in OPERATIONS.items()}

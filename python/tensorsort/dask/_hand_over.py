@@ -30,8 +30,8 @@ def call(
     """Return lazy results, or raise TypeError if the call needs the whole array in memory."""
     if name not in _LAZY:
         raise TypeError(
-            f"{OPERATIONS[name].input(0).name} is a Dask array, which only sort, argsort, sort_with_indices and"
-            " topk take; call .compute() on it first"
+            f"{OPERATIONS[name].input(0).name} is a Dask array, which only sort, argsort,"
+            " sort_with_indices and topk take; call .compute() on it first"
         )
     named = OPERATIONS[name].named(options)
     index_dtype = named.pop("index_dtype", None)
