@@ -23,11 +23,11 @@ Gather copying(const void* from, void* to, int item_bytes, i64 count) {
 Steps::Steps(const Steps& sizing, void* workspace)
     : call_(sizing.call_),
       is_sizing_(false),
-      first_(round_up(reinterpret_cast<std::uintptr_t>(workspace), sizing.used_ > 0 ? kAlignment : 1)) {}
+      first_(round_up(reinterpret_cast<std::uintptr_t>(workspace), kAlignment)) {}
 
 size_t Steps::workspace_bytes() const {
-  // Only scratch tensors need more alignment than every workspace has.
-  return greater(most_, used_) + (used_ > 0 ? kAlignment : 0);
+  const size_t bytes = greater(most_, used_);
+  return bytes == 0 ? 0 : bytes + kAlignment;
 }
 
 Tensor Steps::scratch(ts_dtype dtype, const Tensor& model, i64 length) {

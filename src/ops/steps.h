@@ -52,7 +52,7 @@ class Steps {
   void fill_with_zeros(const Tensor& tensor);
 
  private:
-  // No two scratch tensors share a block of any device's binding alignment.
+  // Of each scratch tensor and each primitive's workspace: any device's binding alignment, and any vector's.
   static constexpr size_t kAlignment = 256;
 
   [[nodiscard]] char* top() const { return reinterpret_cast<char*>(first_ + used_); }
