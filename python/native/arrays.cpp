@@ -1,6 +1,10 @@
 #include "arrays.h"
 
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
 #include <algorithm>
+#include <utility>
 
 namespace native {
 namespace {
@@ -20,7 +24,6 @@ struct ExchangeApi {
 
 // These hold references that are never released: the interpreter may be gone by then.
 struct {
-  nb::handle array_type, empty, dtype_name;
   nb::handle codes;  // Of each plain dtype, and the other way round.
   nb::handle dtypes;
 } numpy;
@@ -28,7 +31,8 @@ struct {
 struct {
   const ExchangeApi* api;
   nb::handle tensor_type, parameter_type, dtypes;
-  nb::handle new_empty, dtype_keyword, is_neg, requires_grad;
+  nb::handle is_neg, requires_grad;
+  nb::handle empty_on_cpu, empty_on_current_gpu, current_gpu;
   nb::handle is_grad_enabled, observers, forward_ad, level_name;
 } torch;
 
@@ -39,6 +43,10 @@ nb::object checked(PyObject* result) {
 
 nb::handle lookup(nb::handle dictionary, nb::handle key) {
   return PyDict_GetItem(dictionary.ptr(), key.ptr());
+}
+
+nb::handle dtype_of(nb::handle array) {
+  return reinterpret_cast<PyObject*>(PyArray_DESCR(reinterpret_cast<PyArrayObject*>(array.ptr())));
 }
 
 nb::object tuple_of(const std::int64_t* sizes, int count) {
@@ -52,24 +60,27 @@ void take_adapter(nb::object adapter, Operand& operand) {
   operand.read_description(operand.array.attr("operand"));
 }
 
-// Of the type of `like`, unless `dtype` is given.
-void new_tensor(const Operand& like, const std::int64_t* sizes, int rank, const ts_dtype* dtype,
-                Operand& made) {
+// On the device of `like`.
+void new_tensor(const Operand& like, const std::int64_t* sizes, int rank, ts_dtype code, Operand& made) {
+  using namespace nb::literals;
   const nb::object shape = tuple_of(sizes, rank);
-  PyObject* const arguments[] = {
-      like.array.ptr(), shape.ptr(),
-      dtype != nullptr ? lookup(torch.dtypes, nb::int_(pack_dtype(*dtype))).ptr() : nullptr};
-  if (dtype != nullptr && arguments[2] == nullptr)
-    throw Error(TS_ERROR_TYPE, "PyTorch lacks the result's type");
-  made.array = checked(PyObject_Vectorcall(torch.new_empty.ptr(), arguments, 2,
-                                           dtype != nullptr ? torch.dtype_keyword.ptr() : nullptr));
+  const nb::object dtype = torch.dtypes[nb::int_(pack_dtype(code))];
+  const bool on_cpu = like.tensor.device.device_type == TS_DEVICE_CPU;
+  if (on_cpu || nb::cast<int>(torch.current_gpu()) == like.tensor.device.device_id) {
+    std::int64_t stride = 1;
+    for (int axis = rank - 1; axis >= 0; --axis)
+      made.strides[axis] = std::exchange(stride, stride * std::max<std::int64_t>(sizes[axis], 1));
+    const nb::handle empty = on_cpu ? torch.empty_on_cpu : torch.empty_on_current_gpu;
+    made.array = empty(shape, tuple_of(made.strides, rank), dtype);
+  } else {
+    made.array = like.array.attr("new_empty")(shape, "dtype"_a = dtype);
+  }
   if (torch.api->describe(made.array.ptr(), &made.tensor) != 0) throw nb::python_error();
 }
 
 void define_numpy(nb::dict codes, nb::dict dtypes) {
-  const nb::module_ module = nb::module_::import_("numpy");
-  numpy = {nb::getattr(module, "ndarray").release(), nb::getattr(module, "empty").release(),
-           PyUnicode_InternFromString("dtype"), codes.release(), dtypes.release()};
+  if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+  numpy = {codes.release(), dtypes.release()};
 }
 
 // `observers` are functions, of which one returns something true while a transform or a tracer is active.
@@ -78,14 +89,17 @@ void define_torch(const nb::capsule& exchange_api, nb::dict dtypes, nb::tuple ob
   if (api->major_version != 1 || api->describe == nullptr) return;
   const nb::module_ module = nb::module_::import_("torch");
   const nb::handle type = nb::getattr(module, "Tensor").release();
+  // Inductor's generated code allocates with these, in a quarter of the time of `torch.empty`.
+  const nb::object allocators = module.attr("_C").attr("_dynamo").attr("guards");
   torch = {api,
            type,
            nb::getattr(module.attr("nn"), "Parameter").release(),
            dtypes.release(),
-           nb::getattr(type, "new_empty").release(),
-           nb::make_tuple(nb::handle(PyUnicode_InternFromString("dtype"))).release(),
            nb::getattr(type, "is_neg").release(),
            PyUnicode_InternFromString("requires_grad"),
+           nb::getattr(allocators, "_empty_strided_cpu").release(),
+           nb::getattr(allocators, "_empty_strided_cuda").release(),
+           nb::getattr(module.attr("_C"), "_cuda_getDevice", nb::none()).release(),
            nb::getattr(module, "is_grad_enabled").release(),
            observers.release(),
            nb::module_::import_("torch.autograd.forward_ad").release(),
@@ -98,20 +112,18 @@ nb::tuple shape_of(const ts_result_type& type) {
   return nb::steal<nb::tuple>(tuple_of(type.shape, type.ndim).release());
 }
 
-// Without PyBUF_FORMAT, NumPy exports every dtype. The array itself keeps the memory alive.
-bool Operand::read_buffer(nb::handle from, ts_dtype dtype) {
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(from.ptr(), &buffer, PyBUF_STRIDES) != 0) throw nb::python_error();
-  tensor = {buffer.buf, {TS_DEVICE_CPU, 0}, buffer.ndim, dtype, shape, strides, 0};
-  auto offsets = reinterpret_cast<std::intptr_t>(buffer.buf);
-  for (int axis = 0; axis < buffer.ndim; ++axis) {
-    offsets |= buffer.strides[axis];
-    shape[axis] = buffer.shape[axis];
-    strides[axis] = buffer.strides[axis] / buffer.itemsize;
+bool Operand::read_numpy(nb::handle from, ts_dtype dtype) {
+  if (!PyArray_Check(from.ptr())) throw nb::type_error("expected a NumPy array");
+  auto* const fields = reinterpret_cast<PyArrayObject*>(from.ptr());
+  const npy_intp item_bytes = PyArray_ITEMSIZE(fields);
+  tensor = {PyArray_DATA(fields), {TS_DEVICE_CPU, 0}, PyArray_NDIM(fields), dtype, shape, strides, 0};
+  auto offsets = reinterpret_cast<std::intptr_t>(tensor.data);
+  for (int axis = 0; axis < tensor.ndim; ++axis) {
+    shape[axis] = PyArray_DIM(fields, axis);
+    strides[axis] = PyArray_STRIDE(fields, axis) / item_bytes;
+    offsets |= PyArray_STRIDE(fields, axis);
   }
-  const bool is_aligned = (offsets & (buffer.itemsize - 1)) == 0;
-  PyBuffer_Release(&buffer);
-  return is_aligned;
+  return (offsets & (item_bytes - 1)) == 0;
 }
 
 void Operand::set_shape(nb::handle sizes) {
@@ -126,7 +138,7 @@ void Operand::set_shape(nb::handle sizes) {
 void Operand::read_description(nb::handle description) {
   const auto fields = nb::borrow<nb::tuple>(description);
   const ts_dtype dtype = unpack_dtype(nb::cast<int>(fields[1]));
-  if (fields.size() == 2) return static_cast<void>(read_buffer(fields[0], dtype));
+  if (fields.size() == 2) return static_cast<void>(read_numpy(fields[0], dtype));
   const ts_device device = {nb::cast<std::int32_t>(fields[4]), nb::cast<std::int32_t>(fields[5])};
   tensor = {PyLong_AsVoidPtr(fields[0].ptr()), device, 0, dtype, shape, strides, 0};
   set_shape(fields[2]);
@@ -157,19 +169,22 @@ void* AdaptedArrays::workspace(const Operand& /*first*/, size_t bytes) {
   return PyLong_AsVoidPtr(call_.attr("workspace")(bytes).ptr());
 }
 
-bool NumpyArrays::takes(nb::handle value) { return value.type().is(numpy.array_type); }
+bool NumpyArrays::takes(nb::handle value) { return PyArray_CheckExact(value.ptr()); }
 
 bool NumpyArrays::read_input(nb::handle value, size_t /*number*/, Operand& operand) {
-  const nb::handle code = takes(value) ? lookup(numpy.codes, nb::getattr(value, numpy.dtype_name)) : nullptr;
+  const nb::handle code = takes(value) ? lookup(numpy.codes, dtype_of(value)) : nullptr;
   operand.array = nb::borrow(value);
-  return code && operand.read_buffer(value, unpack_dtype(nb::cast<int>(code)));
+  return code && operand.read_numpy(value, unpack_dtype(nb::cast<int>(code)));
 }
 
 void NumpyArrays::allocate(const ts_result_type& type, const Operand& like, bool copies, Operand& operand) {
-  const nb::object dtype = copies ? nb::getattr(like.array, numpy.dtype_name)
-                                  : nb::object(numpy.dtypes[nb::int_(pack_dtype(type.dtype))]);
-  operand.array = numpy.empty(shape_of(type), dtype);
-  operand.read_buffer(operand.array, type.dtype);
+  nb::object dtype =
+      copies ? nb::borrow(dtype_of(like.array)) : nb::object(numpy.dtypes[nb::int_(pack_dtype(type.dtype))]);
+  npy_intp shape[TS_MAX_RANK];
+  std::copy_n(type.shape, type.ndim, shape);
+  operand.array =
+      checked(PyArray_Empty(type.ndim, shape, reinterpret_cast<PyArray_Descr*>(dtype.release().ptr()), 0));
+  operand.read_numpy(operand.array, type.dtype);
 }
 
 nb::object NumpyArrays::finish(Operand& result, std::int64_t length) {
@@ -211,8 +226,8 @@ bool TorchArrays::read_input(nb::handle value, size_t /*number*/, Operand& opera
   return true;
 }
 
-void TorchArrays::allocate(const ts_result_type& type, const Operand& like, bool copies, Operand& operand) {
-  new_tensor(like, type.shape, type.ndim, copies ? nullptr : &type.dtype, operand);
+void TorchArrays::allocate(const ts_result_type& type, const Operand& like, bool /*copies*/, Operand& operand) {
+  new_tensor(like, type.shape, type.ndim, type.dtype, operand);
 }
 
 nb::object TorchArrays::finish(Operand& result, std::int64_t length) {
@@ -232,8 +247,7 @@ void* TorchArrays::stream(const Operand& first) {
 
 void* TorchArrays::workspace(const Operand& first, size_t bytes) {
   const auto size = static_cast<std::int64_t>(bytes);
-  const ts_dtype byte = {TS_CODE_UINT, 8, 1};
-  new_tensor(first, &size, 1, &byte, workspace_);
+  new_tensor(first, &size, 1, {TS_CODE_UINT, 8, 1}, workspace_);
   return workspace_.tensor.data;
 }
 

@@ -13,7 +13,7 @@ struct Operand {
   Operand& operator=(const Operand&) = delete;
 
   // Returns false if the elements are not aligned.
-  bool read_buffer(nb::handle array, ts_dtype dtype);
+  bool read_numpy(nb::handle array, ts_dtype dtype);
   // From (NumPy array, dtype), or (address, dtype, shape, strides in elements, device type, device id).
   void read_description(nb::handle description);
   void set_shape(nb::handle sizes);

@@ -62,6 +62,10 @@ class Operation(NamedTuple):
             i for i, one in enumerate(self.results) if named.get(one.name.replace("out.", "return_"), True)
         ]
 
+    def differentiable_inputs(self) -> set[int]:
+        """Return the inputs whose values flow into a result."""
+        return {max(result.source, 0) for result in self.results if result.source != INDICES}
+
     def named(self, options: Sequence[Any]) -> dict[str, Any]:
         return {option.name: value for option, value in zip(self.options, options, strict=True)}
 

@@ -140,8 +140,7 @@ def _zero_tangent(result: Array) -> Any:
 
 def _jvp(primals: Any, tangents: Any, *, call: Call) -> Any:
     inputs, by_input, framework = call.by_input(primals), call.by_input(tangents), _Jax(call)
-    sources = {max(one.source, 0) for one in call.operation.results if one.source != _operations.INDICES}
-    moving = [i for i in sorted(sources) if not isinstance(by_input[i], ad.Zero)]
+    moving = [i for i in call.operation.differentiable_inputs() if not isinstance(by_input[i], ad.Zero)]
 
     def rewritten(*changed: Array) -> list[Array] | None:
         given = [changed[moving.index(i)] if i in moving else x for i, x in enumerate(inputs)]

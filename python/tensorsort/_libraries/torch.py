@@ -1,5 +1,6 @@
 """PyTorch tensors."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -31,10 +32,22 @@ if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     _native.define_torch(torch.Tensor.__dlpack_c_exchange_api__, _DTYPES, _OBSERVERS)
 
 
+def _is_observed() -> bool:
+    return any(observer() for observer in _OBSERVERS)
+
+
 def needs_gradient(tensor: Any) -> bool:
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
     return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def is_eager(tensors: Iterable[Any]) -> bool:
+    """Whether nothing but autograd has to see a call on these, so that it may skip the dispatcher."""
+    for tensor in tensors:
+        if tensor is not None and (type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.is_meta):
+            return False
+    return not _is_observed()
 
 
 @cache
@@ -48,7 +61,7 @@ class TorchArray(Array):
 
     @staticmethod
     def operators_for(value: Any) -> str | None:
-        is_observed = any(observer() for observer in _OBSERVERS) or needs_gradient(value)
+        is_observed = needs_gradient(value) or _is_observed()
         has_no_data = value.is_meta or isinstance(value, FakeTensor | FunctionalTensor)
         return "tensorsort._torch.calls" if is_observed or has_no_data else None
 

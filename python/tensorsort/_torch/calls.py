@@ -86,6 +86,8 @@ def call(
     if free := [describe_dtype(out.dtype)[1] for i, out in given.items() if operation.results[i].source < 0]:
         numbers = list(operation.replaced(numbers, _operations.DTYPE, lambda chosen: chosen or free[0]))
     results = OPERATORS[name](tensors, numbers, settings)
+    if not given and not any(isinstance(x, np.ndarray) for x in inputs):
+        return tuple(results)
     wanted = operation.wanted(numbers)
     _write(operation, results, wanted, given)
 

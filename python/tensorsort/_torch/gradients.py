@@ -72,15 +72,16 @@ class _Linear(torch.autograd.function._SingleLevelFunction):  # type: ignore[mis
         result = finished.pop()
         ctx.x, ctx.result = (x.shape, x.dtype), (result.shape, result.dtype)
         # Tensors are saved through autograd, so that checkpoints and version counters see them.
-        tensors = {name: field for name, field in linear._asdict().items() if isinstance(field, torch.Tensor)}
-        ctx.names, ctx.linear = list(tensors), linear._replace(**dict.fromkeys(tensors))  # type: ignore[arg-type]
-        ctx.save_for_backward(*tensors.values())
-        ctx.save_for_forward(*tensors.values())
+        tensors = [field if isinstance(field, torch.Tensor) else None for field in linear]
+        ctx.kind, ctx.fields = type(linear), [None if isinstance(f, torch.Tensor) else f for f in linear]
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
         return result
 
     @staticmethod
     def _through(ctx: Any, function: Any, given: Tensor, shape: Any, dtype: Any) -> Tensor:
-        linear = ctx.linear._replace(**dict(zip(ctx.names, ctx.saved_tensors, strict=True)))
+        pairs = zip(ctx.fields, ctx.saved_tensors, strict=True)
+        linear = ctx.kind(*(field if tensor is None else tensor for field, tensor in pairs))
         if any(type(size) is int and size == 0 for size in (*shape, *given.shape)):
             return given.new_zeros(shape, dtype=dtype)
         return function(linear, widened(given)).reshape(shape).to(dtype)
@@ -96,5 +97,7 @@ class _Linear(torch.autograd.function._SingleLevelFunction):  # type: ignore[mis
 
 def attach(result: Tensor, x: Tensor, linear: LinearMap) -> Tensor:
     """Return `result`, which is computed already, as `linear` applied to `x`."""
+    if not torch._C._are_functorch_transforms_active():
+        return _Linear.apply(x, [result], linear)
     with enable_single_level_autograd_function():
         return _Linear.apply(x, [result], linear)

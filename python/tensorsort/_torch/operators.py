@@ -4,7 +4,7 @@ An operator takes the required inputs, the options as the C ABI's numbers, the o
 `check`, `backend` and `threads`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import torch
 
 from tensorsort import _batching, _derivatives, _dtypes, _native, _operations
 from tensorsort._adapted import Call
-from tensorsort._libraries.torch import describe_dtype, needs_gradient
+from tensorsort._libraries.torch import describe_dtype, is_eager, needs_gradient
 from tensorsort._operations import OPERATIONS, Operation, ResultType
 from tensorsort._torch.gradients import attach, widened
 
@@ -63,7 +63,7 @@ class Operator:
         _library.impl(name, self._kernel, "CompositeExplicitAutograd")
         torch.library.register_fake(self._operator, self._fake, lib=_library)
         torch.library.register_vmap(self._operator, self._vmap, lib=_library)
-        if any(result.source != _operations.INDICES for result in operation.results):
+        if operation.differentiable_inputs():
             _library.impl(name, self._autograd, "Autograd", with_keyset=True)
         else:
             _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
@@ -80,6 +80,10 @@ class Operator:
         return f"{name}({', '.join(arguments)}) -> {returns}"
 
     def __call__(self, inputs: Sequence[Any], options: Sequence[Any], settings: Settings) -> list[Tensor]:
+        if is_eager(inputs):  # Two trips through the dispatcher would take most of the call's time.
+            return self._differentiable(
+                inputs, options, settings, partial(self._run, inputs, options, settings)
+            )
         required = [list(inputs)] if self._is_list else inputs[: self._required]
         optional = () if self._is_list else inputs[self._required :]
         return self._as_list(self._operator(*required, *options, *optional, *settings))
@@ -112,10 +116,12 @@ class Operator:
             shape, dtype=inputs[source].dtype if source >= 0 else getattr(torch, kind.dtype)
         )
 
-    def _kernel(self, *arguments: Any) -> Any:
-        inputs, numbers, (check, backend, threads) = self._unpack(arguments)
+    def _run(self, inputs: Sequence[Any], numbers: Sequence[Any], settings: Settings) -> tuple[Tensor, ...]:
         name, options = self._operation.name, tuple(map(_as_given, self._operation.options, numbers))
-        return self._as_returned(run_kernel(name, inputs, options, backend, threads, check))
+        return run_kernel(name, tuple(inputs), options, settings.backend, settings.threads, settings.check)
+
+    def _kernel(self, *arguments: Any) -> Any:
+        return self._as_returned(self._run(*self._unpack(arguments)))
 
     def _fake(self, *arguments: Any) -> Any:
         inputs, options, _ = self._unpack(arguments)
@@ -149,19 +155,25 @@ class Operator:
         return self._as_returned(results), 0
 
     def _autograd(self, keys: Any, *arguments: Any) -> Any:
-        inputs, options, settings = self._unpack(arguments)
-        name, sources = self._operation.name, {max(result.source, 0) for result in self._operation.results}
-        is_tracked = any(needs_gradient(inputs[source]) for source in sources)
-        if is_tracked and (results := _derivatives.rewritten(_Torch(settings), name, inputs, options)):
-            return self._as_returned(results)
-        with torch._C._AutoDispatchBelowAutograd():
-            results = self._as_list(
-                self._operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
-            )
-        if is_tracked:
-            linear = _derivatives.linear_map(_Torch(settings), name, inputs, options, results)
-            results[0] = attach(results[0], inputs[0], linear)
-        return self._as_returned(results)
+        def run() -> Any:
+            with torch._C._AutoDispatchBelowAutograd():
+                return self._operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+        return self._as_returned(self._differentiable(*self._unpack(arguments), run))
+
+    def _differentiable(
+        self, inputs: Sequence[Any], options: Sequence[Any], settings: Settings, run: Callable[[], Any]
+    ) -> list[Tensor]:
+        """Return the results of `run`, which autograd does not see, with their derivative."""
+        if not any(needs_gradient(inputs[source]) for source in self._operation.differentiable_inputs()):
+            return self._as_list(run())
+        framework, name = _Torch(settings), self._operation.name
+        if results := _derivatives.rewritten(framework, name, inputs, options):
+            return results
+        results = self._as_list(run())
+        linear = _derivatives.linear_map(framework, name, inputs, options, results)
+        results[0] = attach(results[0], inputs[0], linear)
+        return results
 
 
 def _as_given(option: _operations.Option, number: Any) -> Any:

@@ -35,6 +35,9 @@ class Position(NamedTuple):
     hooks: list[Any]  # The unpack hooks that may repeat this call later.
 
 
+_OUTSIDE = Position(None, False, [])
+
+
 def _learn(codes: dict[int, CodeType], code: CodeType) -> None:
     if id(code) not in codes:
         codes[id(code)] = code
@@ -106,9 +109,10 @@ def _unpack_hooks() -> list[Any]:
 
 def position() -> Position:
     """Return the caller's."""
-    hooks, task = _unpack_hooks(), torch._C._current_graph_task_id()
-    if not hooks and task == -1 and not compiled_autograd.in_compiled_autograd_region:
-        return Position(None, False, hooks)
+    hooks = _unpack_hooks() if _hooks._top_saved_tensors_default_hooks(True) else []
+    task = torch._C._current_graph_task_id()
+    if task == -1 and not hooks and not compiled_autograd.in_compiled_autograd_region:
+        return _OUTSIDE
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = id(frame.f_code)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._dynamo import eval_frame
 
 import tensorsort as ts
 from tensorsort import _dtypes, _native
@@ -32,8 +33,9 @@ def serves(x: Tensor) -> bool:
 
 def _length(x: Tensor, dim: int) -> int:
     """Return the length of the axis, or -1 for a call that is left to PyTorch, to run or to refuse."""
-    is_plain = type(x).__torch_dispatch__ is Tensor.__torch_dispatch__
-    return x.shape[dim] if is_plain and serves(x) and -x.ndim <= dim < x.ndim and x.numel() else -1
+    shape = x.shape
+    is_plain = type(x) is Tensor or type(x).__torch_dispatch__ is Tensor.__torch_dispatch__
+    return shape[dim] if is_plain and serves(x) and -len(shape) <= dim < len(shape) and 0 not in shape else -1
 
 
 def _sort(x: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Pair | None:
@@ -86,9 +88,13 @@ KERNELS: dict[Any, Callable[..., Pair | None]] = {
 }
 
 
-@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _either(is_routed: Any, ours: Any, theirs: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     return (is_routed() and ours(*args, **kwargs)) or theirs.call_boxed(keys, *args, **kwargs)
+
+
+# As `torch.compiler.disable`, whose wrapper would take as long as a small sort.
+_SKIP = eval_frame._FrameAction.SKIP
+eval_frame.set_code_exec_strategy(_either.__code__, eval_frame._FrameExecStrategy(_SKIP, _SKIP))
 
 
 class Override:

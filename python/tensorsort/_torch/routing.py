@@ -43,7 +43,8 @@ def is_routed() -> bool:
         # A block around `backward()` has no say in a recomputation, but one inside the recomputation has.
         if block.start is not None and block.start.recomputation == here.recomputation:
             # A checkpoint around the block will enter it again, and may hold unrouted calls too.
-            recomputation.mark_hooks([one for one in here.hooks if one not in block.start.hooks])
+            if here.hooks:
+                recomputation.mark_hooks([one for one in here.hooks if one not in block.start.hooks])
             return True
     return False
 

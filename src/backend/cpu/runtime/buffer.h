@@ -12,10 +12,12 @@
 
 namespace ts::cpu {
 
+inline constexpr size_t kBufferAlignment = 64;
+
 // Aligned to a cache line; release it with std::free.
 inline void* allocate_aligned(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
-  const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
+  const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : kBufferAlignment;
   // A system that overcommits would grant this, and then kill the process for touching it.
   if (bytes >= size_t{1} << 30 && bytes > machine_bytes()) {
     fail(TS_ERROR_MEMORY, "out of host memory: ", bytes, " bytes are needed, and this machine has ",
@@ -38,6 +40,10 @@ class Buffer {
     if (count == 0) return;
     if (count * sizeof(T) <= sizeof small_) {
       data_ = reinterpret_cast<T*>(small_);
+    } else if (count * sizeof(T) <= kMaxPaddedBytes) {
+      heap_.reset(std::malloc(count * sizeof(T) + kBufferAlignment));
+      if (!heap_) throw std::bad_alloc();
+      data_ = reinterpret_cast<T*>(round_up(reinterpret_cast<std::uintptr_t>(heap_.get()), kBufferAlignment));
     } else {
       heap_.reset(allocate_aligned(count * sizeof(T)));
       data_ = static_cast<T*>(heap_.get());
@@ -50,6 +56,9 @@ class Buffer {
   T& operator[](size_t index) const { return data_[index]; }
 
  private:
+  // The allocator's own alignment splits blocks, which would take a good part of a short call.
+  static constexpr size_t kMaxPaddedBytes = 32 << 10;
+
   struct Free {
     void operator()(void* memory) const { std::free(memory); }
   };
