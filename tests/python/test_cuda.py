@@ -3,7 +3,9 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import c_abi
 import numpy as np
 import pytest
 import tensorsort as ts
@@ -12,6 +14,7 @@ pytestmark = pytest.mark.skipif("cuda" not in ts.backends(), reason="no CUDA dev
 torch = pytest.importorskip("torch")
 SHAPES = pytest.mark.parametrize("shape", [(100_000, 4), (600, 5000), (3, 100_000)])
 BUSY_CYCLES = 400_000_000
+HERE = Path(__file__).parent
 
 
 def assert_sorted(result, x):
@@ -112,20 +115,18 @@ def test_segments_do_not_wait_for_their_offsets():
 
 def test_the_first_call_ever_can_be_captured():
     code = """
-import torch, tensorsort as ts
+import c_abi, torch, tensorsort as ts
 xs = [torch.zeros(shape, device="cuda") for shape in [(600, 8000), (3, 100_000)]]
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
     results = [ts.argsort(x) for x in xs]
-    # As a C caller who passes no workspace: it comes from the library's pool.
-    ts._call.Call.workspace = lambda self, size: 0
-    results.append(ts.argsort(xs[1]))
+    results.append(c_abi.argsort_from_the_pool(xs[1]))
 for x in xs:
     x.normal_()
 graph.replay()
 print([torch.equal(r, x.argsort(stable=True)) for r, x in zip(results, xs + xs[1:])])
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=HERE)
     assert done.stdout == "[True, True, True]\n", done.stderr
 
 
@@ -135,16 +136,10 @@ def calls_that_need_workspace(x, shares):
         *ts.topk(x, 300),
         ts.sample(x, shares, top_p=0.9),
         ts.scan(x.view(torch.int32).ravel()),
+        c_abi.argsort_from_the_pool(x) if x.is_cuda else ts.argsort(x),
     )
 
 
-@pytest.fixture(params=["PyTorch's", "the library's"])
-def either_workspace(request, monkeypatch):
-    if request.param == "the library's":
-        monkeypatch.setattr("tensorsort._call.Call.workspace", lambda self, size: 0)
-
-
-@pytest.mark.usefixtures("either_workspace")
 def test_sixteen_threads_on_their_own_streams():
     def is_right(seed):
         x = torch.randn(3, 50_000 + seed, generator=torch.Generator().manual_seed(seed))
@@ -160,7 +155,6 @@ def test_sixteen_threads_on_their_own_streams():
         assert all(pool.map(is_right, range(16)))
 
 
-@pytest.mark.usefixtures("either_workspace")
 def test_many_calls_leave_no_device_memory_behind():
     """The device's free memory counts other processes too, so run this alone."""
     inputs = (torch.randn(2, 20_000, device="cuda"), torch.full((2,), 0.5, device="cuda"))
@@ -177,15 +171,14 @@ def test_many_calls_leave_no_device_memory_behind():
 
 def test_the_interpreter_exits_with_work_queued():
     code = f"""
-import torch, tensorsort as ts
+import c_abi, torch
 x = torch.randn(3, 100_000, device="cuda")
-ts._call.Call.workspace = lambda self, size: 0
-ts.argsort(x)
+c_abi.argsort_from_the_pool(x)
 torch.cuda._sleep({BUSY_CYCLES})
-ts.argsort(x)
+c_abi.argsort_from_the_pool(x)
 print(torch.cuda.current_stream().query())
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=100)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=100, cwd=HERE)
     assert (done.returncode, done.stdout) == (0, "False\n"), done.stderr
 
 
@@ -212,7 +205,7 @@ def test_bad_indices_and_devices():
     with pytest.raises(ValueError, match="indices is on cpu; it must be on cuda:0"):
         ts.take_along_axis(x, np.array([0]))
     with pytest.raises(ValueError, match="values is on cpu; it must be on cuda:0"):
-        ts.sort_pairs(x, [0, 1])
+        ts.sort_pairs(x, np.array([0, 1]))
     assert ts.segmented_sort(x, indices * 2, descending=True, check=False).values.tolist() == [5, 6]
     with pytest.raises(ValueError, match=r"offsets\[1\] is 4"):
         ts.segmented_sort(x, indices * 2)

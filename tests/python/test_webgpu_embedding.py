@@ -8,9 +8,9 @@ import shutil
 import subprocess
 import threading
 
+import c_abi as abi
 import numpy as np
 import pytest
-import shader_abi as abi
 import tensorsort as ts
 from conftest import require_shaders
 from numpy.testing import assert_array_equal

@@ -1,11 +1,12 @@
-"""The C ABI of tensorsort/shader.h, as a framework would reach it: through ctypes alone."""
+"""The C ABI, as a framework would reach it: through ctypes alone."""
 
 import ctypes as c
 from pathlib import Path
 
+import numpy as np
 import tensorsort
 
-WEBGPU = 15
+CUDA, WEBGPU = 2, 15
 library = c.CDLL(str(Path(tensorsort.__file__).with_name("libtensorsort.so")))
 library.ts_last_error.restype = c.c_char_p
 
@@ -58,6 +59,19 @@ def tensor(device, address, like):
 
 def context(**fields):
     return c.pointer(Context(c.sizeof(Context), **fields))
+
+
+def argsort_from_the_pool(x):
+    """Sort a dense float32 CUDA tensor with no workspace, so that the library draws on its own pool."""
+    import torch
+
+    order = torch.empty_like(x, dtype=torch.int64)
+    tensors = [
+        tensor(Device(CUDA, x.device.index), one.data_ptr(), np.broadcast_to(zero, x.shape))
+        for one, zero in [(x, np.float32(0)), (order, np.int64(0))]
+    ]
+    call("ts_argsort", *tensors, None, context(stream=torch.cuda.current_stream().cuda_stream))
+    return order
 
 
 def dispatches(plan):
