@@ -20,6 +20,14 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${available[@]}"
 }
 
+# Runs a command, and prints its name and how long it took.
+phase() {
+  local name=$1 start=$SECONDS
+  shift
+  "$@"
+  echo "Phase \"$name\" took $((SECONDS - start)) s."
+}
+
 # Takes the names of dependency groups in pyproject.toml.
 install_python_groups() {
   pip install --quiet --no-compile "${@/#/--group=}"
