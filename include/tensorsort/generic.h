@@ -107,8 +107,8 @@ typedef struct ts_arguments {
 
 typedef struct ts_result_type {
   ts_dtype dtype;
-  int32_t ndim;     /* -1 for a result that the options leave out. */
-  int32_t is_bound; /* Its one axis only has room enough: the data decides the length. */
+  int32_t ndim;           /* -1 for a result that the options leave out. */
+  int32_t is_upper_bound; /* Its one axis only has room enough: the data decides the length. */
   int64_t shape[TS_MAX_RANK];
 } ts_result_type;
 

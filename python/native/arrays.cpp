@@ -226,7 +226,8 @@ bool TorchArrays::read_input(nb::handle value, size_t /*number*/, Operand& opera
   return true;
 }
 
-void TorchArrays::allocate(const ts_result_type& type, const Operand& like, bool /*copies*/, Operand& operand) {
+void TorchArrays::allocate(const ts_result_type& type, const Operand& like, bool /*copies*/,
+                           Operand& operand) {
   new_tensor(like, type.shape, type.ndim, type.dtype, operand);
 }
 

@@ -22,7 +22,7 @@ nb::handle read_setting;  // `tensorsort._arguments.read_setting`
 
 // The CPU threads of calls from this Python thread that name none; 0 for the process's setting.
 thread_local int own_threads = 0;
-// Set while `tensorsort.explain` runs: a function that gets this thread's next call's steps, and raises.
+// Set while `tensorsort.explain` runs. It receives the steps of a dry run, and raises so that nothing runs.
 thread_local PyObject* explainer = nullptr;
 
 const ts_operation& operation_named(nb::handle name) {
@@ -35,18 +35,19 @@ double count_of(const std::int64_t* shape, int rank) {
   return count;
 }
 
-// Takes the usual spellings of an option, and leaves the others, and the errors, to Python.
+// Takes the usual spellings of an option, and leaves the others, and the errors, to Python. INT32_MIN is the
+// C ABI's number for None.
 ts_value option_value(nb::handle name, const ts_operation& operation, int number, nb::handle value) {
   const ts_option& option = operation.options[number];
   const int kind = option.kind;
+  const bool is_integer = kind == TS_OPTION_INTEGER || kind == TS_OPTION_SIZE || kind == TS_OPTION_AXIS;
   std::int32_t integer = 0;
   if (kind == TS_OPTION_FLAG && PyBool_Check(value.ptr())) return {.integer = value.is(Py_True)};
   if (kind == TS_OPTION_DTYPE && value.is_none()) return {.integer = 0};
   if (kind == TS_OPTION_REAL && PyFloat_CheckExact(value.ptr())) return {.real = nb::cast<double>(value)};
-  if (kind <= TS_OPTION_AXIS && PyLong_CheckExact(value.ptr()) && nb::try_cast(value, integer) &&
-      integer != INT32_MIN)
+  if (is_integer && PyLong_CheckExact(value.ptr()) && nb::try_cast(value, integer) && integer != INT32_MIN)
     return {.integer = integer};
-  if (kind <= TS_OPTION_AXIS && value.is_none() && option.initial.integer == INT32_MIN) return option.initial;
+  if (is_integer && value.is_none() && option.initial.integer == INT32_MIN) return option.initial;
   for (int i = 0;
        kind == TS_OPTION_CHOICE && PyUnicode_CheckExact(value.ptr()) && option.choices[i] != nullptr; ++i) {
     if (PyUnicode_CompareWithASCIIString(value.ptr(), option.choices[i]) == 0) return {.integer = i};
@@ -123,7 +124,7 @@ class Call {
     double most_elements = count_of(first.shape, first.ndim);
     int wanted = 0;
     for (int i = 0; i < operation_.result_count; ++i) {
-      if (types[i].ndim < 0) continue;
+      if (types[i].ndim < 0) continue;  // The options leave it out.
       ++wanted;
       const double count = count_of(types[i].shape, types[i].ndim);
       most_elements = std::max(most_elements, count);
@@ -135,7 +136,7 @@ class Call {
 
     arrays_ = &arrays;
     if (!on_host) context_.stream = arrays.stream(operands_[0]);
-    if (explainer != nullptr) explain();
+    if (explainer != nullptr) return explain();
     std::int64_t length = 0;
     const bool is_short = on_host && context_.backend == nullptr && most_elements < kMinElementsToReleaseGil;
     throw_if_failed(is_short ? ts_run(&operation_, &arguments_, &context_, &length)
@@ -146,7 +147,7 @@ class Call {
     for (int i = 0, place = 0; i < operation_.result_count; ++i) {
       if (types[i].ndim < 0) continue;
       PyTuple_SetItem(results.ptr(), place++,
-                      arrays.finish(result(i), types[i].is_bound != 0 ? length : -1).release().ptr());
+                      arrays.finish(result(i), types[i].is_upper_bound != 0 ? length : -1).release().ptr());
     }
     return results;
   }
@@ -192,7 +193,7 @@ class Call {
   }
 
   // A dry run reports its steps on the calling thread, which holds the GIL.
-  void explain() {
+  nb::object explain() {
     nb::list events;
     size_t workspace_bytes = 0;
     context_.workspace_query = &workspace_bytes;
@@ -203,8 +204,8 @@ class Call {
                                                           event->name, event->groups, event->group_threads));
     };
     throw_if_failed(ts_run(&operation_, &arguments_, &context_, nullptr));
-    nb::borrow(explainer)(operation_.name, backend_ ? backend_ : nb::none(),
-                          operands_[0].tensor.device.device_type, events, workspace_bytes);
+    return nb::borrow(explainer)(operation_.name, backend_ ? backend_ : nb::none(),
+                                 operands_[0].tensor.device.device_type, events, workspace_bytes);
   }
 
   const ts_operation& operation_;
@@ -224,7 +225,8 @@ class Call {
   std::exception_ptr error_;
 };
 
-// For new results of plain NumPy arrays or PyTorch tensors. Returns None for any other inputs.
+// For new results of plain NumPy arrays or PyTorch tensors. Returns None for any other inputs. kIsKernel is
+// for a call from PyTorch's dispatcher, which autograd and any tracer have seen already.
 template <bool kIsKernel>
 nb::object call_plain(nb::handle name, const nb::tuple& inputs, const nb::tuple& options, nb::handle backend,
                       nb::handle threads, nb::handle check) {
@@ -247,13 +249,14 @@ nb::object call_adapted(nb::handle name, const nb::tuple& inputs, const nb::tupl
   AdaptedArrays arrays(adapters);
   call.read_inputs(arrays);
   call.read_results(arrays, out);
-  // Copying Python numbers to a GPU has waited for it already.
+  // Python numbers are host data, which is always checked. Uploading them has waited for the GPU anyway.
   if (adapters.attr("has_uploaded").is(Py_True)) call.check_all();
   return call.run(arrays);
 }
 
 // Takes None or (shape, dtype) for each input, and options that are read already. Returns None or (shape,
-// dtype, whether it is only a bound) for each result.
+// dtype, whether the shape is only an upper bound) for each result. `combine` does arithmetic on symbolic
+// sizes.
 nb::list query_results(nb::handle name, const nb::list& inputs, const nb::list& options, nb::handle combine) {
   const ts_operation& operation = operation_named(name);
   std::vector<Operand> operands(inputs.size());
@@ -289,7 +292,7 @@ nb::list query_results(nb::handle name, const nb::list& inputs, const nb::list& 
   for (const ts_result_type& type : std::span(types, operation.result_count)) {
     results.append(type.ndim < 0 ? nb::none()
                                  : nb::object(nb::make_tuple(shape_of(type), pack_dtype(type.dtype),
-                                                             type.is_bound != 0)));
+                                                             type.is_upper_bound != 0)));
   }
   return results;
 }

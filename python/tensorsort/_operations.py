@@ -86,7 +86,7 @@ class ResultType(NamedTuple):
     number: int  # In the description.
     shape: tuple[Any, ...]
     dtype: str
-    is_bound: bool
+    is_upper_bound: bool
 
 
 def result_types(

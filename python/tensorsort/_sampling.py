@@ -4,12 +4,13 @@ from typing import Any
 
 from tensorsort._call import call
 
+_SEQUENCES = (list, tuple)
 _NEUTRAL = (1.0, 0, 1.0, 0.0)
 
 
 def _split(temperature: Any, top_k: Any, top_p: Any, min_p: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """Return the parameters that vary by row, as inputs, and those that all rows share, as options."""
-    if isinstance(top_k, list | tuple):
+    if isinstance(top_k, _SEQUENCES):
         top_k = [0 if count is None else count for count in top_k]
     by_row: list[Any] = [None] * 4
     shared = [temperature, 0 if top_k is None else top_k, top_p, min_p]

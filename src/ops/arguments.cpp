@@ -73,9 +73,7 @@ void Arguments::read_inputs(const ts_arguments& given) {
   if (is_list && given.input_count < 1) fail(TS_ERROR_VALUE, first_name, " is empty; pass at least one");
   require_array("inputs", given.inputs, given.input_count, is_list ? INT32_MAX : operation_.input_count);
   const int count = greater(given.input_count, operation_.input_count);
-  const auto is_there = [](const ts_tensor* tensor) { return tensor != nullptr; };
-  tensors_.reserve(std::count_if(given.inputs, given.inputs + given.input_count, is_there) +
-                   std::count_if(given.results, given.results + given.result_count, is_there));
+  tensors_.reserve(given.input_count + given.result_count);
   for (int i = 0; is_list && i < count; ++i)
     list_names_.push_back(first_name + ('[' + std::to_string(i) + ']'));
   for (int i = 0; i < count; ++i) {
@@ -126,12 +124,12 @@ void Arguments::declare(int number, const Shape& shape, ts_dtype dtype) {
   ts_result_type& type = types_[number];
   type.dtype = dtype;
   type.ndim = shape.rank();
-  type.is_bound = 0;
+  type.is_upper_bound = 0;
   std::ranges::copy(shape, type.shape);
 }
 
-void Arguments::declare_bound(int number) {
-  if (types_ != nullptr) types_[number].is_bound = 1;
+void Arguments::declare_upper_bound(int number) {
+  if (types_ != nullptr) types_[number].is_upper_bound = 1;
 }
 
 void Arguments::declare_values(int number, const Shape& shape) {

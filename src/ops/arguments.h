@@ -13,9 +13,9 @@ namespace ts {
 
 class Arguments {
  public:
-  // With `types`, the results are only asked for: they may be missing, and go there.
+  // With `types` this is a query: results need not be given, and their shapes and types are stored there.
   Arguments(const ts_operation& operation, const ts_arguments& given, ts_result_type* types);
-  // The same options, on `size` places of an axis of every tensor.
+  // The same options, with every tensor sliced to [first, first + size) of an axis.
   Arguments(const Arguments& whole, int axis, i64 first, i64 size);
   Arguments(const Arguments&) = delete;
   Arguments& operator=(const Arguments&) = delete;
@@ -23,7 +23,7 @@ class Arguments {
   // The inputs, and then the results, that are there.
   [[nodiscard]] std::span<Tensor> inputs() { return std::span(tensors_).first(input_count_); }
   [[nodiscard]] std::span<Tensor> results() { return std::span(tensors_).subspan(input_count_); }
-  // By their place in the description.
+  // By their number in the description.
   [[nodiscard]] Tensor& input(int number) { return *optional_input(number); }
   [[nodiscard]] Tensor& result(int number) { return *optional_result(number); }
   [[nodiscard]] Tensor* optional_input(int number) { return find(input_places_[number]); }
@@ -32,17 +32,18 @@ class Arguments {
   [[nodiscard]] i64 integer(const char* option) const { return value(option).integer; }
   [[nodiscard]] double real(const char* option) const { return value(option).real; }
   [[nodiscard]] bool flag(const char* option) const { return integer(option) != 0; }
-  // The order of `keys` under the option "nan" and that for the direction.
+  // The order of `keys` under the option "nan" and the flag that `direction` names.
   [[nodiscard]] KeyCodec<u64> order_of(const Tensor& keys, const char* direction = "descending") const;
   [[nodiscard]] const SizeArithmetic& sizes() const { return sizes_; }
 
-  // Each gives a result's shape. Its type is that of its source, an index type that can number `length`
-  // things, or else the option "dtype" or `usual`. A given result may choose among those that are valid.
+  // These state a result's shape, and check the result if it is given. This one has the type of its source.
   void declare_values(int number, const Shape& shape);
+  // Its type is the given result's, or "index_dtype", or int64. It must be able to number `length` things.
   void declare_indices(int number, const Shape& shape, i64 length);
+  // Its type is the given result's, or "dtype", or `usual`.
   ts_dtype declare_computed(int number, const Shape& shape, ts_dtype usual);
-  // Marks a declared result's one axis as only having room enough.
-  void declare_bound(int number);
+  // Says that the data decides a declared result's length, up to the size that was stated.
+  void declare_upper_bound(int number);
 
   // Refuses tensors on different devices, misaligned ones, and results that overlap what they may not.
   void check_memory();
@@ -51,7 +52,7 @@ class Arguments {
   }
   [[nodiscard]] bool overwrites(int input) const;
 
-  i64 length = 0;  // Of the results whose shape is only a bound.
+  i64 length = 0;  // Of the results whose shape is only an upper bound.
 
  private:
   static constexpr int kAbsent = -1;
@@ -69,7 +70,7 @@ class Arguments {
   ts_result_type* types_;
   SizeArithmetic sizes_;
   // Most calls have few tensors, and would notice the time of an allocation.
-  alignas(Tensor) char few_tensors_[4 * sizeof(Tensor)];
+  alignas(Tensor) char few_tensors_[7 * sizeof(Tensor)];
   std::pmr::monotonic_buffer_resource memory_{few_tensors_, sizeof few_tensors_,
                                               std::pmr::new_delete_resource()};
   std::pmr::vector<Tensor> tensors_{&memory_};
@@ -77,7 +78,7 @@ class Arguments {
   size_t input_count_ = 0;
   int input_places_[TS_MAX_INPUTS];
   int result_places_[TS_MAX_RESULTS];
-  int overwritten_[TS_MAX_RESULTS] = {};  // A bit for each input that a result is.
+  int overwritten_[TS_MAX_RESULTS] = {};  // For each result, a bit for each input whose memory it is.
   ts_value options_[TS_MAX_OPTIONS];
 };
 

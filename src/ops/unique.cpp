@@ -34,7 +34,7 @@ void declare(Arguments& arguments) {
     const Shape shape = result == kInverse ? Shape(x.sizes()) : Shape{length};
     result == kValues ? arguments.declare_values(result, shape)
                       : arguments.declare_indices(result, shape, sizes.add(x.count, 1));
-    if (result != kInverse && size == kAnySize) arguments.declare_bound(result);
+    if (result != kInverse && size == kAnySize) arguments.declare_upper_bound(result);
   }
 }
 

@@ -79,7 +79,7 @@ TEST_F(Generic, ARunGivesTheLengthThatTheQueryOnlyBounds) {
   pass(tensor(numbers.data(), kFloat, shape), {});
   ASSERT_EQ(query("unique"), TS_OK);
   EXPECT_EQ(shape_of(types_[0]), shape);
-  EXPECT_TRUE(types_[0].is_bound);
+  EXPECT_TRUE(types_[0].is_upper_bound);
   EXPECT_EQ(types_[1].ndim, -1);
 
   const ts_tensor values = tensor(distinct.data(), kFloat, shape);

@@ -98,6 +98,6 @@ def call(
     numbers = tuple(_arguments.read_options(name, options, export.is_symbolic_dim))
     settings = map(_arguments.read_setting, ("check", "backend", "threads"), (check, backend, threads))
     described = Call(name, numbers, dtypes, *settings).with_canonical_types(arrays)
-    if described.types(arrays)[0].is_bound:
+    if described.types(arrays)[0].is_upper_bound:
         raise TypeError(f"{name} of a traced or sharded JAX array needs size=, as jax.numpy.{name} does")
     return list(_run(list(arrays), described))

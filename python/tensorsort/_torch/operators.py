@@ -74,6 +74,7 @@ class Operator:
         for option in options:
             initial = bool(option.initial) if option.kind == _operations.FLAG else option.initial
             arguments.append(f"{_SCHEMA_TYPES.get(option.kind, 'int')} {option.name}={initial}")
+        # The suffix keeps a tensor of one number for each row apart from the option of the same name.
         arguments += [f"Tensor? {one.name}_by_row=None" for one in inputs[self._required :]]
         returns = "Tensor[]" if self._has_optional_results else f"({', '.join(['Tensor'] * len(results))})"
         arguments += ["bool check=True", "str? backend=None", "int? threads=None"]
@@ -126,17 +127,18 @@ class Operator:
     def _fake(self, *arguments: Any) -> Any:
         inputs, options, _ = self._unpack(arguments)
         types = self._types(inputs, options)
-        length = torch.library.get_ctx().new_dynamic_size() if types[0].is_bound else None
+        length = torch.library.get_ctx().new_dynamic_size() if types[0].is_upper_bound else None
         return self._as_returned(
-            [self._empty(inputs, kind, (length,) if kind.is_bound else kind.shape) for kind in types]
+            [self._empty(inputs, kind, (length,) if kind.is_upper_bound else kind.shape) for kind in types]
         )
 
     def _vmap(self, info: Any, batch_axes: Any, *arguments: Any) -> tuple[Any, int]:
         inputs, options, settings = self._unpack(arguments)
+        # The batch axes come in the order of the arguments.
         axes = self._unpack((*batch_axes, *[None] * (len(self._defaults) - len(batch_axes))))[0]
         batched = _batching.batch_first(torch, self._operation, inputs, axes, info.batch_size)
         types = self._types(batched, options, batch_axes=1)
-        if types[0].is_bound:
+        if types[0].is_upper_bound:
             raise RuntimeError(
                 f"under vmap, {self._operation.name} needs size=, since its results' size varies"
             )
@@ -164,10 +166,12 @@ class Operator:
     def _differentiable(
         self, inputs: Sequence[Any], options: Sequence[Any], settings: Settings, run: Callable[[], Any]
     ) -> list[Tensor]:
-        """Return the results of `run`, which autograd does not see, with their derivative."""
+        """Call `run`, which computes the results without autograd, and attach their derivative."""
         if not any(needs_gradient(inputs[source]) for source in self._operation.differentiable_inputs()):
             return self._as_list(run())
         framework, name = _Torch(settings), self._operation.name
+        # Some operations are differentiated through others. In the rest, only the first input and the first
+        # result hold values.
         if results := _derivatives.rewritten(framework, name, inputs, options):
             return results
         results = self._as_list(run())

@@ -1,9 +1,9 @@
-"""Ties a recomputation in PyTorch's backward pass to the forward pass that it repeats.
+"""Tells a recomputation in PyTorch's backward pass whether its forward pass was routed to tensorsort.
 
 Activation checkpointing has two forms, in PyTorch and in other libraries. One recomputes in the `backward` of
 an autograd Function, and the other in the unpack hook of a saved tensor. Neither has a way to carry state of
-ours, so the forward pass marks the Function's context or the hook, and the backward pass finds it on the
-Python stack.
+ours, so a routed forward pass marks the Function's context or the hook, and the backward pass looks for the
+mark on the Python stack.
 """
 
 import inspect
@@ -30,8 +30,10 @@ _marked: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 class Position(NamedTuple):
     """Where a call stands among checkpoints."""
 
-    recomputation: object  # Identifies the innermost one that is running; None outside any.
-    was_marked: bool  # Whether its forward pass was.
+    recomputation: (
+        object  # The frame or autograd task of the innermost one that is running; None outside any.
+    )
+    was_marked: bool  # Whether that one's forward pass was routed.
     hooks: list[Any]  # The unpack hooks that may repeat this call later.
 
 
@@ -54,7 +56,7 @@ _call_backward_eagerly = torch.compiler.disable(_call_backward)
 
 
 def _call_visible_backward(*args: Any) -> Any:
-    """Compiled autograd would trace a Function's `backward` into a graph that all its contexts share."""
+    """Keep a Function's `backward` eager, or compiled autograd would share one graph among all contexts."""
     return (_call_backward_eagerly if _is_marking else _call_backward)(*args)
 
 
@@ -64,7 +66,8 @@ def _learn_pytorchs_own() -> None:
             _learn(_backward_codes, getattr(BackwardCFunction, name).__code__)
     for code in _nested(_checkpoint_hook.__init__, "unpack"):
         _learn(_unpack_codes, code)
-    # Compiled autograd's graph holds those of compiled backward passes, whose routed sorts are already ours.
+    # Compiled autograd's graph counts as an unmarked recomputation: the sorts in it that were routed have
+    # been replaced by our operators, and the rest must stay PyTorch's.
     for code in _nested(compiled_autograd.AutogradCompilerInstance.end_capture, "runtime_wrapper"):
         _learn(_backward_codes, code)
     _learn(_backward_codes, _call_backward.__code__)
@@ -108,7 +111,7 @@ def _unpack_hooks() -> list[Any]:
 
 
 def position() -> Position:
-    """Return the caller's."""
+    """Return the caller's position."""
     hooks = _unpack_hooks() if _hooks._top_saved_tensors_default_hooks(True) else []
     task = torch._C._current_graph_task_id()
     if task == -1 and not hooks and not compiled_autograd.in_compiled_autograd_region:
@@ -122,7 +125,8 @@ def position() -> Position:
             # With `debug=True`, the hook that was marked calls another.
             return Position(frame, any(map(_runs_marked_hook, (frame, frame.f_back or frame))), hooks)
         frame = frame.f_back
-    # Another library's hook is unknown until it has been marked, but it too recomputes under hooks.
+    # A hook that was never marked has no known frame. So hooks that are active within a backward pass count
+    # as an unmarked recomputation.
     return Position(task if hooks and task != -1 else None, False, hooks)
 
 

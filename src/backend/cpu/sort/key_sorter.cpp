@@ -73,8 +73,7 @@ KeySorter<Key>::KeySorter(const Invocation& call, size_t capacity, Wanted wanted
       words_(has_positions_ ? lesser(capacity, kMaxBatch) : 0),
       columns_(has_positions_ ? lesser(capacity, kMaxBatch) : 0),
       key_stack_(capacity > kMaxNetworkLength ? capacity : 0),
-      order_stack_(key_stack_.data() != nullptr && wanted.order ? capacity : 0),
-      scratch_(new Matrix) {}
+      order_stack_(key_stack_.data() != nullptr && wanted.order ? capacity : 0) {}
 
 template <class Key>
 SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {

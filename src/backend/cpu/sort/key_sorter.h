@@ -84,7 +84,8 @@ class KeySorter {
   Buffer<u32> columns_;
   Buffer<Key> key_stack_;
   Buffer<u32> order_stack_;
-  std::unique_ptr<Matrix> scratch_;
+  Buffer<Matrix> scratch_memory_{1};
+  Matrix* scratch_ = new (scratch_memory_.data()) Matrix;
   Range<Key> extremes_{};  // Of the long row being sorted.
   size_t columns_length_ = 0;
   size_t columns_count_ = 0;

@@ -1,7 +1,9 @@
 // Top-k through a min tree, which holds the least key of each group of neighbours, and of each group of
-// groups: the delegates of Dr. Top-k (Gaihre et al., 2021), on several levels. The first k groups of a level
-// hold the first k keys of the level below, ties included, so one block for each row walks down the tree and
-// reads only those. Nothing is guessed. Bound by the one read of the input.
+// groups: the delegates of Dr. Top-k (Gaihre et al., 2021), on several levels. The k groups with the least
+// minima hold the k least keys of the level below, ties included, so one block for each row walks down the
+// tree and reads only those. It takes no sample, and needs no fallback. Bound by one read of the input.
+//
+// Positions count from the aligned chunk in which a row starts (see chunked_row.cuh).
 #include "backend/gpu/select/block_select.cuh"
 #include "backend/gpu/select/select.h"
 #include "backend/min_tree.h"
@@ -38,7 +40,7 @@ struct MinTreeJob {
   }
 };
 
-// Returns the bits of the keys that are present.
+// Returns a mask of the keys that lie in the row. The others are padded.
 template <Reading kReading, class Key>
 TS_DEVICE u32 load_keys(const MinTreeJob<Key>& job, int level, const ChunkedRow<Key>& row,
                         const u32 (&places)[kChunks], Key (&keys)[kItems]) {
@@ -92,7 +94,7 @@ find_minima(TS_ARGUMENT MinTreeJob<Key> job, i64 first_block) {
 template <class Key>
 struct Shared {
   typename BlockSelect<Key, kItems>::Scratch scratch;
-  Key ranked[kMaxSortedResults];
+  Key ranked[kMaxSortedResults];  // A job with a larger k is never `sorted`.
   // The chosen places follow.
 
   TS_DEVICE u32* chosen() { return reinterpret_cast<u32*>(this + 1); }
@@ -122,13 +124,14 @@ select_from_tree(TS_ARGUMENT MinTreeJob<Key> job, i64 first_block) {
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const u32 slot = thread_index() * kItems + chunk * kChunk;
       const u32 group = slot >> fan_bits;
+      // Below the top, the slots are the members of the chosen groups, one group after another.
       places[chunk] = is_top          ? slot
                       : group < count ? ((shared.chosen()[group] - group) << fan_bits) + slot
                                       : kNowhere;
     }
     Key keys[kItems];
     const u32 present = load_keys<Reading::kUsual>(job, level, row, places, keys);
-    // Once k groups are chosen, the last of their minima bounds the result.
+    // The window is the range of keys to search. Once k groups are chosen, that of their minima serves.
     if (count < k) window = block.extremes(keys, present);
     count = lesser(k, row.length());
     window.high = block.select(keys, present, window, count, [&](u32 slot, int item) {
