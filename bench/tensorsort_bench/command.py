@@ -12,7 +12,7 @@ from tensorsort import _files, _native
 
 from tensorsort_bench import cpu, workloads
 from tensorsort_bench.results import TITLES, Result, save, summary
-from tensorsort_bench.sections import ON_THE_HOST, SECTIONS, backend_of, rows_of, run_sections
+from tensorsort_bench.sections import ON_THE_HOST, SECTIONS, backend_of, rows_of, run_sections, set_searches
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=int, default=1, metavar="N", help="run N CPU rows at once, beside the GPU's"
     )
+    parser.add_argument(
+        "--inputs", type=int, default=2000, metavar="N", help="how many inputs a search draws"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="where a search starts")
     parser.add_argument("--json", metavar="FILE", help="write every figure here")
     parser.add_argument(
         "--chart", metavar="FILE", help="draw the headline rows, or else the sweep, as .svg or .png"
@@ -84,8 +88,9 @@ def _print(results: list[Result]) -> None:
 
 
 def _check_arguments(arguments: argparse.Namespace) -> None:
-    if arguments.jobs < 1:
-        raise ValueError(f"--jobs is {arguments.jobs}; use 1 or more")
+    for option in ("jobs", "inputs"):
+        if getattr(arguments, option) < 1:
+            raise ValueError(f"--{option} is {getattr(arguments, option)}; use 1 or more")
     if arguments.chart and Path(arguments.chart).suffix not in (".svg", ".png"):
         raise ValueError(f"--chart is {arguments.chart}; name a .svg or .png file")
     if arguments.chart and not find_spec("matplotlib"):
@@ -120,6 +125,7 @@ def _runnable_sections(arguments: argparse.Namespace) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> None:
     _check_arguments(arguments)
+    set_searches(arguments.inputs, arguments.seed)
     names = _runnable_sections(arguments)
     backends = dict.fromkeys(map(backend_of, names))
     machine = _describe_machine([backend for backend in backends if backend not in ON_THE_HOST])

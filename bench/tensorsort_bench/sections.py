@@ -6,8 +6,9 @@ from importlib import import_module
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 
-from tensorsort_bench import adversaries, growth, sweep, workloads
+from tensorsort_bench import adversaries, finds, growth, sweep, workloads
 from tensorsort_bench.results import Result
+from tensorsort_bench.search import Find, Search
 
 
 class Section(NamedTuple):
@@ -99,6 +100,11 @@ for _backend in ("vulkan", "webgpu"):
     SECTIONS[f"{_backend}-distributions"] = Section(
         "shaders", "distributions", workloads.shader_distribution_rows(_backend), by_default=False
     )
+for _backend in ("cpu", "cuda", "vulkan"):
+    SECTIONS[f"{_backend}-search"] = Section("search", "search", [Search(_backend)], by_default=False)
+    SECTIONS[f"{_backend}-finds"] = Section(
+        "search", "earlier_find", [Find(_backend, trial) for trial in finds.TRIALS], by_default=False
+    )
 
 
 ON_THE_HOST = ("cpu", "dask")
@@ -114,6 +120,11 @@ _FIRST = (*_ROW_AFTER_ROW, "dask", "cpu-distributions", "cpu-sweep")
 
 def backend_of(name: str) -> str:
     return name.partition("-")[0]
+
+
+def set_searches(inputs: int, seed: int) -> None:
+    for name in [name for name in SECTIONS if name.endswith("-search")]:
+        SECTIONS[name] = SECTIONS[name]._replace(inputs=[Search(backend_of(name), inputs, seed)])
 
 
 def rows_of(name: str, match: str) -> list[Any]:

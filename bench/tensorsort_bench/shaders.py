@@ -26,7 +26,7 @@ _MAX_VULKAN_SCAN_OVER_CUDA = 2.0
 _Report = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)
 
 
-def _timed(backend: str, work: Callable[[], Any]) -> tuple[Any, Counter[str]]:
+def timed(backend: str, work: Callable[[], Any]) -> tuple[Any, Counter[str]]:
     """Return the result, and the µs of the whole call and of each kernel."""
     directory = os.environ.get("TENSORSORT_BACKEND_DIR") or Path(_native.__file__).parent
     library = ctypes.CDLL(str(Path(directory, f"libtensorsort_{backend}.so")))
@@ -41,17 +41,17 @@ def _timed(backend: str, work: Callable[[], Any]) -> tuple[Any, Counter[str]]:
         library.tensorsort_time_plans(0, None)
 
 
-def _agree(ours: Any, cudas: Any) -> bool:
+def agree(ours: Any, cudas: Any) -> bool:
     if isinstance(ours, tuple):
-        return all(map(_agree, ours, cudas))
+        return all(map(agree, ours, cudas))
     return bool(torch.equal(signed(ours.cuda()), signed(cudas)))
 
 
 def _measure(row: Row, distribution: str) -> Result:
     operation, inputs = call_of(row, distribution)
     on_host = [x.cpu() for x in inputs]
-    result, by_kernel = _timed(row.backend, partial(operation, *on_host, backend=row.backend))
-    require_equal(_agree(result, operation(*inputs)), f"{row.backend} on {row.name}")
+    result, by_kernel = timed(row.backend, partial(operation, *on_host, backend=row.backend))
+    require_equal(agree(result, operation(*inputs)), f"{row.backend} on {row.name}")
     times = {OURS: float(by_kernel.pop(OURS)), "CUDA": device_time(partial(operation, *inputs))}
     is_vulkan_scan = (row.backend, row.operation) == ("vulkan", "scan")
     bound = _MAX_VULKAN_SCAN_OVER_CUDA if is_vulkan_scan else _MAX_OVER_CUDA[row.backend]

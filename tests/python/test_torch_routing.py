@@ -534,7 +534,9 @@ def test_a_mixture_of_experts_has_the_same_gradients_with_checkpoints(mixtral, d
         if not backward_inside:
             loss.backward()
         # Inductor may keep the forward pass's choice instead of repeating it.
-        assert calls.count("topk") == 1 + mixtral.is_gradient_checkpointing or (calls and compiler == "inductor")
+        assert calls.count("topk") == 1 + mixtral.is_gradient_checkpointing or (
+            calls and compiler == "inductor"
+        )
         return {name: weight.grad for name, weight in mixtral.named_parameters()}
 
     torch.compiler.reset()

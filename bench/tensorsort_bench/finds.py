@@ -1,0 +1,19 @@
+"""Inputs that were slow in some version. They stay as rows, so that none becomes slow again unnoticed."""
+
+from tensorsort_bench.search import Trial
+
+TRIALS = [
+    Trial("argsort", 1000, "float32", "tanh 5"),
+    Trial("argsort", 5000, "float32", "tanh 5"),
+    Trial("argsort", 5000, "float32", "add_to_some 0.5 -1e+04"),
+    Trial("argsort", 16_000, "float32", "clusters 2 2e+03"),
+    Trial("argsort", 16_000, "float32", "nans 0.2"),
+    Trial("argsort", 1000, "uint32", "clusters 2 1e+07, scale 100, offset 2.15e+09"),
+    Trial("argsort", 50_257, "float32", "ramp 1"),
+    Trial("sort", 64, "float32", "prune 0.5"),
+    Trial("sort", 1 << 20, "float32", "prune 0.5"),
+    Trial("sort", 64, "float32", "grid 1"),
+    Trial("sort", 64, "float16", "prune 0.5, nans 0.5"),
+    Trial("sort", 64, "int64", "exp 10, scale 1e+06"),
+    Trial("kthvalue", 16_000, "float32", "sawtooth 1024 10", 8000),
+]
