@@ -40,6 +40,11 @@ function(add_conformance name backend)
   add_conformance_part(${name} ${backend} "*" ${ARGN})
 endfunction()
 
+# `scripts/check slow` runs these, and `scripts/test` does not.
+function(mark_slow)
+  set_property(TEST ${ARGN} APPEND PROPERTY LABELS slow)
+endfunction()
+
 # A short run that reaches each kind of kernel and its fallback.
 set(every_kernel "*ScanOfEveryType*:*SegmentsAround*:*PairsAroundEveryTile*:*FallbacksAtEvery*:*RowsOverSeveral*")
 string(APPEND every_kernel ":*SelectsFromEveryType*:*SamplesEveryType*:*UniqueOf*")
@@ -52,6 +57,10 @@ endif()
 foreach(isa IN LISTS instruction_sets)
   add_conformance_part(cpu.${isa} cpu "*:-*MoreElementsThan*" TENSORSORT_ISA=${isa})
 endforeach()
+if(sse4 IN_LIST instruction_sets)
+  mark_slow(conformance.cpu.sse4)
+  add_conformance_part(cpu.sse4.quick cpu "*Differential*" TENSORSORT_ISA=sse4)
+endif()
 # It holds 4.5 GB, and the addressing that it checks is the same for every instruction set.
 add_conformance_part(cpu.large cpu "*MoreElementsThan*")
 add_conformance(cuda cuda)

@@ -64,7 +64,7 @@ class _OnCpu:
         peers = {"NumPy": partial(_numpys[trial.operation], x, trial.k)} if with_peer else {}
         with threads(1):
             if with_peer:
-                require_equal(_is_right(trial, x), trial.name)
+                require_equal(is_right(trial, x), trial.name)
             return best_times({OURS: trial.call(x), **peers}, x.size, {})
 
 
@@ -77,7 +77,7 @@ _numpys: dict[str, Callable[[Any, int], Any]] = {
 }
 
 
-def _is_right(trial: Trial, x: Any) -> bool:
+def is_right(trial: Trial, x: Any) -> bool:
     wide = x if x.dtype.kind in "iu" else x.astype(np.float64)
     if trial.operation == "topk":  # A descending order keeps ties first to last too.
         order = (trial.length - 1 - np.argsort(wide[:, ::-1], kind="stable"))[:, ::-1][:, : trial.k]

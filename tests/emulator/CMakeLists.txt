@@ -26,6 +26,9 @@ endfunction()
 
 add_emulator(32 cuda)
 add_emulator(64 hip)
+mark_slow(conformance.emulator64)
+add_conformance_part(emulator64.quick hip "${every_kernel}:*Differential*"
+  TENSORSORT_BACKEND_DIR=${CMAKE_CURRENT_BINARY_DIR}/lanes64 TENSORSORT_TEST_REQUIRE=1)
 add_hosted(emulator cuda TENSORSORT_BACKEND_DIR=${CMAKE_CURRENT_BINARY_DIR}/lanes32 TENSORSORT_TEST_REQUIRE=1)
 if(TENSORSORT_HAS_METAL)
   add_subdirectory(metal)

@@ -1,10 +1,14 @@
 import os
+import signal
 
 import pytest
 from consumer import ROOT, build_and_run_consumer, run
 from hypothesis import settings
 from tensorsort import _native
 
+# A job in the background inherits these as ignored, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 pytest.register_assert_rewrite("every_operation")
 

@@ -9,12 +9,14 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
 from tensorsort import _native
 from tensorsort.cli import main
-from tensorsort_bench import build_peers, command, sections, workloads
+from tensorsort_bench import build_peers, command, search, sections, workloads
+from tensorsort_bench.recipes import Maker
 from tensorsort_bench.results import OURS, Result, Target, load, save
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +54,40 @@ def test_bench_draws_a_sweep_of_every_operation(monkeypatch):
     for row in rows:
         assert row["curve"] == {"3000": row["targets"][0]["value"]}
         assert f"CPU {row['workload'].split()[0]}" in Path("b.svg").read_text()
+
+
+def test_a_search_reports_its_slowest_finds_and_follows_its_seed(monkeypatch):
+    monkeypatch.setattr("tensorsort_bench.search._OnCpu.count", 4096)
+    monkeypatch.setattr("tensorsort_bench.search._LENGTHS", (8, 1000))
+    monkeypatch.setattr(sections, "SECTIONS", dict(sections.SECTIONS))
+
+    def run(seed):
+        assert (
+            main(["bench", "--only", "cpu-search", "--inputs", "1", "--seed", seed, "--json", "b.json"]) == 0
+        )
+        find, summary = load(Path("b.json"))[1]
+        assert summary.targets[0].value == find.times[OURS] / find.times["on usual data"]
+        return find.workload
+
+    assert run("1") == run("1") != run("2")
+
+
+def test_results_are_right_on_the_searchs_data():
+    random = Random(0)
+    for trial in (search.draw_trial(random) for _ in range(1500)):
+        if trial.length <= 50_257:
+            x = Maker(np, (max(4096 // trial.length, 1), trial.length), 0).make(trial.recipe, trial.dtype)
+            assert search.is_right(trial, x), trial.name
+
+
+def test_pytorch_follows_every_recipe():
+    """As a GPU does for its own data."""
+    torch, random = pytest.importorskip("torch"), Random(0)
+    for trial in (search.draw_trial(random) for _ in range(300)):
+        x = Maker(torch, (3, 50), 0, device="cpu").make(trial.recipe, trial.dtype)
+        assert (x.shape, x.dtype) == ((3, 50), getattr(torch, trial.dtype))
+    pruned = Maker(torch, (3, 50), 0, device="cpu").make("prune 0.5", "float32")
+    assert set(pruned[pruned == 0].signbit().tolist()) == {False, True}
 
 
 def test_bench_refuses_to_time_a_wrong_result(monkeypatch, capsys):

@@ -264,6 +264,7 @@ def test_the_command_runs_on_a_cluster(capsys, monkeypatch):
     assert_array_equal(np.load("out.npy"), np.argsort(X, 1, stable=True))
 
 
+@pytest.mark.slow
 def test_four_gibibytes_sort_on_two_small_workers_though_one_is_killed():
     x = da.random.default_rng(0).random(2**30, np.float32, chunks=2**24)
     with cluster.local_cluster() as client:

@@ -17,6 +17,7 @@ if(TENSORSORT_HAS_VULKAN)
   add_conformance_part(vulkan.wide vulkan "${every_kernel}:*SamplesLongRows*"
     LP_NATIVE_VECTOR_WIDTH=512 TENSORSORT_SHADER_LIMITS=shared_bytes=16384,workgroup_size=128,workgroup_count=37)
   require_silent_validation(conformance.vulkan conformance.vulkan.least conformance.vulkan.wide)
+  mark_slow(conformance.vulkan.least conformance.vulkan.wide)
   # The longest run starts first, and leaves its shaders in the driver's cache.
   set_tests_properties(conformance.vulkan PROPERTIES COST 10)
   set_tests_properties(hosted.vulkan PROPERTIES DEPENDS conformance.vulkan)
@@ -28,8 +29,10 @@ if(TENSORSORT_HAS_WEBGPU)
   add_conformance(webgpu webgpu ${wgpu})
   add_hosted(webgpu webgpu ${wgpu})
   add_conformance_part(webgpu.defaults webgpu "${every_split}" ${wgpu} TENSORSORT_SHADER_LIMITS=${webgpu_defaults})
-  set_tests_properties(conformance.webgpu PROPERTIES COST 10)
-  set_tests_properties(hosted.webgpu conformance.webgpu.defaults PROPERTIES DEPENDS conformance.webgpu COST 5)
+  mark_slow(conformance.webgpu conformance.webgpu.defaults)
+  # Most of the suite's time goes to the driver's compiling of each sort's many shapes. This needs few of them.
+  add_conformance_part(webgpu.quick webgpu
+    "Scan.*:*Diag*:*Take*:*Searches*:*SelectsFromEveryType:*SamplesEveryType*:*RowLongerThanABlock:Validation.*" ${wgpu})
 
   add_executable(plan_test plan_test.cpp)
   target_link_libraries(plan_test PRIVATE test_support)

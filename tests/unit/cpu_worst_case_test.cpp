@@ -28,7 +28,15 @@ TEST_F(CpuWorstCase, TruncatedKeysAllTie) {
   x[100] = 0;
   x[200] = Bits{1} << 63;
   expect_sorted_right(x, 1);
+  EXPECT_TRUE(reports_.has("fallback second_network"));
+}
+
+TEST_F(CpuWorstCase, OneLongRunOfTruncatedKeysTies) {
+  std::vector<Bits> x(1000);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = i < 40 ? 40 - i : Bits{i * 2654435761 % 997 + 1} << 50;
+  expect_sorted_right(x, 1);
   EXPECT_TRUE(reports_.has("fallback sort_tied_run"));
+  EXPECT_FALSE(reports_.has("fallback second_network"));
 }
 
 // Gives the places that quicksort samples the smallest values left, level after level, until its budget is

@@ -13,6 +13,7 @@ set_target_properties(emulator_metal PROPERTIES
 
 set(emulated TENSORSORT_BACKEND_DIR=${CMAKE_CURRENT_BINARY_DIR} TENSORSORT_TEST_REQUIRE=1)
 add_conformance(msl metal ${emulated})
+mark_slow(conformance.msl)
 set(device 0)
 foreach(lanes 4 64 128 0)
   math(EXPR device "${device} + 1")

@@ -41,9 +41,9 @@ class Buffer {
     if (count * sizeof(T) <= sizeof small_) {
       data_ = reinterpret_cast<T*>(small_);
     } else if (count * sizeof(T) <= kMaxPaddedBytes) {
-      heap_.reset(std::malloc(count * sizeof(T) + kBufferAlignment));
-      if (!heap_) throw std::bad_alloc();
-      data_ = reinterpret_cast<T*>(round_up(reinterpret_cast<std::uintptr_t>(heap_.get()), kBufferAlignment));
+      padded_.reset(::operator new(count * sizeof(T) + kBufferAlignment));
+      data_ =
+          reinterpret_cast<T*>(round_up(reinterpret_cast<std::uintptr_t>(padded_.get()), kBufferAlignment));
     } else {
       heap_.reset(allocate_aligned(count * sizeof(T)));
       data_ = static_cast<T*>(heap_.get());
@@ -62,9 +62,13 @@ class Buffer {
   struct Free {
     void operator()(void* memory) const { std::free(memory); }
   };
+  struct Delete {
+    void operator()(void* memory) const { ::operator delete(memory); }
+  };
 
   alignas(16) char small_[256];  // Spares small calls the allocator.
   std::unique_ptr<void, Free> heap_;
+  std::unique_ptr<void, Delete> padded_;
   T* data_ = nullptr;
 };
 

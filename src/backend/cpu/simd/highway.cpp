@@ -33,6 +33,7 @@ constexpr int kVectorBytes = HWY_MAX_BYTES;
 #include "backend/cpu/simd/loops-inl.h"
 #include "backend/cpu/simd/shuffles-inl.h"
 #include "backend/cpu/simd/words-inl.h"
+#include "backend/cpu/simd/compress-inl.h"
 #include "backend/cpu/simd/partition-inl.h"
 // clang-format on
 

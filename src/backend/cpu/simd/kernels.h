@@ -39,14 +39,15 @@ struct Truncation {
   TS_HOST_DEVICE u32 operator()(Key key) const { return static_cast<u32>((key - low) >> dropped_bits); }
 };
 
+// The kinds of element whose bits a key does not determine; a bit set.
+enum Ambiguous : int { kNoneAmbiguous = 0, kNegativeZeros = 1, kCollapsed = 2 };
+
 template <class Raw>
 struct ElementKernels {
   using Key = KeyOf<Raw>;
-  // Returns whether decode() would lose bits of some element.
-  bool (*encode)(const Raw* elements, size_t count, const KeyCodec<Key>& codec, Key* keys);
+  // Returns the kinds of element that it met, and whose bits decode() would lose.
+  Ambiguous (*encode)(const Raw* elements, size_t count, const KeyCodec<Key>& codec, Key* keys);
   void (*decode)(const Key* keys, size_t count, const KeyCodec<Key>& codec, Raw* elements);
-  // The first element from `begin` on whose key is `a` or `b`, or else `end`.
-  size_t (*find_key)(const Raw* elements, size_t begin, size_t end, const KeyCodec<Key>& codec, Key a, Key b);
   // Reads `lines` lines of kMaxLanes elements. Gives the least key in each lane of every `depth` lines.
   void (*minima)(const Raw* elements, size_t lines, size_t depth, const KeyCodec<Key>& codec, Key* least);
   // places[i] = how many of the `length` sorted elements have a key below keys[i], or with `right` up to it.
@@ -78,13 +79,18 @@ struct KeyKernels {
   // The same for floats of both signs: it spends no bits on the unused small exponents around zero.
   void (*pack_closing_gap)(const Key* keys, size_t count, Range<Key> range, int column_bits,
                            const u32* columns, u32* words);
+  // Takes sorted words and their whole keys, which it overwrites. Gives each word the place where its run of
+  // ties starts, then as much as fits of its key's offset in that run, then its column. Returns whether all
+  // fit.
+  bool (*pack_within_runs)(Key* keys, size_t count, int column_bits, const u32* columns, u32* words);
   // keys[i] = (words[i] >> column_bits) + low
   void (*unpack)(const u32* words, size_t count, Key low, int column_bits, Key* keys);
   // out[i] = keys[the start of i's row + (words[i] & mask)]
   void (*gather)(const Key* keys, const u32* words, u32 mask, size_t rows, size_t length, Key* out);
   // The first i from `begin` on with keys[i - 1] > keys[i] inside a row, or else `end`.
   size_t (*find_inversion)(const Key* keys, const u32* columns, size_t begin, size_t end);
-  // The same for keys[i - 1] == keys[i], in one row.
+  size_t (*count_inversions)(const Key* keys, const u32* columns, size_t count);
+  // The first i from `begin` on with keys[i - 1] == keys[i], or else `end`.
   size_t (*find_repeat)(const Key* keys, size_t begin, size_t end);
   size_t (*find_at_most)(const Key* keys, size_t begin, size_t end, Key limit);
   // A limit with at least k keys up to it: no more than k + slack, or else as few as ties allow.
@@ -100,6 +106,10 @@ struct KeyKernels {
   size_t (*partition)(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
   // A partition that keeps only the left side.
   size_t (*keep_up_to)(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to);
+  // Lists each values[i] for which keys[i] == key, and returns their number. The list needs room for `count`.
+  size_t (*compress)(const Key* keys, const Key* values, size_t count, Key key, Key* list);
+  // Replaces the keys that equal `key` by the list's items, in order. The list needs room for `count`.
+  void (*expand)(Key* keys, size_t count, Key key, const Key* list);
 };
 
 // Rows with a step of one. `out` may be `input`, or null if only the totals of one row are wanted.

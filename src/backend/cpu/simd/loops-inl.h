@@ -18,8 +18,8 @@ size_t find_first(size_t begin, size_t end, Matches matches) {
 }
 
 template <class Raw>
-bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec,
-            KeyOf<Raw>* __restrict keys) {
+Ambiguous encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<Raw>>& shared_codec,
+                 KeyOf<Raw>* __restrict keys) {
   using Key = KeyOf<Raw>;
   const auto codec = shared_codec;
   Key collapsing = 0;
@@ -31,11 +31,12 @@ bool encode(const Raw* __restrict elements, size_t count, const KeyCodec<KeyOf<R
     collapsing |= codec.collapse_above - (elements[i] & codec.magnitude_mask);
     negative_zeros |= Key{0} - Key{elements[i] == codec.float_sign};
   }
+  const Ambiguous zeros = codec.merges_zeros() && negative_zeros != 0 ? kNegativeZeros : kNoneAmbiguous;
   if (codec.collapse_above < codec.magnitude_mask && static_cast<std::make_signed_t<Key>>(collapsing) < 0) {
     for (size_t i = 0; i < count; ++i) keys[i] = codec.collapses(elements[i]) ? codec.collapsed_key : keys[i];
-    return true;
+    return static_cast<Ambiguous>(zeros | kCollapsed);
   }
-  return codec.merges_zeros() && negative_zeros != 0;
+  return zeros;
 }
 
 template <class Raw>
@@ -43,15 +44,6 @@ void decode(const KeyOf<Raw>* __restrict keys, size_t count, const KeyCodec<KeyO
             Raw* __restrict elements) {
   const auto codec = shared_codec;
   for (size_t i = 0; i < count; ++i) elements[i] = static_cast<Raw>(codec.decode(keys[i]));
-}
-
-template <class Raw>
-size_t find_key(const Raw* elements, size_t begin, size_t end, const KeyCodec<KeyOf<Raw>>& shared_codec,
-                KeyOf<Raw> a, KeyOf<Raw> b) {
-  return find_first(begin, end, [=, codec = shared_codec](size_t i) {
-    const KeyOf<Raw> key = codec.encode(elements[i]);
-    return (key == a) | (key == b);
-  });
 }
 
 template <class Key>
@@ -96,9 +88,36 @@ void pack_closing_gap(const Key* __restrict keys, size_t count, Range<Key> range
   const auto closed = [=](u32 top) {
     return top + kMiddle - lesser(greater(top, kMiddle - reach), kMiddle + reach);
   };
-  const auto truncation =
-      Truncation<u32>::to_fit({closed(top_of(range.low)), closed(top_of(range.high))}, 32 - column_bits);
-  for (size_t i = 0; i < count; ++i) words[i] = truncation(closed(words[i])) << column_bits | columns[i];
+  const u32 high = closed(top_of(range.high));
+  auto truncation = Truncation<u32>::to_fit({closed(top_of(range.low)), high}, 32 - column_bits);
+  if (truncation(high) >= (~0U >> column_bits) - 1) ++truncation.dropped_bits;
+  for (size_t i = 0; i < count; ++i) {
+    // Negative keys, zeros and positive keys never tie, so that keys which do tie are close together.
+    const u32 side = u32{words[i] >= kMiddle} + u32{words[i] > kMiddle};
+    words[i] = (truncation(closed(words[i])) + side) << column_bits | columns[i];
+  }
+}
+
+template <class Key>
+bool pack_within_runs(Key* __restrict keys, size_t count, int column_bits, const u32* __restrict columns,
+                      u32* __restrict words) {
+  // Offsets from a run's first key may be negative, and are far smaller than this.
+  constexpr Key kBias = ~Key{0} / 2;
+  const u32 mask = (1U << column_bits) - 1;
+  u32 previous = 0;
+  u32 start = 0;
+  Key first = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const Key continues = Key{0} - (Key{(words[i] ^ previous) <= mask} & Key{columns[i] != 0});
+    previous = words[i];
+    start = columns[i] ^ ((start ^ columns[i]) & static_cast<u32>(continues));
+    first = keys[i] ^ ((first ^ keys[i]) & continues);
+    words[i] = start << (32 - column_bits) | (previous & mask);
+    keys[i] += kBias - first;
+  }
+  const auto truncation = Truncation<Key>::to_fit(range(keys, count), 32 - 2 * column_bits);
+  for (size_t i = 0; i < count; ++i) words[i] |= truncation(keys[i]) << column_bits;
+  return truncation.dropped_bits == 0;
 }
 
 template <class Key>
@@ -121,6 +140,13 @@ void gather(const Key* keys, const u32* words, u32 mask, size_t rows, size_t len
 template <class Key>
 size_t find_inversion(const Key* keys, const u32* columns, size_t begin, size_t end) {
   return find_first(begin, end, [=](size_t i) { return (keys[i - 1] > keys[i]) & (columns[i] != 0); });
+}
+
+template <class Key>
+size_t count_inversions(const Key* keys, const u32* columns, size_t count) {
+  Key inversions = 0;
+  for (size_t i = 1; i < count; ++i) inversions += Key{keys[i - 1] > keys[i]} & Key{columns[i] != 0};
+  return inversions;
 }
 
 template <class Key>
@@ -198,14 +224,35 @@ size_t partition_one_by_one(Pairs<Key> from, size_t next, size_t count, Key pivo
   return lefts;
 }
 
+template <class Key>
+size_t compress_one_by_one(const Key* keys, const Key* values, size_t count, Key key, Key* list) {
+  size_t listed = 0;
+  for (size_t i = 0; i < count; ++i) {
+    list[listed] = values[i];
+    listed += keys[i] == key ? 1 : 0;
+  }
+  return listed;
+}
+
+template <class Key>
+void expand_one_by_one(Key* keys, size_t count, Key key, const Key* list) {
+  for (size_t i = 0; i < count; ++i) {
+    if (keys[i] == key) keys[i] = *list++;
+  }
+}
+
 #include "backend/cpu/simd/scan-inl.h"
 #include "backend/cpu/simd/selection-inl.h"
 
-// Each instruction set defines these three.
+// Each instruction set defines these.
 inline void sort_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
 inline void sort_narrow_words(const u32* from, u32* to, size_t rows, size_t length, Matrix& scratch);
 template <class Key, bool kPayload, bool kKeepsRight>
 size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right);
+template <class Key>
+size_t compress(const Key* keys, const Key* values, size_t count, Key key, Key* list);
+template <class Key>
+void expand(Key* keys, size_t count, Key key, const Key* list);
 
 template <class Key>
 size_t partition(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left, Pairs<Key> right) {
@@ -220,14 +267,29 @@ size_t keep_up_to(Pairs<Key> from, size_t count, Key limit, Pairs<Key> to) {
 }
 
 template <class Raw>
-constexpr ElementKernels<Raw> kElementKernels = {
-    encode<Raw>, decode<Raw>, find_key<Raw>, minima<Raw>, search<Raw>, widen_floats<Raw>, narrow_floats<Raw>};
+constexpr ElementKernels<Raw> kElementKernels = {encode<Raw>, decode<Raw>,       minima<Raw>,
+                                                 search<Raw>, widen_floats<Raw>, narrow_floats<Raw>};
 
 template <class Key>
-constexpr KeyKernels<Key> kKeyKernels = {
-    range<Key>,  trend<Key>,          pack<Key>,        pack_closing_gap<Key>, unpack<Key>,
-    gather<Key>, find_inversion<Key>, find_repeat<Key>, find_at_most<Key>,     limit_for<Key>,
-    weigh<Key>,  reverse<Key>,        classify<Key>,    partition<Key>,        keep_up_to<Key>};
+constexpr KeyKernels<Key> kKeyKernels = {range<Key>,
+                                         trend<Key>,
+                                         pack<Key>,
+                                         pack_closing_gap<Key>,
+                                         pack_within_runs<Key>,
+                                         unpack<Key>,
+                                         gather<Key>,
+                                         find_inversion<Key>,
+                                         count_inversions<Key>,
+                                         find_repeat<Key>,
+                                         find_at_most<Key>,
+                                         limit_for<Key>,
+                                         weigh<Key>,
+                                         reverse<Key>,
+                                         classify<Key>,
+                                         partition<Key>,
+                                         keep_up_to<Key>,
+                                         compress<Key>,
+                                         expand<Key>};
 
 template <class Float>
 constexpr ScanKernels<Float> kScanKernels = {FloatScan<Float>::along_rows, FloatScan<Float>::across_rows};

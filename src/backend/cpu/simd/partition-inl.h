@@ -3,28 +3,6 @@
 // further than the source has been read, so the spare lanes overwrite nothing that is needed. Bound by the
 // stores. Included once per instruction set by highway.cpp.
 
-// For each bit mask over kItems items of kWidth words, the shuffle that packs the chosen ones. Without a
-// compress instruction this beats Highway's Compress, which in some releases rebuilds its table each time.
-template <size_t kItems, size_t kWidth>
-struct Packings {
-  alignas(64) int32_t words[1 << kItems][kItems * kWidth] = {};
-  constexpr Packings() {
-    for (size_t chosen = 0; chosen < std::size(words); ++chosen) {
-      for (size_t word = 0, next = 0; word < kItems * kWidth; ++word) {
-        if ((chosen >> (word / kWidth) & 1) != 0) words[chosen][next++] = static_cast<int32_t>(word);
-      }
-    }
-  }
-};
-
-template <class D>
-HWY_INLINE hn::Vec<D> pack_chosen(D tag, hn::Vec<D> v, size_t chosen) {
-  static constexpr Packings<hn::MaxLanes(D()), sizeof(hn::TFromD<D>) / 4> kPackings;
-  const hn::Repartition<u32, D> words;
-  return hn::BitCast(
-      tag, hn::TableLookupLanes(hn::BitCast(words, v), hn::SetTableIndices(words, kPackings.words[chosen])));
-}
-
 template <bool kKeepsRight, class D, class KeyTag>
 HWY_INLINE void store_sides(D tag, hn::Vec<D> v, KeyTag key_tag, hn::Mask<KeyTag> goes_right,
                             hn::TFromD<D>* left, hn::TFromD<D>* right, size_t rights) {
@@ -32,10 +10,9 @@ HWY_INLINE void store_sides(D tag, hn::Vec<D> v, KeyTag key_tag, hn::Mask<KeyTag
     hn::StoreU(hn::Compress(v, hn::Not(goes_right)), tag, left);
     if constexpr (kKeepsRight) hn::StoreU(hn::Compress(v, goes_right), tag, right + rights);
   } else {
-    u8 bits[8] = {};
-    hn::StoreMaskBits(key_tag, goes_right, bits);
-    hn::StoreU(pack_chosen(tag, v, bits[0] ^ ((1U << hn::MaxLanes(tag)) - 1)), tag, left);
-    if constexpr (kKeepsRight) hn::StoreU(pack_chosen(tag, v, bits[0]), tag, right + rights);
+    const size_t bits = bits_of(key_tag, goes_right);
+    hn::StoreU(pack_chosen(tag, v, bits ^ ((1U << hn::MaxLanes(tag)) - 1)), tag, left);
+    if constexpr (kKeepsRight) hn::StoreU(pack_chosen(tag, v, bits), tag, right + rights);
   }
 }
 

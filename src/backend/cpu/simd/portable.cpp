@@ -28,6 +28,16 @@ size_t partition_pairs(Pairs<Key> from, size_t count, Key pivot, Pairs<Key> left
   return partition_one_by_one<Key, kPayload, kKeepsRight>(from, 0, count, pivot, left, right, 0);
 }
 
+template <class Key>
+size_t compress(const Key* keys, const Key* values, size_t count, Key key, Key* list) {
+  return compress_one_by_one(keys, values, count, key, list);
+}
+
+template <class Key>
+void expand(Key* keys, size_t count, Key key, const Key* list) {
+  expand_one_by_one(keys, count, key, list);
+}
+
 constexpr Kernels kKernels = make_kernels("portable");
 
 }  // namespace

@@ -1,7 +1,14 @@
 // An element is ambiguous if its key does not determine its bits: the two zeros, NaNs, and the non-zero bytes
-// of a bool. Values are decoded from sorted keys, so these are set aside and then put back, in input order.
+// of a bool. Values are decoded from sorted keys, so these are listed first and put back afterwards.
+//
+// A stable sort keeps them in input order, within a row and from row to row. So one list serves a whole
+// batch: its items go, in order, to the places that hold their key.
 #pragma once
 
+#include <array>
+#include <span>
+
+#include "backend/cpu/runtime/buffer.h"
 #include "backend/cpu/simd/kernels.h"
 
 namespace ts::cpu {
@@ -11,55 +18,60 @@ class AmbiguousElements {
   using Key = KeyOf<Raw>;
 
  public:
-  AmbiguousElements(const Kernels& kernels, const KeyCodec<Key>& codec)
-      : kernels_(kernels.elements<Raw>()),
-        codec_(codec),
-        zero_key_(codec.float_sign != 0 ? codec.encode(0) : codec.collapsed_key) {}
+  static constexpr std::array kKinds = {kNegativeZeros, kCollapsed};
 
-  // Calls keep(i) for each ambiguous one among `count` elements.
-  template <class Keep>
-  void find(const Raw* elements, size_t count, Keep keep) const {
-    for (size_t i = 0;
-         (i = kernels_.find_key(elements, i, count, codec_, zero_key_, codec_.collapsed_key)) < count; ++i) {
-      keep(i);
+  // For up to `capacity` elements at a time.
+  AmbiguousElements(const Kernels& kernels, const KeyCodec<Key>& codec, size_t capacity)
+      : kernels_(kernels),
+        codec_(codec),
+        capacity_(codec.only_flips() ? 0 : capacity),
+        lists_(2 * capacity_) {}
+
+  // The key that all elements of a kind share.
+  static Key key_of(const KeyCodec<Key>& codec, Ambiguous kind) {
+    return kind == kNegativeZeros ? codec.encode(0) : codec.collapsed_key;
+  }
+
+  // Lists the elements of these kinds. `keys` are theirs.
+  void set_aside(Ambiguous kinds, const Raw* elements, const Key* keys, size_t count) {
+    // Under this codec, decoding gives all bits back.
+    KeyCodec<Key> lossless = codec_;
+    if (codec_.is_float()) lossless.negative_above = codec_.float_sign - 1;
+    lossless.collapse_above = codec_.magnitude_mask;
+    counts_ = {};
+    for (size_t first = 0; kinds != kNoneAmbiguous && first < count; first += kChunk) {
+      const size_t size = lesser(kChunk, count - first);
+      Key exact[kChunk];
+      kernels_.elements<Raw>().encode(elements + first, size, lossless, exact);
+      for (size_t i = 0; i < kKinds.size(); ++i) {
+        if ((kinds & kKinds[i]) == 0) continue;
+        counts_[i] += kernels_.keys<Key>().compress(keys + first, exact, size, key_of(codec_, kKinds[i]),
+                                                    list(i).data() + counts_[i]);
+      }
     }
   }
 
-  // Puts them back into one sorted row. They must come in input order.
-  class Restorer {
-   public:
-    Restorer(const AmbiguousElements& ambiguous, Raw* row, i64 step, i64 length)
-        : ambiguous_(ambiguous), row_(row), step_(step), length_(length) {}
+  // Keys that decode to the elements of kKinds[number].
+  [[nodiscard]] std::span<Key> list(size_t number) const {
+    return {lists_.data() + number * capacity_, counts_[number]};
+  }
 
-    void put(Raw bits) {
-      const Key key = ambiguous_.codec_.encode(bits);
-      i64& next = next_[key == ambiguous_.zero_key_ ? 0 : 1];
-      if (next < 0) next = first_place(key);
-      // There is always room, unless another thread has changed the input since it was sorted.
-      if (next < length_) row_[next++ * step_] = bits;
+  // Changes the same keys, now sorted, so that they decode to the elements that were set aside.
+  void put_back(Key* sorted, size_t count) const {
+    for (size_t i = 0; i < kKinds.size(); ++i) {
+      if (counts_[i] > 0)
+        kernels_.keys<Key>().expand(sorted, count, key_of(codec_, kKinds[i]), list(i).data());
     }
-
-   private:
-    [[nodiscard]] i64 first_place(Key key) const {
-      i64 low = 0;
-      for (i64 high = length_; low < high;) {
-        const i64 middle = low + (high - low) / 2;
-        ambiguous_.codec_.encode(row_[middle * step_]) < key ? low = middle + 1 : high = middle;
-      }
-      return low;
-    }
-
-    const AmbiguousElements& ambiguous_;
-    Raw* row_;
-    i64 step_;
-    i64 length_;
-    i64 next_[2] = {-1, -1};  // Where the next zero goes, and the next of the others.
-  };
+  }
 
  private:
-  const ElementKernels<Raw>& kernels_;
+  static constexpr size_t kChunk = 256;
+
+  const Kernels& kernels_;
   KeyCodec<Key> codec_;
-  Key zero_key_;
+  size_t capacity_;
+  Buffer<Key> lists_;
+  std::array<size_t, kKinds.size()> counts_ = {};
 };
 
 }  // namespace ts::cpu

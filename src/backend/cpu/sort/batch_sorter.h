@@ -50,8 +50,7 @@ class BatchSorter {
         values_(job, SortRows::kValues, rows, columns),
         indices_(job, SortRows::kIndices, rows, columns),
         sorter_(call, batch_rows_ * columns, wanted_by(job)),
-        ambiguous_(kernels_, codec_),
-        aside_(job.values != nullptr && !codec_.only_flips() ? batch_rows_ * columns : 0) {}
+        ambiguous_(kernels_, codec_, job.values != nullptr ? batch_rows_ * columns : 0) {}
 
   // Writes the sorted tile from column `destination` on.
   void sort(const Tile& tile, i64 destination) {
@@ -64,16 +63,17 @@ class BatchSorter {
       const i64 rows = lesser(batch_rows_, tile.rows - row);
       const i64 first = row * tile.columns;
       const i64 count = rows * tile.columns;
-      const bool has_ambiguous = elements.encode(input + first, count, codec_, sorter_.keys());
-      const SetAside* const aside_end =
-          has_ambiguous && values != nullptr ? set_aside(input + first, count) : aside_.data();
+      const Ambiguous kinds = elements.encode(input + first, count, codec_, sorter_.keys());
+      if (values != nullptr) ambiguous_.set_aside(kinds, input + first, sorter_.keys(), count);
       const void* const written =
           indices != nullptr ? indices + first * index_bytes_ : static_cast<void*>(values + first);
       sorter_.prefetcher().set(input + first + count, count * sizeof(Raw), written,
                                count * (indices != nullptr ? index_bytes_ : sizeof(Raw)));
       const SortedKeys<Key> sorted = sorter_.sort(rows, tile.columns);
-      if (values != nullptr) elements.decode(sorted.keys, count, codec_, values + first);
-      if (aside_end != aside_.data()) put_back(aside_end, values + first, tile.columns);
+      if (values != nullptr) {
+        ambiguous_.put_back(sorted.keys, count);
+        elements.decode(sorted.keys, count, codec_, values + first);
+      }
       if (indices != nullptr) {
         kernels_.store_indices(sorted.order, sorted.mask, count, tile.first_column, index_bytes_,
                                indices + first * index_bytes_);
@@ -84,25 +84,6 @@ class BatchSorter {
   }
 
  private:
-  struct SetAside {
-    u32 place;
-    Raw bits;
-  };
-
-  const SetAside* set_aside(const Raw* batch, i64 count) {
-    SetAside* end = aside_.data();
-    ambiguous_.find(batch, count, [&](size_t i) { *end++ = {static_cast<u32>(i), batch[i]}; });
-    return end;
-  }
-
-  void put_back(const SetAside* end, Raw* batch, i64 length) const {
-    for (const SetAside* next = aside_.data(); next != end;) {
-      const i64 row_start = next->place / length * length;
-      typename AmbiguousElements<Raw>::Restorer row(ambiguous_, batch + row_start, 1, length);
-      for (; next != end && next->place < row_start + length; ++next) row.put(next->bits);
-    }
-  }
-
   const Kernels& kernels_;
   KeyCodec<Key> codec_;
   int index_bytes_;
@@ -112,7 +93,6 @@ class BatchSorter {
   Staging indices_;
   KeySorter<Key> sorter_;
   AmbiguousElements<Raw> ambiguous_;
-  Buffer<SetAside> aside_;
 };
 
 }  // namespace ts::cpu

@@ -162,11 +162,23 @@ u32 KeySorter<Key>::order_by_network(const Key* keys, size_t rows, size_t length
     return mask;
   }
   const size_t ties = kernels_.count_ties(words, count, mask);
-  if (wanted_.keys || ties * tuning::kSparseTieRatio > count) {
-    key_kernels_.gather(keys, words, mask, rows, length, sorted_.data());
-    if (ties > 0) repair_inversions(count, mask);
-  } else {
+  if (!wanted_.keys && ties * tuning::kSparseTieRatio <= count) {
     repair_ties(keys, count, mask, ties);
+    return mask;
+  }
+  for (bool is_exact = ties == 0; wanted_.keys || !is_exact;) {
+    key_kernels_.gather(keys, words, mask, rows, length, sorted_.data());
+    if (is_exact) break;
+    const bool may_be_many = ties * tuning::kDenseInversionRatio > count;
+    const size_t inversions =
+        may_be_many ? key_kernels_.count_inversions(sorted_.data(), own_columns, count) : 1;
+    if (!may_be_many || inversions * tuning::kDenseInversionRatio <= count) {
+      if (inversions > 0) repair_inversions(count, mask);
+      break;
+    }
+    call_.report_fallback("second_network");
+    is_exact = key_kernels_.pack_within_runs(sorted_.data(), count, column_bits, own_columns, words);
+    kernels_.sort_words(words, words, rows, length, *scratch_);
   }
   return mask;
 }

@@ -3,9 +3,10 @@
 // two-pass radix sort instead.
 //
 // The network sorts 32-bit words, each a key's top bits above its position. Where those bits tie, the run is
-// sorted again by the whole keys, which makes it exact. Each such round has a range at least 2^20 times
-// narrower, not counting the gap around zero, and after too many bad pivots quicksort bisects the range of
-// values, so the time is bounded on any input. Bound by vector arithmetic.
+// sorted again by the whole keys, which makes it exact. A few such runs are sorted one by one. Many go
+// through the network again together, which finishes 32-bit keys in rows of up to 1,024. After too many bad
+// pivots, quicksort bisects the range of values, so the time is bounded on any input. Bound by vector
+// arithmetic.
 #pragma once
 
 #include <memory>
@@ -26,8 +27,8 @@ struct Wanted {
 
 template <class Key>
 struct SortedKeys {
-  const Key* keys;  // If wanted.
-  u32* order;       // If wanted: each key's column before sorting, under `mask`.
+  Key* keys;   // If wanted.
+  u32* order;  // If wanted: each key's column before sorting, under `mask`.
   u32 mask;
 };
 

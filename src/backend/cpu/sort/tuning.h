@@ -18,6 +18,8 @@ template <class Key>
 inline constexpr size_t kMinLengthToCloseGap = sizeof(Key) == 8 ? 224 : 640;
 // While fewer than one truncated key in this many ties, fetching only their whole keys beats fetching all.
 inline constexpr size_t kSparseTieRatio = 40;
+// Once more than one key in this many is out of order, another network beats repairing each run of ties.
+inline constexpr size_t kDenseInversionRatio = 16;
 // Up to this length, insertion sorts a run of tied truncated keys sooner than another network would.
 inline constexpr size_t kMaxInsertionRun = 24;
 
