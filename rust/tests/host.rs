@@ -110,7 +110,7 @@ fn selection_and_sampling() -> Result<()> {
         results.1,
         TopkOptions::new().largest(false).sorted(false),
     )?;
-    assert_eq!((values, indices), ([4.0, 1.0, 5.0, 0.0], [0, 3, 0, -1]));
+    assert_eq!((values, indices), ([4.0, 1.0, 5.0, f32::INFINITY], [0, 3, 0, -1]));
     context.kthvalue(&x, 2, &mut values, &mut indices, SortOptions::new().axis(0))?;
     assert_eq!((values, indices), ([5.0, 9.0, 9.0, 9.0], [1; 4]));
 

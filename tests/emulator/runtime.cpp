@@ -65,7 +65,7 @@ struct Device {
   std::mt19937_64 random{settings.seed};
   std::map<const char*, GuardedMemory> allocations;
   size_t allocated_bytes = 0;
-  std::set<std::string_view> fallbacks;  // Of the running launch. They are string literals.
+  std::set<std::string> fallbacks;  // Of the running launch.
 };
 
 Device& device() {
@@ -160,9 +160,9 @@ void launch(const Launch& launch) {
   }
   shared.require_intact("shared memory");
   for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");
-  const std::set<std::string_view> fallbacks = std::move(device().fallbacks);
+  const std::set<std::string> fallbacks = std::move(device().fallbacks);
   lock.unlock();
-  for (const std::string_view method : fallbacks) launch.queue.report_fallback(method.data());
+  for (const std::string& method : fallbacks) launch.queue.report_fallback(method.c_str());
 }
 
 }  // namespace ts::gpu::runtime

@@ -64,7 +64,7 @@ endforeach()
 
 add_executable(recording_test recording_test.cpp)
 target_include_directories(recording_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-target_compile_options(recording_test PRIVATE -Wno-missing-field-initializers)
+set_source_files_properties(recording_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
 target_link_libraries(recording_test PRIVATE test_support Vulkan::Vulkan)
 add_test(NAME recording COMMAND recording_test --gtest_filter=-*Validation*)
 set_tests_properties(recording PROPERTIES SKIP_REGULAR_EXPRESSION "${all_skipped}")

@@ -2,6 +2,8 @@
 // answer.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "support/cpu_reports.h"
 #include "support/reference.h"
 
@@ -24,7 +26,7 @@ class CpuWorstCase : public testing::Test {
 // Two outliers stretch the range so far that all other keys tie in the bits that a network sorts.
 TEST_F(CpuWorstCase, TruncatedKeysAllTie) {
   std::vector<Bits> x(1000);
-  for (std::size_t i = 0; i < x.size(); ++i) x[i] = (Bits{1} << 62) + i * 2654435761 % 997;
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = (Bits{1} << 62) + i * i * 2654435761 % 997;
   x[100] = 0;
   x[200] = Bits{1} << 63;
   expect_sorted_right(x, 1);
@@ -109,8 +111,10 @@ TEST_F(CpuWorstCase, EveryPivotOfTheKthIsBad) {
   std::vector<std::size_t> remaining(x.size());
   std::iota(remaining.begin(), remaining.end(), 0);
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = 1000 + i * 2654435761 % 997;
+  std::minstd_rand random;
   for (Bits level = 0; level < 100; ++level) {
-    x[remaining[remaining.size() / 4]] = x[remaining[remaining.size() / 2]] = level;
+    for (int sample = 0; sample < 3; ++sample)
+      x[remaining[(Bits{random()} * remaining.size()) >> 31]] = level;
     std::erase_if(remaining, [&](std::size_t at) { return x[at] == level; });
   }
   EXPECT_EQ(ts::kthvalue(x, 2500, {}, context_).second, reference_argsort(kU64, x, {})[2499]);

@@ -126,10 +126,12 @@ class RunningScan {
     if constexpr (std::is_integral_v<Value>) {
       return running + value;
     } else {
-      // New minima soon become rare, so a branch beats a conditional move.
-      if (value.key < running.key) [[unlikely]]
-        running = value;
-      return running;
+      // Masks keep this free of branches, which a noisy trend would make unpredictable.
+      using Key = decltype(value.key);
+      const Key keeps = Key{0} - Key{running.key <= value.key};
+      value.bits ^= (value.bits ^ running.bits) & keeps;
+      value.key = lesser(running.key, value.key);
+      return value;
     }
   }
 

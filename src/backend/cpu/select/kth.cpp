@@ -4,6 +4,7 @@
 // instead. After too many bad pivots, they bisect the range of values. Bound by the first pass's reads.
 #include <bit>
 #include <numeric>
+#include <random>
 
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/sort/batch_sorter.h"
@@ -108,8 +109,10 @@ class KthFinder {
     Pairs<Key> rest = left();
     bool is_stuck = false;
     for (int budget = 2 * static_cast<int>(std::bit_width(count)); count > kMaxSortedLength; --budget) {
-      const auto [lower, upper] = std::minmax(rest.keys[count / 4], rest.keys[count / 2]);
-      Key pivot = std::clamp(rest.keys[count - count / 4], lower, upper);
+      // Fixed places would keep meeting the same phase of periodic data.
+      const auto any_key = [&] { return rest.keys[(u64{random_()} * count) >> 31]; };
+      const auto [lower, upper] = std::minmax({any_key(), any_key()});
+      Key pivot = std::clamp(any_key(), lower, upper);
       // A pass that removes nothing hints at ties, and only then is the range worth reading.
       if (is_stuck || budget <= 0) {
         const auto [low, high] = key_kernels_.range(rest.keys, count);
@@ -138,6 +141,7 @@ class KthFinder {
   KeySorter<Key> sorter_;
   Buffer<Key> keys_;  // The left side's, and then the right's.
   Buffer<u32> columns_;
+  std::minstd_rand random_;  // Below 2^31. It changes only the time.
 };
 
 }  // namespace

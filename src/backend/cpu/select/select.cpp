@@ -11,6 +11,7 @@ namespace {
 
 // Up to this length, sorting whole rows side by side is quicker than selecting from each.
 constexpr i64 kMaxSortedLength = 96;
+constexpr i64 kMaxUnsortedLength = 32;
 // Up to this k, sorting up to 2k candidates costs less than cutting them to exactly k first.
 constexpr i64 kMaxPaddedK = 32;
 // Longer rows are cut into chunks, which bounds each thread's scratch memory.
@@ -37,10 +38,11 @@ bool chunks_fit(const Select& job) {
 
 Candidate<Method> choose(const Select& job, const Invocation& call) {
   const i64 length = job.row.length;
-  const bool fits_network =
-      length <= i64{tuning::kMaxNetworkLength} && job.sorted && job.lengths.data == nullptr;
+  const bool fits_network = length <= i64{tuning::kMaxNetworkLength} && job.lengths.data == nullptr;
+  // Results in index order take a second network, which only short rows or a large k repay.
+  const bool suits_network = job.sorted || length <= kMaxUnsortedLength || 4 * job.k >= length;
   return call.pick<Method>({
-      {Method::kSortingNetwork, "sorting_network", fits_network, length <= kMaxSortedLength},
+      {Method::kSortingNetwork, "sorting_network", fits_network, length <= kMaxSortedLength && suits_network},
       {Method::kChunkedMinTree, "chunked_min_tree", chunks_fit(job), chunk_length(job, call) < length},
       {Method::kMinTree, "min_tree", length <= INT32_MAX, true},
   });

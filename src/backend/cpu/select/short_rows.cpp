@@ -46,6 +46,7 @@ void select_from_rows_of(const Invocation& call, const Select& job, i64 first) {
       const Span part = part_of(span, batch, number);
       call.kernels.elements<Raw>().encode(elements, part.size() * length, codec, worker.sorter.keys());
       const auto sorted = worker.sorter.sort(part.size(), length);
+      if (!job.sorted) worker.sorter.put_in_column_order(sorted, part.size(), length, job.k);
       write(job, first, part, elements, sorted.order, sorted.mask);
     }
   });

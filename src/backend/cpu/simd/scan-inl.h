@@ -102,6 +102,7 @@ class FloatScan {
   }
   template <class T>
   TS_HOST_DEVICE static T with_one_nan(T sums) {
+    // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself, in vectors too.
     return sums == sums ? sums : all<T>(same_bits<Float>(FloatSum<Float>::kNan));
   }
 

@@ -90,6 +90,15 @@ SortedKeys<Key> KeySorter<Key>::sort(size_t rows, size_t length) {
 }
 
 template <class Key>
+void KeySorter<Key>::put_in_column_order(const SortedKeys<Key>& sorted, size_t rows, size_t length,
+                                         size_t k) {
+  const u32* const places = columns(rows, length);
+  for (size_t i = 0; i < rows * length; ++i)
+    sorted.order[i] = (sorted.order[i] & sorted.mask) | (0U - u32{places[i] >= static_cast<u32>(k)});
+  kernels_.sort_words(sorted.order, sorted.order, rows, length, *scratch_);
+}
+
+template <class Key>
 void KeySorter<Key>::sort_whole_keys(const Key* from, Key* to, size_t rows, size_t length) const {
   if constexpr (sizeof(Key) == 4)
     (wanted_.narrow ? kernels_.sort_narrow_words : kernels_.sort_words)(from, to, rows, length, *scratch_);

@@ -52,6 +52,8 @@ class KeySorter {
   [[nodiscard]] Prefetcher& prefetcher() const { return scratch_->prefetcher; }
   // Never fails. The result is valid until the next call.
   SortedKeys<Key> sort(size_t rows, size_t length);
+  // Rearranges the first `k` of each row of a result's order by column. The others are lost.
+  void put_in_column_order(const SortedKeys<Key>& sorted, size_t rows, size_t length, size_t k);
 
  private:
   void sort_whole_keys(const Key* from, Key* to, size_t rows, size_t length) const;

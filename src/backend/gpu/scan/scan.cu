@@ -12,11 +12,11 @@ namespace ts::gpu {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kResidentBlocks = 4;        // Allows each thread 64 registers.
-constexpr int kLongBytesPerThread = 128;  // Large tiles make few look-backs.
-constexpr int kShortBytesPerThread = 32;  // For short rows, and devices with little shared memory.
-constexpr int kMinLongRow = 129;          // Shorter rows would leave most of a large tile's slots empty.
-constexpr int kRowsAcross = 32;           // On a strided axis, so that a tile uses whole cache lines.
+[[maybe_unused]] constexpr int kResidentBlocks = 4;  // Allows each thread 64 registers.
+constexpr int kLongBytesPerThread = 128;             // Large tiles make few look-backs.
+constexpr int kShortBytesPerThread = 32;             // For short rows, and devices with little shared memory.
+constexpr int kMinLongRow = 129;  // Shorter rows would leave most of a large tile's slots empty.
+constexpr int kRowsAcross = 32;   // On a strided axis, so that a tile uses whole cache lines.
 
 // Nanoseconds before a tile first polls for earlier totals, and between polls. Polling sooner only slows the
 // tiles that have yet to publish theirs.
