@@ -10,7 +10,7 @@ from pathlib import Path
 import tensorsort as ts
 from tensorsort import _files, _native
 
-from tensorsort_bench import cpu, workloads
+from tensorsort_bench import cpu, vqsort, workloads
 from tensorsort_bench.results import TITLES, Result, save, summary
 from tensorsort_bench.sections import ON_THE_HOST, SECTIONS, backend_of, rows_of, run_sections, set_searches
 
@@ -44,6 +44,12 @@ def _obstacle(need: str) -> str | None:
     if need == "dask":
         has_all = all(map(find_spec, ("distributed", "pandas", "pyarrow")))
         return None if has_all else "they need Dask: pip install 'dask[dataframe,distributed]'"
+    if need == "vqsort":
+        try:
+            vqsort.library()
+        except RuntimeError as error:
+            return str(error)
+        return None
     if need == "peers":
         try:
             # Compile now, so that nvcc does not run beside a measurement.
@@ -108,7 +114,7 @@ def _runnable_sections(arguments: argparse.Namespace) -> list[str]:
     names = arguments.only or [
         name for name, section in SECTIONS.items() if section.by_default or arguments.full
     ]
-    for need in (*dict.fromkeys(map(backend_of, names)), "torch", "peers"):
+    for need in (*dict.fromkeys(map(backend_of, names)), "torch", "vqsort", "peers"):
         needing = [
             name
             for name in names

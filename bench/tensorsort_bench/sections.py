@@ -18,7 +18,7 @@ class Section(NamedTuple):
     function: str
     inputs: Sequence[Any]
     by_default: bool = True  # Otherwise it runs only with `--full` or `--only`.
-    needs: str | None = None  # Beyond its back end: "torch", or "peers" for the library built from peers.cu.
+    needs: str | None = None  # Beyond its back end: "torch", "vqsort", or "peers" (built from peers.cu).
 
 
 SECTIONS = {
@@ -27,6 +27,7 @@ SECTIONS = {
     "cpu-torch-call": Section("torch_calls", "measure", workloads.CPU_TORCH_CALLS, needs="torch"),
     "cpu-threads": Section("cpu", "scaling", workloads.CPU_THREADED),
     "cpu-arrays": Section("cpu", "whole_arrays", workloads.CPU_WHOLE_ARRAYS),
+    "cpu-vqsort": Section("vqsort", "measure", workloads.CPU_BESIDE_VQSORT, by_default=False, needs="vqsort"),
     "cpu-scan": Section("cpu", "scan", workloads.CPU_SCANS),
     "cpu-topk": Section("cpu_selection", "topk", [*workloads.CPU_TOPK, *workloads.CPU_OTHER_TOPK]),
     "cpu-sample": Section("cpu_selection", "sample", workloads.CPU_LOGITS),

@@ -333,6 +333,11 @@ CPU_WHOLE_ARRAYS = [
     for payload in (False, True)
     for dtype in ("uint32", "uint64")
 ]
+CPU_BESIDE_VQSORT = [
+    WholeArray((count,), dtype, min_speedup=1.2, payload=payload)
+    for count in (100_000, 1_000_000, 10_000_000)
+    for dtype, payload in (("float32", False), ("uint64", False), ("uint32", True))
+]
 CPU_SCANS = [Workload((16 * M,), dtype, min_speedup=2) for dtype in ("int32", "float32", "int64", "float64")]
 CPU_SCANS += [Workload((16 * K, 1000), min_speedup=2), Workload((4096, 4096), axis=0, min_speedup=2)]
 CPU_TOPK = [

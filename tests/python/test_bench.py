@@ -72,6 +72,13 @@ def test_a_search_reports_its_slowest_finds_and_follows_its_seed(monkeypatch):
     assert run("1") == run("1") != run("2")
 
 
+def test_vqsort_is_checked_and_timed():
+    if reason := command._obstacle("vqsort"):
+        pytest.skip(reason)
+    assert main(["bench", "--only", "cpu-vqsort", "--match", "[100000]", "--json", "b.json"]) == 0
+    assert [list(result.times)[:2] for result in load(Path("b.json"))[1]] == [[OURS, "vqsort"]] * 3
+
+
 def test_results_are_right_on_the_searchs_data():
     random = Random(0)
     for trial in (search.draw_trial(random) for _ in range(1500)):
