@@ -23,7 +23,7 @@ class Plans : public testing::Test {
     throw_if_failed(ts_attach(&attachment, &device_));
     ts_plan_destroy(std::exchange(plan_, nullptr));
     throw_if_failed(ts_plan_create(&plan_));
-    context_ = {.stream = plan_, .workspace = import(), .workspace_bytes = kBufferBytes};
+    context_ = {.stream = plan_, .workspace = import(), .workspace_bytes = kBufferBytes, .check = false};
   }
 
   char* import(std::size_t bytes = kBufferBytes) {
