@@ -17,11 +17,16 @@ namespace {
 // Swaps an array between contents whose keys fall into different buckets, for as long as it lives.
 class Rewriter {
  public:
-  Rewriter(char* memory, std::size_t bytes, Random& random) : contents_(3, std::vector<char>(bytes)) {
+  Rewriter(char* memory, std::size_t bytes, Random& random, bool pauses = false)
+      : contents_(3, std::vector<char>(bytes)) {
     std::ranges::generate(contents_[0], [&] { return static_cast<char>(random()); });
     std::ranges::fill(contents_[1], -1);
-    thread_ = std::thread([this, memory, bytes] {
-      for (std::size_t turn = 0; !is_done_; ++turn) std::copy_n(contents_[turn % 3].data(), bytes, memory);
+    thread_ = std::thread([this, memory, bytes, pauses] {
+      for (std::size_t turn = 0; !is_done_; ++turn) {
+        std::copy_n(contents_[turn % 3].data(), bytes, memory);
+        // Some of these outlast a pass of the call, however fast the build is.
+        if (pauses) std::this_thread::sleep_for(std::chrono::microseconds(1 << turn % 17));
+      }
     });
   }
   ~Rewriter() {
@@ -88,7 +93,7 @@ TEST_P(Hosted, AnInputThatChangesBetweenTwoPassesIsReadAgain) {
   std::vector<std::uint8_t> bytes(kLength);
   // The other thread must write at the right moment, so the call is repeated until it has.
   const auto is_read_again = [&](auto& input, const std::function<std::vector<std::int64_t>()>& call) {
-    const Rewriter rewriter(reinterpret_cast<char*>(input.data()), kLength * sizeof input[0], random_);
+    const Rewriter rewriter(reinterpret_cast<char*>(input.data()), kLength * sizeof input[0], random_, true);
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
     while (!reports.has("fallback reread_input") && std::chrono::steady_clock::now() < deadline) {
       const auto [least, greatest] = std::ranges::minmax(call());
