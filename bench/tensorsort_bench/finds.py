@@ -15,5 +15,7 @@ TRIALS = [
     Trial("sort", 64, "float32", "grid 1"),
     Trial("sort", 64, "float16", "prune 0.5, nans 0.5"),
     Trial("sort", 64, "int64", "exp 10, scale 1e+06"),
+    Trial("argsort", 160, "float64", "tanh 12.8, clusters 2 2.87e+04, scale 6.11e+05"),
+    Trial("argsort", 1536, "int32", "exp 0.642, add_to_some 0.1 -1e+09, scale 1.12e+03"),
     Trial("kthvalue", 16_000, "float32", "sawtooth 1024 10", 8000),
 ]

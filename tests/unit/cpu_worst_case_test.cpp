@@ -111,10 +111,10 @@ TEST_F(CpuWorstCase, EveryPivotOfTheKthIsBad) {
   std::vector<std::size_t> remaining(x.size());
   std::iota(remaining.begin(), remaining.end(), 0);
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = 1000 + i * 2654435761 % 997;
-  std::minstd_rand random;
+  std::linear_congruential_engine<std::uint32_t, 1'664'525, 1'013'904'223, 0> random;
   for (Bits level = 0; level < 100; ++level) {
     for (int sample = 0; sample < 3; ++sample)
-      x[remaining[(Bits{random()} * remaining.size()) >> 31]] = level;
+      x[remaining[(Bits{random()} * remaining.size()) >> 32]] = level;
     std::erase_if(remaining, [&](std::size_t at) { return x[at] == level; });
   }
   EXPECT_EQ(ts::kthvalue(x, 2500, {}, context_).second, reference_argsort(kU64, x, {})[2499]);

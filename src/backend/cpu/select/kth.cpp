@@ -110,7 +110,7 @@ class KthFinder {
     bool is_stuck = false;
     for (int budget = 2 * static_cast<int>(std::bit_width(count)); count > kMaxSortedLength; --budget) {
       // Fixed places would keep meeting the same phase of periodic data.
-      const auto any_key = [&] { return rest.keys[(u64{random_()} * count) >> 31]; };
+      const auto any_key = [&] { return rest.keys[(u64{random_()} * count) >> 32]; };
       const auto [lower, upper] = std::minmax({any_key(), any_key()});
       Key pivot = std::clamp(any_key(), lower, upper);
       // A pass that removes nothing hints at ties, and only then is the range worth reading.
@@ -141,7 +141,7 @@ class KthFinder {
   KeySorter<Key> sorter_;
   Buffer<Key> keys_;  // The left side's, and then the right's.
   Buffer<u32> columns_;
-  std::minstd_rand random_;  // Below 2^31. It changes only the time.
+  std::linear_congruential_engine<u32, 1'664'525, 1'013'904'223, 0> random_;  // It changes only the time.
 };
 
 }  // namespace
