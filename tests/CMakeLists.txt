@@ -27,6 +27,7 @@ add_executable(conformance
   conformance/diag_test.cpp
   conformance/drawing_test.cpp
   conformance/gpu_methods_test.cpp
+  conformance/gpu_selection_methods_test.cpp
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp
   conformance/penalize_test.cpp

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tensorsort_bench import adversaries, finds, growth, sweep, workloads
 from tensorsort_bench.results import Result
 from tensorsort_bench.search import Find, Search
-from tensorsort_bench.serving_rows import steps_on
+from tensorsort_bench.serving_rows import CPU_STEPS, CUDA_STEPS
 
 
 class Section(NamedTuple):
@@ -33,7 +33,7 @@ SECTIONS = {
     "cpu-scan": Section("cpu", "scan", workloads.CPU_SCANS),
     "cpu-topk": Section("cpu_selection", "topk", [*workloads.CPU_TOPK, *workloads.CPU_OTHER_TOPK]),
     "cpu-sample": Section("cpu_selection", "sample", workloads.CPU_LOGITS),
-    "cpu-serving": Section("serving", "measure", steps_on("cpu"), needs="torch"),
+    "cpu-serving": Section("serving", "measure", CPU_STEPS, needs="torch"),
     "cpu-composed": Section("cpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
     "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
     "cpu-growth": Section("cpu_growth", "measure", growth.CPU_ROWS, by_default=False),
@@ -61,7 +61,7 @@ SECTIONS = {
     "cuda-take": Section("gpu", "take", [workloads.GPU_TAKE]),
     "cuda-topk": Section("gpu_selection", "topk", [*workloads.GPU_TOPK, *workloads.GPU_OTHER_TOPK]),
     "cuda-sample": Section("gpu_selection", "sample", workloads.GPU_LOGITS),
-    "cuda-serving": Section("serving", "measure", steps_on("cuda")),
+    "cuda-serving": Section("serving", "measure", CUDA_STEPS),
     "cuda-composed": Section("gpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
     "cuda-frameworks": Section("frameworks", "beside_their_own", workloads.GPU_IN_FRAMEWORKS),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),

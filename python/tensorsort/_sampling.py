@@ -56,7 +56,8 @@ def _signed_seeds(seeds: Any) -> Any:
 def _randomness(uniform: Any, seed: Any, step: Any, n: Any) -> _Parts:
     uniforms = (uniform, None) if n is None else (None, uniform)
     if seed is None:
-        return (*uniforms, None, None), (n, False, 0, 0, 0)
+        (steps,), (step,) = _split([step], (0,))
+        return (*uniforms, None, steps), (n, False, 0, 0, step)
     (seeds, steps), (seed, step) = _split([seed, step], (0, 0))
     if isinstance(seeds, _SEQUENCES):
         seeds = _signed_seeds(seeds)

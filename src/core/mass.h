@@ -14,6 +14,15 @@ inline constexpr u32 kFloatSign = 1U << 31;
 inline constexpr u32 kFloatOne = 0x3f800000;
 inline constexpr u32 kFloatInfinity = 0x7f800000;
 
+// `number` is not NaN, and is the result if `other` is.
+TS_HOST_DEVICE float greater_number(float number, float other) {
+#ifdef __CUDA_ARCH__
+  return fmaxf(number, other);
+#else
+  return greater(number, other);
+#endif
+}
+
 // From the bits of a double to those of a float, ties to even. What is not zero, or is finite, stays so.
 TS_HOST_DEVICE u32 nearest_float(u64 bits) {
   constexpr u64 kInfinity = u64{0x7ff} << 52;
@@ -52,8 +61,12 @@ TS_HOST_DEVICE u32 exp2_of_fraction(u32 fraction) {
 // 2^(31 - y / 2^25), to the nearest integer.
 TS_HOST_DEVICE u32 fixed_exp2(u32 y) {
   const u32 power = exp2_of_fraction(y << 7);
+#ifdef __CUDA_ARCH__  // These shifts stop at 32, which saves the test.
+  return __funnelshift_rc(power + __funnelshift_lc(kFullMass, 0, y >> 25), 0, y >> 25);
+#else
   const u32 halvings = y >> 25 & 31;
   return y >> 30 != 0 ? 0 : (power + (1U << halvings >> 1)) >> halvings;
+#endif
 }
 
 struct LogitFormat {
@@ -118,10 +131,13 @@ struct Filter {
   }
 
   [[nodiscard]] TS_HOST_DEVICE bool has_top_p() const { return top_p != kFloatOne; }
-  // The mass that top-p's prefix must reach. Taking the float below p makes 0.1 keep one of ten equal tokens.
+  // 2^32 times top-p. Taking the float below p makes 0.1 keep one of ten equal tokens.
+  [[nodiscard]] TS_HOST_DEVICE u32 nucleus_fraction() const {
+    return static_cast<u32>(fixed_fraction(greater(top_p & ~kFloatSign, 1U) - 1, 4));
+  }
+  // The mass that top-p's prefix must reach.
   [[nodiscard]] TS_HOST_DEVICE u64 nucleus_mass(u64 total) const {
-    return greater<u64>(
-        share_of(total, static_cast<u32>(fixed_fraction(greater(top_p & ~kFloatSign, 1U) - 1, 4))), 1);
+    return greater<u64>(share_of(total, nucleus_fraction()), 1);
   }
 
   [[nodiscard]] TS_HOST_DEVICE u32 least_mass() const {
@@ -154,7 +170,7 @@ class Scales {
   // How often the greatest mass halves on the way down to this logit's, in units of 2^-25.
   [[nodiscard]] TS_HOST_DEVICE u32 halvings(float logit) const {
     // NaN gives the floor too.
-    const float above_base = greater(floor_, logit - base_);
+    const float above_base = greater_number(floor_, logit - base_);
     const u32 distance = static_cast<u32>(top_) - static_cast<u32>(static_cast<int>(above_base * units_));
     // A mask, since compilers do not vectorise a conversion behind a branch.
     const u32 unless_greatest = u32{logit == greatest_} - 1;

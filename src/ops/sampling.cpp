@@ -1,4 +1,6 @@
 // filter_logits, sample and sample_with_logprobs.
+#include <utility>
+
 #include "core/dtype.h"
 #include "core/error.h"
 #include "ops/row_parameters.h"
@@ -98,6 +100,9 @@ void declare_randomness(Arguments& arguments, const Shape& batch, const Shape& d
          " given; pass exactly one");
   }
   if (uniform != nullptr) {
+    const i64 step = arguments.integer("step");
+    if (arguments.optional_input(kStep) != nullptr || (sizes.is_known(step) && step != 0))
+      fail(TS_ERROR_VALUE, "step is given with uniform, where it has no effect; pass seed, or leave step out");
     require_parameter_type(*uniform);
     if (drawn.rank() == batch.rank()) return require_one_per_row(arguments, *uniform, batch);
     if (!sizes.differ(uniform->sizes(), drawn)) return;
@@ -157,20 +162,20 @@ Sample filtering(Steps& steps, Arguments& arguments) {
   job.format = make_logit_format(logits.name, logits.dtype);
   job.shared = shared_filter(arguments);
   for (int i = 0; i < Sample::kFilters; ++i) job.per_row[i] = steps.per_row(per_row(arguments, i));
+  if (const Tensor* allowed = arguments.optional_input(kAllowed))
+    job.allowed = row_view(steps.even_input(*allowed));
   return job;
 }
 
-// The logits, without the tokens that are not allowed. `room`, unless null, is memory that they may go to.
-Tensor allowed_logits(Steps& steps, Arguments& arguments, const Tensor* room) {
-  const Tensor& logits = arguments.input(0);
-  const Tensor* const allowed = arguments.optional_input(kAllowed);
-  if (allowed == nullptr) return logits;
+// Takes the mask from the job, and returns the logits without the tokens that it forbids. `room`, unless null,
+// is memory that they may go to.
+Tensor apply_mask(Steps& steps, Sample& job, const Tensor& logits, const Tensor* room) {
+  if (job.allowed.bytes == 0) return logits;
   const Tensor masked = room != nullptr ? steps.even_result(*room) : steps.scratch(logits.dtype, logits);
   // The least key that is never drawn is its own bits: -inf, or NaN where there is none.
   steps.run(&Primitives::mask_logits,
-            MaskLogits{row_view(steps.even_input(logits)), row_view(steps.even_input(*allowed)),
-                       row_view(masked), logits.count / logits.row_length(), logits.row_length(),
-                       make_logit_format(logits.name, logits.dtype).dead_key});
+            MaskLogits{row_view(steps.even_input(logits)), std::exchange(job.allowed, {}), row_view(masked),
+                       logits.count / logits.row_length(), logits.row_length(), job.format.dead_key});
   return masked;
 }
 
@@ -181,7 +186,9 @@ void run_filter_logits(Arguments& arguments, Call& call) {
   call.bind(arguments);
   compose(call, [&](Steps& steps) {
     Sample job = filtering(steps, arguments);
-    job.row = last_axis_rows(likeliest_first(out), allowed_logits(steps, arguments, &out), &out, nullptr);
+    job.row = last_axis_rows(likeliest_first(out), arguments.input(0), &out, nullptr);
+    if (!steps.primitives().samples_in_one_read(job, steps.queue()))
+      job.row = last_axis_rows(job.row.codec, apply_mask(steps, job, arguments.input(0), &out), &out, nullptr);
     steps.run(&Primitives::sample_workspace, &Primitives::sample, job);
   });
 }
@@ -212,7 +219,7 @@ Tensor by_draws(Arguments& arguments, const Tensor& tensor) {
   return tensor.rank == arguments.input(0).rank ? tensor : tensor.unsqueezed();
 }
 
-void draw(Steps& steps, Arguments& arguments, const Tensor& tokens) {
+Sample drawing(Steps& steps, Arguments& arguments, const Tensor& tokens) {
   Sample job = filtering(steps, arguments);
   job.draws = static_cast<int>(tokens.row_length());
   if (const Tensor* uniform = uniform_of(arguments)) {
@@ -223,8 +230,15 @@ void draw(Steps& steps, Arguments& arguments, const Tensor& tokens) {
                  steps.per_row(arguments.optional_input(kStep)), half("seed_high") << 32 | half("seed_low"),
                  static_cast<u64>(arguments.integer("step")), arguments.flag("shares_seed")};
   }
-  const Tensor logits = preselect(steps, job, allowed_logits(steps, arguments, nullptr), tokens.dtype);
-  job.row = last_axis_rows(likeliest_first(logits), logits, nullptr, &tokens);
+  job.row = last_axis_rows(likeliest_first(arguments.input(0)), arguments.input(0), nullptr, &tokens);
+  return job;
+}
+
+void draw(Steps& steps, Sample job, const Tensor& logits, const Tensor& tokens) {
+  if (!steps.primitives().samples_in_one_read(job, steps.queue())) {
+    const Tensor rest = preselect(steps, job, apply_mask(steps, job, logits, nullptr), tokens.dtype);
+    job.row = last_axis_rows(job.row.codec, rest, nullptr, &tokens);
+  }
   steps.run(&Primitives::sample_workspace, &Primitives::sample, job);
 }
 
@@ -236,20 +250,25 @@ void draw_with_logprobs(Steps& steps, Arguments& arguments) {
   const Tensor results[] = {even(kTokens), even(kLogprobs), even(kRanks),
                             top > 0 ? even(kTopTokens) : steps.scratch(kInt32, logits, 1),
                             even(kTopLogprobs)};
-  draw(steps, arguments, results[kTokens]);
-  const KeyCodec<u64> codec = likeliest_first(logits);
-  take_ranks(steps, {codec, 0, greater<i64>(top, 1), true, false}, logits, {}, nullptr, results[kTopTokens]);
-  steps.run(&Primitives::log_probabilities_workspace, &Primitives::log_probabilities,
-            LogProbabilities{
-                codec,
-                make_logit_format(logits.name, logits.dtype),
-                row_view(logits),
-                logits.count / logits.row_length(),
-                static_cast<int>(logits.row_length()),
-                {row_view(results[kTokens]), row_view(results[kLogprobs]),
-                 static_cast<int>(results[kTokens].row_length())},
-                {row_view(results[kTopTokens]), row_view(results[kTopLogprobs]), static_cast<int>(top)},
-                row_view(results[kRanks])});
+  const Sample sample = drawing(steps, arguments, results[kTokens]);
+  const SampleWithLogprobs job = {
+      {sample.row.codec,
+       sample.format,
+       row_view(logits),
+       sample.row.rows,
+       static_cast<int>(logits.row_length()),
+       {row_view(results[kTokens]), row_view(results[kLogprobs]), sample.draws},
+       {row_view(results[kTopTokens]), row_view(results[kTopLogprobs]), static_cast<int>(top)},
+       row_view(results[kRanks])},
+      sample};
+  if (steps.primitives().fuses_logprobs(job, steps.queue())) {
+    steps.run(&Primitives::sample_with_logprobs, job);
+  } else {
+    draw(steps, sample, arguments.input(0), results[kTokens]);
+    take_ranks(steps, {sample.row.codec, 0, greater<i64>(top, 1), true, false}, logits, {}, nullptr,
+               results[kTopTokens]);
+    steps.run(&Primitives::log_probabilities_workspace, &Primitives::log_probabilities, job.logprobs);
+  }
   for (int result = 0; result < std::ssize(results); ++result) steps.deliver(wanted(result), results[result]);
 }
 
@@ -262,7 +281,9 @@ void run_sample(Arguments& arguments, Call& call) {
   if (tokens.count == 0) return;
   call.bind(arguments);
   compose(call, [&](Steps& steps) {
-    kHasLogprobs ? draw_with_logprobs(steps, arguments) : draw(steps, arguments, by_draws(arguments, tokens));
+    if (kHasLogprobs) return draw_with_logprobs(steps, arguments);
+    const Tensor drawn = by_draws(arguments, tokens);
+    draw(steps, drawing(steps, arguments, drawn), arguments.input(0), drawn);
   });
 }
 

@@ -148,7 +148,8 @@ void Conformance::for_each_case(const std::function<testing::AssertionResult(Dra
       configure_emulator({.multiprocessors = draw.one_of(kMultiprocessors),
                           .shared_bytes = draw.one_of(kKibibytes) << 10,
                           .lanes_in_order = draw.one_in(2),
-                          .seed = number});
+                          .seed = number,
+ .cluster_blocks = 1 << number % 3});
     }
     ASSERT_TRUE(check(draw)) << "TENSORSORT_TEST_FIRST_CASE=" << number << " starts with this case";
     ASSERT_FALSE(HasFailure()) << "TENSORSORT_TEST_FIRST_CASE=" << number << " starts with this case";

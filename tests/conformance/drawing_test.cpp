@@ -174,11 +174,11 @@ class Drawing : public Conformance {
                       if (has_mask) options.allowed = v[kMask];
                       if (c.type.has_infinity) ts::filter_logits(v[kLogits], v[kFiltered], options, context_);
                       options.n = c.n;
-                      options.step = has_steps ? ts::PerRow<std::int64_t>(v[kSteps]) : shared_step;
                       std::optional<ts::View> uniform;
                       if (randomness == Randomness::kUniform) {
                         uniform = v[kUniform];
                       } else {
+                        options.step = has_steps ? ts::PerRow<std::int64_t>(v[kSteps]) : shared_step;
                         options.seed = randomness == Randomness::kSharedSeed
                                            ? seed_type.integer(arrays[kSeeds].get(0))
                                            : ts::PerRow<Bits>(v[kSeeds]);
@@ -267,7 +267,7 @@ TEST_P(Drawing, DrawsFromEveryFloatType) {
 }
 
 TEST_P(Drawing, DrawsFromLongRowsByEveryMethod) {
-  for (const char* method : {"block_radix_select", "threshold_filter", "grid_radix_select", "radix_select",
+  for (const char* method : {"block_radix_select", "threshold_filter", "grid_radix_select", "cluster_radix_select", "radix_select",
                              "workgroup_radix_select"}) {
     context_.method = method;
     for (const std::int32_t n : {0, 19})

@@ -1,121 +1,13 @@
-// Forces each method of the CUDA and HIP back end, and drives each of its fallbacks. Kernels decide on
-// fallbacks, so only the emulator can report them; on a GPU those tests still check the results.
-#include <set>
+// Each method and fallback of the CUDA and HIP back end's sorts, searches, gathers and scans.
+#include "conformance/gpu_methods.h"
 
 #include "backend/gpu/sort/sample_positions.h"
-#include "conformance/conformance.h"
-#include "support/reference.h"
 
 namespace test {
 namespace {
 
-using Names = std::set<std::string>;
-
-class GpuMethods : public Conformance {
- protected:
-  // Forgets the events so far. Without a `method`, the back end chooses.
-  void watch(const char* method = nullptr) {
-    methods_ = fallbacks_ = kernels_ = {};
-    context_.method = method;
-    context_.explain_argument = this;
-    context_.explain = [](void* argument, const ts_event* event) {
-      auto& self = *static_cast<GpuMethods*>(argument);
-      if (event->kind == TS_EVENT_METHOD)
-        self.methods_.insert(std::string(event->primitive) + " " + event->name);
-      if (event->kind == TS_EVENT_FALLBACK) self.fallbacks_.insert(event->name);
-      if (event->kind == TS_EVENT_LAUNCH && event->groups > 0 && event->group_threads > 0)
-        self.kernels_.insert(event->name);
-    };
-  }
-
-  [[nodiscard]] testing::AssertionResult used(const std::string& primitive, const char* method) const {
-    if (methods_.contains(primitive + " " + method)) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << method << " is not among " << testing::PrintToString(methods_);
-  }
-
-  [[nodiscard]] testing::AssertionResult fell_back_to(const char* method) const {
-    if (!is_emulated() || fallbacks_.contains(method)) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << method << " is not among " << testing::PrintToString(fallbacks_);
-  }
-
-  Array drawn(const KeyType& type, const ts::Shape& shape, const char* name = "usual") {
-    Array x(type.dtype, shape);
-    draw_rows(x, type, -1, distribution(name));
-    return x;
-  }
-
-  // One row whose runs of eight elements are moved by `shift` once in every `period` runs. A sample takes
-  // evenly spaced runs, so with one of the phases it sees only those.
-  Array striped(std::int64_t length, int period, int phase, double shift) {
-    Array x = drawn(kF32, {1, length});
-    for (std::int64_t i = 0; i < length; ++i) {
-      if (i / 8 % period == phase) x.set(i, kF32.from(kF32.value(x.get(i)) + shift));
-    }
-    return x;
-  }
-
-  // Places `first` to `k` of each row's descending order: all of them by topk, or the last by kthvalue.
-  testing::AssertionResult selects_right(const KeyType& type, const Array& x, std::int64_t k,
-                                         bool only_kth = false) {
-    const std::int64_t rows = x.shape()[0];
-    const std::int64_t length = x.shape()[1];
-    const std::int64_t wanted = only_kth ? 1 : k;
-    const ts::Shape shape = only_kth ? ts::Shape{rows} : ts::Shape{rows, k};
-    std::vector<Array> arrays = {x, {type.dtype, shape}, {ts::i64, shape}};
-    std::vector<Array> expected = arrays;
-    const Row elements = x.elements();
-    for (std::int64_t number = 0; number < rows; ++number) {
-      const Row row(elements.begin() + number * length, elements.begin() + (number + 1) * length);
-      const std::vector<std::int64_t> order = reference_argsort(type, row, {.descending = true});
-      for (std::int64_t slot = 0; slot < wanted; ++slot) {
-        expected[1].set(number * wanted + slot, row[order[k - wanted + slot]]);
-        expected[2].set(number * wanted + slot, order[k - wanted + slot]);
-      }
-    }
-    return computes(arrays, expected, false,
-                    [&](const Views& views) {
-                      only_kth ? ts::kthvalue(views[0], k, views[1], views[2], {.descending = true}, context_)
-                               : ts::topk(views[0], k, views[1], views[2], {}, context_);
-                    })
-           << " (" << type.name << " " << rows << " x " << length << ", k " << k << ")";
-  }
-
-  // The other conformance tests hold the CPU to the reference.
-  testing::AssertionResult matches_cpu(std::vector<Array> arrays,
-                                       const std::function<void(const Views&, const ts::Context&)>& call) {
-    std::vector<Array> expected = arrays;
-    Views on_host;
-    on_host.reserve(expected.size());
-    for (Array& array : expected) on_host.push_back(array.place(ts::cpu));
-    call(on_host, {});
-    return computes(arrays, expected, false, [&](const Views& views) { call(views, context_); });
-  }
-
-  testing::AssertionResult samples_right(const Array& logits, const ts::SamplingOptions& options) {
-    const ts::Shape batch = {logits.shape()[0]};
-    Array uniform(ts::f32, batch);
-    for (std::int64_t row = 0; row < batch[0]; ++row)
-      uniform.set(row, kF32.from(std::uniform_real_distribution(0.0, 0.99)(random_)));
-    return matches_cpu({logits, uniform, {ts::i64, batch}, {logits.dtype(), logits.shape()}},
-                       [&](const Views& views, const ts::Context& context) {
-                         ts::sample(views[0], views[1], views[2], options, context);
-                         ts::filter_logits(views[0], views[3], options, context);
-                       })
-           << " (" << testing::PrintToString(logits.shape()) << ")";
-  }
-
-  Names methods_;
-  Names fallbacks_;
-  Names kernels_;
-};
 INSTANTIATE_TEST_SUITE_P(, GpuMethods, testing::Values("cuda", "hip"),
                          [](const auto& backend) { return std::string(backend.param); });
-
-struct Forced {
-  const char* method;
-  std::vector<KeyType> types;
-  std::vector<std::int64_t> lengths;
-};
 
 TEST_P(GpuMethods, EveryMethodOfSortRows) {
   const Forced cases[] = {{"warp_sorting_network", {kU8, kF32, kI64}, {2, 100, 500, 1024}},
@@ -210,82 +102,6 @@ TEST_P(GpuMethods, AnySortWithAnyMethodForced) {
     watch(draw.one_of(kMethods));
     return sorts_right(c) << " " << context_.method;
   });
-}
-
-TEST_P(GpuMethods, EveryMethodOfSelect) {
-  const Forced cases[] = {{"warp_select", {kF16, kF32}, {9, 250}},
-                          {"threshold_filter", {kU8, kF32, kI64}, {9, 250, 20'000}},
-                          {"min_tree", {kU8, kF32, kI64}, {9, 250, 20'000}}};
-  for (const auto& [method, types, lengths] : cases) {
-    for (const KeyType& type : types) {
-      for (const std::int64_t length : lengths) {
-        for (const std::int64_t k : {std::int64_t{1}, length / 50 + 3}) {
-          watch(method);
-          ASSERT_TRUE(selects_right(type, drawn(type, {2, length}), k)) << method;
-          ASSERT_TRUE(used("select", method));
-        }
-      }
-    }
-  }
-}
-
-TEST_P(GpuMethods, SelectsFromInterleavedRows) {
-  struct Case {
-    const char* method;
-    const char* kernel;
-    std::int64_t rows;
-    std::int64_t length;
-  };
-  for (const auto& [method, kernel, rows, length] : {Case{"strided_bitonic_select", "select_across", 150, 70},
-                                                     {"strided_bitonic_select", "select_across", 5, 3000},
-                                                     {"min_tree", "find_minima_across", 3, 17'000}}) {
-    for (const KeyType& type : kOnePerWidth) {
-      for (const std::int64_t k : {1, 9, 32, type.bytes() == 8 ? 20 : 64}) {
-        Array x(type.dtype, {rows, length}, {1, rows});
-        draw_rows(x, type, -1, distribution(one_in(2) ? "usual" : "special"));
-        watch(method);
-        ASSERT_TRUE(selects_right(type, x, k));
-        ASSERT_TRUE(kernels_.contains(kernel));
-      }
-    }
-  }
-}
-
-// The sample sort leaves out the pieces that hold no wanted place.
-TEST_P(GpuMethods, ManyResultsOfALongRow) {
-  for (const char* data : {"usual", "16 values"}) {
-    watch();
-    ASSERT_TRUE(selects_right(kF32, drawn(kF32, {2, 60'000}, data), 9000));
-    ASSERT_TRUE(used("sort_rows", "sample_sort"));
-    ASSERT_TRUE(selects_right(kI64, drawn(kI64, {1, 60'000}, data), 31'000, true));
-  }
-}
-
-TEST_P(GpuMethods, RadixSelectAtAnyLength) {
-  for (const KeyType& type : {kU8, kF32, kI64}) {
-    for (const std::int64_t length : {3, 100, 5000}) {
-      watch("radix_select");
-      ASSERT_TRUE(selects_right(type, drawn(type, {2, length}), length / 2 + 1, true));
-      ASSERT_TRUE(used("find_kth", "radix_select"));
-    }
-  }
-}
-
-TEST_P(GpuMethods, EveryMethodOfSample) {
-  const Forced cases[] = {{"warp_radix_select", {kF16, kF64}, {5, 1000}},
-                          {"block_radix_select", {kF16, kF64}, {5, 17'000}},
-                          {"threshold_filter", {kF16, kF64}, {2500, 17'000}},
-                          {"grid_radix_select", {kF16, kF64}, {5, 8000}}};
-  for (const auto& [method, types, lengths] : cases) {
-    for (const KeyType& type : types) {
-      for (const std::int64_t length : lengths) {
-        watch(method);
-        ASSERT_TRUE(samples_right(drawn(type, {2, length}), {.top_k = length / 7 + 2, .top_p = 0.9}))
-            << method;
-        ASSERT_TRUE(used("sample", method));
-      }
-    }
-  }
 }
 
 TEST_P(GpuMethods, EveryMethodOfSearch) {
@@ -395,38 +211,6 @@ TEST_P(GpuMethods, AnOversizedBucketInABlockGoesToTheNetwork) {
   }
 }
 
-TEST_P(GpuMethods, FallbacksOfSelect) {
-  watch("warp_select");
-  ASSERT_TRUE(selects_right(kF32, drawn(kF32, {2, 200}, "narrow"), 8));
-  EXPECT_TRUE(fell_back_to("whole_keys"));
-
-  watch("threshold_filter");
-  ASSERT_TRUE(selects_right(kF32, drawn(kF32, {1, 20'000}, "all equal"), 300));
-  EXPECT_TRUE(fell_back_to("list_compaction"));
-
-  // The sample holds only the greatest keys, so its limit lets fewer than k pass.
-  watch("threshold_filter");
-  for (int phase = 0; phase < 4; ++phase)
-    ASSERT_TRUE(selects_right(kF32, striped(16'384, 4, phase, 100), 300));
-  EXPECT_TRUE(fell_back_to("second_pass"));
-}
-
-TEST_P(GpuMethods, FallbacksOfSample) {
-  constexpr std::int64_t kLength = 32'768;
-  watch("threshold_filter");
-  ASSERT_TRUE(samples_right(drawn(kF32, {1, kLength}), {.top_p = 0.1}));
-  EXPECT_EQ(fallbacks_, Names{});
-
-  // The cut lies beyond the list.
-  ASSERT_TRUE(samples_right(drawn(kF32, {1, kLength}), {.top_p = 0.99}));
-  EXPECT_TRUE(fell_back_to("block_radix_select"));
-
-  // The sample holds only the least likely tokens, so its limit overflows the list.
-  watch("threshold_filter");
-  for (int phase = 0; phase < 4; ++phase)
-    ASSERT_TRUE(samples_right(striped(kLength, 4, phase, -100), {.top_p = 0.1}));
-  EXPECT_TRUE(fell_back_to("block_radix_select"));
-}
 
 }  // namespace
 }  // namespace test

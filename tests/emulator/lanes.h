@@ -38,6 +38,14 @@ inline int barrier_count(bool vote, Site site = Site::current()) { return emulat
 inline bool barrier_any(bool vote, Site site = Site::current()) { return barrier_count(vote, site) != 0; }
 inline void barrier(Site site = Site::current()) { barrier_any(false, site); }
 
+#define TS_HAS_CLUSTERS
+inline void cluster_barrier(Site site = Site::current()) { emulator::meet_cluster(site); }
+template <class T>
+T* in_cluster_block(T* own, int block) {
+  return reinterpret_cast<T*>(emulator::shared_memory_of(block) +
+                              (reinterpret_cast<const char*>(own) - shared_memory()));
+}
+
 // One fiber runs at a time, so plain updates are atomic. Their order varies with the seed.
 inline u32 atomic_add(u32* counter, u32 amount) { return (*counter += amount) - amount; }
 inline void atomic_add(u64* counter, u64 amount) { *counter += amount; }

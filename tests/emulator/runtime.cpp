@@ -93,6 +93,11 @@ DeviceLimits limits(int /*device*/) {
   return {settings.multiprocessors, settings.shared_bytes, settings.grid_threads};
 }
 
+int cluster_blocks(int /*device*/) {
+  const std::lock_guard lock(device().mutex);
+  return kLanes == 32 ? device().settings.cluster_blocks : 1;
+}
+
 bool can_reach(const void* memory, int /*device*/) {
   const std::lock_guard lock(device().mutex);
   const auto* address = static_cast<const char*>(memory);
@@ -138,6 +143,8 @@ void copy(void* to, const void* from, size_t bytes, Direction direction, void* /
 }
 
 void launch(const Launch& launch) {
+  if (launch.cluster_blocks > cluster_blocks(0) || launch.blocks % launch.cluster_blocks != 0)
+    fail(TS_ERROR_BACKEND, launch.blocks, " blocks cannot form clusters of ", launch.cluster_blocks);
   std::unique_lock lock(device().mutex);
   device().fallbacks.clear();
   const emulator::Settings& settings = device().settings;
@@ -146,19 +153,21 @@ void launch(const Launch& launch) {
     fail(TS_ERROR_BACKEND, "the device's limits do not allow ", launch.blocks, " blocks of ", launch.threads,
          " threads with ", launch.shared_bytes, " bytes of shared memory");
   }
-  std::vector<u32> blocks(launch.blocks);
-  std::iota(blocks.begin(), blocks.end(), 0);
-  std::ranges::shuffle(blocks, device().random);
-  const GuardedMemory shared(launch.shared_bytes);
-  for (const u32 block : blocks) {
-    shared.poison(device().random());
-    emulator::running = {0, launch.threads, block, shared.data()};
-    emulator::run_block([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, kLanes,
-                        settings.lanes_in_order, device().random);
+  std::vector<u32> clusters(launch.blocks / launch.cluster_blocks);
+  std::iota(clusters.begin(), clusters.end(), 0);
+  std::ranges::shuffle(clusters, device().random);
+  std::vector<GuardedMemory> memories;
+  std::vector<char*> shared(launch.cluster_blocks);
+  for (char*& data : shared) data = memories.emplace_back(launch.shared_bytes).data();
+  for (const u32 cluster : clusters) {
+    for (const GuardedMemory& memory : memories) memory.poison(device().random());
+    emulator::running = {0, launch.threads, cluster * launch.cluster_blocks, nullptr};
+    emulator::run_cluster([&] { launch.call(launch.kernel, launch.arguments, launch.first_block); }, shared,
+                          kLanes, settings.lanes_in_order, device().random);
     if (emulator::running.failed_assertion != nullptr)
       fail(TS_ERROR_BACKEND, "device-side assertion: ", emulator::running.failed_assertion);
   }
-  shared.require_intact("shared memory");
+  for (const GuardedMemory& memory : memories) memory.require_intact("shared memory");
   for (const auto& [address, memory] : device().allocations) memory.require_intact("an allocation");
   const std::set<std::string> fallbacks = std::move(device().fallbacks);
   lock.unlock();

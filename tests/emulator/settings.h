@@ -14,6 +14,7 @@ struct Settings {
   bool lanes_in_order = false;  // As hardware tends to serve them; otherwise the seed decides.
   std::uint64_t seed = 1;
   bool is_capturing = false;  // Kernels still run at once, and a failed assertion fails the call.
+  int cluster_blocks = 4;     // With 32 lanes. The 64-lane device has no clusters.
 };
 
 using Configure = void(const Settings& settings);

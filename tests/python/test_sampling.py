@@ -34,6 +34,8 @@ def test_parameters_as_numbers_lists_and_arrays():
         (ValueError, r"uniform has shape \[1\]", {"uniform": [0.5]}),
         (ValueError, "both uniform and seed", {"seed": 1}),
         (ValueError, "neither uniform nor seed", {"uniform": None}),
+        (ValueError, "step is given with uniform", {"step": 5}),
+        (ValueError, "step is given with uniform", {"step": [1, 2]}),
         (ValueError, "seed is 18446744073709551616", {"uniform": None, "seed": 2**64}),
         (TypeError, "seed is 1.5", {"uniform": None, "seed": 1.5}),
         (ValueError, "step is -1", {"uniform": None, "seed": 1, "step": -1}),

@@ -151,6 +151,18 @@ TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
 TS_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 #endif
 
+#if __CUDA_ARCH__ >= 900
+#define TS_HAS_CLUSTERS
+TS_DEVICE void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory");
+}
+
+template <class T>
+TS_DEVICE T* in_cluster_block(T* own, int block) {
+  return static_cast<T*>(__cluster_map_shared_rank(own, block));
+}
+#endif
+
 #define TS_HAS_QUICK_ARITHMETIC
 TS_DEVICE float rough_quotient(float a, float b) { return __fdividef(a, b); }
 

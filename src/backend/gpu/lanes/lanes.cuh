@@ -111,6 +111,17 @@ TS_DEVICE void start_copy(Word* to_shared, const Word* from_global) {
 TS_DEVICE void finish_copies() {}
 #endif
 
+#ifndef TS_HAS_CLUSTERS
+// A barrier for all blocks of a thread block cluster. It orders their shared and global memory.
+TS_DEVICE void cluster_barrier() { barrier(); }
+
+// The same place in the shared memory of a block of this cluster, which has started and not yet ended.
+template <class T>
+TS_DEVICE T* in_cluster_block(T* own, int /*block*/) {
+  return own;
+}
+#endif
+
 #ifndef TS_HAS_FALLBACK_REPORTS
 // Says that the data forced a slower method. Only the emulator reports it: on a GPU it costs nothing.
 TS_DEVICE void report_fallback(const char* /*method*/) {}

@@ -8,13 +8,36 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 constexpr int kGroupBits = 11;      // Each bit takes a vote, to find the lanes that have the same group.
-constexpr i64 kMaxIds = 1 << 15;    // Each thread counts at most 32.
+constexpr i64 kMaxIds = 1 << 17;    // A block for each tile still has a multiprocessor of an H100 to itself.
+constexpr int kIdsAtOnce = 8;
 constexpr int kSlotsPerThread = 4;  // Of the padding, until that would take more than kMaxBlocks.
 constexpr i64 kMaxBlocks = 128;
 
 struct CountJob : CountGroups {
   int blocks;
 };
+
+// Calls `visit(place, group)` for this thread's share of all ids. Knowing their type, unless that is void, lets
+// several loads be in flight.
+template <class Id, class Visit>
+TS_DEVICE void for_each_group(const CountJob& job, Visit visit) {
+  const auto count = static_cast<int>(job.count);
+  const int stride = lanes::block_threads();
+  int place = lanes::thread_index();
+  if constexpr (!std::is_void_v<Id>) {
+    using Unsigned = std::make_unsigned_t<Id>;
+    const Unsigned* ids = static_cast<const Unsigned*>(job.ids.data) + place * job.ids.step;
+    for (; place + (kIdsAtOnce - 1) * stride < count; place += kIdsAtOnce * stride) {
+      Unsigned own[kIdsAtOnce];
+      TS_UNROLL
+      for (int i = 0; i < kIdsAtOnce; ++i, ids += stride * job.ids.step) own[i] = *ids;
+      TS_UNROLL
+      for (int i = 0; i < kIdsAtOnce; ++i)
+        visit(place + i * stride, static_cast<u32>(lesser(own[i], static_cast<Unsigned>(job.groups))));
+    }
+  }
+  for (; place < count; place += stride) visit(place, job.group_of(place));
+}
 
 TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_block) {
   using namespace lanes;
@@ -30,8 +53,15 @@ TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_bl
   barrier();
 
   const int tile = static_cast<int>(first_block + block_index()) * block_threads();
-  for (int place = thread_index(); place < count; place += block_threads())
-    atomic_add((place < tile ? next_slots : sizes) + job.group_of(place), 1U);
+  const int place = tile + thread_index();
+  const u32 group = place < count ? job.group_of(place) : bins;
+  if (count <= block_threads()) {
+    if (thread_index() < count) atomic_add((tile > 0 ? next_slots : sizes) + (tile > 0 ? job.group_of(thread_index()) : group), 1U);
+  } else {
+    const auto add = [&](int at, u32 bin) { atomic_add((at < tile ? next_slots : sizes) + bin, 1U); };
+    job.ids.type.bytes == 8   ? for_each_group<i64>(job, add)
+    : job.ids.type.bytes == 4 ? for_each_group<int>(job, add) : for_each_group<void>(job, add);
+  }
   barrier();
 
   const int bins_per_thread = ceil_div(bins, block_threads());
@@ -49,8 +79,6 @@ TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_bl
   barrier();
 
   // The warps take turns, which keeps equal ids in their order.
-  const int place = tile + thread_index();
-  const u32 group = place < count ? job.group_of(place) : bins;
   const Mask peers = match<kGroupBits>(group);
   u32 slot = 0;
   for (int warp = 0; warp * kLanes < lesser(count - tile, block_threads()); ++warp) {

@@ -1,8 +1,7 @@
-// Routes each row with one warp, in one launch. The warp gives every expert a key (core/routing.h), excludes
-// the groups that are not among the best, and then k times takes the least key that is left. The keys are in
-// shared memory, or for very many experts in the workspace. Bound by integer arithmetic.
+// Routes each row with one warp, in one launch. Bound by arithmetic.
 #include "backend/gpu/gpu_primitives.h"
-#include "backend/gpu/lanes/lanes.cuh"
+#include "backend/gpu/routing/shortlist_router.cuh"
+#include "backend/gpu/routing/warp_router.cuh"
 
 namespace ts::gpu {
 namespace {
@@ -10,157 +9,52 @@ namespace {
 using namespace routing;
 
 constexpr int kThreads = 128;  // Small, so that few rows still reach many multiprocessors.
-constexpr int kMaxSharedExperts = 1024;
+constexpr int kMaxSharedExperts = 1024;  // The keys of more are kept in the workspace.
 
 struct RouteJob : RouteExperts {
   u32* workspace;
-  int row_words;  // Of shared memory: a list of the groups' keys or the chosen experts, and then the keys.
+  int row_words;  // Of shared memory: a list of groups or experts, and then the keys.
   int list_words;
   int rows_per_block;  // The host does not know how wide a warp is, so this may be more than the warps.
 };
 
-class WarpRouter {
- public:
-  TS_DEVICE WarpRouter(const RouteJob& job, i64 row, u32* list, u32* keys)
-      : job_(job), rule_(job.rule), row_(row), list_(list), keys_(keys) {}
-
-  TS_DEVICE void run() {
-    load();
-    if (rule_.needs_row_total()) {
-      u64 total = 0;
-      for_each(job_.length, [&](int expert) {
-        total += exp_of_minus(scores_.greatest - clamped_number(keys_[expert])).fixed();
-      });
-      scores_.inverse_total = inverse_of_sum(lanes::warp_wide_sum(total));
-    }
-    if (rule_.chooses_by_scores()) {
-      for_each(job_.length, [&](int expert) {
-        keys_[expert] = scores_.key(clamped_number(keys_[expert]), job_.clamped_bias(row_, expert));
-      });
-    }
-    if (rule_.groups > 1) exclude_groups();
-    choose();
-    write();
-  }
-
- private:
-  // Lane i visits i, i + kLanes, ...
-  template <class Visit>
-  TS_DEVICE static void for_each(int count, Visit visit) {
-    for (int i = lanes::lane_index(); i < count; i += lanes::kLanes) visit(i);
-  }
-
-  TS_DEVICE void load() {
-    u32 low = kExcludedKey;
-    u32 high = 0;
-    for_each(job_.length, [&](int expert) {
-      const u32 key = keys_[expert] = key_of(job_.logit(row_, expert));
-      low = lesser(low, key);
-      high = greater(high, key);
-    });
-    scores_ = {rule_.is_sigmoid, clamped_number(lanes::warp_min(low)), {}};
-    has_nan_ = lanes::warp_max(high) == kNanKey;
-  }
-
-  // Lists each group's key. A team of lanes shares a group, and starts where its banks differ from the
-  // others'.
-  TS_DEVICE void score_groups(int size) const {
-    using namespace lanes;
-    int team = 1;
-    while (size % (2 * team) == 0 && 2 * team * rule_.groups <= kLanes) team *= 2;
-    for (int first = 0; first < rule_.groups; first += kLanes / team) {
-      const int group = first + lane_index() / team;
-      BestTwo best;
-      for (int i = 0, member = lane_index() % size; i < size && group < rule_.groups; i += team) {
-        best.add(keys_[group * size + member]);
-        member = member + team < size ? member + team : member + team - size;
-      }
-      for (int distance = team / 2; distance > 0; distance /= 2) {
-        const BestTwo other = {shuffle_xor(best.first, distance), shuffle_xor(best.second, distance)};
-        best.add(other.first);
-        best.add(other.second);
-      }
-      if (group < rule_.groups && lane_index() % team == 0) list_[group] = rule_.group_key(best);
-    }
-  }
-
-  TS_DEVICE void exclude_groups() const {
-    const int size = job_.length / rule_.groups;
-    lanes::warp_sync();
-    score_groups(size);
-    lanes::warp_sync();
-    const auto place_of = [&](int group) { return u64{list_[group]} << 32 | group; };
-    u64 last_kept = ~u64{0};
-    for_each(rule_.groups, [&](int group) {
-      int rank = 0;
-      for (int other = 0; other < rule_.groups; ++other) rank += place_of(other) < place_of(group) ? 1 : 0;
-      if (rank == rule_.top_groups - 1) last_kept = place_of(group);
-    });
-    last_kept = lanes::warp_min(last_kept);
-    for_each(job_.length, [&](int expert) {
-      if (place_of(expert / size) > last_kept) keys_[expert] = kExcludedKey;
-    });
-    lanes::warp_sync();
-  }
-
-  // Lists the experts. A lane reads and changes only its own keys, so the rounds need no synchronisation.
-  TS_DEVICE void choose() const {
-    for (int rank = 0; rank < rule_.k; ++rank) {
-      u32 least = kExcludedKey;
-      u32 own = 0;
-      for_each(job_.length, [&](int expert) {
-        own = keys_[expert] < least ? expert : own;
-        least = lesser(least, keys_[expert]);
-      });
-      const u32 winner = lanes::warp_min(least == lanes::warp_min(least) ? own : ~0U);
-      if (winner % lanes::kLanes != static_cast<u32>(lanes::lane_index())) continue;
-      keys_[winner] = kExcludedKey;
-      list_[rank] = winner;
-    }
-    lanes::warp_sync();
-  }
-
-  TS_DEVICE void write() const {
-    // From here on, the list holds the chosen logits' keys.
-    u32 least = kExcludedKey;
-    for_each(rule_.k, [&](int rank) {
-      job_.experts.write(row_, rank, list_[rank]);
-      least = lesser(least, list_[rank] = key_of(job_.logit(row_, static_cast<int>(list_[rank]))));
-    });
-    const float greatest = clamped_number(lanes::warp_min(least));
-    const auto relative = [&](int rank) {
-      return rule_.relative_score(clamped_number(list_[rank]), greatest);
-    };
-    u64 total = 0;
-    if (rule_.renormalizes) for_each(rule_.k, [&](int rank) { total += relative(rank).fixed(); });
-    const Scaled inverse = inverse_of_sum(lanes::warp_wide_sum(total));
-    for_each(rule_.k, [&](int rank) {
-      const Scaled share =
-          rule_.renormalizes ? relative(rank) * inverse : scores_.of(clamped_number(list_[rank]));
-      job_.weights.write(row_, rank, rule_.weight(share, has_nan_));
-    });
-  }
-
-  const RouteJob& job_;
-  const Rule& rule_;
-  i64 row_;
-  u32* list_;
-  u32* keys_;
-  RowScores scores_ = {};
-  bool has_nan_ = false;
-};
-
-template <bool kKeysAreShared>
-TS_KERNEL(kThreads, 8)
-route_rows(TS_ARGUMENT RouteJob job, i64 first_block) {
+// Calls `route(row, list)` for each of this warp's rows.
+template <class Route>
+TS_DEVICE void for_each_row(const RouteJob& job, i64 first_block, Route route) {
   lanes::follow_earlier_kernel();
+  TS_NO_UNROLL
   for (int turn = lanes::warp_index(); turn < job.rows_per_block; turn += kThreads / lanes::kLanes) {
     const i64 row = (first_block + lanes::block_index()) * job.rows_per_block + turn;
-    if (row >= job.rows) return;
-    u32* const list = reinterpret_cast<u32*>(lanes::shared_memory()) + turn * job.row_words;
-    WarpRouter(job, row, list, kKeysAreShared ? list + job.list_words : job.workspace + row * job.length)
-        .run();
+    if (row < job.rows) route(row, reinterpret_cast<u32*>(lanes::shared_memory()) + turn * job.row_words);
   }
+}
+
+TS_DEVICE_COLD void route_exactly(const RouteJob& job, i64 row, u32* list) {
+  WarpRouter(job, row, list, job.length <= kMaxSharedExperts ? list + job.list_words : job.workspace + row * job.length).run();
+}
+
+TS_KERNEL(kThreads, 8) route_rows(TS_ARGUMENT RouteJob job, i64 first_block) {
+  for_each_row(job, first_block, [&](i64 row, u32* list) { route_exactly(job, row, list); });
+}
+
+template <int kItems>
+TS_KERNEL(kThreads, 12)
+route_shortlists(TS_ARGUMENT RouteJob job, i64 first_block) {
+  for_each_row(job, first_block, [&](i64 row, u32* list) {
+    if (ShortlistRouter<kItems>(job, row, list).run()) return;
+    lanes::report_fallback("warp_select");
+    lanes::warp_sync();
+    route_exactly(job, row, list);
+  });
+}
+
+using Kernel = void (*)(RouteJob, i64);
+
+Kernel shortlist_kernel(const RouteExperts& job) {
+  return ShortlistRouter<4>::suits(job)    ? route_shortlists<4>
+         : ShortlistRouter<8>::suits(job)  ? route_shortlists<8>
+         : ShortlistRouter<16>::suits(job) ? route_shortlists<16>
+                                           : nullptr;
 }
 
 }  // namespace
@@ -170,14 +64,14 @@ size_t GpuPrimitives::route_experts_workspace(const RouteExperts& job, const Que
 }
 
 void GpuPrimitives::route_experts(const RouteExperts& job, void* workspace, const Queue& queue) {
-  const bool keys_are_shared = job.length <= kMaxSharedExperts;
-  const int list_words = greater(job.rule.k, job.rule.groups);
-  const int row_words = list_words + (keys_are_shared ? job.length : 0);
-  const Target target(queue, "route_experts", "warp_select");
+  const Kernel quick = queue.forces("warp_select") ? nullptr : shortlist_kernel(job);
+  const int list_words = greater(greater(job.rule.k, job.rule.groups), ShortlistRouter<4>::kMaxCandidates);
+  const int row_words = list_words + (job.length <= kMaxSharedExperts ? job.length : 0);
+  const Target target(queue, "route_experts", quick != nullptr ? "threshold_filter" : "warp_select");
   const size_t row_bytes = row_words * sizeof(u32);
   const auto rows_per_block =
       static_cast<int>(lesser<size_t>(kThreads / lanes::kMinLanes, target.limits.shared_bytes / row_bytes));
-  launch("route_rows", keys_are_shared ? route_rows<true> : route_rows<false>,
+  launch(quick != nullptr ? "route_shortlists" : "route_rows", quick != nullptr ? quick : route_rows,
          RouteJob{job, static_cast<u32*>(workspace), row_words, list_words, rows_per_block},
          {ceil_div(job.rows, rows_per_block), kThreads, rows_per_block * row_bytes}, target, true);
 }

@@ -25,6 +25,7 @@ struct Grid {
   i64 blocks;
   int threads;
   size_t shared_bytes;
+  int cluster_blocks = 1;  // It divides `blocks`.
 };
 
 // For a grid-stride kernel that learns its amount of work on the device.
@@ -51,13 +52,13 @@ void launch(const char* name, void (*kernel)(Arguments, i64 first_block), const 
     reinterpret_cast<void (*)(Arguments, i64)>(const_cast<void*>(entry))(
         *static_cast<const Arguments*>(packed), first_block);
   };
-  const i64 most = target.limits.grid_threads / grid.threads;
+  const i64 most = target.limits.grid_threads / grid.threads / grid.cluster_blocks * grid.cluster_blocks;
   for (i64 first = 0; first < grid.blocks; first += most) {
     const i64 blocks = lesser(most, grid.blocks - first);
     target.queue.report_launch(name, blocks, grid.threads);
     if (target.queue.is_dry()) continue;
     runtime::launch({reinterpret_cast<const void*>(kernel), call, &arguments, first, blocks, grid.threads,
-                     grid.shared_bytes, target.queue, chained});
+                     grid.shared_bytes, target.queue, chained, grid.cluster_blocks});
   }
 }
 

@@ -116,11 +116,12 @@ size_t allowed_shared_bytes() {
 #endif
 
 #if !defined(__HIP__) && CUDART_VERSION >= 12030  // Earlier releases cannot capture a chained launch.
-#define TS_HAS_CHAINED_LAUNCH
+#define TS_HAS_LAUNCH_ATTRIBUTES
 __global__ void architecture_probe() {}
 
-// Code built for an older GPU does not wait for the kernel ahead, even on a device that could.
-bool can_chain_launches(int device) {
+// Code built for an older GPU neither waits for the kernel ahead nor forms clusters, even on a device that
+// could.
+bool runs_sm90_code(int device) {
   static std::atomic<int> versions[kCachedDevices];
   if (device >= kCachedDevices) return false;
   if (versions[device] == 0) {
@@ -129,6 +130,22 @@ bool can_chain_launches(int device) {
     versions[device] = attributes.ptxVersion;
   }
   return versions[device] >= 90;
+}
+
+constexpr int kPortableClusterBlocks = 8;
+
+void allow_large_clusters(const void* kernel) {
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+        "allow a kernel large clusters");
+}
+#endif
+
+#ifndef __HIP__
+// Always the device's limit, so that threads launching one kernel at different sizes cannot race.
+void allow_all_shared_memory(const void* kernel, int device) {
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(limits(device).shared_bytes)),
+        "give a kernel more shared memory");
 }
 #endif
 
@@ -229,6 +246,29 @@ void leave_device(std::uintptr_t previous) noexcept {
 }
 #endif
 
+int cluster_blocks([[maybe_unused]] int device) {
+#ifdef TS_HAS_LAUNCH_ATTRIBUTES
+  static std::atomic<int> cache[kCachedDevices];
+  if (device >= kCachedDevices) return 1;
+  if (cache[device] != 0) return cache[device];
+  const OnDevice on_device(device);
+  int blocks = 1;
+  if (runs_sm90_code(device)) {
+    // Asks for blocks that each fill a multiprocessor, so that the answer holds for every kernel.
+    constexpr int kMostBlocks = 16;
+    const auto* const probe = reinterpret_cast<const void*>(architecture_probe);
+    const cudaLaunchConfig_t config = {dim3(kMostBlocks), dim3(1024), limits(device).shared_bytes};
+    allow_all_shared_memory(probe, device);
+    allow_large_clusters(probe);
+    check(cudaOccupancyMaxPotentialClusterSize(&blocks, probe, &config), "tell the size of a cluster");
+    blocks = lesser(greater(blocks, 1), kMostBlocks);
+  }
+  return cache[device] = blocks;
+#else
+  return 1;
+#endif
+}
+
 void* acquire(size_t bytes, int device, void* stream) {
   void* memory = nullptr;
   check(TS_GPU(MallocFromPoolAsync)(&memory, bytes, pool_of(device), static_cast<Stream>(stream)),
@@ -286,23 +326,22 @@ void order_streams(void* earlier, void* later) {
 void launch(const Launch& launch) {
 #ifndef __HIP__
   constexpr size_t kSharedBytesWithoutAsking = 48 << 10;
-  if (launch.shared_bytes > kSharedBytesWithoutAsking) {
-    // Always the device's limit, so that threads launching one kernel at different sizes cannot race.
-    check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(limits(launch.queue.device).shared_bytes)),
-          "give a kernel ", launch.shared_bytes, " bytes of shared memory");
-  }
+  if (launch.shared_bytes > kSharedBytesWithoutAsking)
+    allow_all_shared_memory(launch.kernel, launch.queue.device);
 #endif
   i64 first_block = launch.first_block;
   void* arguments[] = {const_cast<void*>(launch.arguments), &first_block};
   const dim3 blocks(static_cast<u32>(launch.blocks));
   const auto stream = static_cast<Stream>(launch.queue.stream);
-#ifdef TS_HAS_CHAINED_LAUNCH
-  if (launch.chained && can_chain_launches(launch.queue.device)) {
-    cudaLaunchAttribute early = {};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {blocks, dim3(launch.threads), launch.shared_bytes, stream, &early, 1};
+#ifdef TS_HAS_LAUNCH_ATTRIBUTES
+  if ((launch.chained || launch.cluster_blocks > 1) && runs_sm90_code(launch.queue.device)) {
+    cudaLaunchAttribute attributes[] = {{cudaLaunchAttributeProgrammaticStreamSerialization},
+                                        {cudaLaunchAttributeClusterDimension}};
+    attributes[0].val.programmaticStreamSerializationAllowed = launch.chained ? 1 : 0;
+    attributes[1].val.clusterDim = {static_cast<u32>(launch.cluster_blocks), 1, 1};
+    if (launch.cluster_blocks > kPortableClusterBlocks) allow_large_clusters(launch.kernel);
+    const cudaLaunchConfig_t config = {blocks, dim3(launch.threads), launch.shared_bytes,
+                                       stream, attributes,           launch.cluster_blocks > 1 ? 2U : 1U};
     return check(cudaLaunchKernelExC(&config, launch.kernel, arguments), "launch a kernel");
   }
 #endif

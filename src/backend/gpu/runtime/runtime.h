@@ -20,6 +20,8 @@ namespace runtime {
 int device_count();
 std::string describe(int device);
 DeviceLimits limits(int device);
+// The most blocks in a thread block cluster, which run at once and reach each other's shared memory: 1 to 16.
+int cluster_blocks(int device);
 int current_device();
 // Makes a device current. What it returns lets leave_device() put the thread back exactly as it was.
 std::uintptr_t enter_device(int device);
@@ -48,6 +50,7 @@ struct Launch {
   size_t shared_bytes;
   const Queue& queue;
   bool chained;  // Programmatic dependent launch: it may start before the previous kernel ends.
+  int cluster_blocks;
 };
 void launch(const Launch& launch);
 
