@@ -46,14 +46,9 @@ class Primitives {
   [[nodiscard]] virtual size_t sample_workspace(const Sample& job, const Queue& queue) const = 0;
   virtual void sample(const Sample& job, void* workspace, const Queue& queue) = 0;
   // Whether `sample` applies this job's mask itself, and would gain nothing if its top-k were selected first.
-  [[nodiscard]] virtual bool samples_in_one_read(const Sample& /*job*/, const Queue& /*queue*/) const {
+  [[nodiscard]] virtual bool samples_in_one_step(const Sample& /*job*/, const Queue& /*queue*/) const {
     return false;
   }
-  // Whether sample_with_logprobs() can do both jobs at once. It finds the `top` tokens itself.
-  [[nodiscard]] virtual bool fuses_logprobs(const SampleWithLogprobs& /*job*/, const Queue& /*queue*/) const {
-    return false;
-  }
-  virtual void sample_with_logprobs(const SampleWithLogprobs& /*job*/, const Queue& /*queue*/) {}
   virtual void mask_logits(const MaskLogits& job, const Queue& queue) = 0;
   virtual void penalize(const Penalize& job, void* workspace, const Queue& queue) = 0;
   virtual void log_probabilities(const LogProbabilities& job, void* workspace, const Queue& queue) = 0;

@@ -57,7 +57,7 @@ struct Sample {
   int draws;           // From each row; 0 if it only filters.
   RowView uniform;     // A float32 or float64 for each draw. If it is absent, the seeds stand for them.
   Seeds seeds;
-  RowView allowed;  // As in MaskLogits. Absent unless Primitives::samples_in_one_read().
+  RowView allowed;  // As in MaskLogits. Absent unless Primitives::samples_in_one_step().
 
   // Whether top-k, or top-p, may be on in some row.
   [[nodiscard]] bool may_cut_by_count() const { return per_row[kTopK].data != nullptr || shared.top_k > 0; }
@@ -134,11 +134,6 @@ struct LogProbabilities {
                                                       format.widen(greatest, greatest), log_total)
                                     : kFloatSign | kFloatInfinity);
   }
-};
-
-struct SampleWithLogprobs {
-  LogProbabilities logprobs;
-  Sample sample;
 };
 
 // Penalizes, in place, the logits of the tokens in each row's history.

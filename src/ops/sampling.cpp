@@ -187,7 +187,7 @@ void run_filter_logits(Arguments& arguments, Call& call) {
   compose(call, [&](Steps& steps) {
     Sample job = filtering(steps, arguments);
     job.row = last_axis_rows(likeliest_first(out), arguments.input(0), &out, nullptr);
-    if (!steps.primitives().samples_in_one_read(job, steps.queue()))
+    if (!steps.primitives().samples_in_one_step(job, steps.queue()))
       job.row = last_axis_rows(job.row.codec, apply_mask(steps, job, arguments.input(0), &out), &out, nullptr);
     steps.run(&Primitives::sample_workspace, &Primitives::sample, job);
   });
@@ -219,7 +219,7 @@ Tensor by_draws(Arguments& arguments, const Tensor& tensor) {
   return tensor.rank == arguments.input(0).rank ? tensor : tensor.unsqueezed();
 }
 
-Sample drawing(Steps& steps, Arguments& arguments, const Tensor& tokens) {
+void draw(Steps& steps, Arguments& arguments, const Tensor& tokens) {
   Sample job = filtering(steps, arguments);
   job.draws = static_cast<int>(tokens.row_length());
   if (const Tensor* uniform = uniform_of(arguments)) {
@@ -230,12 +230,9 @@ Sample drawing(Steps& steps, Arguments& arguments, const Tensor& tokens) {
                  steps.per_row(arguments.optional_input(kStep)), half("seed_high") << 32 | half("seed_low"),
                  static_cast<u64>(arguments.integer("step")), arguments.flag("shares_seed")};
   }
-  job.row = last_axis_rows(likeliest_first(arguments.input(0)), arguments.input(0), nullptr, &tokens);
-  return job;
-}
-
-void draw(Steps& steps, Sample job, const Tensor& logits, const Tensor& tokens) {
-  if (!steps.primitives().samples_in_one_read(job, steps.queue())) {
+  const Tensor& logits = arguments.input(0);
+  job.row = last_axis_rows(likeliest_first(logits), logits, nullptr, &tokens);
+  if (!steps.primitives().samples_in_one_step(job, steps.queue())) {
     const Tensor rest = preselect(steps, job, apply_mask(steps, job, logits, nullptr), tokens.dtype);
     job.row = last_axis_rows(job.row.codec, rest, nullptr, &tokens);
   }
@@ -250,25 +247,20 @@ void draw_with_logprobs(Steps& steps, Arguments& arguments) {
   const Tensor results[] = {even(kTokens), even(kLogprobs), even(kRanks),
                             top > 0 ? even(kTopTokens) : steps.scratch(kInt32, logits, 1),
                             even(kTopLogprobs)};
-  const Sample sample = drawing(steps, arguments, results[kTokens]);
-  const SampleWithLogprobs job = {
-      {sample.row.codec,
-       sample.format,
-       row_view(logits),
-       sample.row.rows,
-       static_cast<int>(logits.row_length()),
-       {row_view(results[kTokens]), row_view(results[kLogprobs]), sample.draws},
-       {row_view(results[kTopTokens]), row_view(results[kTopLogprobs]), static_cast<int>(top)},
-       row_view(results[kRanks])},
-      sample};
-  if (steps.primitives().fuses_logprobs(job, steps.queue())) {
-    steps.run(&Primitives::sample_with_logprobs, job);
-  } else {
-    draw(steps, sample, arguments.input(0), results[kTokens]);
-    take_ranks(steps, {sample.row.codec, 0, greater<i64>(top, 1), true, false}, logits, {}, nullptr,
-               results[kTopTokens]);
-    steps.run(&Primitives::log_probabilities_workspace, &Primitives::log_probabilities, job.logprobs);
-  }
+  draw(steps, arguments, results[kTokens]);
+  const KeyCodec<u64> codec = likeliest_first(logits);
+  take_ranks(steps, {codec, 0, greater<i64>(top, 1), true, false}, logits, {}, nullptr, results[kTopTokens]);
+  steps.run(&Primitives::log_probabilities_workspace, &Primitives::log_probabilities,
+            LogProbabilities{
+                codec,
+                make_logit_format(logits.name, logits.dtype),
+                row_view(logits),
+                logits.count / logits.row_length(),
+                static_cast<int>(logits.row_length()),
+                {row_view(results[kTokens]), row_view(results[kLogprobs]),
+                 static_cast<int>(results[kTokens].row_length())},
+                {row_view(results[kTopTokens]), row_view(results[kTopLogprobs]), static_cast<int>(top)},
+                row_view(results[kRanks])});
   for (int result = 0; result < std::ssize(results); ++result) steps.deliver(wanted(result), results[result]);
 }
 
@@ -281,9 +273,7 @@ void run_sample(Arguments& arguments, Call& call) {
   if (tokens.count == 0) return;
   call.bind(arguments);
   compose(call, [&](Steps& steps) {
-    if (kHasLogprobs) return draw_with_logprobs(steps, arguments);
-    const Tensor drawn = by_draws(arguments, tokens);
-    draw(steps, drawing(steps, arguments, drawn), arguments.input(0), drawn);
+    kHasLogprobs ? draw_with_logprobs(steps, arguments) : draw(steps, arguments, by_draws(arguments, tokens));
   });
 }
 

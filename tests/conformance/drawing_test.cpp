@@ -267,7 +267,7 @@ TEST_P(Drawing, DrawsFromEveryFloatType) {
 }
 
 TEST_P(Drawing, DrawsFromLongRowsByEveryMethod) {
-  for (const char* method : {"block_radix_select", "threshold_filter", "grid_radix_select", "cluster_radix_select", "radix_select",
+  for (const char* method : {"block_radix_select", "threshold_filter", "grid_radix_select", "group_filter", "radix_select",
                              "workgroup_radix_select"}) {
     context_.method = method;
     for (const std::int32_t n : {0, 19})

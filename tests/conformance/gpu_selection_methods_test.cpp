@@ -8,7 +8,7 @@ TEST_P(GpuMethods, EveryMethodOfSelect) {
   const Forced cases[] = {{"warp_select", {kF16, kF32}, {9, 250}},
                           {"threshold_filter", {kU8, kF32, kI64}, {9, 250, 20'000}},
                           {"min_tree", {kU8, kF32, kI64}, {9, 250, 20'000}},
-                          {"cluster_radix_select", {kU8, kF16, kF32}, {9, 250, 9000}}};
+                          {"group_filter", {kI16, kF16, kF32}, {9, 250, 9000}}};
   for (const auto& [method, types, lengths] : cases) {
     for (const KeyType& type : types) {
       for (const std::int64_t length : lengths) {
@@ -69,7 +69,7 @@ TEST_P(GpuMethods, EveryMethodOfSample) {
                           {"block_radix_select", {kF16, kF64}, {5, 17'000}},
                           {"threshold_filter", {kF16, kF64}, {2500, 17'000}},
                           {"grid_radix_select", {kF16, kF64}, {5, 8000}},
-                          {"cluster_radix_select", {kF16, kF32}, {5, 9000}}};
+                          {"group_filter", {kF16, kF32}, {5, 9000}}};
   for (const auto& [method, types, lengths] : cases) {
     for (const KeyType& type : types) {
       for (const std::int64_t length : lengths) {
@@ -122,12 +122,12 @@ TEST_P(GpuMethods, ClustersOfEverySizeOnEveryDistribution) {
     if (is_emulated()) configure_emulator({.multiprocessors = 64, .cluster_blocks = blocks});
     const KeyType& type = turn % 3 == 0 ? kBf16 : kF32;
     const Array x = drawn(type, {2, 7001}, data.name);
-    watch("cluster_radix_select");
-    ASSERT_TRUE(selects_right(type, x, one_in(2) ? 50 : 3000)) << data.name;
+    watch("group_filter");
+    ASSERT_TRUE(selects_right(type, x, one_in(2) ? 50 : 1500)) << data.name;
     ASSERT_TRUE(samples_right(x, {.temperature = 0.3, .top_p = 0.9})) << data.name;
     ASSERT_TRUE(samples_right(x, {.top_k = one_in(2) ? 40 : 5000, .top_p = 0.7, .min_p = 0.01})) << data.name;
-    EXPECT_TRUE(used("select", "cluster_radix_select"));
-    EXPECT_TRUE(used("sample", "cluster_radix_select"));
+    EXPECT_TRUE(used("select", "group_filter"));
+    EXPECT_TRUE(used("sample", "group_filter"));
   }
 }
 

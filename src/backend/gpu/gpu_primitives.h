@@ -28,9 +28,7 @@ class GpuPrimitives final : public Primitives {
   // sampling/
   [[nodiscard]] size_t sample_workspace(const Sample& job, const Queue& queue) const override;
   void sample(const Sample& job, void* workspace, const Queue& queue) override;
-  [[nodiscard]] bool samples_in_one_read(const Sample& job, const Queue& queue) const override;
-  [[nodiscard]] bool fuses_logprobs(const SampleWithLogprobs& job, const Queue& queue) const override;
-  void sample_with_logprobs(const SampleWithLogprobs& job, const Queue& queue) override;
+  [[nodiscard]] bool samples_in_one_step(const Sample& job, const Queue& queue) const override;
   void mask_logits(const MaskLogits& job, const Queue& queue) override;
   void penalize(const Penalize& job, void* workspace, const Queue& queue) override;
   [[nodiscard]] size_t log_probabilities_workspace(const LogProbabilities& job,

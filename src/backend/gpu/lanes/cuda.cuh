@@ -101,6 +101,12 @@ TS_DEVICE T* in_global_memory(T* address) {
   return address;
 }
 
+template <class T>
+TS_DEVICE T* in_shared_memory(T* address) {
+  __builtin_assume(__isShared(address));
+  return address;
+}
+
 #define TS_HAS_LOAD_ONCE
 template <class T>
 TS_DEVICE T load_once(const T* from) {
@@ -165,6 +171,13 @@ TS_DEVICE T* in_cluster_block(T* own, int block) {
 
 #define TS_HAS_QUICK_ARITHMETIC
 TS_DEVICE float rough_quotient(float a, float b) { return __fdividef(a, b); }
+
+#define TS_HAS_FLOAT16
+TS_DEVICE float widen_float16(u32 bits) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(static_cast<u16>(bits)));
+  return wide;
+}
 
 // The shuffle itself says whether its source lane exists.
 #define TS_HAS_WARP_SCAN

@@ -17,7 +17,7 @@
 // Host code must not read kLanes: one HIP binary serves targets of both widths.
 #pragma once
 
-#include "core/base.h"
+#include "core/narrow_float.h"
 
 #if defined(TS_EMULATED_LANES)
 #include "emulator/lanes.h"
@@ -92,6 +92,11 @@ template <class T>
 TS_DEVICE T* in_global_memory(T* address) {
   return address;
 }
+
+template <class T>
+TS_DEVICE T* in_shared_memory(T* address) {
+  return address;
+}
 #endif
 
 #ifndef TS_HAS_LOAD_ONCE
@@ -130,6 +135,10 @@ TS_DEVICE void report_fallback(const char* /*method*/) {}
 #ifndef TS_HAS_QUICK_ARITHMETIC
 // May be off in the last few bits.
 TS_DEVICE float rough_quotient(float a, float b) { return a / b; }
+#endif
+
+#ifndef TS_HAS_FLOAT16
+TS_DEVICE float widen_float16(u32 bits) { return NarrowFloat{16, 10, 0x7c00, true}.widen(bits); }
 #endif
 
 #ifndef TS_HAS_MATCH
@@ -191,6 +200,10 @@ TS_DEVICE WideSums team_sums(u64 value, int team) {
     sums = {sums.before + ((lane_index() & distance) != 0 ? other : 0), sums.total + other};
   }
   return sums;
+}
+
+TS_DEVICE u64 shuffle_wide(u64 value, int lane) {
+  return u64{shuffle(static_cast<u32>(value >> 32), lane)} << 32 | shuffle(static_cast<u32>(value), lane);
 }
 
 // Three 32-bit scans of 24 bits each, so that none can overflow.

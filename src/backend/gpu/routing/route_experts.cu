@@ -38,7 +38,7 @@ TS_KERNEL(kThreads, 8) route_rows(TS_ARGUMENT RouteJob job, i64 first_block) {
 }
 
 template <int kItems>
-TS_KERNEL(kThreads, 12)
+TS_KERNEL(kThreads, kItems < 16 ? 10 : 8)
 route_shortlists(TS_ARGUMENT RouteJob job, i64 first_block) {
   for_each_row(job, first_block, [&](i64 row, u32* list) {
     if (ShortlistRouter<kItems>(job, row, list).run()) return;

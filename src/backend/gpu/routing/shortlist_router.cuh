@@ -49,8 +49,15 @@ class ShortlistRouter {
     float best = kLowest;
     TS_UNROLL
     for (const float score : scores_) best = greater_number(best, score);
-    const Verdict verdict = rule_.groups > 1 ? judge_group(best, margin) : kKept;
-    if (lanes::ballot(!is_usual || verdict == kUnsure) != 0) return false;
+    if (lanes::ballot(!is_usual) != 0) return false;
+    Verdict verdict = kKept;
+    TS_NO_UNROLL
+    for (bool is_exact = !rule_.chooses_by_scores(); rule_.groups > 1; is_exact = true) {
+      verdict = judge_group(best, is_exact ? 0 : kMargin);
+      if (lanes::ballot(verdict == kUnsure) == 0) break;
+      lanes::report_fallback("exact_scores");
+      best = make_exact();
+    }
     RowScores exact = {rule_.is_sigmoid, 0, {}};
     if (rule_.needs_row_total()) exact = softmax(best);
     const u32 count = list_candidates(verdict == kKept, best, margin);
@@ -75,9 +82,8 @@ class ShortlistRouter {
     for (int i = 0; i < kItems; ++i) to[i] = convert(vectors[i / kVector].element[i % kVector]);
   }
 
-  // Fills in numbers that are ordered as the experts are, and NaN past the last. Returns whether all are usual.
-  TS_DEVICE bool approximate() {
-    float biases[kItems] = {};
+  // The logits go to the scores.
+  TS_DEVICE void load_all(float (&biases)[kItems]) {
     if (rule_.has_bias) load<float>(job_.bias, biases, [](float bias) { return bias; });
     gpu::with_element_type<u32>(job_.logits.bytes, [&]<class Raw>(Raw /*zero*/) {
       if (job_.format.widens_by_shift())
@@ -85,6 +91,12 @@ class ShortlistRouter {
       if constexpr (sizeof(Raw) < 4)
         load<Raw>(job_.logits, scores_, [&](u32 bits) { return job_.format.narrow.widen(bits); });
     });
+  }
+
+  // Fills in numbers that are ordered as the experts are, and NaN past the last. Returns whether all are usual.
+  TS_DEVICE bool approximate() {
+    float biases[kItems] = {};
+    load_all(biases);
     bool is_usual = true;
     if (rule_.chooses_by_scores()) {
       constexpr float kLog2e = 1.44269504F;
@@ -102,6 +114,17 @@ class ShortlistRouter {
       for (int i = 0; i < kItems; ++i) scores_[i] = first_ + i / kVector * kVector < job_.length ? scores_[i] : kNan;
     }
     return is_usual;
+  }
+
+  // Returns this lane's best.
+  TS_DEVICE float make_exact() {
+    float biases[kItems] = {};
+    load_all(biases);
+    float best = kLowest;
+    TS_UNROLL
+    for (int i = 0; i < kItems; ++i)
+      best = greater_number(best, scores_[i] = first_ + i < job_.length ? sigmoid(clamped(scores_[i])).as_float() + biases[i] : kNan);
+    return best;
   }
 
   TS_DEVICE static float shuffle_xor(float value, int mask) {
@@ -130,11 +153,13 @@ class ShortlistRouter {
     }
     const float own = rule_.sums_best_two ? first + second : first;
     int surely_better = 0;
-    int maybe_better = -1;
+    int maybe_better = margin > 0 ? -1 : 0;  // With a margin, the group counts itself.
     for (int group = 0; group < rule_.groups; ++group) {
       const auto other = same_bits<float>(lanes::shuffle(same_bits<u32>(own), group * team));
-      surely_better += other > own + margin ? 1 : 0;
-      maybe_better += other >= own - margin ? 1 : 0;
+      // The earlier of equals wins, which settles every group if there is no margin.
+      const bool is_earlier = (group + 1) * team <= lanes::lane_index();
+      surely_better += (is_earlier ? other >= own + margin : other > own + margin) ? 1 : 0;
+      maybe_better += (is_earlier ? other >= own - margin : other > own - margin) ? 1 : 0;
     }
     if (first_ >= job_.length || surely_better >= rule_.top_groups) return kExcluded;
     return maybe_better < rule_.top_groups ? kKept : kUnsure;

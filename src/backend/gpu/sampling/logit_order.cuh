@@ -1,5 +1,5 @@
-// The order of logits, likeliest first and NaNs last, for a row that is kept as float32 (see resident_row.cuh).
-// Comparing floats takes fewer instructions than making keys of them.
+// The order of logits, likeliest first, as grouped_row.cuh needs it. Its words are float32, because comparing
+// those takes fewer instructions than making keys. No NaN is ever better or between.
 #pragma once
 
 #include "backend/gpu/lanes/lanes.cuh"
@@ -7,36 +7,42 @@
 
 namespace ts::gpu {
 
-// A float32's key is 2^31 minus its signed magnitude. A narrower format drops the bits that it cannot set.
+// A float32's key is 2^31 minus its signed magnitude, without the low bits that the logits' type cannot set.
 struct LogitOrder {
   using Word = float;
+  static constexpr int kDroppedByBfloat16 = 16;
 
+  // For float32, float16 and bfloat16.
+  static LogitOrder of(const LogitFormat& format) { return {23 - format.narrow.fraction_bits}; }
+
+  template <class Raw, int kCount>
+  TS_DEVICE void convert_all(const Raw (&bits)[kCount], float (&words)[kCount]) const {
+    if (sizeof(Raw) == 4 || dropped_bits == kDroppedByBfloat16) {
+      TS_UNROLL
+      for (int i = 0; i < kCount; ++i) words[i] = same_bits<float>(u32{bits[i]} << (32 - 8 * sizeof(Raw)));
+    } else {
+      TS_UNROLL
+      for (int i = 0; i < kCount; ++i) words[i] = lanes::widen_float16(bits[i]);
+    }
+  }
   TS_DEVICE static float last_word() { return same_bits<float>(kFloatSign | kFloatInfinity); }
-  [[nodiscard]] TS_DEVICE bool converts() const { return format.bits != 32; }
-  [[nodiscard]] TS_DEVICE float convert(u32 bits) const { return format.widen(bits); }
   TS_DEVICE static float better(float best, float other) { return greater_number(best, other); }
   TS_DEVICE static bool is_between(float logit, float first, float last) { return (logit <= first) & (logit >= last); }
 
-  [[nodiscard]] TS_DEVICE u32 key(float logit) const {
-    const u32 bits = same_bits<u32>(logit);
-    return bits << 1 > kFloatInfinity << 1 ? nan_key() : wide_key(bits) >> dropped_bits();
-  }
+  // Not for a NaN.
+  [[nodiscard]] TS_DEVICE u32 key(float logit) const { return flip(same_bits<u32>(logit)) >> dropped_bits; }
+  // Keys before that of +inf stand for it.
   [[nodiscard]] TS_DEVICE float word(u32 key) const {
-    // Keys before that of +inf stand for it.
-    return same_bits<float>(wide_key(greater(key << dropped_bits(), kFloatSign - kFloatInfinity)));
+    return same_bits<float>(flip(greater(key << dropped_bits, kFloatSign - kFloatInfinity)));
   }
-  [[nodiscard]] TS_DEVICE bool compares(u32 key) const { return key <= last_possible_key(); }
-
   // The last above -inf.
-  [[nodiscard]] TS_DEVICE u32 last_possible_key() const { return nan_key() - 2; }
-  [[nodiscard]] TS_DEVICE u32 nan_key() const { return ((kFloatSign | kFloatInfinity) >> dropped_bits()) + 1; }
+  [[nodiscard]] TS_DEVICE u32 last_key() const { return key(last_word()) - 1; }
 
-  NarrowFloat format;
+  int dropped_bits;
 
  private:
   // It is its own inverse, except that both zeros give -0.0.
-  TS_DEVICE static u32 wide_key(u32 bits) { return bits >= kFloatSign ? bits : kFloatSign - bits; }
-  [[nodiscard]] TS_DEVICE int dropped_bits() const { return 23 - format.fraction_bits; }
+  TS_DEVICE static u32 flip(u32 bits) { return bits >= kFloatSign ? bits : kFloatSign - bits; }
 };
 
 }  // namespace ts::gpu

@@ -7,7 +7,7 @@
 // With few rows, several blocks share each pass, which is then a launch, and latency is the bound.
 #include <bit>
 
-#include "backend/gpu/sampling/cluster_sample.h"
+#include "backend/gpu/sampling/group_sample.h"
 #include "backend/gpu/sampling/decisions.cuh"
 #include "backend/gpu/sampling/passes.cuh"
 
@@ -98,9 +98,9 @@ sample_shared_rows(TS_ARGUMENT SampleJob<Key> job, i64 first_block) {
   }
 }
 
-enum Method { kWarpRadixSelect, kBlockRadixSelect, kThresholdFilter, kGridRadixSelect, kCluster };
+enum Method { kWarpRadixSelect, kBlockRadixSelect, kThresholdFilter, kGridRadixSelect, kGroupFilter };
 constexpr const char* kNames[] = {"warp_radix_select", "block_radix_select", "threshold_filter",
-                                  "grid_radix_select", "cluster_radix_select"};
+                                  "grid_radix_select", "group_filter"};
 
 i64 blocks_per_row(const Sample& job, const DeviceLimits& limits) {
   return i64{tuning::kSampleBlocksPerMultiprocessor} * limits.multiprocessors / job.row.rows;
@@ -158,9 +158,9 @@ Method choose(const Sample& job, const Queue& queue) {
   for (const Method method : {kBlockRadixSelect, kThresholdFilter, kGridRadixSelect}) {
     if (queue.forces(kNames[method]) && (method != kThresholdFilter || can_filter())) return method;
   }
-  if (queue.forces(kNames[kCluster]) && cluster_sample_can(job, queue.device)) return kCluster;
+  if (queue.forces(kNames[kGroupFilter]) && group_sample_can(job, queue.device)) return kGroupFilter;
   const i64 length = job.row.length;
-  if (length > 1024 && !std::getenv("TS_OLD") && cluster_sample_can(job, queue.device)) return kCluster;
+  if (length > 1024 && !std::getenv("TS_OLD") && group_sample_can(job, queue.device)) return kGroupFilter;
   if (length <= i64{tuning::kMostSampledItems} * lanes::kMinLanes) return kWarpRadixSelect;
   const bool cuts = job.may_cut_by_count() || job.may_cut_by_mass();
   const int min_blocks = cuts ? tuning::kMinBlocksPerRowForCuts : tuning::kMinBlocksPerRow;
@@ -193,20 +193,12 @@ void GpuPrimitives::sample(const Sample& job, void* workspace, const Queue& queu
   const Method method = choose(job, queue);
   const Target target(queue, "sample", kNames[method]);
   if (method == kWarpRadixSelect) return sample_in_warps(job, target);
-  if (method == kCluster) return sample_in_clusters(job, target);
+  if (method == kGroupFilter) return sample_by_groups(job, target);
   (job.row.key_bytes == 8 ? sample_in_blocks<u64> : sample_in_blocks<u32>)(job, method, workspace, target);
 }
 
-bool GpuPrimitives::samples_in_one_read(const Sample& job, const Queue& queue) const {
-  return choose(job, queue) == kCluster;
-}
-
-bool GpuPrimitives::fuses_logprobs(const SampleWithLogprobs& job, const Queue& queue) const {
-  return choose(job.sample, queue) == kCluster && cluster_logprobs_can(job.logprobs);
-}
-
-void GpuPrimitives::sample_with_logprobs(const SampleWithLogprobs& job, const Queue& queue) {
-  sample_with_logprobs_in_clusters(job, {queue, "sample_with_logprobs", kNames[kCluster]});
+bool GpuPrimitives::samples_in_one_step(const Sample& job, const Queue& queue) const {
+  return choose(job, queue) == kGroupFilter;
 }
 
 }  // namespace ts::gpu

@@ -3,6 +3,7 @@
 
 #include "backend/gpu/gpu_primitives.h"
 #include "backend/gpu/sampling/shortlist.cuh"
+#include "backend/gpu/select/wide_bin.cuh"
 
 namespace ts::gpu::sampling {
 
@@ -28,21 +29,6 @@ struct Progress {
   u32 ties;      // How many tokens whose key equals the cut stay.
   u32 ties_end;  // The place before which those lie.
   Phase phase;
-};
-
-// A 64-bit sum in shared memory, which has only 32-bit atomics everywhere.
-struct alignas(8) Bin {
-  u32 low;
-  u32 high;
-
-  TS_DEVICE static Bin of(u64 value) { return {static_cast<u32>(value), static_cast<u32>(value >> 32)}; }
-  [[nodiscard]] TS_DEVICE u64 value() const { return u64{high} << 32 | low; }
-
-  TS_DEVICE void add(u64 amount) {
-    const auto [own_low, own_high] = of(amount);
-    const u32 carried = own_high + (lanes::atomic_add(&low, own_low) + own_low < own_low ? 1 : 0);
-    if (carried != 0) lanes::atomic_add(&high, carried);
-  }
 };
 
 // What the blocks that share a row hand from one launch to the next. It is triple-buffered: one set of bins

@@ -14,18 +14,24 @@ TS_DEVICE u32 block_exclusive_sum(u32 value, u32* warp_sums) {
   return sum - value + warp_sum(lane_index() < warp_index() ? warp_sums[lane_index()] : 0U);
 }
 
-// The same in 64 bits, with the total.
+// The same, with the total, for values whose total is below 2^32.
+TS_DEVICE lanes::WideSums block_sums(u32 value, u32* warp_sums) {
+  using namespace lanes;
+  const u32 before = block_exclusive_sum(value, warp_sums);
+  return {before, warp_sum(lane_index() * kLanes < block_threads() ? warp_sums[lane_index()] : 0U)};
+}
+
+// The same in 64 bits.
 TS_DEVICE lanes::WideSums block_wide_sums(u64 value, u64* warp_sums) {
   using namespace lanes;
   const u64 sum = warp_inclusive_wide_sum(value);
   if (lane_index() == kLanes - 1) warp_sums[warp_index()] = sum;
   barrier();
-  WideSums sums = {sum - value, 0};
-  for (int warp = 0; warp * kLanes < block_threads(); ++warp) {
-    sums.before += warp < warp_index() ? warp_sums[warp] : 0;
-    sums.total += warp_sums[warp];
-  }
-  return sums;
+  const auto add_up = [](u64 part) {
+    return warp_wide_sum(part << 16 >> 16) + (u64{warp_sum(static_cast<u32>(part >> 48))} << 48);
+  };
+  const u64 part = lane_index() * kLanes < block_threads() ? warp_sums[lane_index()] : 0;
+  return {sum - value + add_up(lane_index() < warp_index() ? part : 0), add_up(part)};
 }
 
 template <class Key>

@@ -88,21 +88,6 @@ class ChunkedRow {
     return load<kReading>(places, bits, missing);
   }
 
-  // Starts to copy the chunk at `place` to the front of `slot`, in shared memory, with its elements back to
-  // back. Those outside the row are left as they were. `Raw` is as wide as they are.
-  template <class Raw>
-  TS_DEVICE void start_copy(u32 place, void* slot) const {
-    using Whole = std::conditional_t<sizeof(Raw) == 4, lanes::Quad, std::conditional_t<sizeof(Raw) == 2, u64, u32>>;
-    if (step_ == 1 && place >= skew_ && place + kChunk <= end_)
-      return lanes::start_copy(static_cast<Whole*>(slot), reinterpret_cast<const Whole*>(elements<Raw>() + place));
-    TS_NO_UNROLL
-    for (u32 i = 0; i < kChunk && place + i < end_; ++i) {
-      if (place + i >= skew_) static_cast<Raw*>(slot)[i] = elements<Raw>()[(place + i) * step_];
-    }
-  }
-
-  [[nodiscard]] TS_DEVICE int element_bytes() const { return bytes_; }
-
   TS_DEVICE void prefetch(u32 place) const {
     if (has(place)) lanes::prefetch(elements<char>() + place * step_ * bytes_);
   }

@@ -9,16 +9,16 @@ constexpr i64 kMinFilteredLength = 16'382;  // A shorter row fits a block's regi
 constexpr i64 kMaxFilteredPerResult = 256;  // In a longer row, the min tree reads only a small part again.
 
 // kSort leaves the job to the operation, which sorts whole rows.
-enum Method { kWarpSelect, kAcrossSelect, kThresholdFilter, kMinTree, kCluster, kSort };
+enum Method { kWarpSelect, kAcrossSelect, kThresholdFilter, kMinTree, kGroupFilter, kSort };
 constexpr const char* kNames[] = {"warp_select", "strided_bitonic_select", "threshold_filter", "min_tree",
-                                  "cluster_radix_select", "sort"};
+                                  "group_filter", "sort"};
 
 Method choose(const Select& job, const Queue& queue) {
   const DeviceLimits limits = runtime::limits(queue.device);
   if (queue.forces(kNames[kThresholdFilter]) && threshold_filter_can(job, limits)) return kThresholdFilter;
   if (queue.forces(kNames[kMinTree]) && min_tree_can(job, limits)) return kMinTree;
-  if (queue.forces(kNames[kCluster]) && cluster_select_can(job, queue.device)) return kCluster;
-  if (std::getenv("TS_C") && cluster_select_can(job, queue.device)) return kCluster;
+  if (queue.forces(kNames[kGroupFilter]) && group_select_can(job, queue.device)) return kGroupFilter;
+  if (std::getenv("TS_C") && group_select_can(job, queue.device)) return kGroupFilter;
   if (across_select_can(job) && (queue.forces(kNames[kAcrossSelect]) || across_select_is_best(job, limits)))
     return kAcrossSelect;
   if (warp_select_can(job)) return kWarpSelect;
@@ -55,7 +55,7 @@ void GpuPrimitives::select(const Select& job, void* workspace, const Queue& queu
     case kAcrossSelect: return run_across_select(job, target);
     case kThresholdFilter: return run_threshold_filter(job, target);
     case kMinTree: return run_min_tree(job, workspace, target);
-    case kCluster: return run_cluster_select(job, target);
+    case kGroupFilter: return run_group_select(job, target);
     case kSort: fail(TS_ERROR_BACKEND, "select was given a job that selection() declines");
   }
 }

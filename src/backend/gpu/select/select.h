@@ -19,8 +19,8 @@ void run_across_select(const Select& job, const Target& target);
 bool threshold_filter_can(const Select& job, const DeviceLimits& limits);
 void run_threshold_filter(const Select& job, const Target& target);
 
-bool cluster_select_can(const Select& job, int device);
-void run_cluster_select(const Select& job, const Target& target);
+bool group_select_can(const Select& job, int device);
+void run_group_select(const Select& job, const Target& target);
 
 bool min_tree_can(const Select& job, const DeviceLimits& limits);
 size_t min_tree_workspace(const Select& job);

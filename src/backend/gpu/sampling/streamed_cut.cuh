@@ -1,0 +1,178 @@
+// The cut of top-p, or of a top-k too large for the list, by passes of a whole cluster over a row. Histograms
+// narrow a window until the leader can list it. The pass that lists it also adds up the masses before it, tile
+// by tile, for the draw. Groups that cannot matter are not read.
+#pragma once
+
+#include "backend/gpu/sampling/grouped_logits.cuh"
+
+namespace ts::gpu {
+
+template <class Raw>
+class StreamedCut {
+ public:
+  TS_DEVICE explicit StreamedCut(const GroupedLogits<Raw>& logits)
+      : logits_(logits), row_(logits.row), cluster_(logits.cluster), scratch_(GroupMemory::scratch()) {}
+
+  // Returns the last position that top-k and top-p keep. It leaves the leader's tile sums complete, though a
+  // barrier must follow.
+  TS_DEVICE u64 find(u32 most_tokens, bool has_top_k) {
+    u64 cut = logits_.everything().high;
+    TS_NO_UNROLL
+    for (int stage = has_top_k ? 0 : 1; stage < (logits_.filter().has_top_p() ? 2 : 1); ++stage) {
+      by_mass_ = stage == 1;
+      select_.window = {logits_.everything().low, cut};
+      select_.goal = {by_mass_ ? 0 : most_tokens, by_mass_ ? logits_.filter().nucleus_fraction() : 0};
+      cut = cut_of_window(!has_top_k && narrow_linearly());
+    }
+    return cut;
+  }
+
+  // Without a cut, the sums take one pass over the whole row.
+  TS_DEVICE void sum_everything() const {
+    for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
+      u64 sum = 0;
+      if (logits_.has_mass(group, logits_.least_mass)) {
+        float words[kGroup];
+        row_.load(group, words);
+        TS_UNROLL
+        for (const float logit : words) sum += logits_.after_min_p(logits_.scales.mass(logit));
+      }
+      put_tile_sum(group, sum);
+    });
+    cluster_.barrier();
+  }
+
+ private:
+  static constexpr u64 kOverflowed = ~u64{0};
+
+  [[nodiscard]] TS_DEVICE u32 weigh(u32 key) const { return by_mass_ ? logits_.mass_of(key) : 1; }
+
+  TS_DEVICE void put_tile_sum(u32 group, u64 own) const {
+    const u64 sum = lanes::warp_wide_sum(own);
+    if (lanes::lane_index() == 0) cluster_.in_leader(logits_.memory.tile_sums())[group / lanes::kLanes] = Bin::of(sum);
+  }
+
+  // Top-p's first histogram, with bins of equal width: those of keys would spend most on numbers near zero. The
+  // width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
+  TS_DEVICE bool narrow_linearly() {
+    constexpr int kLastBin = WeightedHistogram::kBins - 1;
+    const LogitOrder& order = logits_.order();
+    // Bins are 1/32 to 1/16 of a temperature wide. The last also holds all that lie further down.
+    const int power = 4 + 127 - static_cast<int>(logits_.filter().temperature >> 23);
+    if (power < 0 || power > 64) return false;
+    const auto per_unit = same_bits<float>((127 + power) << 23);
+    const auto width = same_bits<float>((127 - power) << 23);
+    const float greatest = order.word(logits_.least_key) * per_unit;
+    if (fabsf(greatest) > 0x1p22F) return false;
+    const auto top = static_cast<int>(floorf(greatest));
+    const auto bottom = static_cast<float>(top - kLastBin);
+    // The outer bins are added up in registers: many tokens may share them, and the atomics would queue.
+    u64 first_bin = 0;
+    u64 last_bin = 0;
+    for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
+      if (!logits_.has_mass(group, 0)) return;
+      float words[kGroup];
+      row_.load(group, words);
+      TS_UNROLL
+      for (const float logit : words) {
+        const int bin = top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit)));
+        const u32 mass = logits_.scales.mass(logit);
+        first_bin += bin == 0 ? mass : 0;
+        last_bin += bin == kLastBin ? mass : 0;
+        if (bin != 0 && bin != kLastBin) scratch_.histogram.add_small(bin, mass);
+      }
+    });
+    first_bin = lanes::warp_wide_sum(first_bin);
+    last_bin = lanes::warp_wide_sum(last_bin);
+    if (lanes::lane_index() < 2) scratch_.histogram.add(lanes::lane_index() * kLastBin, lanes::lane_index() == 0 ? first_bin : last_bin);
+    const auto crossing = scratch_.histogram.cross(cluster_, select_.goal);
+    const auto edge = static_cast<float>(top - static_cast<int>(crossing.bin));
+    const u32 last_key = crossing.bin == kLastBin ? order.last_key() : order.key(edge * width);
+    select_ = {Window::of_keys(lesser(order.key((edge + 1) * width) + 1, last_key), last_key), {crossing.needed, 0}};
+    return true;
+  }
+
+  TS_DEVICE u64 cut_of_window(bool is_narrow) {
+    for (;; is_narrow = false) {
+      if (!is_narrow) narrow();
+      const Extremes<u32> keys = list_window();
+      const u64 cut = cluster_.broadcast(cluster_.is_leader() ? cut_of_list() : 0, scratch_.message);
+      if (cut != kOverflowed) return cut;
+      lanes::report_fallback("radix_select");
+      // The keys may be far fewer than the window's, or all equal.
+      const Extremes<u32> all = cluster_extremes(cluster_, keys);
+      const Window tight = Window::of_keys(all.low, all.high);
+      select_.window = {greater(select_.window.low, tight.low), lesser(select_.window.high, tight.high)};
+    }
+  }
+
+  TS_DEVICE void narrow() {
+    const Window window = select_.window;
+    const auto for_each = [&](auto visit) {
+      for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
+        if (logits_.reaches(group, window.high)) row_.for_each(group, row_.find_keys(group, window), visit);
+      });
+    };
+    if (select_.narrow(scratch_.histogram, cluster_, for_each, [&](u32 key) { return weigh(key); }))
+      select_ = {{select_.window.high, select_.window.high}, {1, 0}};
+  }
+
+  // Gives the leader the window's positions, in no order, and the tile sums of the tokens before it. Returns the
+  // range of the keys that this thread has listed.
+  TS_DEVICE Extremes<u32> list_window() const {
+    using namespace lanes;
+    const Window window = select_.window;
+    const u32 capacity = logits_.memory.capacity();
+    u64* const list = GroupMemory::list();
+    Extremes<u32> keys = {~0U, 0};
+    for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
+      u64 sum = 0;
+      row_.for_each(group, logits_.reaches(group, window.high) ? row_.find_keys(group, {0, window.high}) : 0, [&](u64 position) {
+        if (position < window.low) sum += logits_.after_min_p(logits_.mass_of(key_at(position)));
+        if (!window.has(position)) return;
+        keys = {lesser(keys.low, key_at(position)), greater(keys.high, key_at(position))};
+        if (const u32 slot = atomic_add(&scratch_.list_size, 1); slot < capacity) list[slot] = position;
+      });
+      put_tile_sum(group, sum);
+    });
+    if (!cluster_.is_leader()) {
+      barrier();
+      const u32 size = scratch_.list_size;
+      if (thread_index() == 0) scratch_.list_start = atomic_add(cluster_.in_leader(&scratch_.list_size), size);
+      barrier();
+      const u32 start = scratch_.list_start;
+      for (u32 slot = thread_index(); slot < size && start + slot < capacity; slot += block_threads())
+        cluster_.in_leader(list)[start + slot] = list[slot];
+      if (thread_index() == 0) scratch_.list_size = 0;
+    }
+    cluster_.barrier();
+    return keys;
+  }
+
+  // For the leader. It completes the tile sums, and empties the list.
+  TS_DEVICE u64 cut_of_list() const {
+    const u32 size = scratch_.list_size;
+    u64 cut = kOverflowed;
+    if (size <= logits_.memory.capacity()) {
+      const auto for_each = [&](auto visit) { for_each_listed(size, visit); };
+      cut = WeightedSelect(select_).find_cut(scratch_.histogram, for_each, [&](u32 key) { return weigh(key); });
+      for_each([&](u64 position) {
+        if (position <= cut)
+          logits_.memory.tile_sums()[place_at(position) / kGroup / lanes::kLanes].add(logits_.after_min_p(logits_.mass_of(key_at(position))));
+      });
+    }
+    lanes::barrier();
+    if (lanes::thread_index() == 0) scratch_.list_size = 0;
+    lanes::barrier();
+    return cut;
+  }
+
+  const GroupedLogits<Raw>& logits_;
+  const typename GroupedLogits<Raw>::Row& row_;
+  const Cluster& cluster_;
+  GroupMemory::Scratch& scratch_;
+  WeightedSelect select_ = {};
+  bool by_mass_ = false;
+};
+
+}  // namespace ts::gpu

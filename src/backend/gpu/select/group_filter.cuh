@@ -1,0 +1,259 @@
+// Lists the few elements of a row among which its first k lie, in one launch. A cluster reads the row, and keeps
+// the least key of each group of 16: the delegates of Dr. Top-k (Gaihre et al., 2021). The k groups with the
+// least of those hold the first k elements, so the leader reads only about k groups again.
+#pragma once
+
+#include "backend/gpu/scan/block_scan.cuh"
+#include "backend/gpu/select/grouped_row.cuh"
+
+namespace ts::gpu {
+
+inline constexpr u32 kNoKey = ~0U;  // For a group with no element that could be chosen.
+
+// A block's shared memory.
+class GroupMemory {
+ public:
+  struct alignas(16) Scratch {
+    WeightedHistogram histogram;
+    u64 wide_sums[lanes::kMaxWarps];
+    u32 sums[2][lanes::kMaxWarps];
+    Extremes<u32> warp_extremes[lanes::kMaxWarps];
+    Extremes<u32> block_extremes[Cluster::kMaxBlocks];
+    Filter filter;
+    u64 message;
+    u32 list_size;
+    u32 list_start;
+  };
+  static_assert(sizeof(Scratch) <= GroupPlan::kScratchBytes);
+
+  TS_DEVICE explicit GroupMemory(const GroupPlan& plan) : plan_(plan) {}
+
+  [[nodiscard]] TS_DEVICE static Scratch& scratch() { return *reinterpret_cast<Scratch*>(lanes::shared_memory()); }
+  [[nodiscard]] TS_DEVICE static u64* list() { return reinterpret_cast<u64*>(&scratch() + 1); }
+  [[nodiscard]] TS_DEVICE u32 capacity() const { return plan_.capacity; }
+  [[nodiscard]] TS_DEVICE u16* chosen_groups() const { return reinterpret_cast<u16*>(list() + capacity()); }
+  [[nodiscard]] TS_DEVICE u32* minima() const { return reinterpret_cast<u32*>(chosen_groups() + capacity()); }
+  // One for each warp's width of groups.
+  [[nodiscard]] TS_DEVICE Bin* tile_sums() const { return reinterpret_cast<Bin*>(minima() + plan_.groups); }
+
+ private:
+  const GroupPlan& plan_;
+};
+
+// Calls `visit(group)` for this thread's share of the groups. A warp takes a "tile" of neighbouring ones at a
+// time, so the last calls may be for groups past the end.
+template <class Visit>
+TS_DEVICE void for_each_own_group(const Cluster& cluster, u32 groups, Visit visit) {
+  using namespace lanes;
+  TS_NO_UNROLL
+  for (u32 first = (warp_index() * cluster.blocks + cluster.rank) * kLanes; first < groups; first += cluster.blocks * block_threads())
+    visit(first + lane_index());
+}
+
+// Calls `visit(position)` for this thread's share of a list.
+template <class Visit>
+TS_DEVICE void for_each_listed(u32 size, Visit visit) {
+  TS_NO_UNROLL
+  for (u32 slot = lanes::thread_index(); slot < size; slot += lanes::block_threads()) visit(GroupMemory::list()[slot]);
+}
+
+// The same with consecutive entries for each thread, so that the threads' order is the list's.
+template <class Visit>
+TS_DEVICE void for_each_listed_in_order(u32 size, Visit visit) {
+  const u32 each = (size + lanes::block_threads() - 1) >> lanes::trailing_zeros(static_cast<u32>(lanes::block_threads()));
+  const u32 first = lanes::thread_index() * each;
+  TS_NO_UNROLL
+  for (u32 slot = first; slot < lesser(first + each, size); ++slot) visit(GroupMemory::list()[slot]);
+}
+
+template <class Row>
+class GroupFilter {
+ public:
+  // Keys after `last_key` are never chosen.
+  TS_DEVICE GroupFilter(const Row& row, const GroupMemory& memory, u32 last_key)
+      : row_(row), memory_(memory), histogram_(memory.scratch().histogram), last_key_(last_key) {}
+
+  // Stores the minima of this block's groups, here and in the leader, and returns this thread's least. It calls
+  // `meanwhile()` while the first reads are on their way. A cluster barrier must follow.
+  template <class Meanwhile>
+  TS_DEVICE u32 find_minima(const Cluster& cluster, Meanwhile meanwhile) const {
+    using namespace lanes;
+    const u32 own_group = (warp_index() * cluster.blocks + cluster.rank) * kLanes + lane_index();
+    row_.prefetch(own_group);
+    row_.prefetch(own_group + cluster.blocks * block_threads());
+    histogram_.clear();
+    // The leader may not have started yet.
+    if (cluster.blocks > 1) cluster_barrier();
+    meanwhile();
+    u32 least = kNoKey;
+    for_each_own_group(cluster, row_.groups(), [&](u32 group) {
+      typename Row::Word words[kGroup];
+      row_.load(group, words);
+      auto best = row_.order().last_word();
+      TS_UNROLL
+      for (const auto word : words) best = row_.order().better(best, word);
+      const u32 key = row_.order().key(best) <= last_key_ ? row_.order().key(best) : kNoKey;
+      least = lesser(least, key);
+      memory_.minima()[group] = key;
+      if (!cluster.is_leader()) cluster.in_leader(memory_.minima())[group] = key;
+    });
+    return least;
+  }
+
+  struct Listed {
+    u32 size;
+    WeightedSelect select;  // What is left of finding the k-th among them.
+  };
+
+  // For the leader. Lists the positions of the candidates in index order. `k` is at most half the capacity.
+  TS_DEVICE Listed list_candidates(u32 k) {
+    WeightedSelect select = {bound_by_minima(k), {k, 0}};
+    const u32 groups = choose_groups(select.window, k);
+    for (;;) {
+      const u32 size = list_through(groups, select.window.high);
+      if (size <= memory_.capacity()) return {size, select};
+      lanes::report_fallback("radix_select");
+      if (select.window.low == select.window.high) return {0, select};  // Only if the row changes meanwhile.
+      const auto for_each = [&](auto visit) {
+        for (u32 slot = lanes::thread_index(); slot < groups; slot += lanes::block_threads()) {
+          const u32 group = memory_.chosen_groups()[slot];
+          row_.for_each(group, row_.find_keys(group, select.window), visit);
+        }
+      };
+      if (select.narrow(histogram_, {}, for_each, One{})) select = {{select.window.high, select.window.high}, {1, 0}};
+    }
+  }
+
+  // The last position of the first k.
+  TS_DEVICE u64 find_cut(Listed listed, u32 k) const {
+    if (listed.size <= k) return listed.select.window.high;
+    return listed.select.find_cut(histogram_, [&](auto visit) { for_each_listed(listed.size, visit); }, One{});
+  }
+
+ private:
+  static constexpr int kQuad = 4;
+  struct One {
+    TS_DEVICE u32 operator()(u32 /*key*/) const { return 1; }
+  };
+
+  // Each thread of the leader owns consecutive minima: an odd number of quads, to avoid bank conflicts.
+  [[nodiscard]] TS_DEVICE u32 own_quads() const {
+    const u32 threads = lanes::block_threads();
+    return (ceil_div(row_.groups(), kQuad) + threads - 1) >> lanes::trailing_zeros(threads) | 1;
+  }
+  [[nodiscard]] TS_DEVICE u32 first_own_group() const { return lanes::thread_index() * own_quads() * kQuad; }
+
+  // Calls `visit(keys)` for each quad of this thread's minima.
+  template <class Visit>
+  TS_DEVICE void for_each_quad(Visit visit) const {
+    const u32 end = lesser(first_own_group() + own_quads() * kQuad, row_.groups());
+    TS_NO_UNROLL
+    for (u32 group = first_own_group(); group < end; group += kQuad) {
+      u32 keys[kQuad];
+      lanes::load_quad(keys, memory_.minima() + group);
+      visit(keys);
+    }
+  }
+
+  // A window that holds the first k, from one histogram of the minima. For a small k, the least of each thread
+  // are enough.
+  TS_DEVICE Window bound_by_minima(u32 k) const {
+    const bool counts_all = 2 * k > static_cast<u32>(lanes::block_threads());
+    Extremes<u32> own = {kNoKey, 0};
+    for_each_quad([&](const u32 (&keys)[kQuad]) {
+      TS_UNROLL
+      for (const u32 key : keys) own = {lesser(own.low, key), greater(own.high, key + 1)};
+    });
+    // Adding 1 has turned kNoKey into 0.
+    auto [low, high] = block_extremes({own.low, counts_all ? own.high : own.low + 1}, memory_.scratch().warp_extremes);
+    if (high-- == 0) return Window::of_keys(last_key_, last_key_);
+    if (k == 1) return Window::of_keys(low, low);
+    const int shift = WeightedHistogram::shift_for(high - low);
+    const auto count = [&](u32 key) {
+      if (key != kNoKey) histogram_.count((key - low) >> shift);
+    };
+    if (counts_all) {
+      for_each_quad([&](const u32 (&keys)[kQuad]) {
+        TS_UNROLL
+        for (const u32 key : keys) count(key);
+      });
+    } else {
+      count(own.low);
+    }
+    const auto crossing = histogram_.cross({}, {k, 0});
+    const u64 bound = low + (u64{crossing.bin + 1} << shift) - 1;
+    return Window::of_keys(low, crossing.weight == 0 ? last_key_ : static_cast<u32>(lesser<u64>(bound, high)));
+  }
+
+  // Lists the groups that reach the window, and returns their number. If they are too many, as with ties or
+  // sorted data, it first ends the window at the k-th of them.
+  TS_DEVICE u32 choose_groups(Window& window, u32 k) {
+    const u32 first = first_own_group();
+    u64 reaching = 0;
+    int item = 0;
+    for_each_quad([&](const u32 (&keys)[kQuad]) {
+      u32 bits = 0;
+      TS_UNROLL
+      for (int i = 0; i < kQuad; ++i) bits |= keys[i] <= key_at(window.high) ? 1U << i : 0;
+      reaching |= u64{bits} << item;
+      item += kQuad;
+    });
+    reaching &= (u64{1} << lesser<u32>(greater(row_.groups(), first) - first, item)) - 1;
+    const auto for_each = [&](auto visit) {
+      for (u64 rest = reaching; rest != 0; rest &= rest - 1) {
+        const u32 group = first + lanes::trailing_zeros(rest);
+        visit(position_of(memory_.minima()[group], group * kGroup + kGroup - 1));
+      }
+    };
+    lanes::WideSums slots = count_up(reaching);
+    if (slots.total > lesser(2 * k + lanes::kMinLanes, memory_.capacity())) {
+      lanes::report_fallback("exact_groups");
+      // It must not end within a later group, whose elements would not be listed.
+      window.high = (WeightedSelect{window, {k, 0}}.find_cut(histogram_, for_each, One{}) + 1) / kGroup * kGroup - 1;
+      for_each([&](u64 position) {
+        if (position > window.high) reaching ^= u64{1} << (place_at(position) / kGroup - first);
+      });
+      slots = count_up(reaching);
+    }
+    for (u16* to = memory_.chosen_groups() + slots.before; reaching != 0; reaching &= reaching - 1)
+      *to++ = static_cast<u16>(first + lanes::trailing_zeros(reaching));
+    lanes::barrier();
+    return static_cast<u32>(slots.total);
+  }
+
+  // Returns how many elements of the chosen groups lie at or before `last`, even if the list cannot hold them.
+  TS_DEVICE u32 list_through(u32 groups, u64 last) {
+    u32 size = 0;
+    TS_NO_UNROLL
+    for (u32 first = 0; first < groups; first += lanes::block_threads()) {
+      const u32 slot = first + lanes::thread_index();
+      const u32 group = slot < groups ? memory_.chosen_groups()[slot] : 0;
+      u32 found = slot < groups ? row_.find_keys(group, {0, last}) : 0;
+      if (place_at(last) < group * kGroup + kGroup - 1) {
+        row_.for_each(group, found, [&](u64 position) {
+          if (position > last) found ^= 1U << place_at(position) % kGroup;
+        });
+      }
+      const lanes::WideSums slots = count_up(found);
+      u32 to = size + static_cast<u32>(slots.before);
+      size += static_cast<u32>(slots.total);
+      if (size <= memory_.capacity()) row_.for_each(group, found, [&](u64 position) { memory_.list()[to++] = position; });
+    }
+    lanes::barrier();
+    return size;
+  }
+
+  // Successive calls take turns with two buffers, which saves a barrier.
+  TS_DEVICE lanes::WideSums count_up(u64 subset) {
+    return block_sums(lanes::popcount(static_cast<u32>(subset)) + lanes::popcount(static_cast<u32>(subset >> 32)),
+                      memory_.scratch().sums[turn_ ^= 1]);
+  }
+
+  const Row& row_;
+  const GroupMemory& memory_;
+  WeightedHistogram& histogram_;
+  u32 last_key_;
+  int turn_ = 0;
+};
+
+}  // namespace ts::gpu

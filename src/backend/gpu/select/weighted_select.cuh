@@ -1,0 +1,162 @@
+// A weighted radix select: finds the element at which a running sum of weights, in sorted order, reaches a
+// goal. Each histogram narrows a window of positions to one bin.
+//
+// An element's "position" is its key above its place (see chunked_row.cuh). No two are equal, so ties are
+// settled as in a stable sort.
+#pragma once
+
+#include "backend/gpu/select/cluster.cuh"
+#include "backend/gpu/select/wide_bin.cuh"
+#include "core/mass.h"
+
+namespace ts::gpu {
+
+inline constexpr int kPlaceBits = 20;
+inline constexpr u32 kLastPlace = (1U << kPlaceBits) - 1;
+
+TS_DEVICE u64 position_of(u32 key, u32 place) { return u64{key} << kPlaceBits | place; }
+TS_DEVICE u32 key_at(u64 position) { return static_cast<u32>(position >> kPlaceBits); }
+TS_DEVICE u32 place_at(u64 position) { return static_cast<u32>(position) & kLastPlace; }
+
+// Of positions, both included.
+struct Window {
+  u64 low;
+  u64 high;
+
+  TS_DEVICE static Window of_keys(u32 low, u32 high) { return {position_of(low, 0), position_of(high, kLastPlace)}; }
+  [[nodiscard]] TS_DEVICE bool has(u64 position) const { return position - low <= high - low; }
+};
+
+// The weight to reach within a window: `weight`, plus `fraction` / 2^32 of the window's total, and at least 1.
+struct Goal {
+  u64 weight;
+  u32 fraction;
+};
+
+// It lies in shared memory, and is empty between uses.
+class alignas(16) WeightedHistogram {
+ public:
+  static constexpr int kBinBits = 9;
+  static constexpr int kBins = 1 << kBinBits;
+  static constexpr int kThreads = kBins / 2;  // A block needs at least as many.
+
+  struct Crossing {
+    u64 needed;  // Of the goal, after the earlier bins.
+    u64 weight;  // Of the bin; 0 if the total falls short.
+    u32 bin;
+  };
+
+  TS_DEVICE static int shift_for(u64 spread) { return greater(bit_length(spread) - kBinBits, 0); }
+
+  // A barrier must follow.
+  TS_DEVICE void clear() {
+    if (lanes::thread_index() < kThreads) pairs_[lanes::thread_index()] = {};
+  }
+  TS_DEVICE void count(u32 bin) { lanes::atomic_add(&at(bin).low, 1); }
+  TS_DEVICE void add(u32 bin, u64 weight) {
+    if (weight != 0) at(bin).add(weight);
+  }
+
+  TS_DEVICE void add_small(u32 bin, u32 weight) {
+    if (lanes::atomic_add(&at(bin).low, weight) + weight < weight) lanes::atomic_add(&at(bin).high, 1);
+  }
+
+  // The bin at which the sum over the cluster's histograms reaches the goal. All its threads call this.
+  TS_DEVICE Crossing cross(const Cluster& cluster, Goal goal) {
+    cluster.barrier();
+    if (cluster.is_leader()) search(cluster.blocks, goal);
+    if (cluster.blocks == 1) return found_;
+    const Crossing crossing = cluster.broadcast(found_, received_);
+    clear();
+    lanes::barrier();
+    return crossing;
+  }
+
+ private:
+  struct alignas(16) Pair {
+    Bin bins[2];
+  };
+
+  TS_DEVICE Bin& at(u32 bin) { return reinterpret_cast<Bin*>(pairs_)[bin]; }
+
+  // One copy serves all callers, and so is fetched only once. It clears this block's bins.
+  TS_DEVICE_COLD void search(int blocks, Goal goal) {
+    using namespace lanes;
+    WeightedHistogram& self = *in_shared_memory(this);
+    const bool has_bins = thread_index() < kThreads;
+    u64 first = 0;
+    u64 both = 0;
+    u64 through = 0;
+    if (has_bins) {
+      const auto add_pair = [&](Pair pair) {
+        first += pair.bins[0].value();
+        both += pair.bins[0].value() + pair.bins[1].value();
+      };
+      add_pair(self.pairs_[thread_index()]);
+      self.pairs_[thread_index()] = {};
+      for (int block = 1; block < blocks; ++block) add_pair(in_cluster_block(self.pairs_, block)[thread_index()]);
+      through = warp_inclusive_wide_sum(both);
+      if (lane_index() == kLanes - 1) self.warp_sums_[warp_index()] = through;
+    }
+    barrier();
+    if (has_bins) {
+      u64 total = 0;
+      TS_UNROLL
+      for (int warp = 0; warp < kThreads / kLanes; ++warp) {
+        if (warp == warp_index()) through += total;
+        total += self.warp_sums_[warp];
+      }
+      const u64 needed = greater<u64>(goal.weight + share_of(total, goal.fraction), 1);
+      const u64 rest = needed - (through - both);
+      const auto bin = static_cast<u32>(2 * thread_index());
+      if (rest - 1 < both) self.found_ = rest <= first ? Crossing{rest, first, bin} : Crossing{rest - first, both - first, bin + 1};
+      if (needed > total && thread_index() == 0) self.found_ = {};
+    }
+    barrier();
+  }
+
+  Pair pairs_[kThreads];
+  u64 warp_sums_[kThreads / lanes::kMinLanes];
+  Crossing found_;
+  Crossing received_;
+};
+
+struct WeightedSelect {
+  Window window;
+  Goal goal;
+
+  // Makes one histogram. Returns whether the window's end is now the cut: the goal takes all of the window.
+  // `for_each(visit)` calls `visit(position)` for this thread's share of at least those in the window.
+  // `weigh(key)` never rises with the key.
+  template <class ForEach, class Weigh>
+  TS_DEVICE bool narrow(WeightedHistogram& histogram, const Cluster& cluster, ForEach for_each, Weigh weigh) {
+    const int shift = WeightedHistogram::shift_for(window.high - window.low);
+    // Neighbours in one bin are added up first: with many equal keys, the atomics would queue.
+    u32 bin = 0;
+    u64 weight = 0;
+    for_each([&](u64 position) {
+      if (!window.has(position)) return;
+      const auto own = static_cast<u32>((position - window.low) >> shift);
+      if (own != bin) histogram.add(bin, weight);
+      weight = (own != bin ? 0 : weight) + weigh(key_at(position));
+      bin = own;
+    });
+    histogram.add(bin, weight);
+    const auto crossing = histogram.cross(cluster, goal);
+    if (crossing.weight == 0) return true;
+    window.low += u64{crossing.bin} << shift;
+    window.high = lesser(window.high, window.low + (u64{1} << shift) - 1);
+    goal = {crossing.needed, 0};
+    return shift == 0 || crossing.weight - crossing.needed < weigh(key_at(window.high));
+  }
+
+  // With one block. The last position that the goal takes, or a later one with no element in between.
+  template <class ForEach, class Weigh>
+  TS_DEVICE u64 find_cut(WeightedHistogram& histogram, ForEach for_each, Weigh weigh) {
+    while (!narrow(histogram, {}, for_each, weigh)) {
+    }
+    return window.high;
+  }
+};
+
+}  // namespace ts::gpu
