@@ -167,18 +167,27 @@ class Scales {
 
   [[nodiscard]] TS_HOST_DEVICE u32 mass(float logit) const { return fixed_exp2(halvings(logit)); }
 
+  // Whether the greatest logit is within about 256 temperatures of zero. If so, near_mass() is a shorter mass().
+  [[nodiscard]] TS_HOST_DEVICE bool is_near() const { return base_ == 0; }
+  [[nodiscard]] TS_HOST_DEVICE u32 near_mass(float logit) const {
+    return fixed_exp2(multiply_high(distance_to(logit) << 4, rate_));
+  }
+
   // How often the greatest mass halves on the way down to this logit's, in units of 2^-25.
   [[nodiscard]] TS_HOST_DEVICE u32 halvings(float logit) const {
-    // NaN gives the floor too.
-    const float above_base = greater_number(floor_, logit - base_);
-    const u32 distance = static_cast<u32>(top_) - static_cast<u32>(static_cast<int>(above_base * units_));
     // A mask, since compilers do not vectorise a conversion behind a branch.
     const u32 unless_greatest = u32{logit == greatest_} - 1;
-    return multiply_high(lesser(distance, kMaxDistance) << 4 & unless_greatest, rate_);
+    return multiply_high(distance_to(logit - base_) << 4 & unless_greatest, rate_);
   }
 
  private:
   static constexpr u32 kMaxDistance = (1U << 28) - 1;  // At least 32 temperatures, where no mass is left.
+
+  // In units, from the greatest logit. NaN gives the floor too.
+  [[nodiscard]] TS_HOST_DEVICE u32 distance_to(float above_base) const {
+    const auto units = static_cast<int>(greater_number(floor_, above_base) * units_);
+    return lesser(static_cast<u32>(top_) - static_cast<u32>(units), kMaxDistance);
+  }
 
   float greatest_;
   float base_;

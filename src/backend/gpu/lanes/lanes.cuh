@@ -17,6 +17,8 @@
 // Host code must not read kLanes: one HIP binary serves targets of both widths.
 #pragma once
 
+#include <cmath>
+
 #include "core/narrow_float.h"
 
 #if defined(TS_EMULATED_LANES)
@@ -135,6 +137,8 @@ TS_DEVICE void report_fallback(const char* /*method*/) {}
 #ifndef TS_HAS_QUICK_ARITHMETIC
 // May be off in the last few bits.
 TS_DEVICE float rough_quotient(float a, float b) { return a / b; }
+// Within 5e-7.
+TS_DEVICE float rough_sigmoid(float x) { return 1 / (1 + expf(-x)); }
 #endif
 
 #ifndef TS_HAS_FLOAT16

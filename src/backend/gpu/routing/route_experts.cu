@@ -15,6 +15,7 @@ struct RouteJob : RouteExperts {
   u32* workspace;
   int row_words;  // Of shared memory: a list of groups or experts, and then the keys.
   int list_words;
+  int group_size;
   int rows_per_block;  // The host does not know how wide a warp is, so this may be more than the warps.
 };
 
@@ -41,7 +42,7 @@ template <int kItems>
 TS_KERNEL(kThreads, kItems < 16 ? 10 : 8)
 route_shortlists(TS_ARGUMENT RouteJob job, i64 first_block) {
   for_each_row(job, first_block, [&](i64 row, u32* list) {
-    if (ShortlistRouter<kItems>(job, row, list).run()) return;
+    if (ShortlistRouter<kItems>(job, job.group_size, row, list).run()) return;
     lanes::report_fallback("warp_select");
     lanes::warp_sync();
     route_exactly(job, row, list);
@@ -72,7 +73,7 @@ void GpuPrimitives::route_experts(const RouteExperts& job, void* workspace, cons
   const auto rows_per_block =
       static_cast<int>(lesser<size_t>(kThreads / lanes::kMinLanes, target.limits.shared_bytes / row_bytes));
   launch(quick != nullptr ? "route_shortlists" : "route_rows", quick != nullptr ? quick : route_rows,
-         RouteJob{job, static_cast<u32*>(workspace), row_words, list_words, rows_per_block},
+         RouteJob{job, static_cast<u32*>(workspace), row_words, list_words, job.length / job.rule.groups, rows_per_block},
          {ceil_div(job.rows, rows_per_block), kThreads, rows_per_block * row_bytes}, target, true);
 }
 

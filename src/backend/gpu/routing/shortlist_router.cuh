@@ -38,9 +38,9 @@ class ShortlistRouter {
            (!rule.has_bias || is_aligned(job.bias));
   }
 
-  // `list` is shared memory for kMaxCandidates.
-  TS_DEVICE ShortlistRouter(const RouteExperts& job, i64 row, u32* list)
-      : job_(job), rule_(job.rule), row_(row), list_(list), first_(lanes::lane_index() * kItems) {}
+  // `list` is shared memory for kMaxCandidates. `group_size` saves a division.
+  TS_DEVICE ShortlistRouter(const RouteExperts& job, u32 group_size, i64 row, u32* list)
+      : job_(job), rule_(job.rule), row_(row), list_(list), team_(static_cast<int>(group_size / kItems)), first_(lanes::lane_index() * kItems) {}
 
   // Returns whether it has written the row's results.
   TS_DEVICE bool run() {
@@ -50,25 +50,21 @@ class ShortlistRouter {
     TS_UNROLL
     for (const float score : scores_) best = greater_number(best, score);
     if (lanes::ballot(!is_usual) != 0) return false;
-    Verdict verdict = kKept;
-    TS_NO_UNROLL
-    for (bool is_exact = !rule_.chooses_by_scores(); rule_.groups > 1; is_exact = true) {
-      verdict = judge_group(best, is_exact ? 0 : kMargin);
-      if (lanes::ballot(verdict == kUnsure) == 0) break;
+    bool is_kept = true;
+    if (rule_.groups > 1 && !judge_groups_roughly(group_score(best), margin, is_kept)) {
       lanes::report_fallback("exact_scores");
-      best = make_exact();
+      if (rule_.chooses_by_scores()) best = make_exact();
+      is_kept = is_kept_exactly(group_score(best));
     }
     RowScores exact = {rule_.is_sigmoid, 0, {}};
     if (rule_.needs_row_total()) exact = softmax(best);
-    const u32 count = list_candidates(verdict == kKept, best, margin);
+    const u32 count = list_candidates(is_kept, best, margin);
     if (count > kMaxCandidates) return false;
     choose(count, exact);
     return true;
   }
 
  private:
-  enum Verdict { kKept, kExcluded, kUnsure };
-
   template <class Raw, class Convert>
   TS_DEVICE void load(const RowView& view, float (&to)[kItems], Convert convert) const {
     struct alignas(kVector * sizeof(Raw)) Vector {
@@ -99,10 +95,9 @@ class ShortlistRouter {
     load_all(biases);
     bool is_usual = true;
     if (rule_.chooses_by_scores()) {
-      constexpr float kLog2e = 1.44269504F;
       TS_UNROLL
       for (int i = 0; i < kItems; ++i) {
-        scores_[i] = lanes::rough_quotient(1, 1 + exp2f(-kLog2e * scores_[i])) + biases[i];
+        scores_[i] = lanes::rough_sigmoid(scores_[i]) + biases[i];
         is_usual &= fabsf(scores_[i]) < kMaxScore;
       }
     } else {
@@ -132,8 +127,7 @@ class ShortlistRouter {
   }
 
   // A team of neighbouring lanes holds each group.
-  [[nodiscard]] TS_DEVICE Verdict judge_group(float best, float margin) const {
-    const int team = job_.length / kItems / rule_.groups;
+  [[nodiscard]] TS_DEVICE float group_score(float best) const {
     float first = kLowest;
     float second = kLowest;
     const auto add = [&](float score) {
@@ -146,23 +140,40 @@ class ShortlistRouter {
     } else {
       first = best;
     }
-    for (int distance = 1; distance < team; distance *= 2) {
+    for (int distance = 1; distance < team_; distance *= 2) {
       const float other = shuffle_xor(second, distance);
       add(shuffle_xor(first, distance));
       second = greater_number(second, other);
     }
-    const float own = rule_.sums_best_two ? first + second : first;
-    int surely_better = 0;
-    int maybe_better = margin > 0 ? -1 : 0;  // With a margin, the group counts itself.
-    for (int group = 0; group < rule_.groups; ++group) {
-      const auto other = same_bits<float>(lanes::shuffle(same_bits<u32>(own), group * team));
-      // The earlier of equals wins, which settles every group if there is no margin.
-      const bool is_earlier = (group + 1) * team <= lanes::lane_index();
-      surely_better += (is_earlier ? other >= own + margin : other > own + margin) ? 1 : 0;
-      maybe_better += (is_earlier ? other >= own - margin : other > own - margin) ? 1 : 0;
+    return rule_.sums_best_two ? first + second : first;
+  }
+
+  // The `count`-th of the warp's distinct keys after `key`, or else kExcludedKey.
+  TS_DEVICE static u32 least_after(u32 key, u32 own, int count) {
+    for (int rank = 0; rank < count; ++rank) key = lanes::warp_min(own > key ? own : kExcludedKey);
+    return key;
+  }
+  TS_DEVICE static float number_of(u32 key) {
+    return key == kExcludedKey ? kLowest : same_bits<float>(key < kFloatSign ? key ^ ~kFloatSign : key);
+  }
+
+  // Returns false if groups tie, or if the last that is kept leads the next by too little.
+  TS_DEVICE bool judge_groups_roughly(float score, float margin, bool& is_kept) const {
+    const u32 own = first_ < job_.length ? key_of(score) : kExcludedKey;
+    const u32 last = least_after(0, own, rule_.top_groups);
+    const u32 next = least_after(last, own, 1);
+    is_kept = own <= last;
+    return lanes::popcount(lanes::ballot(is_kept)) == rule_.top_groups * team_ && number_of(last) > number_of(next) + margin;
+  }
+
+  [[nodiscard]] TS_DEVICE bool is_kept_exactly(float score) const {
+    int better = 0;
+    TS_NO_UNROLL
+    for (int lane = 0; lane < rule_.groups * team_; lane += team_) {
+      const auto other = same_bits<float>(lanes::shuffle(same_bits<u32>(score), lane));
+      better += (lane + team_ <= lanes::lane_index() ? other >= score : other > score) ? 1 : 0;
     }
-    if (first_ >= job_.length || surely_better >= rule_.top_groups) return kExcluded;
-    return maybe_better < rule_.top_groups ? kKept : kUnsure;
+    return first_ < job_.length && better < rule_.top_groups;
   }
 
   // For scores that are the logits themselves.
@@ -178,9 +189,8 @@ class ShortlistRouter {
   // At least k experts reach the k-th best of the lanes' best scores. Lists all that may, in their order.
   [[nodiscard]] TS_DEVICE u32 list_candidates(bool is_kept, float best, float margin) const {
     const u32 own = is_kept ? key_of(best) : kExcludedKey;
-    u32 limit = 0;
-    for (int rank = 0; rank < rule_.k; ++rank) limit = lanes::warp_min(own > limit ? own : kExcludedKey);
-    const float least = limit == kExcludedKey ? kLowest : same_bits<float>(limit < kFloatSign ? limit ^ ~kFloatSign : limit) - margin;
+    const u32 limit = least_after(0, own, rule_.k);
+    const float least = number_of(limit) - margin;
     u32 passed = 0;
     TS_UNROLL
     for (int i = 0; i < kItems; ++i) passed |= is_kept && scores_[i] >= least ? 1U << i : 0;
@@ -218,6 +228,7 @@ class ShortlistRouter {
   const Rule& rule_;
   i64 row_;
   u32* list_;
+  int team_;
   int first_;
   float scores_[kItems];
 };

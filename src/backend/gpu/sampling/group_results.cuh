@@ -48,7 +48,7 @@ class GroupResults {
     using namespace lanes;
     Bin* const sums = logits_.memory.tile_sums();
     const u32 tiles = ceil_div(row_.groups(), kLanes);
-    const u32 each = (tiles + block_threads() - 1) >> trailing_zeros(static_cast<u32>(block_threads()));
+    const u32 each = share_of_block(tiles);
     const u32 first = thread_index() * each;
     const u32 end = lesser(first + each, tiles);
     u64 own = 0;

@@ -76,7 +76,7 @@ sample_groups(TS_ARGUMENT GroupJob job, i64 first_block) {
   if (has_tokens && lists) {
     if (cluster.is_leader()) cut = cut_of_candidates(logits, candidates, most, size);
     if (!kDraws) cut = cluster.broadcast(cut, memory.scratch().message);
-  } else if (has_tokens && (most < plan.length || filter.has_top_p())) {
+  } else if (has_tokens && (most < plan.length || filter.has_top_p() || (kDraws && !logits.scales.is_near()))) {
     cut = StreamedCut(logits).find(most, most < plan.length);
   } else if (has_tokens && kDraws) {
     StreamedCut(logits).sum_everything();

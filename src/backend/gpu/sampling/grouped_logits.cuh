@@ -22,10 +22,13 @@ struct GroupedLogits {
   [[nodiscard]] TS_DEVICE bool reaches(u32 group, u64 position) const {
     return position_of(memory.minima()[group], group * kGroup) <= position;
   }
-  // Whether any has a mass that min-p keeps.
-  [[nodiscard]] TS_DEVICE bool has_mass(u32 group, u32 at_least) const {
-    const u32 key = memory.minima()[group];
-    return key != kNoKey && mass_of(key) >= greater(at_least, 1U);
+  // For scales that are near: a key after which no token has a mass of `least` or more.
+  [[nodiscard]] TS_DEVICE u32 last_key_with(u32 least) const {
+    constexpr float kOverLn2 = 0.7F;
+    constexpr float kColdest = 0x1p-70F;
+    const float halving = kOverLn2 * greater(same_bits<float>(filter().temperature), kColdest);
+    const float logit = order().word(least_key) - halving * static_cast<float>(33 - bit_length(least));
+    return lesser(order().key(logit), order().last_key());
   }
 
   const Sample& job;

@@ -16,26 +16,36 @@ class StreamedCut {
   // Returns the last position that top-k and top-p keep. It leaves the leader's tile sums complete, though a
   // barrier must follow.
   TS_DEVICE u64 find(u32 most_tokens, bool has_top_k) {
+    const bool has_top_p = logits_.filter().has_top_p();
     u64 cut = logits_.everything().high;
     TS_NO_UNROLL
-    for (int stage = has_top_k ? 0 : 1; stage < (logits_.filter().has_top_p() ? 2 : 1); ++stage) {
+    for (int stage = has_top_k || !has_top_p ? 0 : 1; stage < (has_top_p ? 2 : 1); ++stage) {
       by_mass_ = stage == 1;
       select_.window = {logits_.everything().low, cut};
       select_.goal = {by_mass_ ? 0 : most_tokens, by_mass_ ? logits_.filter().nucleus_fraction() : 0};
-      cut = cut_of_window(!has_top_k && narrow_linearly());
+      if (!has_top_k && !has_top_p) select_.window.low = cut;
+      cut = cut_of_window(!has_top_k && (!has_top_p || narrow_linearly()));
     }
     return cut;
   }
 
-  // Without a cut, the sums take one pass over the whole row.
+  // A quicker way to the sums, if nothing cuts the row and its scales are near.
   TS_DEVICE void sum_everything() const {
-    for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
+    const u32 last_key = logits_.last_key_with(logits_.least_mass);
+    for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
       u64 sum = 0;
-      if (logits_.has_mass(group, logits_.least_mass)) {
+      if (logits_.memory.minima()[group] <= last_key) {
         float words[kGroup];
         row_.load(group, words);
+        u32 masses[kGroup];
         TS_UNROLL
-        for (const float logit : words) sum += logits_.after_min_p(logits_.scales.mass(logit));
+        for (int i = 0; i < kGroup; ++i) masses[i] = logits_.scales.near_mass(words[i]);
+        if (logits_.least_mass != 0) {
+          TS_UNROLL
+          for (u32& mass : masses) mass = logits_.after_min_p(mass);
+        }
+        TS_UNROLL
+        for (const u32 mass : masses) sum += mass;
       }
       put_tile_sum(group, sum);
     });
@@ -55,39 +65,34 @@ class StreamedCut {
   // Top-p's first histogram, with bins of equal width: those of keys would spend most on numbers near zero. The
   // width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
   TS_DEVICE bool narrow_linearly() {
-    constexpr int kLastBin = WeightedHistogram::kBins - 1;
+    constexpr u32 kBins = WeightedHistogram::kBins;
     const LogitOrder& order = logits_.order();
-    // Bins are 1/32 to 1/16 of a temperature wide. The last also holds all that lie further down.
-    const int power = 4 + 127 - static_cast<int>(logits_.filter().temperature >> 23);
-    if (power < 0 || power > 64) return false;
+    // The bins span 22.6 to 45.3 temperatures, and no mass lies past 22.2.
+    constexpr u32 kRoundsUpFromRoot2 = 0x4afb0d;
+    const int power = 4 + 127 - static_cast<int>((logits_.filter().temperature + kRoundsUpFromRoot2) >> 23);
+    if (power < 0 || power > 64 || !logits_.scales.is_near()) return false;
     const auto per_unit = same_bits<float>((127 + power) << 23);
     const auto width = same_bits<float>((127 - power) << 23);
-    const float greatest = order.word(logits_.least_key) * per_unit;
-    if (fabsf(greatest) > 0x1p22F) return false;
-    const auto top = static_cast<int>(floorf(greatest));
-    const auto bottom = static_cast<float>(top - kLastBin);
-    // The outer bins are added up in registers: many tokens may share them, and the atomics would queue.
-    u64 first_bin = 0;
-    u64 last_bin = 0;
-    for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
-      if (!logits_.has_mass(group, 0)) return;
+    const auto top = static_cast<int>(floorf(order.word(logits_.least_key) * per_unit));
+    const auto bottom = static_cast<float>(top - static_cast<int>(kBins));
+    const u32 last_key_with_mass = logits_.last_key_with(0);
+    // Each lane has a first bin of its own, since with many equal logits the atomics would queue. Tokens without
+    // mass go there too, which saves a branch.
+    const u32 own_bin = kBins + lanes::lane_index() % WeightedHistogram::kSpareBins;
+    for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
+      if (logits_.memory.minima()[group] > last_key_with_mass) return;
       float words[kGroup];
       row_.load(group, words);
       TS_UNROLL
       for (const float logit : words) {
-        const int bin = top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit)));
-        const u32 mass = logits_.scales.mass(logit);
-        first_bin += bin == 0 ? mass : 0;
-        last_bin += bin == kLastBin ? mass : 0;
-        if (bin != 0 && bin != kLastBin) scratch_.histogram.add_small(bin, mass);
+        const auto bin = static_cast<u32>(top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit))));
+        scratch_.histogram.add_small(bin - 1 < kBins - 1 ? bin : own_bin, logits_.scales.near_mass(logit));
       }
     });
-    first_bin = lanes::warp_wide_sum(first_bin);
-    last_bin = lanes::warp_wide_sum(last_bin);
-    if (lanes::lane_index() < 2) scratch_.histogram.add(lanes::lane_index() * kLastBin, lanes::lane_index() == 0 ? first_bin : last_bin);
+    scratch_.histogram.add_spare_bins_to_first();
     const auto crossing = scratch_.histogram.cross(cluster_, select_.goal);
     const auto edge = static_cast<float>(top - static_cast<int>(crossing.bin));
-    const u32 last_key = crossing.bin == kLastBin ? order.last_key() : order.key(edge * width);
+    const u32 last_key = order.key(edge * width);
     select_ = {Window::of_keys(lesser(order.key((edge + 1) * width) + 1, last_key), last_key), {crossing.needed, 0}};
     return true;
   }

@@ -10,6 +10,12 @@ namespace ts::gpu {
 
 inline constexpr u32 kNoKey = ~0U;  // For a group with no element that could be chosen.
 
+// How many of `count` things each thread takes. The block's size is a power of two.
+TS_DEVICE u32 share_of_block(u32 count) {
+  const u32 threads = lanes::block_threads();
+  return (count + threads - 1) >> (31 - lanes::leading_zeros(threads));
+}
+
 // A block's shared memory.
 class GroupMemory {
  public:
@@ -40,14 +46,19 @@ class GroupMemory {
   const GroupPlan& plan_;
 };
 
+// A pass that goes the other way than the one before finds the end of that still in the cache.
+enum Sweep { kForwards, kBackwards };
+
 // Calls `visit(group)` for this thread's share of the groups. A warp takes a "tile" of neighbouring ones at a
-// time, so the last calls may be for groups past the end.
-template <class Visit>
+// time, so some calls may be for groups past the end.
+template <Sweep kDirection = kForwards, class Visit>
 TS_DEVICE void for_each_own_group(const Cluster& cluster, u32 groups, Visit visit) {
   using namespace lanes;
+  const u32 stride = cluster.blocks * block_threads();
+  u32 first = (warp_index() * cluster.blocks + cluster.rank) * kLanes;
+  if (kDirection == kBackwards && first < groups) first += (groups - 1 - first) / stride * stride;
   TS_NO_UNROLL
-  for (u32 first = (warp_index() * cluster.blocks + cluster.rank) * kLanes; first < groups; first += cluster.blocks * block_threads())
-    visit(first + lane_index());
+  for (; first < groups; first += kDirection == kForwards ? stride : -stride) visit(first + lane_index());
 }
 
 // Calls `visit(position)` for this thread's share of a list.
@@ -60,7 +71,7 @@ TS_DEVICE void for_each_listed(u32 size, Visit visit) {
 // The same with consecutive entries for each thread, so that the threads' order is the list's.
 template <class Visit>
 TS_DEVICE void for_each_listed_in_order(u32 size, Visit visit) {
-  const u32 each = (size + lanes::block_threads() - 1) >> lanes::trailing_zeros(static_cast<u32>(lanes::block_threads()));
+  const u32 each = share_of_block(size);
   const u32 first = lanes::thread_index() * each;
   TS_NO_UNROLL
   for (u32 slot = first; slot < lesser(first + each, size); ++slot) visit(GroupMemory::list()[slot]);
@@ -137,10 +148,7 @@ class GroupFilter {
   };
 
   // Each thread of the leader owns consecutive minima: an odd number of quads, to avoid bank conflicts.
-  [[nodiscard]] TS_DEVICE u32 own_quads() const {
-    const u32 threads = lanes::block_threads();
-    return (ceil_div(row_.groups(), kQuad) + threads - 1) >> lanes::trailing_zeros(threads) | 1;
-  }
+  [[nodiscard]] TS_DEVICE u32 own_quads() const { return share_of_block(ceil_div(row_.groups(), kQuad)) | 1; }
   [[nodiscard]] TS_DEVICE u32 first_own_group() const { return lanes::thread_index() * own_quads() * kQuad; }
 
   // Calls `visit(keys)` for each quad of this thread's minima.

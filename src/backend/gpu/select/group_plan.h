@@ -12,7 +12,7 @@ inline constexpr int kGroup = 16;
 // It comes first in a kernel's argument, and has all that the first reads need: each further cache line of the
 // argument would delay them.
 struct GroupPlan {
-  static constexpr size_t kScratchBytes = 5376;
+  static constexpr size_t kScratchBytes = 5632;
   static constexpr int kMaxGroupsPerThread = 60;  // A thread has a 64-bit mask of them.
   static constexpr int kGroupsPerSum = 32;        // At least: it is the width of a warp.
 

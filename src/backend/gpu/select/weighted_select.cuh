@@ -38,6 +38,7 @@ class alignas(16) WeightedHistogram {
  public:
   static constexpr int kBinBits = 9;
   static constexpr int kBins = 1 << kBinBits;
+  static constexpr int kSpareBins = lanes::kMinLanes;  // They follow the others, and serve once.
   static constexpr int kThreads = kBins / 2;  // A block needs at least as many.
 
   struct Crossing {
@@ -51,6 +52,7 @@ class alignas(16) WeightedHistogram {
   // A barrier must follow.
   TS_DEVICE void clear() {
     if (lanes::thread_index() < kThreads) pairs_[lanes::thread_index()] = {};
+    if (lanes::thread_index() < kSpareBins) at(kBins + lanes::thread_index()) = {};
   }
   TS_DEVICE void count(u32 bin) { lanes::atomic_add(&at(bin).low, 1); }
   TS_DEVICE void add(u32 bin, u64 weight) {
@@ -59,6 +61,15 @@ class alignas(16) WeightedHistogram {
 
   TS_DEVICE void add_small(u32 bin, u32 weight) {
     if (lanes::atomic_add(&at(bin).low, weight) + weight < weight) lanes::atomic_add(&at(bin).high, 1);
+  }
+
+  // All threads of the block call this.
+  TS_DEVICE void add_spare_bins_to_first() {
+    using namespace lanes;
+    barrier();
+    if (warp_index() != 0) return;
+    const u64 sum = warp_wide_sum(lane_index() < kSpareBins ? at(kBins + lane_index()).value() : 0);
+    if (lane_index() == 0) at(0) = Bin::of(at(0).value() + sum);
   }
 
   // The bin at which the sum over the cluster's histograms reaches the goal. All its threads call this.
@@ -115,7 +126,7 @@ class alignas(16) WeightedHistogram {
     barrier();
   }
 
-  Pair pairs_[kThreads];
+  Pair pairs_[kThreads + kSpareBins / 2];
   u64 warp_sums_[kThreads / lanes::kMinLanes];
   Crossing found_;
   Crossing received_;
