@@ -167,7 +167,8 @@ class Scales {
 
   [[nodiscard]] TS_HOST_DEVICE u32 mass(float logit) const { return fixed_exp2(halvings(logit)); }
 
-  // Whether the greatest logit is within about 256 temperatures of zero. If so, near_mass() is a shorter mass().
+  // Whether the greatest logit is within about 256 temperatures of zero. If so, near_mass() is a shorter
+  // mass().
   [[nodiscard]] TS_HOST_DEVICE bool is_near() const { return base_ == 0; }
   [[nodiscard]] TS_HOST_DEVICE u32 near_mass(float logit) const {
     return fixed_exp2(multiply_high(distance_to(logit) << 4, rate_));

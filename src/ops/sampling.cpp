@@ -102,7 +102,8 @@ void declare_randomness(Arguments& arguments, const Shape& batch, const Shape& d
   if (uniform != nullptr) {
     const i64 step = arguments.integer("step");
     if (arguments.optional_input(kStep) != nullptr || (sizes.is_known(step) && step != 0))
-      fail(TS_ERROR_VALUE, "step is given with uniform, where it has no effect; pass seed, or leave step out");
+      fail(TS_ERROR_VALUE,
+           "step is given with uniform, where it has no effect; pass seed, or leave step out");
     require_parameter_type(*uniform);
     if (drawn.rank() == batch.rank()) return require_one_per_row(arguments, *uniform, batch);
     if (!sizes.differ(uniform->sizes(), drawn)) return;
@@ -167,8 +168,8 @@ Sample filtering(Steps& steps, Arguments& arguments) {
   return job;
 }
 
-// Takes the mask from the job, and returns the logits without the tokens that it forbids. `room`, unless null,
-// is memory that they may go to.
+// Takes the mask from the job, and returns the logits without the tokens that it forbids. `room`, unless
+// null, is memory that they may go to.
 Tensor apply_mask(Steps& steps, Sample& job, const Tensor& logits, const Tensor* room) {
   if (job.allowed.bytes == 0) return logits;
   const Tensor masked = room != nullptr ? steps.even_result(*room) : steps.scratch(logits.dtype, logits);
@@ -188,7 +189,8 @@ void run_filter_logits(Arguments& arguments, Call& call) {
     Sample job = filtering(steps, arguments);
     job.row = last_axis_rows(likeliest_first(out), arguments.input(0), &out, nullptr);
     if (!steps.primitives().samples_in_one_step(job, steps.queue()))
-      job.row = last_axis_rows(job.row.codec, apply_mask(steps, job, arguments.input(0), &out), &out, nullptr);
+      job.row =
+          last_axis_rows(job.row.codec, apply_mask(steps, job, arguments.input(0), &out), &out, nullptr);
     steps.run(&Primitives::sample_workspace, &Primitives::sample, job);
   });
 }

@@ -149,7 +149,7 @@ void Conformance::for_each_case(const std::function<testing::AssertionResult(Dra
                           .shared_bytes = draw.one_of(kKibibytes) << 10,
                           .lanes_in_order = draw.one_in(2),
                           .seed = number,
- .cluster_blocks = 1 << number % 3});
+                          .cluster_blocks = 1 << number % 3});
     }
     ASSERT_TRUE(check(draw)) << "TENSORSORT_TEST_FIRST_CASE=" << number << " starts with this case";
     ASSERT_FALSE(HasFailure()) << "TENSORSORT_TEST_FIRST_CASE=" << number << " starts with this case";

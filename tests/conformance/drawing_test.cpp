@@ -267,13 +267,18 @@ TEST_P(Drawing, DrawsFromEveryFloatType) {
 }
 
 TEST_P(Drawing, DrawsFromLongRowsByEveryMethod) {
-  for (const char* method : {"block_radix_select", "threshold_filter", "grid_radix_select", "group_filter", "radix_select",
-                             "workgroup_radix_select"}) {
+  for (const char* method : {"block_radix_select", "threshold_filter", "grid_radix_select", "group_filter",
+                             "radix_select", "workgroup_radix_select"}) {
     context_.method = method;
     for (const std::int32_t n : {0, 19})
       ASSERT_TRUE(draws_right({kF32, {2}, 17'001, &distribution(one_in(2) ? "16 values" : "usual"), n, 20}))
           << method;
   }
+}
+
+TEST_P(Drawing, LogprobsOfALargeBatch) {
+  if (is_slow()) GTEST_SKIP() << "the batch is too large for an emulator";
+  ASSERT_TRUE(draws_right({kBf16, {132}, 32'003, &distribution("usual"), 2, 3}));
 }
 
 TEST_P(Drawing, DrawsMoreThanOneDispatchMakes) {

@@ -1,5 +1,5 @@
-// A fixture that forces the methods of the CUDA and HIP back end, and watches which it takes. Kernels decide on
-// fallbacks, so only the emulator can report them; on a GPU those tests still check the results.
+// A fixture that forces the methods of the CUDA and HIP back end, and watches which it takes. Kernels decide
+// on fallbacks, so only the emulator can report them; on a GPU those tests still check the results.
 #pragma once
 
 #include <set>
@@ -40,6 +40,13 @@ class GpuMethods : public Conformance {
 
   Array drawn(const KeyType& type, const ts::Shape& shape, const char* name = "usual") {
     Array x(type.dtype, shape);
+    draw_rows(x, type, -1, distribution(name));
+    return x;
+  }
+
+  // The same at an address that vector loads can use.
+  Array drawn_aligned(const KeyType& type, const ts::Shape& shape, const char* name) {
+    Array x(type.dtype, shape, {}, 64);
     draw_rows(x, type, -1, distribution(name));
     return x;
   }

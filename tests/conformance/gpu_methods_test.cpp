@@ -211,6 +211,5 @@ TEST_P(GpuMethods, AnOversizedBucketInABlockGoesToTheNetwork) {
   }
 }
 
-
 }  // namespace
 }  // namespace test

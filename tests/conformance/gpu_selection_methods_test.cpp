@@ -116,12 +116,13 @@ TEST_P(GpuMethods, FallbacksOfSample) {
 }
 
 TEST_P(GpuMethods, ClustersOfEverySizeOnEveryDistribution) {
+  constexpr int kSizes[] = {1, 2, 3, 6, 16};
   int turn = 0;
   for (const Distribution& data : distributions()) {
-    const int blocks = 1 << ++turn % 5;
+    const int blocks = kSizes[++turn % std::size(kSizes)];
     if (is_emulated()) configure_emulator({.multiprocessors = 64, .cluster_blocks = blocks});
     const KeyType& type = turn % 3 == 0 ? kBf16 : kF32;
-    const Array x = drawn(type, {2, 7001}, data.name);
+    const Array x = drawn(type, {2, 7001 + 4096 * blocks}, data.name);
     watch("group_filter");
     ASSERT_TRUE(selects_right(type, x, one_in(2) ? 50 : 1500)) << data.name;
     ASSERT_TRUE(samples_right(x, {.temperature = 0.3, .top_p = 0.9})) << data.name;
@@ -131,9 +132,36 @@ TEST_P(GpuMethods, ClustersOfEverySizeOnEveryDistribution) {
   }
 }
 
+TEST_P(GpuMethods, FallbacksOfTheGroupFilter) {
+  watch("group_filter");
+  ASSERT_TRUE(selects_right(kF32, drawn(kF32, {1, 20'000}), 50));
+  ASSERT_TRUE(samples_right(drawn(kF32, {1, 20'000}), {.top_p = 0.9}));
+  EXPECT_EQ(fallbacks_, Names{});
+
+  // Each group that reaches the limit has 16 elements that do.
+  ASSERT_TRUE(selects_right(kF32, drawn(kF32, {1, 20'000}, "all equal"), 300));
+  EXPECT_TRUE(fell_back_to("exact_groups"));
+  EXPECT_TRUE(fell_back_to("radix_select"));
+
+  watch("group_filter");
+  ASSERT_TRUE(samples_right(drawn(kF32, {1, 20'000}, "all equal"), {.top_p = 0.9}));
+  EXPECT_TRUE(fell_back_to("radix_select"));
+}
+
+// A thread of the leader then owns as many minima as its mask has bits.
+TEST_P(GpuMethods, TheLongestRowsOfTheGroupFilter) {
+  for (const std::int64_t length : {491'000, 800'000}) {
+    watch();
+    ASSERT_TRUE(selects_right(kF16, drawn(kF16, {1, length}), 100));
+    if (is_emulated()) {
+      EXPECT_TRUE(used("select", "group_filter"));
+    }
+  }
+}
+
 // Scores that tie or nearly tie must reach the exact arithmetic.
 TEST_P(GpuMethods, ApproximateScoresChooseNoOtherExpert) {
-  constexpr std::int64_t kRows = 12;
+  constexpr std::int64_t kRows = 40;
   constexpr std::int64_t kChosen = 8;
   const ts::RoutingOptions rules[] = {{},
                                       {.renormalize = false},
@@ -143,18 +171,25 @@ TEST_P(GpuMethods, ApproximateScoresChooseNoOtherExpert) {
   watch();
   for (const Distribution& data : distributions()) {
     for (const ts::RoutingOptions& rule : rules) {
-      const std::int64_t experts = rule.groups == 1 && one_in(2) ? 12 + 4 * (random_() % 120) : 32 << random_() % 5;
-      Array bias = drawn(kF32, {experts}, one_in(2) ? "narrow" : "usual");
-      const std::vector<Array> arrays = {drawn(one_in(2) ? kF32 : kFloatTypes[random_() % 4], {kRows, experts}, data.name),
-                                         bias, {ts::f32, {kRows, kChosen}}, {ts::i32, {kRows, kChosen}}};
-      ASSERT_TRUE(matches_cpu(arrays, [&](const Views& views, const ts::Context& context) {
-        ts::RoutingOptions options = rule;
-        if (rule.score == ts::Score::sigmoid) options.bias = views[1];
-        ts::route_experts(views[0], kChosen, views[2], views[3], options, context);
-      })) << data.name << ", " << experts << " experts";
+      const std::int64_t experts =
+          rule.groups == 1 && one_in(2) ? 12 + 4 * (random_() % 120) : 32 << random_() % 5;
+      Array bias = drawn_aligned(kF32, {experts}, one_in(2) ? "narrow" : "usual");
+      const std::vector<Array> arrays = {
+          drawn_aligned(one_in(2) ? kF32 : kFloatTypes[random_() % 6], {kRows, experts}, data.name),
+          bias,
+          {ts::f32, {kRows, kChosen}},
+          {ts::i32, {kRows, kChosen}}};
+      ASSERT_TRUE(matches_cpu(arrays,
+                              [&](const Views& views, const ts::Context& context) {
+                                ts::RoutingOptions options = rule;
+                                if (rule.score == ts::Score::sigmoid) options.bias = views[1];
+                                ts::route_experts(views[0], kChosen, views[2], views[3], options, context);
+                              }))
+          << data.name << ", " << experts << " experts";
     }
   }
   EXPECT_TRUE(used("route_experts", "threshold_filter"));
+  EXPECT_TRUE(fell_back_to("exact_scores"));
   EXPECT_TRUE(fell_back_to("warp_select"));
 }
 

@@ -266,6 +266,11 @@ TEST_P(Grouping, GroupsAnyIdsWithStraysLast) {
   }
 }
 
+TEST_P(Grouping, GroupsTheIdsOfALargeBatch) {
+  for (const std::int64_t groups : {3, 256})
+    ASSERT_TRUE(groups_right({is_slow() ? 2500 : 16'384, 8}, groups));
+}
+
 TEST_P(Grouping, GroupsMayOverwriteTheirIds) {
   std::vector<Array> arrays = {{ts::i32, {3000}}, {ts::i32, {3}}};
   std::vector<Array> expected = arrays;

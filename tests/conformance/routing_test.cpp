@@ -151,7 +151,9 @@ class Routing : public Conformance {
     const std::int64_t k = one_in(3) ? most : 1 + static_cast<std::int64_t>(random_() % most);
     const bool has_bias = one_in(2);
     const KeyType& bias_type = one_in(2) ? kF32 : kFloatTypes[random_() % 4];
+    const bool is_aligned = one_in(2);  // A GPU has a method for such rows alone.
     const auto make = [&](ts::DType dtype, const ts::Shape& sizes, bool may_broadcast = false) {
+      if (is_aligned) return Array(dtype, sizes, {}, 64);
       return length < 2000 ? any_layout(dtype, sizes, may_broadcast) : Array(dtype, sizes);
     };
     std::vector<Array> arrays = {

@@ -54,16 +54,18 @@ struct Thread {
 
 class Block {
  public:
-  Block(const std::function<void()>& kernel, int rank, int lanes, bool lanes_in_order, std::mt19937_64& random)
+  Block(const std::function<void()>& kernel, int rank, int lanes, bool lanes_in_order,
+        std::mt19937_64& random)
       : threads_(running.threads), lanes_(lanes), lanes_in_order_(lanes_in_order), random_(random) {
     for (int index = 0; index < running.threads; ++index) {
       Thread& thread = threads_[index];
-      thread.self = fiber(std::allocator_arg, ReusedStack{rank * running.threads + index}, [&kernel, &thread](fiber&& scheduler) {
-        thread.scheduler = std::move(scheduler);
-        kernel();
-        thread.stop = Stop::kExited;
-        return std::move(thread.scheduler);
-      });
+      thread.self = fiber(std::allocator_arg, ReusedStack{rank * running.threads + index},
+                          [&kernel, &thread](fiber&& scheduler) {
+                            thread.scheduler = std::move(scheduler);
+                            kernel();
+                            thread.stop = Stop::kExited;
+                            return std::move(thread.scheduler);
+                          });
     }
   }
 

@@ -172,7 +172,8 @@ TS_DEVICE T* in_cluster_block(T* own, int block) {
 #define TS_HAS_QUICK_ARITHMETIC
 TS_DEVICE float rough_quotient(float a, float b) { return __fdividef(a, b); }
 TS_DEVICE float rough_sigmoid(float x) {
-  asm("mul.f32 %0, %0, -1.44269504; ex2.approx.ftz.f32 %0, %0; add.f32 %0, %0, 1.0; rcp.approx.ftz.f32 %0, %0;"
+  asm("mul.f32 %0, %0, -1.44269504; ex2.approx.ftz.f32 %0, %0; add.f32 %0, %0, 1.0; rcp.approx.ftz.f32 %0, "
+      "%0;"
       : "+f"(x));
   return x;
 }

@@ -7,18 +7,22 @@ namespace ts::gpu {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-constexpr int kGroupBits = 11;      // Each bit takes a vote, to find the lanes that have the same group.
-constexpr i64 kMaxIds = 1 << 17;    // A block for each tile still has a multiprocessor of an H100 to itself.
-constexpr int kIdsAtOnce = 8;
+constexpr int kGroupBits = 11;    // Each bit takes a vote, to find the lanes that have the same group.
+constexpr i64 kMaxIds = 1 << 17;  // A block for each tile still has a multiprocessor of an H100 to itself.
+constexpr i64 kMaxIdsWithoutCopies = 1 << 14;
+constexpr i64 kMinIdsForCopies = 1 << 12;  // For fewer, clearing and adding up the copies takes too long.
+constexpr int kCopies = lanes::kMinLanes;
+constexpr int kIdsAtOnce = 16;
 constexpr int kSlotsPerThread = 4;  // Of the padding, until that would take more than kMaxBlocks.
 constexpr i64 kMaxBlocks = 128;
 
 struct CountJob : CountGroups {
   int blocks;
+  bool has_copies;
 };
 
-// Calls `visit(place, group)` for this thread's share of all ids. Knowing their type, unless that is void, lets
-// several loads be in flight.
+// Calls `visit(place, group)` for this thread's share of all ids. Knowing their type, unless that is void,
+// lets several loads be in flight.
 template <class Id, class Visit>
 TS_DEVICE void for_each_group(const CountJob& job, Visit visit) {
   const auto count = static_cast<int>(job.count);
@@ -39,6 +43,27 @@ TS_DEVICE void for_each_group(const CountJob& job, Visit visit) {
   for (; place < count; place += stride) visit(place, job.group_of(place));
 }
 
+// Counts each group's ids before `tile` and from there on. Each lane has its own copy of the counters, so
+// that no atomics conflict, with both counts in one word.
+TS_DEVICE void count_in_copies(const CountJob& job, int tile, u32* copies, u32* before, u32* after) {
+  using namespace lanes;
+  const int bins = static_cast<int>(job.groups) + 1;
+  for (int i = thread_index(); i < bins * kCopies; i += block_threads()) copies[i] = 0;
+  barrier();
+  u32* const own = copies + thread_index() % kCopies;
+  const auto add = [&](int place, u32 bin) { atomic_add(own + bin * kCopies, place < tile ? 1U << 16 : 1U); };
+  job.ids.type.bytes == 8   ? for_each_group<i64>(job, add)
+  : job.ids.type.bytes == 4 ? for_each_group<int>(job, add)
+                            : for_each_group<void>(job, add);
+  barrier();
+  for (int bin = warp_index(); bin < bins; bin += block_threads() / kLanes) {
+    const u32 both = lane_index() < kCopies ? copies[bin * kCopies + lane_index()] : 0;
+    const u32 counts[] = {warp_sum(both >> 16), warp_sum(both & 0xffff)};
+    if (lane_index() < 2)
+      (lane_index() == 0 ? before : after)[bin] = lane_index() == 0 ? counts[0] : counts[1];
+  }
+}
+
 TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_block) {
   using namespace lanes;
   // The ids outside the groups are the last bin.
@@ -55,12 +80,13 @@ TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_bl
   const int tile = static_cast<int>(first_block + block_index()) * block_threads();
   const int place = tile + thread_index();
   const u32 group = place < count ? job.group_of(place) : bins;
-  if (count <= block_threads()) {
-    if (thread_index() < count) atomic_add((tile > 0 ? next_slots : sizes) + (tile > 0 ? job.group_of(thread_index()) : group), 1U);
+  if (job.has_copies) {
+    count_in_copies(job, tile, starts + bins, next_slots, sizes);
   } else {
-    const auto add = [&](int at, u32 bin) { atomic_add((at < tile ? next_slots : sizes) + bin, 1U); };
-    job.ids.type.bytes == 8   ? for_each_group<i64>(job, add)
-    : job.ids.type.bytes == 4 ? for_each_group<int>(job, add) : for_each_group<void>(job, add);
+    if (place < count) atomic_add(sizes + group, 1U);
+    for (int other = thread_index(); other < count; other += block_threads()) {
+      if (other != place) atomic_add((other < tile ? next_slots : sizes) + job.group_of(other), 1U);
+    }
   }
   barrier();
 
@@ -101,24 +127,32 @@ TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_bl
   }
 }
 
-size_t shared_bytes(const CountGroups& job) {
-  return sizeof(u32) * (lanes::kMaxWarps + 3 * (job.groups + 1));
+size_t shared_bytes(const CountGroups& job, bool has_copies) {
+  return sizeof(u32) * (lanes::kMaxWarps + (3 + (has_copies ? kCopies : 0)) * (job.groups + 1));
+}
+
+bool has_copies(const CountGroups& job, const Queue& queue) {
+  return job.count >= greater(kMinIdsForCopies, job.groups * kCopies) &&
+         shared_bytes(job, true) <= runtime::limits(queue.device).shared_bytes;
 }
 
 }  // namespace
 
 bool GpuPrimitives::counts_groups(const CountGroups& job, const Queue& queue) const {
-  return job.groups + 1 < 1 << kGroupBits && job.count <= kMaxIds && !job.in_place &&
-         shared_bytes(job) <= runtime::limits(queue.device).shared_bytes && !queue.forces("sort_and_search");
+  return job.groups + 1 < 1 << kGroupBits &&
+         job.count <= (has_copies(job, queue) ? kMaxIds : kMaxIdsWithoutCopies) && !job.in_place &&
+         shared_bytes(job, false) <= runtime::limits(queue.device).shared_bytes &&
+         !queue.forces("sort_and_search");
 }
 
 void GpuPrimitives::count_groups(const CountGroups& job, const Queue& queue) {
+  const bool copies = has_copies(job, queue);
   const auto threads =
       static_cast<int>(lesser<i64>(round_up(greater(job.slots, job.groups), lanes::kMaxLanes), kMaxThreads));
   const i64 blocks = greater(ceil_div(job.count, threads),
                              lesser(ceil_div(job.slots, threads * kSlotsPerThread), kMaxBlocks));
-  launch("count_and_place", count_and_place, CountJob{job, static_cast<int>(blocks)},
-         {blocks, threads, shared_bytes(job)}, {queue, "count_groups", "counting_sort"}, true);
+  launch("count_and_place", count_and_place, CountJob{job, static_cast<int>(blocks), copies},
+         {blocks, threads, shared_bytes(job, copies)}, {queue, "count_groups", "counting_sort"}, true);
 }
 
 }  // namespace ts::gpu

@@ -8,7 +8,7 @@ namespace {
 
 using namespace routing;
 
-constexpr int kThreads = 128;  // Small, so that few rows still reach many multiprocessors.
+constexpr int kThreads = 128;            // Small, so that few rows still reach many multiprocessors.
 constexpr int kMaxSharedExperts = 1024;  // The keys of more are kept in the workspace.
 
 struct RouteJob : RouteExperts {
@@ -31,7 +31,9 @@ TS_DEVICE void for_each_row(const RouteJob& job, i64 first_block, Route route) {
 }
 
 TS_DEVICE_COLD void route_exactly(const RouteJob& job, i64 row, u32* list) {
-  WarpRouter(job, row, list, job.length <= kMaxSharedExperts ? list + job.list_words : job.workspace + row * job.length).run();
+  WarpRouter(job, row, list,
+             job.length <= kMaxSharedExperts ? list + job.list_words : job.workspace + row * job.length)
+      .run();
 }
 
 TS_KERNEL(kThreads, 8) route_rows(TS_ARGUMENT RouteJob job, i64 first_block) {
@@ -73,7 +75,8 @@ void GpuPrimitives::route_experts(const RouteExperts& job, void* workspace, cons
   const auto rows_per_block =
       static_cast<int>(lesser<size_t>(kThreads / lanes::kMinLanes, target.limits.shared_bytes / row_bytes));
   launch(quick != nullptr ? "route_shortlists" : "route_rows", quick != nullptr ? quick : route_rows,
-         RouteJob{job, static_cast<u32*>(workspace), row_words, list_words, job.length / job.rule.groups, rows_per_block},
+         RouteJob{job, static_cast<u32*>(workspace), row_words, list_words, job.length / job.rule.groups,
+                  rows_per_block},
          {ceil_div(job.rows, rows_per_block), kThreads, rows_per_block * row_bytes}, target, true);
 }
 

@@ -1,6 +1,6 @@
-// Routes one row with a warp, by a threshold filter. Float approximations of the scores, in registers, leave a
-// few more than k candidates; only those get their exact keys. It gives up where an approximation is too close
-// to decide, so the result is always that of the exact arithmetic.
+// Routes one row with a warp, by a threshold filter. Float approximations of the scores, in registers, leave
+// a few more than k candidates; only those get their exact keys. It gives up where an approximation is too
+// close to decide, so the result is always that of the exact arithmetic.
 #pragma once
 
 #include <cmath>
@@ -32,15 +32,20 @@ class ShortlistRouter {
     };
     const Rule& rule = job.rule;
     const auto size = static_cast<u32>(job.length / rule.groups);
-    return job.length <= kItems * lanes::kMinLanes && job.length % kVector == 0 && 2 * rule.k <= kMaxCandidates &&
-           (rule.is_sigmoid || !rule.chooses_by_scores()) &&
+    return job.length <= kItems * lanes::kMinLanes && job.length % kVector == 0 &&
+           2 * rule.k <= kMaxCandidates && (rule.is_sigmoid || !rule.chooses_by_scores()) &&
            (rule.groups == 1 || (size >= kItems && std::has_single_bit(size))) && is_aligned(job.logits) &&
            (!rule.has_bias || is_aligned(job.bias));
   }
 
   // `list` is shared memory for kMaxCandidates. `group_size` saves a division.
   TS_DEVICE ShortlistRouter(const RouteExperts& job, u32 group_size, i64 row, u32* list)
-      : job_(job), rule_(job.rule), row_(row), list_(list), team_(static_cast<int>(group_size / kItems)), first_(lanes::lane_index() * kItems) {}
+      : job_(job),
+        rule_(job.rule),
+        row_(row),
+        list_(list),
+        team_(static_cast<int>(group_size / kItems)),
+        first_(lanes::lane_index() * kItems) {}
 
   // Returns whether it has written the row's results.
   TS_DEVICE bool run() {
@@ -73,7 +78,8 @@ class ShortlistRouter {
     const Raw* const row = static_cast<const Raw*>(view.data) + row_ * view.row_step;
     TS_UNROLL
     for (int i = 0; i < kItems; i += kVector)
-      vectors[i / kVector] = *reinterpret_cast<const Vector*>(row + lesser(first_ + i, job_.length - kVector));
+      vectors[i / kVector] =
+          *reinterpret_cast<const Vector*>(row + lesser(first_ + i, job_.length - kVector));
     TS_UNROLL
     for (int i = 0; i < kItems; ++i) to[i] = convert(vectors[i / kVector].element[i % kVector]);
   }
@@ -83,13 +89,15 @@ class ShortlistRouter {
     if (rule_.has_bias) load<float>(job_.bias, biases, [](float bias) { return bias; });
     gpu::with_element_type<u32>(job_.logits.bytes, [&]<class Raw>(Raw /*zero*/) {
       if (job_.format.widens_by_shift())
-        return load<Raw>(job_.logits, scores_, [](u32 bits) { return same_bits<float>(bits << (32 - 8 * sizeof(Raw))); });
+        return load<Raw>(job_.logits, scores_,
+                         [](u32 bits) { return same_bits<float>(bits << (32 - 8 * sizeof(Raw))); });
       if constexpr (sizeof(Raw) < 4)
         load<Raw>(job_.logits, scores_, [&](u32 bits) { return job_.format.narrow.widen(bits); });
     });
   }
 
-  // Fills in numbers that are ordered as the experts are, and NaN past the last. Returns whether all are usual.
+  // Fills in numbers that are ordered as the experts are, and NaN past the last. Returns whether all are
+  // usual.
   TS_DEVICE bool approximate() {
     float biases[kItems] = {};
     load_all(biases);
@@ -106,7 +114,8 @@ class ShortlistRouter {
     }
     if (first_ + kItems > job_.length) {
       TS_UNROLL
-      for (int i = 0; i < kItems; ++i) scores_[i] = first_ + i / kVector * kVector < job_.length ? scores_[i] : kNan;
+      for (int i = 0; i < kItems; ++i)
+        scores_[i] = first_ + i / kVector * kVector < job_.length ? scores_[i] : kNan;
     }
     return is_usual;
   }
@@ -118,7 +127,9 @@ class ShortlistRouter {
     float best = kLowest;
     TS_UNROLL
     for (int i = 0; i < kItems; ++i)
-      best = greater_number(best, scores_[i] = first_ + i < job_.length ? sigmoid(clamped(scores_[i])).as_float() + biases[i] : kNan);
+      best = greater_number(best, scores_[i] = first_ + i < job_.length
+                                                   ? sigmoid(clamped(scores_[i])).as_float() + biases[i]
+                                                   : kNan);
     return best;
   }
 
@@ -163,7 +174,8 @@ class ShortlistRouter {
     const u32 last = least_after(0, own, rule_.top_groups);
     const u32 next = least_after(last, own, 1);
     is_kept = own <= last;
-    return lanes::popcount(lanes::ballot(is_kept)) == rule_.top_groups * team_ && number_of(last) > number_of(next) + margin;
+    return lanes::popcount(lanes::ballot(is_kept)) == rule_.top_groups * team_ &&
+           number_of(last) > number_of(next) + margin;
   }
 
   [[nodiscard]] TS_DEVICE bool is_kept_exactly(float score) const {
@@ -195,7 +207,8 @@ class ShortlistRouter {
     TS_UNROLL
     for (int i = 0; i < kItems; ++i) passed |= is_kept && scores_[i] >= least ? 1U << i : 0;
     const u32 through = lanes::warp_inclusive_sum(lanes::popcount(passed));
-    for (u32 slot = through - lanes::popcount(passed); passed != 0 && slot < kMaxCandidates; passed &= passed - 1)
+    for (u32 slot = through - lanes::popcount(passed); passed != 0 && slot < kMaxCandidates;
+         passed &= passed - 1)
       list_[slot++] = first_ + lanes::trailing_zeros(passed);
     lanes::warp_sync();
     return lanes::shuffle(through, lanes::kLanes - 1);
@@ -209,7 +222,8 @@ class ShortlistRouter {
     const float logit = clamped_number(logit_key);
     const u32 key = rule_.chooses_by_scores() ? exact.key(logit, job_.clamped_bias(row_, expert)) : logit_key;
     int rank = 0;
-    for (u32 other = 0; other < count; ++other) rank += lanes::shuffle(key, other) < key + (other < lane ? 1 : 0) ? 1 : 0;
+    for (u32 other = 0; other < count; ++other)
+      rank += lanes::shuffle(key, other) < key + (other < lane ? 1 : 0) ? 1 : 0;
     const bool is_chosen = lane < count && rank < rule_.k;
     Scaled share = {};
     if (rule_.renormalizes) {

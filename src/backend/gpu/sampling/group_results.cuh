@@ -28,7 +28,8 @@ class GroupResults {
     TS_NO_UNROLL
     for (int draw = 0; draw < job_.draws; ++draw) {
       // The lanes fetch or compute the next draws' numbers together.
-      if (draw % lanes::kLanes == 0) uniforms = uniform_of(lesser(draw + lanes::lane_index(), job_.draws - 1));
+      if (draw % lanes::kLanes == 0)
+        uniforms = uniform_of(lesser(draw + lanes::lane_index(), job_.draws - 1));
       const auto uniform = static_cast<i64>(lanes::shuffle_wide(uniforms, draw % lanes::kLanes));
       u64 rest = share_of(sums.total, static_cast<u32>(uniform)) - sums.before;
       const bool has_token = uniform >= 0 && sums.total != 0;
@@ -55,6 +56,7 @@ class GroupResults {
     TS_NO_UNROLL
     for (u32 tile = first; tile < end; ++tile) own += sums[tile].value();
     auto [before, total] = block_wide_sums(own, GroupMemory::scratch().wide_sums);
+    if (job_.draws == 1 && block_threads() >= kLanes * kGroup) return draw_once(first, own, before, total);
     TS_NO_UNROLL
     for (u32 tile = first; tile < end; ++tile) {
       const u64 sum = sums[tile].value();
@@ -67,22 +69,26 @@ class GroupResults {
       const i64 uniform = uniform_of(draw);
       const u64 target = share_of(total, static_cast<u32>(uniform));
       u32 earlier = 0;
-      for (u32 tile = lane_index(); tile < tiles; tile += kLanes) earlier += sums[tile].value() <= target ? 1 : 0;
+      for (u32 tile = lane_index(); tile < tiles; tile += kLanes)
+        earlier += sums[tile].value() <= target ? 1 : 0;
       const u32 tile = warp_sum(earlier) - 1;
       const i64 column = column_in(tile, target - sums[tile].value());
       // No lane has it if the caller changes the logits while this runs.
       const bool has_token = ballot(column >= 0) != 0 && uniform >= 0;
-      if (has_token ? column >= 0 : lane_index() == 0) job_.put_token(logits_.number, draw, has_token ? column : -1);
+      if (has_token ? column >= 0 : lane_index() == 0)
+        job_.put_token(logits_.number, draw, has_token ? column : -1);
     }
   }
 
-  // For the cluster. The lanes take neighbouring chunks of their tile, and read only groups where a token stays.
+  // For the cluster. The lanes take neighbouring chunks of their tile, and read only groups where a token
+  // stays.
   TS_DEVICE void write(bool keeps_any) const {
     using namespace lanes;
     using Chunk = typename Row::Chunk;
     constexpr int kChunk = sizeof(Chunk) / sizeof(Raw);
     const i64 step = job_.row.step.of[SortRows::kValues];
-    Raw* const out = static_cast<Raw*>(job_.row.values) + job_.row.row_start(logits_.number).of[SortRows::kValues] - i64{row_.skew()} * step;
+    Raw* const out = static_cast<Raw*>(job_.row.values) +
+                     job_.row.row_start(logits_.number).of[SortRows::kValues] - i64{row_.skew()} * step;
     const bool is_aligned = step == 1 && reinterpret_cast<std::uintptr_t>(out) % sizeof(Chunk) == 0;
     const auto dropped = static_cast<Raw>(job_.format.minus_infinity);
     for_each_own_group(logits_.cluster, row_.groups(), [&](u32 group) {
@@ -98,7 +104,8 @@ class GroupResults {
         const u32 stays = shuffle(staying, static_cast<int>(item / kGroup)) >> item % kGroup;
         Chunk chunk;
         TS_UNROLL
-        for (int i = 0; i < kChunk; ++i) chunk.element[i] = (stays >> i & 1) != 0 ? row_.bits_at(place + i) : dropped;
+        for (int i = 0; i < kChunk; ++i)
+          chunk.element[i] = (stays >> i & 1) != 0 ? row_.bits_at(place + i) : dropped;
         if (is_aligned && row_.has(place) && row_.has(place + kChunk - 1)) {
           *reinterpret_cast<Chunk*>(out + place) = chunk;
         } else {
@@ -112,8 +119,36 @@ class GroupResults {
   }
 
  private:
+  static constexpr int kRestBits = 44;  // The masses of a tile add up to less.
+
   [[nodiscard]] TS_DEVICE i64 uniform_of(int draw) const {
     return draw == 0 ? logits_.filter().uniform : job_.uniform_of(logits_.number, draw);
+  }
+
+  // Quicker for one draw: each thread takes one token of its tile. This thread's tiles start at `tile`.
+  TS_DEVICE void draw_once(u32 tile, u64 own, u64 before, u64 total) const {
+    auto& scratch = GroupMemory::scratch();
+    const i64 uniform = logits_.filter().uniform;
+    if (u64 rest = share_of(total, static_cast<u32>(uniform)) - before; rest < own) {
+      for (const Bin* sums = logits_.memory.tile_sums(); rest >= sums[tile].value();)
+        rest -= sums[tile++].value();
+      scratch.message = u64{tile} << kRestBits | rest;
+    }
+    if (lanes::thread_index() == 0) job_.put_token(logits_.number, 0, -1);
+    if (!lanes::barrier_any(share_of(total, static_cast<u32>(uniform)) - before < own) || uniform < 0) return;
+    const u32 place =
+        static_cast<u32>(scratch.message >> kRestBits) * lanes::kLanes * kGroup + lanes::thread_index();
+    u32 mass = 0;
+    if (lanes::thread_index() < lanes::kLanes * kGroup &&
+        (row_.present_in(place / kGroup) >> place % kGroup & 1) != 0) {
+      const float logit = row_.word_of(row_.bits_at(place));
+      // Whatever key a NaN gets, it has no mass.
+      if (position_of(logits_.order().key(logit), place) <= cut_)
+        mass = logits_.after_min_p(logits_.scales.mass(logit));
+    }
+    const u64 rest =
+        scratch.message % (u64{1} << kRestBits) - block_wide_sums(mass, scratch.wide_sums).before;
+    if (rest < mass) job_.put_token(logits_.number, 0, place - row_.skew());
   }
 
   // Returns a bit for each token that stays, and gives the others no mass.

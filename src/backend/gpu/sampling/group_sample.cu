@@ -67,16 +67,23 @@ sample_groups(TS_ARGUMENT GroupJob job, i64 first_block) {
   const Filter& filter = memory.scratch().filter;
   const bool has_tokens = least_key != kNoKey && filter.is_valid();
   const auto most = static_cast<u32>(filter.most_tokens(plan.length));
-  const bool lists = most < plan.length && 2 * most <= plan.capacity;
+  const bool lists = most < plan.length && most <= plan.greatest_k();
   if (kDraws && !cluster.is_leader() && (lists || !has_tokens)) return;
-  const GroupedLogits<Raw> logits = {job.sample, number, cluster, row, memory, least_key,
-                                     Scales(job.order.word(has_tokens ? least_key : 0), filter.temperature), filter.least_mass()};
+  const GroupedLogits<Raw> logits = {job.sample,
+                                     number,
+                                     cluster,
+                                     row,
+                                     memory,
+                                     least_key,
+                                     Scales(job.order.word(has_tokens ? least_key : 0), filter.temperature),
+                                     filter.least_mass()};
   u64 cut = logits.everything().high;
   u32 size = 0;
   if (has_tokens && lists) {
     if (cluster.is_leader()) cut = cut_of_candidates(logits, candidates, most, size);
     if (!kDraws) cut = cluster.broadcast(cut, memory.scratch().message);
-  } else if (has_tokens && (most < plan.length || filter.has_top_p() || (kDraws && !logits.scales.is_near()))) {
+  } else if (has_tokens &&
+             (most < plan.length || filter.has_top_p() || (kDraws && !logits.scales.is_near()))) {
     cut = StreamedCut(logits).find(most, most < plan.length);
   } else if (has_tokens && kDraws) {
     StreamedCut(logits).sum_everything();
@@ -101,11 +108,17 @@ std::optional<GroupPlan> plan_for(const Sample& job, int device) {
 
 bool group_sample_can(const Sample& job, int device) { return plan_for(job, device).has_value(); }
 
+bool group_sample_lists(const Sample& job, i64 k, int device) {
+  return GroupPlan::make(job.row, k, device).has_value();
+}
+
 void sample_by_groups(const Sample& job, const Target& target) {
-  const GroupPlan plan = plan_for(job, target.queue.device).value();  // NOLINT(bugprone-unchecked-optional-access)
+  const GroupPlan plan =
+      plan_for(job, target.queue.device).value();  // NOLINT(bugprone-unchecked-optional-access)
   const int bytes = job.row.key_bytes;
   launch("sample_groups", job.draws > 0 ? kernel_for<true>(bytes) : kernel_for<false>(bytes),
-         GroupJob{plan, LogitOrder::of(job.format), static_cast<const u32*>(job.allowed.data), job.allowed.row_step, job},
+         GroupJob{plan, LogitOrder::of(job.format), static_cast<const u32*>(job.allowed.data),
+                  job.allowed.row_step, job},
          plan.grid(job.row.rows), target, true);
 }
 

@@ -6,6 +6,8 @@
 namespace ts::gpu {
 
 bool group_sample_can(const Sample& job, int device);
+// Whether it can list the candidates of this top-k, which spares it further passes over the row.
+bool group_sample_lists(const Sample& job, i64 k, int device);
 void sample_by_groups(const Sample& job, const Target& target);
 
 }  // namespace ts::gpu

@@ -46,7 +46,8 @@ TS_DEVICE Extremes<u32> cluster_extremes(const Cluster& cluster, Extremes<u32> o
   using namespace lanes;
   auto& scratch = GroupMemory::scratch();
   own = block_extremes(own, scratch.warp_extremes);
-  if (thread_index() < cluster.blocks) in_cluster_block(scratch.block_extremes, thread_index())[cluster.rank] = own;
+  if (thread_index() < cluster.blocks)
+    in_cluster_block(scratch.block_extremes, thread_index())[cluster.rank] = own;
   cluster.barrier();
   if (lane_index() < cluster.blocks) own = scratch.block_extremes[lane_index()];
   return {warp_min(own.low), warp_max(own.high)};

@@ -1,6 +1,6 @@
 // Log-probabilities and ranks. Each warp reads a stretch of a row, and adds to the row's softmax denominator
 // and to the count of tokens before each drawn one. Those are integers, so the order of the atomic additions
-// changes nothing. A second kernel writes the results. Bound by the one read of the logits.
+// changes nothing. A second kernel writes the results. Bound by computing the masses.
 #include "backend/gpu/gpu_primitives.h"
 #include "backend/gpu/select/chunked_row.cuh"
 
@@ -8,8 +8,11 @@ namespace ts::gpu {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kChunks = 4;
-constexpr int kItems = kChunks * kChunk;
+// For each thread. More spread the cost of finding the row's greatest logit; fewer give a small batch more
+// blocks.
+constexpr int kFewChunks = 2;
+constexpr int kManyChunks = 8;
+constexpr i64 kMinTokensForMany = 1 << 22;
 
 struct SumJob : LogProbabilities {
   u64* sums;  // For each row: the denominator, and then a count for each draw.
@@ -22,10 +25,11 @@ struct SumJob : LogProbabilities {
   }
 };
 
-template <class Key>
-TS_KERNEL(kThreads, 2)
+template <class Key, int kChunks>
+TS_KERNEL(kThreads, 4)
 sum_masses(TS_ARGUMENT SumJob job, i64 first_block) {
   using namespace lanes;
+  constexpr int kItems = kChunks * kChunk;
   follow_earlier_kernel();
   const i64 block = first_block + block_index();
   const i64 number = quotient(block, job.blocks_per_row);
@@ -52,14 +56,25 @@ sum_masses(TS_ARGUMENT SumJob job, i64 first_block) {
   mass = warp_wide_sum(mass);
   if (lane_index() == 0 && mass != 0) atomic_add(job.sums_of(number), mass);
 
-  encode_all(codec, keys);
+  // Comparing floats saves making keys, but two float64s may have become one float.
+  if constexpr (sizeof(Key) == 8) encode_all(codec, keys);
   for (int draw = 0; draw < job.drawn.count; ++draw) {
     const u32 place = greater(job.drawn.token(number, draw), 0) + row.skew();
-    const Key key = codec.encode(row.at(place));
+    const Key bits = row.at(place);
+    const Key key = codec.encode(bits);
+    const float logit = job.format.widen(bits, greatest);
+    const auto ties = [&](int i) { return sizeof(Key) == 8 ? keys[i] == key : logits[i] == logit; };
     u32 before = 0;
+    bool has_ties = false;
     TS_UNROLL
-    for (int i = 0; i < kItems; ++i)
-      before += keys[i] < key || (keys[i] == key && places[i / kChunk] + i % kChunk < place) ? 1 : 0;
+    for (int i = 0; i < kItems; ++i) {
+      before += (sizeof(Key) == 8 ? keys[i] < key : logits[i] > logit) ? 1 : 0;
+      has_ties |= ties(i);
+    }
+    if (has_ties) {
+      TS_UNROLL
+      for (int i = 0; i < kItems; ++i) before += ties(i) && places[i / kChunk] + i % kChunk < place ? 1 : 0;
+    }
     before = warp_sum(before);
     if (lane_index() == 0 && before != 0) atomic_add(job.sums_of(number) + 1 + draw, u64{before});
   }
@@ -88,12 +103,18 @@ size_t GpuPrimitives::log_probabilities_workspace(const LogProbabilities& job, c
 
 void GpuPrimitives::log_probabilities(const LogProbabilities& given, void* workspace, const Queue& queue) {
   const Target target(queue, "log_probabilities", "sum_and_count");
-  const SumJob job = {given, static_cast<u64*>(workspace),
-                      ceil_div(given.length + kChunk - 1, kThreads * kItems)};
-  const bool is_wide = job.logits.bytes == 8;
+  const bool is_wide = given.logits.bytes == 8;
+  const bool has_many = !is_wide && given.rows * given.length >= kMinTokensForMany &&
+                        given.length >= kThreads * kManyChunks * kChunk;
+  const SumJob job = {
+      given, static_cast<u64*>(workspace),
+      ceil_div(given.length + kChunk - 1, kThreads * (has_many ? kManyChunks : kFewChunks) * kChunk)};
   clear(workspace, log_probabilities_workspace(job, queue), target);
-  launch("sum_masses", is_wide ? sum_masses<u64> : sum_masses<u32>, job,
-         {job.rows * job.blocks_per_row, kThreads, 0}, target, true);
+  launch("sum_masses",
+         is_wide    ? sum_masses<u64, kFewChunks>
+         : has_many ? sum_masses<u32, kManyChunks>
+                    : sum_masses<u32, kFewChunks>,
+         job, {job.rows * job.blocks_per_row, kThreads, 0}, target, true);
   launch("write_logprobs", is_wide ? write_logprobs<u64> : write_logprobs<u32>, job,
          {ceil_div(job.rows * (job.drawn.count + job.top.count), kThreads), kThreads, 0}, target, true);
 }

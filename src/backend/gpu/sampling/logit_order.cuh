@@ -27,7 +27,9 @@ struct LogitOrder {
   }
   TS_DEVICE static float last_word() { return same_bits<float>(kFloatSign | kFloatInfinity); }
   TS_DEVICE static float better(float best, float other) { return greater_number(best, other); }
-  TS_DEVICE static bool is_between(float logit, float first, float last) { return (logit <= first) & (logit >= last); }
+  TS_DEVICE static bool is_between(float logit, float first, float last) {
+    return (logit <= first) & (logit >= last);
+  }
 
   // Not for a NaN.
   [[nodiscard]] TS_DEVICE u32 key(float logit) const { return flip(same_bits<u32>(logit)) >> dropped_bits; }

@@ -1,4 +1,7 @@
-// Top-k, top-p and min-p sampling without a sort. A weighted radix select finds each cut: every pass is a
+// Chooses the method for sampling, and has those for rows that group_sample.cu cannot take, such as float64,
+// strided or very long ones.
+//
+// They need no sort. A weighted radix select finds each cut: every pass is a
 // histogram, of counts or of masses, over a narrower window of keys. The draw then inverts the cumulative
 // mass. Masses are integers, so their sums are exact in any order.
 //
@@ -7,8 +10,8 @@
 // With few rows, several blocks share each pass, which is then a launch, and latency is the bound.
 #include <bit>
 
-#include "backend/gpu/sampling/group_sample.h"
 #include "backend/gpu/sampling/decisions.cuh"
+#include "backend/gpu/sampling/group_sample.h"
 #include "backend/gpu/sampling/passes.cuh"
 
 namespace ts::gpu {
@@ -160,8 +163,8 @@ Method choose(const Sample& job, const Queue& queue) {
   }
   if (queue.forces(kNames[kGroupFilter]) && group_sample_can(job, queue.device)) return kGroupFilter;
   const i64 length = job.row.length;
-  if (length > 1024 && !std::getenv("TS_OLD") && group_sample_can(job, queue.device)) return kGroupFilter;
   if (length <= i64{tuning::kMostSampledItems} * lanes::kMinLanes) return kWarpRadixSelect;
+  if (group_sample_can(job, queue.device)) return kGroupFilter;
   const bool cuts = job.may_cut_by_count() || job.may_cut_by_mass();
   const int min_blocks = cuts ? tuning::kMinBlocksPerRowForCuts : tuning::kMinBlocksPerRow;
   const bool workspace_is_small = 2 * length * job.row.key_bytes > i64{sizeof(SharedRow<u64>)};
@@ -198,7 +201,9 @@ void GpuPrimitives::sample(const Sample& job, void* workspace, const Queue& queu
 }
 
 bool GpuPrimitives::samples_in_one_step(const Sample& job, const Queue& queue) const {
-  return choose(job, queue) == kGroupFilter;
+  const bool has_shared_k = job.per_row[Sample::kTopK].data == nullptr && job.shared.top_k > 0;
+  return choose(job, queue) == kGroupFilter && (!has_shared_k || queue.forces(kNames[kGroupFilter]) ||
+                                                group_sample_lists(job, job.shared.top_k, queue.device));
 }
 
 }  // namespace ts::gpu

@@ -1,6 +1,6 @@
 // The cut of top-p, or of a top-k too large for the list, by passes of a whole cluster over a row. Histograms
-// narrow a window until the leader can list it. The pass that lists it also adds up the masses before it, tile
-// by tile, for the draw. Groups that cannot matter are not read.
+// narrow a window until the leader can list it. The pass that lists it also adds up the masses before it,
+// tile by tile, for the draw. Groups that cannot matter are not read.
 #pragma once
 
 #include "backend/gpu/sampling/grouped_logits.cuh"
@@ -59,11 +59,12 @@ class StreamedCut {
 
   TS_DEVICE void put_tile_sum(u32 group, u64 own) const {
     const u64 sum = lanes::warp_wide_sum(own);
-    if (lanes::lane_index() == 0) cluster_.in_leader(logits_.memory.tile_sums())[group / lanes::kLanes] = Bin::of(sum);
+    if (lanes::lane_index() == 0)
+      cluster_.in_leader(logits_.memory.tile_sums())[group / lanes::kLanes] = Bin::of(sum);
   }
 
-  // Top-p's first histogram, with bins of equal width: those of keys would spend most on numbers near zero. The
-  // width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
+  // Top-p's first histogram, with bins of equal width: those of keys would spend most on numbers near zero.
+  // The width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
   TS_DEVICE bool narrow_linearly() {
     constexpr u32 kBins = WeightedHistogram::kBins;
     const LogitOrder& order = logits_.order();
@@ -76,24 +77,35 @@ class StreamedCut {
     const auto top = static_cast<int>(floorf(order.word(logits_.least_key) * per_unit));
     const auto bottom = static_cast<float>(top - static_cast<int>(kBins));
     const u32 last_key_with_mass = logits_.last_key_with(0);
-    // Each lane has a first bin of its own, since with many equal logits the atomics would queue. Tokens without
-    // mass go there too, which saves a branch.
+    // Each lane has a first bin of its own, since with many equal logits the atomics would queue. Tokens
+    // without mass go there too, which saves a branch.
     const u32 own_bin = kBins + lanes::lane_index() % WeightedHistogram::kSpareBins;
     for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
       if (logits_.memory.minima()[group] > last_key_with_mass) return;
       float words[kGroup];
       row_.load(group, words);
+      constexpr int kAtOnce = 4;
       TS_UNROLL
-      for (const float logit : words) {
-        const auto bin = static_cast<u32>(top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit))));
-        scratch_.histogram.add_small(bin - 1 < kBins - 1 ? bin : own_bin, logits_.scales.near_mass(logit));
+      for (int first = 0; first < kGroup; first += kAtOnce) {
+        u32 bins[kAtOnce];
+        u32 masses[kAtOnce];
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i) {
+          const float logit = words[first + i];
+          const auto bin =
+              static_cast<u32>(top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit))));
+          bins[i] = bin - 1 < kBins - 1 ? bin : own_bin;
+          masses[i] = logits_.scales.near_mass(logit);
+        }
+        scratch_.histogram.add_all(bins, masses);
       }
     });
     scratch_.histogram.add_spare_bins_to_first();
     const auto crossing = scratch_.histogram.cross(cluster_, select_.goal);
     const auto edge = static_cast<float>(top - static_cast<int>(crossing.bin));
     const u32 last_key = order.key(edge * width);
-    select_ = {Window::of_keys(lesser(order.key((edge + 1) * width) + 1, last_key), last_key), {crossing.needed, 0}};
+    select_ = {Window::of_keys(lesser(order.key((edge + 1) * width) + 1, last_key), last_key),
+               {crossing.needed, 0}};
     return true;
   }
 
@@ -122,28 +134,43 @@ class StreamedCut {
       select_ = {{select_.window.high, select_.window.high}, {1, 0}};
   }
 
-  // Gives the leader the window's positions, in no order, and the tile sums of the tokens before it. Returns the
-  // range of the keys that this thread has listed.
+  // Gives the leader the window's positions, in no order, and the tile sums of the tokens before it. Returns
+  // the range of the keys that this thread has listed.
   TS_DEVICE Extremes<u32> list_window() const {
     using namespace lanes;
     const Window window = select_.window;
     const u32 capacity = logits_.memory.capacity();
     u64* const list = GroupMemory::list();
+    const float first_logit = logits_.order().word(key_at(window.low));
     Extremes<u32> keys = {~0U, 0};
     for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
       u64 sum = 0;
-      row_.for_each(group, logits_.reaches(group, window.high) ? row_.find_keys(group, {0, window.high}) : 0, [&](u64 position) {
-        if (position < window.low) sum += logits_.after_min_p(logits_.mass_of(key_at(position)));
-        if (!window.has(position)) return;
-        keys = {lesser(keys.low, key_at(position)), greater(keys.high, key_at(position))};
-        if (const u32 slot = atomic_add(&scratch_.list_size, 1); slot < capacity) list[slot] = position;
-      });
+      if (const u32 next = group + cluster_.blocks * block_threads();
+          next < row_.groups() && logits_.reaches(next, window.high))
+        row_.prefetch(next);
+      u32 found = logits_.reaches(group, window.high) ? row_.find_keys(group, {0, window.high}) : 0;
+      for (; found != 0; found &= found - 1) {
+        const u32 place = group * kGroup + trailing_zeros(found);
+        const float logit = row_.word_of(row_.bits_at(place));
+        if (logit <= first_logit) {
+          const u32 key = logits_.order().key(logit);
+          if (position_of(key, place) >= window.low) {
+            if (position_of(key, place) > window.high) continue;
+            keys = {lesser(keys.low, key), greater(keys.high, key)};
+            if (const u32 slot = atomic_add(&scratch_.list_size, 1); slot < capacity)
+              list[slot] = position_of(key, place);
+            continue;
+          }
+        }
+        sum += logits_.after_min_p(logits_.scales.mass(logit));
+      }
       put_tile_sum(group, sum);
     });
     if (!cluster_.is_leader()) {
       barrier();
       const u32 size = scratch_.list_size;
-      if (thread_index() == 0) scratch_.list_start = atomic_add(cluster_.in_leader(&scratch_.list_size), size);
+      if (thread_index() == 0)
+        scratch_.list_start = atomic_add(cluster_.in_leader(&scratch_.list_size), size);
       barrier();
       const u32 start = scratch_.list_start;
       for (u32 slot = thread_index(); slot < size && start + slot < capacity; slot += block_threads())
@@ -160,10 +187,12 @@ class StreamedCut {
     u64 cut = kOverflowed;
     if (size <= logits_.memory.capacity()) {
       const auto for_each = [&](auto visit) { for_each_listed(size, visit); };
-      cut = WeightedSelect(select_).find_cut(scratch_.histogram, for_each, [&](u32 key) { return weigh(key); });
+      cut =
+          WeightedSelect(select_).find_cut(scratch_.histogram, for_each, [&](u32 key) { return weigh(key); });
       for_each([&](u64 position) {
         if (position <= cut)
-          logits_.memory.tile_sums()[place_at(position) / kGroup / lanes::kLanes].add(logits_.after_min_p(logits_.mass_of(key_at(position))));
+          logits_.memory.tile_sums()[place_at(position) / kGroup / lanes::kLanes].add(
+              logits_.after_min_p(logits_.mass_of(key_at(position))));
       });
     }
     lanes::barrier();

@@ -1,5 +1,5 @@
-// The blocks of a thread block cluster, which may be just one. Reaching another block's shared memory is slow,
-// so the first block, the leader, makes the decisions, and the others only report to it.
+// The blocks of a thread block cluster, which may be just one. Reaching another block's shared memory is
+// slow, so the first block, the leader, makes the decisions, and the others only report to it.
 #pragma once
 
 #include "backend/gpu/lanes/lanes.cuh"
@@ -26,7 +26,8 @@ struct Cluster {
   template <class T>
   TS_DEVICE T broadcast(const T& value, T& slot) const {
     if (blocks == 1) return value;
-    if (is_leader() && lanes::thread_index() < blocks) *lanes::in_cluster_block(&slot, lanes::thread_index()) = value;
+    if (is_leader() && lanes::thread_index() < blocks)
+      *lanes::in_cluster_block(&slot, lanes::thread_index()) = value;
     lanes::cluster_barrier();
     return slot;
   }

@@ -1,81 +1,13 @@
-// Lists the few elements of a row among which its first k lie, in one launch. A cluster reads the row, and keeps
-// the least key of each group of 16: the delegates of Dr. Top-k (Gaihre et al., 2021). The k groups with the
-// least of those hold the first k elements, so the leader reads only about k groups again.
+// Lists the few elements of a row among which its first k lie, in one launch. A cluster reads the row, and
+// keeps the least key of each group of 16: the delegates of Dr. Top-k (Gaihre et al., 2021). The k groups
+// with the least of those hold the first k elements, so the cluster's first block, the leader, reads only
+// about k groups again.
 #pragma once
 
-#include "backend/gpu/scan/block_scan.cuh"
+#include "backend/gpu/select/group_memory.cuh"
 #include "backend/gpu/select/grouped_row.cuh"
 
 namespace ts::gpu {
-
-inline constexpr u32 kNoKey = ~0U;  // For a group with no element that could be chosen.
-
-// How many of `count` things each thread takes. The block's size is a power of two.
-TS_DEVICE u32 share_of_block(u32 count) {
-  const u32 threads = lanes::block_threads();
-  return (count + threads - 1) >> (31 - lanes::leading_zeros(threads));
-}
-
-// A block's shared memory.
-class GroupMemory {
- public:
-  struct alignas(16) Scratch {
-    WeightedHistogram histogram;
-    u64 wide_sums[lanes::kMaxWarps];
-    u32 sums[2][lanes::kMaxWarps];
-    Extremes<u32> warp_extremes[lanes::kMaxWarps];
-    Extremes<u32> block_extremes[Cluster::kMaxBlocks];
-    Filter filter;
-    u64 message;
-    u32 list_size;
-    u32 list_start;
-  };
-  static_assert(sizeof(Scratch) <= GroupPlan::kScratchBytes);
-
-  TS_DEVICE explicit GroupMemory(const GroupPlan& plan) : plan_(plan) {}
-
-  [[nodiscard]] TS_DEVICE static Scratch& scratch() { return *reinterpret_cast<Scratch*>(lanes::shared_memory()); }
-  [[nodiscard]] TS_DEVICE static u64* list() { return reinterpret_cast<u64*>(&scratch() + 1); }
-  [[nodiscard]] TS_DEVICE u32 capacity() const { return plan_.capacity; }
-  [[nodiscard]] TS_DEVICE u16* chosen_groups() const { return reinterpret_cast<u16*>(list() + capacity()); }
-  [[nodiscard]] TS_DEVICE u32* minima() const { return reinterpret_cast<u32*>(chosen_groups() + capacity()); }
-  // One for each warp's width of groups.
-  [[nodiscard]] TS_DEVICE Bin* tile_sums() const { return reinterpret_cast<Bin*>(minima() + plan_.groups); }
-
- private:
-  const GroupPlan& plan_;
-};
-
-// A pass that goes the other way than the one before finds the end of that still in the cache.
-enum Sweep { kForwards, kBackwards };
-
-// Calls `visit(group)` for this thread's share of the groups. A warp takes a "tile" of neighbouring ones at a
-// time, so some calls may be for groups past the end.
-template <Sweep kDirection = kForwards, class Visit>
-TS_DEVICE void for_each_own_group(const Cluster& cluster, u32 groups, Visit visit) {
-  using namespace lanes;
-  const u32 stride = cluster.blocks * block_threads();
-  u32 first = (warp_index() * cluster.blocks + cluster.rank) * kLanes;
-  if (kDirection == kBackwards && first < groups) first += (groups - 1 - first) / stride * stride;
-  TS_NO_UNROLL
-  for (; first < groups; first += kDirection == kForwards ? stride : -stride) visit(first + lane_index());
-}
-
-// Calls `visit(position)` for this thread's share of a list.
-template <class Visit>
-TS_DEVICE void for_each_listed(u32 size, Visit visit) {
-  TS_NO_UNROLL
-  for (u32 slot = lanes::thread_index(); slot < size; slot += lanes::block_threads()) visit(GroupMemory::list()[slot]);
-}
-
-// The same with consecutive entries for each thread, so that the threads' order is the list's.
-template <class Visit>
-TS_DEVICE void for_each_listed_in_order(u32 size, Visit visit) {
-  const u32 each = share_of_block(size);
-  const u32 first = lanes::thread_index() * each;
-  TS_NO_UNROLL
-  for (u32 slot = first; slot < lesser(first + each, size); ++slot) visit(GroupMemory::list()[slot]);
-}
 
 template <class Row>
 class GroupFilter {
@@ -84,8 +16,8 @@ class GroupFilter {
   TS_DEVICE GroupFilter(const Row& row, const GroupMemory& memory, u32 last_key)
       : row_(row), memory_(memory), histogram_(memory.scratch().histogram), last_key_(last_key) {}
 
-  // Stores the minima of this block's groups, here and in the leader, and returns this thread's least. It calls
-  // `meanwhile()` while the first reads are on their way. A cluster barrier must follow.
+  // Stores the minima of this block's groups, here and in the leader, and returns this thread's least. It
+  // calls `meanwhile()` while the first reads are on their way. A cluster barrier must follow.
   template <class Meanwhile>
   TS_DEVICE u32 find_minima(const Cluster& cluster, Meanwhile meanwhile) const {
     using namespace lanes;
@@ -131,14 +63,16 @@ class GroupFilter {
           row_.for_each(group, row_.find_keys(group, select.window), visit);
         }
       };
-      if (select.narrow(histogram_, {}, for_each, One{})) select = {{select.window.high, select.window.high}, {1, 0}};
+      if (select.narrow(histogram_, {}, for_each, One{}))
+        select = {{select.window.high, select.window.high}, {1, 0}};
     }
   }
 
   // The last position of the first k.
   TS_DEVICE u64 find_cut(Listed listed, u32 k) const {
     if (listed.size <= k) return listed.select.window.high;
-    return listed.select.find_cut(histogram_, [&](auto visit) { for_each_listed(listed.size, visit); }, One{});
+    return listed.select.find_cut(
+        histogram_, [&](auto visit) { for_each_listed(listed.size, visit); }, One{});
   }
 
  private:
@@ -163,34 +97,42 @@ class GroupFilter {
     }
   }
 
-  // A window that holds the first k, from one histogram of the minima. For a small k, the least of each thread
-  // are enough.
+  // A window that holds the first k, from histograms of the minima: mostly just one. For a small k, the least
+  // of each thread are enough.
   TS_DEVICE Window bound_by_minima(u32 k) const {
-    const bool counts_all = 2 * k > static_cast<u32>(lanes::block_threads());
-    Extremes<u32> own = {kNoKey, 0};
-    for_each_quad([&](const u32 (&keys)[kQuad]) {
+    const bool counts_all = 2 * k * own_quads() * kQuad > row_.groups();
+    Extremes<u32> own = {kNoKey, 0};  // `high` is one too great, which turns kNoKey into 0.
+    for_each_quad([&](const u32(&keys)[kQuad]) {
       TS_UNROLL
       for (const u32 key : keys) own = {lesser(own.low, key), greater(own.high, key + 1)};
     });
-    // Adding 1 has turned kNoKey into 0.
-    auto [low, high] = block_extremes({own.low, counts_all ? own.high : own.low + 1}, memory_.scratch().warp_extremes);
-    if (high-- == 0) return Window::of_keys(last_key_, last_key_);
+    const Extremes<u32> range =
+        block_extremes({own.low, counts_all ? own.high : own.low + 1}, memory_.scratch().warp_extremes);
+    u32 low = range.low;
+    u32 high = range.high - 1;
+    if (range.high == 0) return Window::of_keys(last_key_, last_key_);
     if (k == 1) return Window::of_keys(low, low);
-    const int shift = WeightedHistogram::shift_for(high - low);
-    const auto count = [&](u32 key) {
-      if (key != kNoKey) histogram_.count((key - low) >> shift);
-    };
-    if (counts_all) {
-      for_each_quad([&](const u32 (&keys)[kQuad]) {
-        TS_UNROLL
-        for (const u32 key : keys) count(key);
-      });
-    } else {
-      count(own.low);
+    for (u32 needed = k;;) {
+      const int shift = WeightedHistogram::shift_for(high - low);
+      const auto count = [&](u32 key) {
+        if (key - low <= high - low) histogram_.count((key - low) >> shift);
+      };
+      if (counts_all) {
+        for_each_quad([&](const u32(&keys)[kQuad]) {
+          TS_UNROLL
+          for (const u32 key : keys) count(key);
+        });
+      } else {
+        count(own.low);
+      }
+      const auto crossing = histogram_.cross({}, {needed, 0});
+      if (crossing.weight == 0) return Window::of_keys(range.low, last_key_);
+      low += crossing.bin << shift;
+      high = low + lesser(high - low, (1U << shift) - 1);
+      needed = static_cast<u32>(crossing.needed);
+      if (shift == 0 || crossing.weight - needed <= k / 8 + lanes::kMinLanes)
+        return Window::of_keys(range.low, high);
     }
-    const auto crossing = histogram_.cross({}, {k, 0});
-    const u64 bound = low + (u64{crossing.bin + 1} << shift) - 1;
-    return Window::of_keys(low, crossing.weight == 0 ? last_key_ : static_cast<u32>(lesser<u64>(bound, high)));
   }
 
   // Lists the groups that reach the window, and returns their number. If they are too many, as with ties or
@@ -199,7 +141,7 @@ class GroupFilter {
     const u32 first = first_own_group();
     u64 reaching = 0;
     int item = 0;
-    for_each_quad([&](const u32 (&keys)[kQuad]) {
+    for_each_quad([&](const u32(&keys)[kQuad]) {
       u32 bits = 0;
       TS_UNROLL
       for (int i = 0; i < kQuad; ++i) bits |= keys[i] <= key_at(window.high) ? 1U << i : 0;
@@ -217,7 +159,8 @@ class GroupFilter {
     if (slots.total > lesser(2 * k + lanes::kMinLanes, memory_.capacity())) {
       lanes::report_fallback("exact_groups");
       // It must not end within a later group, whose elements would not be listed.
-      window.high = (WeightedSelect{window, {k, 0}}.find_cut(histogram_, for_each, One{}) + 1) / kGroup * kGroup - 1;
+      window.high =
+          (WeightedSelect{window, {k, 0}}.find_cut(histogram_, for_each, One{}) + 1) / kGroup * kGroup - 1;
       for_each([&](u64 position) {
         if (position > window.high) reaching ^= u64{1} << (place_at(position) / kGroup - first);
       });
@@ -229,7 +172,8 @@ class GroupFilter {
     return static_cast<u32>(slots.total);
   }
 
-  // Returns how many elements of the chosen groups lie at or before `last`, even if the list cannot hold them.
+  // Returns how many elements of the chosen groups lie at or before `last`, even if the list cannot hold
+  // them.
   TS_DEVICE u32 list_through(u32 groups, u64 last) {
     u32 size = 0;
     TS_NO_UNROLL
@@ -245,7 +189,8 @@ class GroupFilter {
       const lanes::WideSums slots = count_up(found);
       u32 to = size + static_cast<u32>(slots.before);
       size += static_cast<u32>(slots.total);
-      if (size <= memory_.capacity()) row_.for_each(group, found, [&](u64 position) { memory_.list()[to++] = position; });
+      if (size <= memory_.capacity())
+        row_.for_each(group, found, [&](u64 position) { memory_.list()[to++] = position; });
     }
     lanes::barrier();
     return size;
@@ -253,8 +198,9 @@ class GroupFilter {
 
   // Successive calls take turns with two buffers, which saves a barrier.
   TS_DEVICE lanes::WideSums count_up(u64 subset) {
-    return block_sums(lanes::popcount(static_cast<u32>(subset)) + lanes::popcount(static_cast<u32>(subset >> 32)),
-                      memory_.scratch().sums[turn_ ^= 1]);
+    return block_sums(
+        lanes::popcount(static_cast<u32>(subset)) + lanes::popcount(static_cast<u32>(subset >> 32)),
+        memory_.scratch().sums[turn_ ^= 1]);
   }
 
   const Row& row_;

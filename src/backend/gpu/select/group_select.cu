@@ -1,5 +1,5 @@
-// Top-k in one launch: a radix select among the candidates that group_filter.cuh lists. Many rows are bound by
-// their one read, and few by the latency of the leader's steps.
+// Top-k in one launch: a radix select among the candidates that group_filter.cuh lists. Many rows are bound
+// by their one read, and few by the latency of the leader's steps.
 #include "backend/gpu/select/group_filter.cuh"
 #include "backend/gpu/select/select.h"
 
@@ -31,7 +31,8 @@ struct GroupJob {
   Select select;
 };
 
-// Calls `put(slot, position)` for the listed positions up to `cut`, in the list's order. Returns their number.
+// Calls `put(slot, position)` for the listed positions up to `cut`, in the list's order. Returns their
+// number.
 template <class Put>
 TS_DEVICE u32 put_in_order(const GroupMemory& memory, u32 size, u64 cut, Put put) {
   u32 count = 0;
@@ -42,6 +43,16 @@ TS_DEVICE u32 put_in_order(const GroupMemory& memory, u32 size, u64 cut, Put put
     if (position <= cut) put(slot++, position);
   });
   return static_cast<u32>(slots.total);
+}
+
+// Calls `put(rank, position)` for each position. This rank sort is quadratic.
+template <class Put>
+TS_DEVICE void put_sorted(const u64* positions, u32 size, Put put) {
+  for (u32 slot = lanes::thread_index(); slot < size; slot += lanes::block_threads()) {
+    u32 rank = 0;
+    for (u32 other = 0; other < size; ++other) rank += positions[other] < positions[slot] ? 1 : 0;
+    put(rank, positions[slot]);
+  }
 }
 
 template <class Raw>
@@ -55,7 +66,8 @@ select_by_groups(TS_ARGUMENT GroupJob job, i64 first_block) {
   lanes::follow_earlier_kernel();
   const u32 first_column = job.is_ragged ? select.first_of(number) : 0;
   const u32 length = job.is_ragged ? select.length_of(number) : plan.length;
-  const GroupedRow row(job.order, static_cast<const Raw*>(plan.input) + number * plan.row_step + first_column, length);
+  const GroupedRow row(job.order, static_cast<const Raw*>(plan.input) + number * plan.row_step + first_column,
+                       length);
   const GroupMemory memory(plan);
   GroupFilter filter(row, memory, static_cast<Raw>(~0U));
   filter.find_minima(cluster, [] {});
@@ -66,42 +78,46 @@ select_by_groups(TS_ARGUMENT GroupJob job, i64 first_block) {
   const auto listed = filter.list_candidates(k);
   const Offsets stride = select.row.layout.axes[0].stride;
   Offsets start = {};
-  if (select.row.rows > 1) start = {{0, number * stride.of[SortRows::kValues], number * stride.of[SortRows::kIndices]}};
+  if (select.row.rows > 1)
+    start = {{0, number * stride.of[SortRows::kValues], number * stride.of[SortRows::kIndices]}};
   const auto put = [&](u32 slot, u64 position) {
     const u32 place = place_at(position);
-    if (slot < k) select.put(number, start, slot, place - row.skew(), select.row.values != nullptr || select.keys != nullptr ? row.bits_at(place) : 0);
+    if (slot < k)
+      select.put(number, start, slot, place - row.skew(),
+                 select.row.values != nullptr || select.keys != nullptr ? row.bits_at(place) : 0);
   };
-  u32 size = listed.size;
   if (!select.sorted) {
-    put_in_order(memory, size, filter.find_cut(listed, k), put);
+    put_in_order(memory, listed.size, filter.find_cut(listed, k), put);
+  } else if (listed.size <= k + k / 2 + lanes::kMinLanes) {
+    put_sorted(memory.list(), listed.size, put);
   } else {
-    const u64* from = memory.list();
-    if (size > k + k / 2 + lanes::kMinLanes) {
-      u64* const kept = reinterpret_cast<u64*>(&memory.scratch().histogram);
-      size = lesser(k, put_in_order(memory, size, filter.find_cut(listed, k), [&](u32 slot, u64 position) { if (slot < k) kept[slot] = position; }));
-      lanes::barrier();
-      from = kept;
-    }
-    for (u32 slot = lanes::thread_index(); slot < size; slot += lanes::block_threads()) {
-      u32 rank = 0;
-      for (u32 other = 0; other < size; ++other) rank += from[other] < from[slot] ? 1 : 0;
-      put(rank, from[slot]);
-    }
+    static_assert(kMaxSortedResults <= WeightedHistogram::kSpareWords);
+    u64* const kept = memory.scratch().histogram.as_spare_words();
+    const u32 size =
+        put_in_order(memory, listed.size, filter.find_cut(listed, k), [&](u32 slot, u64 position) {
+          if (slot < k) kept[slot] = position;
+        });
+    lanes::barrier();
+    put_sorted(kept, lesser(size, k), put);
   }
   for (u32 slot = length + lanes::thread_index(); slot < k; slot += lanes::block_threads())
     select.put(number, start, slot, -1, select.filler);
 }
 
-std::optional<GroupPlan> plan_for(const Select& job, int device) { return GroupPlan::make(job.row, 2 * job.k, device); }
+std::optional<GroupPlan> plan_for(const Select& job, int device) {
+  return GroupPlan::make(job.row, job.k, device);
+}
 
 }  // namespace
 
 bool group_select_can(const Select& job, int device) { return plan_for(job, device).has_value(); }
 
 void run_group_select(const Select& job, const Target& target) {
-  const GroupPlan plan = plan_for(job, target.queue.device).value();  // NOLINT(bugprone-unchecked-optional-access)
+  const GroupPlan plan =
+      plan_for(job, target.queue.device).value();  // NOLINT(bugprone-unchecked-optional-access)
   launch("select_by_groups", job.row.key_bytes == 4 ? select_by_groups<u32> : select_by_groups<u16>,
-         GroupJob{plan, {job.row.codec.as<u32>()}, job.is_ragged(), job}, plan.grid(job.row.rows), target, true);
+         GroupJob{plan, {job.row.codec.as<u32>()}, job.is_ragged(), job}, plan.grid(job.row.rows), target,
+         true);
 }
 
 }  // namespace ts::gpu

@@ -6,7 +6,8 @@
 //   is_between(word, first, last)
 //   key(word), word(key)             to and from an unsigned key, where less comes first
 //
-// The row's "skew" is how far it starts into an aligned chunk of four, and a "place" is a column plus that skew.
+// The row's "skew" is how far it starts into an aligned chunk of four, and a "place" is a column plus that
+// skew.
 #pragma once
 
 #include "backend/gpu/select/group_plan.h"
@@ -44,7 +45,9 @@ class GroupedRow {
     order_.convert_all(one, word);
     return word[0];
   }
-  [[nodiscard]] TS_DEVICE u64 position(u32 place) const { return position_of(order_.key(word_of(bits_at(place))), place); }
+  [[nodiscard]] TS_DEVICE u64 position(u32 place) const {
+    return position_of(order_.key(word_of(bits_at(place))), place);
+  }
 
   TS_DEVICE void prefetch(u32 group) const {
     if (has(group * kGroup)) lanes::prefetch(origin_ + group * kGroup);
@@ -55,7 +58,9 @@ class GroupedRow {
     const u32 first = group * kGroup;
     u32 present = kWholeGroup;
     if (!is_whole(first)) {
-      const auto below = [&](u32 place) { return (1U << lesser<u32>(greater(place, first) - first, kGroup)) - 1; };
+      const auto below = [&](u32 place) {
+        return (1U << lesser<u32>(greater(place, first) - first, kGroup)) - 1;
+      };
       present = below(end_) & ~below(skew_);
     }
     if (allowed_ == nullptr) return present;

@@ -7,18 +7,19 @@ namespace {
 constexpr i64 kMinTreeLength = 513;         // A warp sorts a shorter row sooner than a block selects from it.
 constexpr i64 kMinFilteredLength = 16'382;  // A shorter row fits a block's registers, and is read only once.
 constexpr i64 kMaxFilteredPerResult = 256;  // In a longer row, the min tree reads only a small part again.
+constexpr i64 kMinGroupedLength = 8192;     // Shorter rows do not make up for a block's fixed steps.
+constexpr i64 kMinGroupedPerResult = 32;    // Otherwise over half of the groups would be read again.
 
 // kSort leaves the job to the operation, which sorts whole rows.
 enum Method { kWarpSelect, kAcrossSelect, kThresholdFilter, kMinTree, kGroupFilter, kSort };
-constexpr const char* kNames[] = {"warp_select", "strided_bitonic_select", "threshold_filter", "min_tree",
-                                  "group_filter", "sort"};
+constexpr const char* kNames[] = {"warp_select", "strided_bitonic_select", "threshold_filter",
+                                  "min_tree",    "group_filter",           "sort"};
 
 Method choose(const Select& job, const Queue& queue) {
   const DeviceLimits limits = runtime::limits(queue.device);
   if (queue.forces(kNames[kThresholdFilter]) && threshold_filter_can(job, limits)) return kThresholdFilter;
   if (queue.forces(kNames[kMinTree]) && min_tree_can(job, limits)) return kMinTree;
   if (queue.forces(kNames[kGroupFilter]) && group_select_can(job, queue.device)) return kGroupFilter;
-  if (std::getenv("TS_C") && group_select_can(job, queue.device)) return kGroupFilter;
   if (across_select_can(job) && (queue.forces(kNames[kAcrossSelect]) || across_select_is_best(job, limits)))
     return kAcrossSelect;
   if (warp_select_can(job)) return kWarpSelect;
@@ -29,6 +30,9 @@ Method choose(const Select& job, const Queue& queue) {
     if (suits_filter && threshold_filter_can(job, limits)) return kThresholdFilter;
     if (job.sorted && 2 * job.k > length) return kSort;
   }
+  if (length >= kMinGroupedLength && length >= job.k * kMinGroupedPerResult &&
+      group_select_can(job, queue.device))
+    return kGroupFilter;
   // A sort needs a workspace, and the size of that must not depend on the input's alignment.
   if (length < kMinTreeLength && !warp_select_can(job, true)) return kSort;
   return min_tree_can(job, limits) ? kMinTree : kSort;

@@ -6,12 +6,12 @@
 #pragma once
 
 #include "backend/gpu/select/cluster.cuh"
-#include "backend/gpu/select/wide_bin.cuh"
+#include "backend/gpu/select/group_plan.h"
 #include "core/mass.h"
 
 namespace ts::gpu {
 
-inline constexpr int kPlaceBits = 20;
+inline constexpr int kPlaceBits = GroupPlan::kPlaceBits;
 inline constexpr u32 kLastPlace = (1U << kPlaceBits) - 1;
 
 TS_DEVICE u64 position_of(u32 key, u32 place) { return u64{key} << kPlaceBits | place; }
@@ -23,11 +23,14 @@ struct Window {
   u64 low;
   u64 high;
 
-  TS_DEVICE static Window of_keys(u32 low, u32 high) { return {position_of(low, 0), position_of(high, kLastPlace)}; }
+  TS_DEVICE static Window of_keys(u32 low, u32 high) {
+    return {position_of(low, 0), position_of(high, kLastPlace)};
+  }
   [[nodiscard]] TS_DEVICE bool has(u64 position) const { return position - low <= high - low; }
 };
 
-// The weight to reach within a window: `weight`, plus `fraction` / 2^32 of the window's total, and at least 1.
+// The weight to reach within a window: `weight`, plus `fraction` / 2^32 of the window's total, and at
+// least 1.
 struct Goal {
   u64 weight;
   u32 fraction;
@@ -39,7 +42,7 @@ class alignas(16) WeightedHistogram {
   static constexpr int kBinBits = 9;
   static constexpr int kBins = 1 << kBinBits;
   static constexpr int kSpareBins = lanes::kMinLanes;  // They follow the others, and serve once.
-  static constexpr int kThreads = kBins / 2;  // A block needs at least as many.
+  static constexpr int kThreads = kBins / 2;           // A block needs at least as many.
 
   struct Crossing {
     u64 needed;  // Of the goal, after the earlier bins.
@@ -51,16 +54,33 @@ class alignas(16) WeightedHistogram {
 
   // A barrier must follow.
   TS_DEVICE void clear() {
-    if (lanes::thread_index() < kThreads) pairs_[lanes::thread_index()] = {};
-    if (lanes::thread_index() < kSpareBins) at(kBins + lanes::thread_index()) = {};
-  }
-  TS_DEVICE void count(u32 bin) { lanes::atomic_add(&at(bin).low, 1); }
-  TS_DEVICE void add(u32 bin, u64 weight) {
-    if (weight != 0) at(bin).add(weight);
+    if (lanes::thread_index() < kThreads) clear_own_pair();
+    if (lanes::thread_index() < kSpareBins)
+      lows_[kBins + lanes::thread_index()] = highs_[kBins + lanes::thread_index()] = 0;
   }
 
-  TS_DEVICE void add_small(u32 bin, u32 weight) {
-    if (lanes::atomic_add(&at(bin).low, weight) + weight < weight) lanes::atomic_add(&at(bin).high, 1);
+  TS_DEVICE void count(u32 bin) { lanes::atomic_add(lows_ + bin, 1); }
+
+  TS_DEVICE void add(u32 bin, u64 weight) {
+    if (weight == 0) return;
+    const auto low = static_cast<u32>(weight);
+    const u32 high =
+        static_cast<u32>(weight >> 32) + (lanes::atomic_add(lows_ + bin, low) + low < low ? 1 : 0);
+    if (high != 0) lanes::atomic_add(highs_ + bin, high);
+  }
+
+  // The carries come last, so that no atomic waits for the one before.
+  template <int kCount>
+  TS_DEVICE void add_all(const u32 (&bins)[kCount], const u32 (&weights)[kCount]) {
+    u32 sums[kCount];
+    TS_UNROLL
+    for (int i = 0; i < kCount; ++i) sums[i] = lanes::atomic_add(lows_ + bins[i], weights[i]) + weights[i];
+    bool carries = false;
+    TS_UNROLL
+    for (int i = 0; i < kCount; ++i) carries |= sums[i] < weights[i];
+    if (!carries) return;
+    TS_UNROLL
+    for (int i = 0; i < kCount; ++i) lanes::atomic_add(highs_ + bins[i], sums[i] < weights[i] ? 1 : 0);
   }
 
   // All threads of the block call this.
@@ -68,9 +88,14 @@ class alignas(16) WeightedHistogram {
     using namespace lanes;
     barrier();
     if (warp_index() != 0) return;
-    const u64 sum = warp_wide_sum(lane_index() < kSpareBins ? at(kBins + lane_index()).value() : 0);
-    if (lane_index() == 0) at(0) = Bin::of(at(0).value() + sum);
+    const int bin = kBins + lane_index();
+    const u64 sum = warp_wide_sum(lane_index() < kSpareBins ? u64{highs_[bin]} << 32 | lows_[bin] : 0);
+    if (lane_index() == 0) add(0, sum);
   }
+
+  // Its memory, once no further histogram is needed.
+  static constexpr int kSpareWords = kBins / 2;
+  [[nodiscard]] TS_DEVICE u64* as_spare_words() { return reinterpret_cast<u64*>(lows_); }
 
   // The bin at which the sum over the cluster's histograms reaches the goal. All its threads call this.
   TS_DEVICE Crossing cross(const Cluster& cluster, Goal goal) {
@@ -84,11 +109,15 @@ class alignas(16) WeightedHistogram {
   }
 
  private:
-  struct alignas(16) Pair {
-    Bin bins[2];
+  struct alignas(8) Pair {
+    u32 first;
+    u32 second;
   };
 
-  TS_DEVICE Bin& at(u32 bin) { return reinterpret_cast<Bin*>(pairs_)[bin]; }
+  TS_DEVICE static Pair& own_pair(u32* halves) {
+    return reinterpret_cast<Pair*>(halves)[lanes::thread_index()];
+  }
+  TS_DEVICE void clear_own_pair() { own_pair(lows_) = own_pair(highs_) = {}; }
 
   // One copy serves all callers, and so is fetched only once. It clears this block's bins.
   TS_DEVICE_COLD void search(int blocks, Goal goal) {
@@ -99,13 +128,28 @@ class alignas(16) WeightedHistogram {
     u64 both = 0;
     u64 through = 0;
     if (has_bins) {
-      const auto add_pair = [&](Pair pair) {
-        first += pair.bins[0].value();
-        both += pair.bins[0].value() + pair.bins[1].value();
+      const auto add_pair = [&](Pair low, Pair high) {
+        first += u64{high.first} << 32 | low.first;
+        both += u64{high.second} << 32 | low.second;
       };
-      add_pair(self.pairs_[thread_index()]);
-      self.pairs_[thread_index()] = {};
-      for (int block = 1; block < blocks; ++block) add_pair(in_cluster_block(self.pairs_, block)[thread_index()]);
+      add_pair(own_pair(self.lows_), own_pair(self.highs_));
+      self.clear_own_pair();
+      // Several at a time, since each takes hundreds of cycles.
+      constexpr int kAtOnce = 5;
+      TS_NO_UNROLL
+      for (int block = 1; block < blocks; block += kAtOnce) {
+        Pair halves[kAtOnce][2];
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i) {
+          // Past the last block, this one's cleared bins stand in.
+          WeightedHistogram& other = *in_cluster_block(&self, block + i < blocks ? block + i : 0);
+          halves[i][0] = own_pair(other.lows_);
+          halves[i][1] = own_pair(other.highs_);
+        }
+        TS_UNROLL
+        for (const auto& pair : halves) add_pair(pair[0], pair[1]);
+      }
+      both += first;
       through = warp_inclusive_wide_sum(both);
       if (lane_index() == kLanes - 1) self.warp_sums_[warp_index()] = through;
     }
@@ -120,13 +164,17 @@ class alignas(16) WeightedHistogram {
       const u64 needed = greater<u64>(goal.weight + share_of(total, goal.fraction), 1);
       const u64 rest = needed - (through - both);
       const auto bin = static_cast<u32>(2 * thread_index());
-      if (rest - 1 < both) self.found_ = rest <= first ? Crossing{rest, first, bin} : Crossing{rest - first, both - first, bin + 1};
+      if (rest - 1 < both)
+        self.found_ =
+            rest <= first ? Crossing{rest, first, bin} : Crossing{rest - first, both - first, bin + 1};
       if (needed > total && thread_index() == 0) self.found_ = {};
     }
     barrier();
   }
 
-  Pair pairs_[kThreads + kSpareBins / 2];
+  // The halves of 64-bit sums: shared memory has only 32-bit atomics everywhere.
+  u32 lows_[kBins + kSpareBins];
+  u32 highs_[kBins + kSpareBins];
   u64 warp_sums_[kThreads / lanes::kMinLanes];
   Crossing found_;
   Crossing received_;
