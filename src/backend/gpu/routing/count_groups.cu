@@ -7,10 +7,10 @@ namespace ts::gpu {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-constexpr int kGroupBits = 11;    // Each bit takes a vote, to find the lanes that have the same group.
+constexpr int kGroupBits = 11;    // Bounds the counters in shared memory.
 constexpr i64 kMaxIds = 1 << 17;  // A block for each tile still has a multiprocessor of an H100 to itself.
 constexpr i64 kMaxIdsWithoutCopies = 1 << 14;
-constexpr i64 kMinIdsForCopies = 1 << 12;  // For fewer, clearing and adding up the copies takes too long.
+constexpr i64 kMinIdsForCopies = 1 << 14;  // For fewer, clearing and adding up the copies takes too long.
 constexpr int kCopies = lanes::kMinLanes;
 constexpr int kIdsAtOnce = 16;
 constexpr int kSlotsPerThread = 4;  // Of the padding, until that would take more than kMaxBlocks.
@@ -18,6 +18,7 @@ constexpr i64 kMaxBlocks = 128;
 
 struct CountJob : CountGroups {
   int blocks;
+  int tile;  // How many ids each block places.
   bool has_copies;
 };
 
@@ -31,16 +32,48 @@ TS_DEVICE void for_each_group(const CountJob& job, Visit visit) {
   if constexpr (!std::is_void_v<Id>) {
     using Unsigned = std::make_unsigned_t<Id>;
     const Unsigned* ids = static_cast<const Unsigned*>(job.ids.data) + place * job.ids.step;
-    for (; place + (kIdsAtOnce - 1) * stride < count; place += kIdsAtOnce * stride) {
-      Unsigned own[kIdsAtOnce];
-      TS_UNROLL
-      for (int i = 0; i < kIdsAtOnce; ++i, ids += stride * job.ids.step) own[i] = *ids;
-      TS_UNROLL
-      for (int i = 0; i < kIdsAtOnce; ++i)
-        visit(place + i * stride, static_cast<u32>(lesser(own[i], static_cast<Unsigned>(job.groups))));
-    }
+    const auto visit_batches = [&]<int kAtOnce>() {
+      for (; place + (kAtOnce - 1) * stride < count; place += kAtOnce * stride) {
+        Unsigned own[kAtOnce];
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i, ids += stride * job.ids.step) own[i] = *ids;
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i)
+          visit(place + i * stride, static_cast<u32>(lesser(own[i], static_cast<Unsigned>(job.groups))));
+      }
+    };
+    visit_batches.template operator()<kIdsAtOnce>();
+    visit_batches.template operator()<kIdsAtOnce / 4>();
   }
   for (; place < count; place += stride) visit(place, job.group_of(place));
+}
+
+template <class Visit>
+TS_DEVICE void for_each_group_of_any_type(const CountJob& job, Visit visit) {
+  job.ids.type.bytes == 8   ? for_each_group<i64>(job, visit)
+  : job.ids.type.bytes == 4 ? for_each_group<int>(job, visit)
+                            : for_each_group<void>(job, visit);
+}
+
+// The next slot of this thread's group, if it has an id. The first `warps` take turns, which keeps equal ids
+// in their order.
+TS_DEVICE u32 take_slot(u32* next_slots, u32 group, bool has_id, int bins, int warps) {
+  using namespace lanes;
+  // Votes are quicker than a match instruction where most lanes differ.
+  Mask peers = ballot(has_id);
+  for (int bit = 1; bit < bins && warp_index() < warps; bit *= 2) {
+    const Mask with_bit = ballot((group & bit) != 0);
+    peers &= (group & bit) != 0 ? with_bit : ~with_bit;
+  }
+  const bool is_first = has_id && (peers & lanes_below()) == 0;
+  const u32 count = popcount(peers);
+  u32 first_slot = 0;
+  TS_NO_UNROLL
+  for (int warp = 0; warp < warps; ++warp) {
+    if (warp == warp_index() && is_first) first_slot = atomic_add(next_slots + group, count);
+    barrier();
+  }
+  return shuffle(first_slot, has_id ? trailing_zeros(peers) : 0) + popcount(peers & lanes_below());
 }
 
 // Counts each group's ids before `tile` and from there on. Each lane has its own copy of the counters, so
@@ -52,9 +85,7 @@ TS_DEVICE void count_in_copies(const CountJob& job, int tile, u32* copies, u32* 
   barrier();
   u32* const own = copies + thread_index() % kCopies;
   const auto add = [&](int place, u32 bin) { atomic_add(own + bin * kCopies, place < tile ? 1U << 16 : 1U); };
-  job.ids.type.bytes == 8   ? for_each_group<i64>(job, add)
-  : job.ids.type.bytes == 4 ? for_each_group<int>(job, add)
-                            : for_each_group<void>(job, add);
+  for_each_group_of_any_type(job, add);
   barrier();
   for (int bin = warp_index(); bin < bins; bin += block_threads() / kLanes) {
     const u32 both = lane_index() < kCopies ? copies[bin * kCopies + lane_index()] : 0;
@@ -77,15 +108,19 @@ TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_bl
   follow_earlier_kernel();
   barrier();
 
-  const int tile = static_cast<int>(first_block + block_index()) * block_threads();
+  const int tile = static_cast<int>(first_block + block_index()) * job.tile;
   const int place = tile + thread_index();
-  const u32 group = place < count ? job.group_of(place) : bins;
+  const bool is_own = thread_index() < job.tile && place < count;
+  const u32 group = is_own ? job.group_of(place) : bins;
   if (job.has_copies) {
     count_in_copies(job, tile, starts + bins, next_slots, sizes);
   } else {
-    if (place < count) atomic_add(sizes + group, 1U);
-    for (int other = thread_index(); other < count; other += block_threads()) {
-      if (other != place) atomic_add((other < tile ? next_slots : sizes) + job.group_of(other), 1U);
+    const auto add = [&](int other, u32 bin) { atomic_add((other < tile ? next_slots : sizes) + bin, 1U); };
+    // A single tile need not be read twice.
+    if (tile > 0 || count > job.tile) {
+      for_each_group_of_any_type(job, add);
+    } else if (is_own) {
+      add(place, group);
     }
   }
   barrier();
@@ -104,22 +139,14 @@ TS_KERNEL(kMaxThreads, 1) count_and_place(TS_ARGUMENT CountJob job, i64 first_bl
   }
   barrier();
 
-  // The warps take turns, which keeps equal ids in their order.
-  const Mask peers = match<kGroupBits>(group);
-  u32 slot = 0;
-  for (int warp = 0; warp * kLanes < lesser(count - tile, block_threads()); ++warp) {
-    if (warp == warp_index()) {
-      if (place < count) slot = next_slots[group] + popcount(peers & lanes_below());
-      warp_sync();
-      if (place < count && (peers & lanes_below()) == 0) next_slots[group] += popcount(peers);
-    }
-    barrier();
-  }
+  const u32 slot = take_slot(next_slots, group, is_own, bins,
+                             ceil_div(lesser(greater(count - tile, 0), job.tile), kLanes));
   // A slot is past the end only if the caller changes the ids while this runs.
-  if (place < count && slot < job.slots) job.order.write(0, slot, place);
-  if (place < count && job.inverse.bytes != 0) job.inverse.write(0, place, slot);
+  if (is_own && slot < job.slots) job.order.write(0, slot, place);
+  if (is_own && job.inverse.bytes != 0) job.inverse.write(0, place, slot);
 
-  for (i64 at = place; job.slots > count && at < job.slots; at += job.blocks * block_threads()) {
+  for (i64 at = (first_block + block_index()) * block_threads() + thread_index();
+       job.slots > count && at < job.slots; at += job.blocks * block_threads()) {
     int bin = 0;
     for (int step = 1 << (kGroupBits - 1); step > 0; step /= 2)
       bin += bin + step < bins && starts[bin + step] <= at ? step : 0;
@@ -149,9 +176,11 @@ void GpuPrimitives::count_groups(const CountGroups& job, const Queue& queue) {
   const bool copies = has_copies(job, queue);
   const auto threads =
       static_cast<int>(lesser<i64>(round_up(greater(job.slots, job.groups), lanes::kMaxLanes), kMaxThreads));
-  const i64 blocks = greater(ceil_div(job.count, threads),
-                             lesser(ceil_div(job.slots, threads * kSlotsPerThread), kMaxBlocks));
-  launch("count_and_place", count_and_place, CountJob{job, static_cast<int>(blocks), copies},
+  const auto tile =
+      static_cast<int>(lesser<i64>(round_up(ceil_div(job.count, kMaxBlocks), lanes::kMaxLanes), threads));
+  const i64 blocks =
+      greater(ceil_div(job.count, tile), lesser(ceil_div(job.slots, threads * kSlotsPerThread), kMaxBlocks));
+  launch("count_and_place", count_and_place, CountJob{job, static_cast<int>(blocks), tile, copies},
          {blocks, threads, shared_bytes(job, copies)}, {queue, "count_groups", "counting_sort"}, true);
 }
 
