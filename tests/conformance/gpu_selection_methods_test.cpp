@@ -145,6 +145,8 @@ TEST_P(GpuMethods, FallbacksOfTheGroupFilter) {
 
   watch("group_filter");
   ASSERT_TRUE(samples_right(drawn(kF32, {1, 20'000}, "all equal"), {.top_p = 0.9}));
+  EXPECT_TRUE(fell_back_to("count_ties"));
+  ASSERT_TRUE(samples_right(drawn(kF32, {1, 20'000}, "narrow"), {.top_p = 0.9}));
   EXPECT_TRUE(fell_back_to("radix_select"));
 }
 

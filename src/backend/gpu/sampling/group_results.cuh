@@ -47,22 +47,18 @@ class GroupResults {
   // For the leader, if it has the tile sums. Each warp takes a draw, finds its tile, and reads that again.
   TS_DEVICE void draw_from_tiles() const {
     using namespace lanes;
-    Bin* const sums = logits_.memory.tile_sums();
-    const u32 tiles = ceil_div(row_.groups(), kLanes);
-    const u32 each = share_of_block(tiles);
-    const u32 first = thread_index() * each;
-    const u32 end = lesser(first + each, tiles);
+    const Bin* const sums = logits_.memory.tile_sums();
+    const u32 tiles = logits_.tiles();
     u64 own = 0;
-    TS_NO_UNROLL
-    for (u32 tile = first; tile < end; ++tile) own += sums[tile].value();
-    auto [before, total] = block_wide_sums(own, GroupMemory::scratch().wide_sums);
-    if (job_.draws == 1 && block_threads() >= kLanes * kGroup) return draw_once(first, own, before, total);
-    TS_NO_UNROLL
-    for (u32 tile = first; tile < end; ++tile) {
-      const u64 sum = sums[tile].value();
-      sums[tile] = Bin::of(before);
-      before += sum;
-    }
+    logits_.for_each_tile([&](u32 /*tile*/, Bin sum) { own += sum.value(); });
+    const WideSums block = block_wide_sums(own, GroupMemory::scratch().wide_sums);
+    const u64 total = block.total;
+    if (job_.draws == 1 && block_threads() >= kLanes * kGroup) return draw_once(own, block);
+    u64 before = block.before;
+    logits_.for_each_tile([&](u32 /*tile*/, Bin& sum) {
+      before += sum.value();
+      sum = Bin::of(before - sum.value());
+    });
     barrier();
     TS_NO_UNROLL
     for (int draw = warp_index(); draw < job_.draws; draw += block_threads() / kLanes) {
@@ -119,25 +115,24 @@ class GroupResults {
   }
 
  private:
-  static constexpr int kRestBits = 44;  // The masses of a tile add up to less.
-
   [[nodiscard]] TS_DEVICE i64 uniform_of(int draw) const {
     return draw == 0 ? logits_.filter().uniform : job_.uniform_of(logits_.number, draw);
   }
 
-  // Quicker for one draw: each thread takes one token of its tile. This thread's tiles start at `tile`.
-  TS_DEVICE void draw_once(u32 tile, u64 own, u64 before, u64 total) const {
+  // Quicker for one draw: each thread takes one token of its tile. `own` is the mass of this thread's tiles.
+  TS_DEVICE void draw_once(u64 own, lanes::WideSums block) const {
     auto& scratch = GroupMemory::scratch();
     const i64 uniform = logits_.filter().uniform;
-    if (u64 rest = share_of(total, static_cast<u32>(uniform)) - before; rest < own) {
-      for (const Bin* sums = logits_.memory.tile_sums(); rest >= sums[tile].value();)
-        rest -= sums[tile++].value();
-      scratch.message = u64{tile} << kRestBits | rest;
-    }
+    u64 target = share_of(block.total, static_cast<u32>(uniform)) - block.before;
+    const bool has_tile = target < own;
+    logits_.for_each_tile([&](u32 tile, Bin sum) {
+      if (target < sum.value()) scratch.message = u64{tile} << kTileMassBits | target;
+      target -= sum.value();
+    });
     if (lanes::thread_index() == 0) job_.put_token(logits_.number, 0, -1);
-    if (!lanes::barrier_any(share_of(total, static_cast<u32>(uniform)) - before < own) || uniform < 0) return;
+    if (!lanes::barrier_any(has_tile) || uniform < 0) return;
     const u32 place =
-        static_cast<u32>(scratch.message >> kRestBits) * lanes::kLanes * kGroup + lanes::thread_index();
+        static_cast<u32>(scratch.message >> kTileMassBits) * lanes::kLanes * kGroup + lanes::thread_index();
     u32 mass = 0;
     if (lanes::thread_index() < lanes::kLanes * kGroup &&
         (row_.present_in(place / kGroup) >> place % kGroup & 1) != 0) {
@@ -147,7 +142,7 @@ class GroupResults {
         mass = logits_.after_min_p(logits_.scales.mass(logit));
     }
     const u64 rest =
-        scratch.message % (u64{1} << kRestBits) - block_wide_sums(mass, scratch.wide_sums).before;
+        scratch.message % (u64{1} << kTileMassBits) - block_wide_sums(mass, scratch.wide_sums).before;
     if (rest < mass) job_.put_token(logits_.number, 0, place - row_.skew());
   }
 
@@ -155,15 +150,12 @@ class GroupResults {
   TS_DEVICE u32 weigh_group(u32 group, u32 (&masses)[kGroup]) const {
     float words[kGroup];
     row_.load(group, words);
-    const float last = logits_.order().word(key_at(cut_));
-    const int last_tie = static_cast<int>(place_at(cut_) - group * kGroup);
-    u32 staying = 0;
+    u32 staying = logits_.before(cut_ + 1, group, words);
     TS_UNROLL
     for (int i = 0; i < kGroup; ++i) {
       const u32 mass = logits_.scales.mass(words[i]);
-      const bool stays = (i <= last_tie ? words[i] >= last : words[i] > last) && mass >= logits_.least_mass;
-      masses[i] = stays ? mass : 0;
-      staying |= stays ? 1U << i : 0;
+      staying &= mass >= logits_.least_mass ? ~0U : ~(1U << i);
+      masses[i] = (staying >> i & 1) != 0 ? mass : 0;
     }
     return staying;
   }

@@ -6,6 +6,8 @@
 
 namespace ts::gpu {
 
+inline constexpr int kTileMassBits = 44;  // The masses of a tile add up to less than 2^this.
+
 template <class Raw>
 struct GroupedLogits {
   using Row = GroupedRow<Raw, LogitOrder>;
@@ -22,6 +24,37 @@ struct GroupedLogits {
   [[nodiscard]] TS_DEVICE bool reaches(u32 group, u64 position) const {
     return position_of(memory.minima()[group], group * kGroup) <= position;
   }
+  // A bit for each of a group's logits whose position is less than `end`.
+  [[nodiscard]] TS_DEVICE u32 before(u64 end, u32 group, const float (&logits)[kGroup]) const {
+    const int ties =
+        static_cast<int>(place_at(end) - group * kGroup);  // The places where equal logits count.
+    const float bound = order().word(key_at(end) + (ties >= kGroup ? 1 : 0));
+    u32 found = 0;
+    TS_UNROLL
+    for (int i = 0; i < kGroup; ++i) found |= logits[i] > bound ? 1U << i : 0;
+    if (ties <= 0 || ties >= kGroup) return found;
+    TS_UNROLL
+    for (int i = 0; i < kGroup; ++i) found |= i < ties && logits[i] == bound ? 1U << i : 0;
+    return found;
+  }
+
+  // A whole warp gives the leader the sum over its tile.
+  TS_DEVICE void put_tile_sum(u32 group, u64 own) const {
+    const u64 sum = lanes::warp_wide_sum(own);
+    if (lanes::lane_index() == 0) cluster.in_leader(memory.tile_sums())[group / lanes::kLanes] = Bin::of(sum);
+  }
+
+  // Calls `visit(tile, sum)` for this thread's share of the tile sums, which are consecutive.
+  template <class Visit>
+  TS_DEVICE void for_each_tile(Visit visit) const {
+    const u32 each = share_of_block(tiles());
+    const u32 first = lanes::thread_index() * each;
+    TS_NO_UNROLL
+    for (u32 tile = first; tile < lesser(first + each, tiles()); ++tile)
+      visit(tile, memory.tile_sums()[tile]);
+  }
+  [[nodiscard]] TS_DEVICE u32 tiles() const { return ceil_div(row.groups(), lanes::kLanes); }
+
   // For scales that are near: a key after which no token has a mass of `least` or more.
   [[nodiscard]] TS_DEVICE u32 last_key_with(u32 least) const {
     constexpr float kOverLn2 = 0.7F;

@@ -3,7 +3,7 @@
 // tile by tile, for the draw. Groups that cannot matter are not read.
 #pragma once
 
-#include "backend/gpu/sampling/grouped_logits.cuh"
+#include "backend/gpu/sampling/window_list.cuh"
 
 namespace ts::gpu {
 
@@ -47,21 +47,13 @@ class StreamedCut {
         TS_UNROLL
         for (const u32 mass : masses) sum += mass;
       }
-      put_tile_sum(group, sum);
+      logits_.put_tile_sum(group, sum);
     });
     cluster_.barrier();
   }
 
  private:
-  static constexpr u64 kOverflowed = ~u64{0};
-
   [[nodiscard]] TS_DEVICE u32 weigh(u32 key) const { return by_mass_ ? logits_.mass_of(key) : 1; }
-
-  TS_DEVICE void put_tile_sum(u32 group, u64 own) const {
-    const u64 sum = lanes::warp_wide_sum(own);
-    if (lanes::lane_index() == 0)
-      cluster_.in_leader(logits_.memory.tile_sums())[group / lanes::kLanes] = Bin::of(sum);
-  }
 
   // Top-p's first histogram, with bins of equal width: those of keys would spend most on numbers near zero.
   // The width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
@@ -112,13 +104,22 @@ class StreamedCut {
   TS_DEVICE u64 cut_of_window(bool is_narrow) {
     for (;; is_narrow = false) {
       if (!is_narrow) narrow();
-      const Extremes<u32> keys = list_window();
-      const u64 cut = cluster_.broadcast(cluster_.is_leader() ? cut_of_list() : 0, scratch_.message);
-      if (cut != kOverflowed) return cut;
+      const WindowList<Raw> list(logits_, select_.window);
+      const Extremes<u32> own_keys = list.fill();
+      const auto weigh_key = [&](u32 key) { return weigh(key); };
+      const u64 cut = cluster_.broadcast(cluster_.is_leader() ? list.find_cut(select_.goal, weigh_key) : 0,
+                                         scratch_.message);
+      if (cut != WindowList<Raw>::kOverflowed) return cut;
+      const Extremes<u32> keys = cluster_extremes(cluster_, own_keys);
+      if (keys.low == keys.high) {
+        lanes::report_fallback("count_ties");
+        const u64 ties = ceil_div<u64>(select_.goal.weight, greater(weigh(keys.low), 1U));
+        return cluster_.broadcast(cluster_.is_leader() ? list.cut_among_ties(keys.low, ties) : 0,
+                                  scratch_.message);
+      }
       lanes::report_fallback("radix_select");
-      // The keys may be far fewer than the window's, or all equal.
-      const Extremes<u32> all = cluster_extremes(cluster_, keys);
-      const Window tight = Window::of_keys(all.low, all.high);
+      // The keys may be far fewer than the window's.
+      const Window tight = Window::of_keys(keys.low, keys.high);
       select_.window = {greater(select_.window.low, tight.low), lesser(select_.window.high, tight.high)};
     }
   }
@@ -132,73 +133,6 @@ class StreamedCut {
     };
     if (select_.narrow(scratch_.histogram, cluster_, for_each, [&](u32 key) { return weigh(key); }))
       select_ = {{select_.window.high, select_.window.high}, {1, 0}};
-  }
-
-  // Gives the leader the window's positions, in no order, and the tile sums of the tokens before it. Returns
-  // the range of the keys that this thread has listed.
-  TS_DEVICE Extremes<u32> list_window() const {
-    using namespace lanes;
-    const Window window = select_.window;
-    const u32 capacity = logits_.memory.capacity();
-    u64* const list = GroupMemory::list();
-    const float first_logit = logits_.order().word(key_at(window.low));
-    Extremes<u32> keys = {~0U, 0};
-    for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
-      u64 sum = 0;
-      if (const u32 next = group + cluster_.blocks * block_threads();
-          next < row_.groups() && logits_.reaches(next, window.high))
-        row_.prefetch(next);
-      u32 found = logits_.reaches(group, window.high) ? row_.find_keys(group, {0, window.high}) : 0;
-      for (; found != 0; found &= found - 1) {
-        const u32 place = group * kGroup + trailing_zeros(found);
-        const float logit = row_.word_of(row_.bits_at(place));
-        if (logit <= first_logit) {
-          const u32 key = logits_.order().key(logit);
-          if (position_of(key, place) >= window.low) {
-            if (position_of(key, place) > window.high) continue;
-            keys = {lesser(keys.low, key), greater(keys.high, key)};
-            if (const u32 slot = atomic_add(&scratch_.list_size, 1); slot < capacity)
-              list[slot] = position_of(key, place);
-            continue;
-          }
-        }
-        sum += logits_.after_min_p(logits_.scales.mass(logit));
-      }
-      put_tile_sum(group, sum);
-    });
-    if (!cluster_.is_leader()) {
-      barrier();
-      const u32 size = scratch_.list_size;
-      if (thread_index() == 0)
-        scratch_.list_start = atomic_add(cluster_.in_leader(&scratch_.list_size), size);
-      barrier();
-      const u32 start = scratch_.list_start;
-      for (u32 slot = thread_index(); slot < size && start + slot < capacity; slot += block_threads())
-        cluster_.in_leader(list)[start + slot] = list[slot];
-      if (thread_index() == 0) scratch_.list_size = 0;
-    }
-    cluster_.barrier();
-    return keys;
-  }
-
-  // For the leader. It completes the tile sums, and empties the list.
-  TS_DEVICE u64 cut_of_list() const {
-    const u32 size = scratch_.list_size;
-    u64 cut = kOverflowed;
-    if (size <= logits_.memory.capacity()) {
-      const auto for_each = [&](auto visit) { for_each_listed(size, visit); };
-      cut =
-          WeightedSelect(select_).find_cut(scratch_.histogram, for_each, [&](u32 key) { return weigh(key); });
-      for_each([&](u64 position) {
-        if (position <= cut)
-          logits_.memory.tile_sums()[place_at(position) / kGroup / lanes::kLanes].add(
-              logits_.after_min_p(logits_.mass_of(key_at(position))));
-      });
-    }
-    lanes::barrier();
-    if (lanes::thread_index() == 0) scratch_.list_size = 0;
-    lanes::barrier();
-    return cut;
   }
 
   const GroupedLogits<Raw>& logits_;

@@ -30,6 +30,10 @@ class GroupMemory {
     u64 message;  // From one thread or block to the others.
     u32 list_size;
     u32 list_start;  // Where this block's list goes in the leader's.
+    struct {
+      u32 tile;
+      u32 count;  // Of the ties that stay there.
+    } last_tie;
   };
   static_assert(sizeof(Scratch) <= GroupPlan::kScratchBytes);
 
