@@ -38,6 +38,10 @@ struct GroupedLogits {
     return found;
   }
 
+  [[nodiscard]] TS_DEVICE u32 within(Window window, u32 group, const float (&logits)[kGroup]) const {
+    return before(window.high + 1, group, logits) & ~before(window.low, group, logits);
+  }
+
   // A whole warp gives the leader the sum over its tile.
   TS_DEVICE void put_tile_sum(u32 group, u64 own) const {
     const u64 sum = lanes::warp_wide_sum(own);

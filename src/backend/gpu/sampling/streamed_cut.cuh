@@ -53,12 +53,48 @@ class StreamedCut {
   }
 
  private:
+  static constexpr u32 kBins = WeightedHistogram::kBins;
+
+  struct Weighed {
+    u32 bin;
+    u32 weight;
+  };
+
   [[nodiscard]] TS_DEVICE u32 weigh(u32 key) const { return by_mass_ ? logits_.mass_of(key) : 1; }
+
+  // Fills the histogram from the groups that reach a position, and finds the goal's bin. For each group,
+  // `prepare(group, logits)` returns a function that weighs each item. One past the bins must have no weight.
+  template <class Prepare>
+  TS_DEVICE WeightedHistogram::Crossing cross(u64 last, Prepare prepare) const {
+    // Each lane has a first bin of its own, since with many equal logits the atomics would queue. Tokens
+    // past the bins go there too, which saves a branch.
+    const u32 own_bin = kBins + lanes::lane_index() % WeightedHistogram::kSpareBins;
+    for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
+      if (!logits_.reaches(group, last)) return;
+      float words[kGroup];
+      row_.load(group, words);
+      const auto weigh_item = prepare(group, words);
+      constexpr int kAtOnce = 4;
+      TS_UNROLL
+      for (int first = 0; first < kGroup; first += kAtOnce) {
+        u32 bins[kAtOnce];
+        u32 weights[kAtOnce];
+        TS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i) {
+          const Weighed item = weigh_item(first + i, words[first + i]);
+          bins[i] = item.bin - 1 < kBins - 1 ? item.bin : own_bin;
+          weights[i] = item.weight;
+        }
+        scratch_.histogram.add_all(bins, weights);
+      }
+    });
+    scratch_.histogram.add_spare_bins_to_first();
+    return scratch_.histogram.cross(cluster_, select_.goal);
+  }
 
   // Top-p's first histogram, with bins of equal width: those of keys would spend most on numbers near zero.
   // The width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
   TS_DEVICE bool narrow_linearly() {
-    constexpr u32 kBins = WeightedHistogram::kBins;
     const LogitOrder& order = logits_.order();
     // The bins span 22.6 to 45.3 temperatures, and no mass lies past 22.2.
     constexpr u32 kRoundsUpFromRoot2 = 0x4afb0d;
@@ -68,32 +104,14 @@ class StreamedCut {
     const auto width = same_bits<float>((127 - power) << 23);
     const auto top = static_cast<int>(floorf(order.word(logits_.least_key) * per_unit));
     const auto bottom = static_cast<float>(top - static_cast<int>(kBins));
-    const u32 last_key_with_mass = logits_.last_key_with(0);
-    // Each lane has a first bin of its own, since with many equal logits the atomics would queue. Tokens
-    // without mass go there too, which saves a branch.
-    const u32 own_bin = kBins + lanes::lane_index() % WeightedHistogram::kSpareBins;
-    for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
-      if (logits_.memory.minima()[group] > last_key_with_mass) return;
-      float words[kGroup];
-      row_.load(group, words);
-      constexpr int kAtOnce = 4;
-      TS_UNROLL
-      for (int first = 0; first < kGroup; first += kAtOnce) {
-        u32 bins[kAtOnce];
-        u32 masses[kAtOnce];
-        TS_UNROLL
-        for (int i = 0; i < kAtOnce; ++i) {
-          const float logit = words[first + i];
-          const auto bin =
-              static_cast<u32>(top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit))));
-          bins[i] = bin - 1 < kBins - 1 ? bin : own_bin;
-          masses[i] = logits_.scales.near_mass(logit);
-        }
-        scratch_.histogram.add_all(bins, masses);
-      }
-    });
-    scratch_.histogram.add_spare_bins_to_first();
-    const auto crossing = scratch_.histogram.cross(cluster_, select_.goal);
+    const auto crossing =
+        cross(position_of(logits_.last_key_with(0), kLastPlace), [&](u32 /*group*/, const float(&)[kGroup]) {
+          return [&](int /*item*/, float logit) {
+            return Weighed{
+                static_cast<u32>(top - static_cast<int>(floorf(greater_number(bottom, logit * per_unit)))),
+                logits_.scales.near_mass(logit)};
+          };
+        });
     const auto edge = static_cast<float>(top - static_cast<int>(crossing.bin));
     const u32 last_key = order.key(edge * width);
     select_ = {Window::of_keys(lesser(order.key((edge + 1) * width) + 1, last_key), last_key),
@@ -103,7 +121,7 @@ class StreamedCut {
 
   TS_DEVICE u64 cut_of_window(bool is_narrow) {
     for (;; is_narrow = false) {
-      if (!is_narrow) narrow();
+      if (!is_narrow) narrow_by_keys();
       const WindowList<Raw> list(logits_, select_.window);
       const Extremes<u32> own_keys = list.fill();
       const auto weigh_key = [&](u32 key) { return weigh(key); };
@@ -124,15 +142,23 @@ class StreamedCut {
     }
   }
 
-  TS_DEVICE void narrow() {
+  TS_DEVICE void narrow_by_keys() {
     const Window window = select_.window;
-    const auto for_each = [&](auto visit) {
-      for_each_own_group(cluster_, row_.groups(), [&](u32 group) {
-        if (logits_.reaches(group, window.high)) row_.for_each(group, row_.find_keys(group, window), visit);
-      });
-    };
-    if (select_.narrow(scratch_.histogram, cluster_, for_each, [&](u32 key) { return weigh(key); }))
-      select_ = {{select_.window.high, select_.window.high}, {1, 0}};
+    const u32 low = key_at(window.low);
+    const int shift = WeightedHistogram::shift_for(key_at(window.high) - low);
+    const auto crossing = cross(window.high, [&](u32 group, const float(&words)[kGroup]) {
+      return [&, inside = logits_.within(window, group, words)](int item, float logit) {
+        if ((inside >> item & 1) == 0) return Weighed{0, 0};
+        return Weighed{(logits_.order().key(logit) - low) >> shift,
+                       by_mass_ ? logits_.scales.mass(logit) : 1};
+      };
+    });
+    const u64 first = position_of(low + (crossing.bin << shift), 0);
+    select_.window = {greater(window.low, first),
+                      lesser(window.high, first + position_of(1U << shift, 0) - 1)};
+    select_.goal = {crossing.needed, 0};
+    // There are fewer than k tokens.
+    if (crossing.weight == 0) select_ = {{window.high, window.high}, {1, 0}};
   }
 
   const GroupedLogits<Raw>& logits_;

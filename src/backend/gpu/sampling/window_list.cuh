@@ -79,7 +79,7 @@ class WindowList {
     const u32 group = scratch_.last_tie.tile * kLanes + lane_index();
     float words[kGroup];
     row_.load(group, words);
-    u32 inside = logits_.before(window_.high + 1, group, words) & ~logits_.before(window_.low, group, words);
+    u32 inside = logits_.within(window_, group, words);
     u32 place = 0;
     for (u32 earlier = warp_inclusive_sum(count_of(inside)) - count_of(inside);
          inside != 0 && earlier < scratch_.last_tie.count; ++earlier, inside &= inside - 1)

@@ -63,7 +63,7 @@ class GroupFilter {
           row_.for_each(group, row_.find_keys(group, select.window), visit);
         }
       };
-      if (select.narrow(histogram_, {}, for_each, One{}))
+      if (select.narrow(histogram_, for_each, One{}))
         select = {{select.window.high, select.window.high}, {1, 0}};
     }
   }
@@ -97,8 +97,7 @@ class GroupFilter {
     }
   }
 
-  // A window that holds the first k, from histograms of the minima: mostly just one. For a small k, the least
-  // of each thread are enough.
+  // A window that holds the first k. For a small k, it comes from just the least minimum of each thread.
   TS_DEVICE Window bound_by_minima(u32 k) const {
     const bool counts_all = 2 * k * own_quads() * kQuad > row_.groups();
     Extremes<u32> own = {kNoKey, 0};  // `high` is one too great, which turns kNoKey into 0.
@@ -108,14 +107,18 @@ class GroupFilter {
     });
     const Extremes<u32> range =
         block_extremes({own.low, counts_all ? own.high : own.low + 1}, memory_.scratch().warp_extremes);
-    u32 low = range.low;
-    u32 high = range.high - 1;
     if (range.high == 0) return Window::of_keys(last_key_, last_key_);
-    if (k == 1) return Window::of_keys(low, low);
+    if (k == 1) return Window::of_keys(range.low, range.low);
+    return Window::of_keys(range.low, bound_of_rank({range.low, range.high - 1}, k, counts_all, own.low));
+  }
+
+  // A key that k minima reach, and not many more unless they equal it. It counts all of this thread's minima,
+  // or else just `own`. One histogram is mostly enough.
+  TS_DEVICE u32 bound_of_rank(Extremes<u32> range, u32 k, bool counts_all, u32 own) const {
     for (u32 needed = k;;) {
-      const int shift = WeightedHistogram::shift_for(high - low);
+      const int shift = WeightedHistogram::shift_for(range.high - range.low);
       const auto count = [&](u32 key) {
-        if (key - low <= high - low) histogram_.count((key - low) >> shift);
+        if (key - range.low <= range.high - range.low) histogram_.count((key - range.low) >> shift);
       };
       if (counts_all) {
         for_each_quad([&](const u32(&keys)[kQuad]) {
@@ -123,53 +126,65 @@ class GroupFilter {
           for (const u32 key : keys) count(key);
         });
       } else {
-        count(own.low);
+        count(own);
       }
       const auto crossing = histogram_.cross({}, {needed, 0});
-      if (crossing.weight == 0) return Window::of_keys(range.low, last_key_);
-      low += crossing.bin << shift;
-      high = low + lesser(high - low, (1U << shift) - 1);
+      if (crossing.weight == 0) return last_key_;
+      range.low += crossing.bin << shift;
+      range.high = range.low + lesser(range.high - range.low, (1U << shift) - 1);
       needed = static_cast<u32>(crossing.needed);
-      if (shift == 0 || crossing.weight - needed <= k / 8 + lanes::kMinLanes)
-        return Window::of_keys(range.low, high);
+      if (shift == 0 || crossing.weight - needed <= k / 8 + lanes::kMinLanes) return range.high;
     }
   }
 
-  // Lists the groups that reach the window, and returns their number. If they are too many, as with ties or
-  // sorted data, it first ends the window at the k-th of them.
-  TS_DEVICE u32 choose_groups(Window& window, u32 k) {
-    const u32 first = first_own_group();
-    u64 reaching = 0;
+  // A bit for each of this thread's groups whose minimum is at most `key`.
+  [[nodiscard]] TS_DEVICE u64 groups_through(u32 key) const {
+    u64 found = 0;
     int item = 0;
     for_each_quad([&](const u32(&keys)[kQuad]) {
       u32 bits = 0;
       TS_UNROLL
-      for (int i = 0; i < kQuad; ++i) bits |= keys[i] <= key_at(window.high) ? 1U << i : 0;
-      reaching |= u64{bits} << item;
+      for (int i = 0; i < kQuad; ++i) bits |= keys[i] <= key ? 1U << i : 0;
+      found |= u64{bits} << item;
       item += kQuad;
     });
-    reaching &= (u64{1} << lesser<u32>(greater(row_.groups(), first) - first, item)) - 1;
-    const auto for_each = [&](auto visit) {
-      for (u64 rest = reaching; rest != 0; rest &= rest - 1) {
-        const u32 group = first + lanes::trailing_zeros(rest);
-        visit(position_of(memory_.minima()[group], group * kGroup + kGroup - 1));
-      }
-    };
-    lanes::WideSums slots = count_up(reaching);
+    const u32 first = first_own_group();
+    return found & ((u64{1} << lesser<u32>(greater(row_.groups(), first) - first, item)) - 1);
+  }
+
+  // Lists the groups that reach the window, and returns their number. If they are too many, as with ties or
+  // sorted data, it first ends the window at about the k-th of them.
+  TS_DEVICE u32 choose_groups(Window& window, u32 k) {
+    u64 chosen = groups_through(key_at(window.high));
+    lanes::WideSums slots = count_up(chosen);
     if (slots.total > lesser(2 * k + lanes::kMinLanes, memory_.capacity())) {
       lanes::report_fallback("exact_groups");
-      // It must not end within a later group, whose elements would not be listed.
-      window.high =
-          (WeightedSelect{window, {k, 0}}.find_cut(histogram_, for_each, One{}) + 1) / kGroup * kGroup - 1;
-      for_each([&](u64 position) {
-        if (position > window.high) reaching ^= u64{1} << (place_at(position) / kGroup - first);
-      });
-      slots = count_up(reaching);
+      chosen = choose_fewer_groups(window, k);
+      slots = count_up(chosen);
     }
-    for (u16* to = memory_.chosen_groups() + slots.before; reaching != 0; reaching &= reaching - 1)
-      *to++ = static_cast<u16>(first + lanes::trailing_zeros(reaching));
+    for (u16* to = memory_.chosen_groups() + slots.before; chosen != 0; chosen &= chosen - 1)
+      *to++ = static_cast<u16>(first_own_group() + lanes::trailing_zeros(chosen));
     lanes::barrier();
     return static_cast<u32>(slots.total);
+  }
+
+  // Takes the groups before a tighter bound, and of those at the bound only as many as k needs.
+  TS_DEVICE u64 choose_fewer_groups(Window& window, u32 k) {
+    const u32 low = key_at(window.low);
+    const u32 key = low == key_at(window.high)
+                        ? low
+                        : bound_of_rank({low, lesser(key_at(window.high), kNoKey - 1)}, k, true, 0);
+    u64 chosen = key == low ? 0 : groups_through(key - 1);
+    u64 ties = groups_through(key) & ~chosen;
+    const u64 wanted = k - lesser<u64>(count_up(chosen).total, k);
+    u32 end = 0;  // Of the last tie that is taken, as a place.
+    for (u64 rank = count_up(ties).before; ties != 0 && rank < wanted; ++rank, ties &= ties - 1) {
+      chosen |= ties & -ties;
+      end = (first_own_group() + lanes::trailing_zeros(ties) + 1) * kGroup;
+    }
+    window.high =
+        position_of(key, 0) + block_extremes<u32>({0, end}, memory_.scratch().warp_extremes).high - 1;
+    return chosen;
   }
 
   // Returns how many elements of the chosen groups lie at or before `last`, even if the list cannot hold

@@ -41,7 +41,7 @@ class alignas(16) WeightedHistogram {
  public:
   static constexpr int kBinBits = 9;
   static constexpr int kBins = 1 << kBinBits;
-  static constexpr int kSpareBins = lanes::kMinLanes;  // They follow the others, and serve once.
+  static constexpr int kSpareBins = lanes::kMinLanes;  // They follow the others.
   static constexpr int kThreads = kBins / 2;           // A block needs at least as many.
 
   struct Crossing {
@@ -90,6 +90,7 @@ class alignas(16) WeightedHistogram {
     if (warp_index() != 0) return;
     const int bin = kBins + lane_index();
     const u64 sum = warp_wide_sum(lane_index() < kSpareBins ? u64{highs_[bin]} << 32 | lows_[bin] : 0);
+    if (lane_index() < kSpareBins) lows_[bin] = highs_[bin] = 0;
     if (lane_index() == 0) add(0, sum);
   }
 
@@ -180,6 +181,7 @@ class alignas(16) WeightedHistogram {
   Crossing received_;
 };
 
+// By one block.
 struct WeightedSelect {
   Window window;
   Goal goal;
@@ -188,7 +190,7 @@ struct WeightedSelect {
   // `for_each(visit)` calls `visit(position)` for this thread's share of at least those in the window.
   // `weigh(key)` never rises with the key.
   template <class ForEach, class Weigh>
-  TS_DEVICE bool narrow(WeightedHistogram& histogram, const Cluster& cluster, ForEach for_each, Weigh weigh) {
+  TS_DEVICE bool narrow(WeightedHistogram& histogram, ForEach for_each, Weigh weigh) {
     const int shift = WeightedHistogram::shift_for(window.high - window.low);
     // Neighbours in one bin are added up first: with many equal keys, the atomics would queue.
     u32 bin = 0;
@@ -201,7 +203,7 @@ struct WeightedSelect {
       bin = own;
     });
     histogram.add(bin, weight);
-    const auto crossing = histogram.cross(cluster, goal);
+    const auto crossing = histogram.cross({}, goal);
     if (crossing.weight == 0) return true;
     window.low += u64{crossing.bin} << shift;
     window.high = lesser(window.high, window.low + (u64{1} << shift) - 1);
@@ -209,10 +211,10 @@ struct WeightedSelect {
     return shift == 0 || crossing.weight - crossing.needed < weigh(key_at(window.high));
   }
 
-  // With one block. The last position that the goal takes, or a later one with no element in between.
+  // The last position that the goal takes, or a later one with no element in between.
   template <class ForEach, class Weigh>
   TS_DEVICE u64 find_cut(WeightedHistogram& histogram, ForEach for_each, Weigh weigh) {
-    while (!narrow(histogram, {}, for_each, weigh)) {
+    while (!narrow(histogram, for_each, weigh)) {
     }
     return window.high;
   }

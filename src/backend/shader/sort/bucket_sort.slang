@@ -77,11 +77,12 @@ bool place_in_buckets(inout uint words[kItems], uint real, uint slots[kItems]) {
 }
 
 // Each thread's words must be sorted. A round merges each half of them with the nearer half of a neighbour's.
-void merge_neighbours(inout uint words[kItems]) {
+// Returns whether all were in order within `most_rounds`.
+bool merge_neighbours(inout uint words[kItems], uint most_rounds) {
   static const uint kHalf = kItems / 2;
   barrier();
   recompute_addresses(32);
-  while (true) {
+  ROLLED for (uint round = 0; round < most_rounds; ++round) {
     write_items<0>(words);
     barrier();
     if (thread > 0) {
@@ -93,7 +94,8 @@ void merge_neighbours(inout uint words[kItems]) {
       EACH(item, kHalf) words[kItems - 1 - item] = min(words[kItems - 1 - item], shared_words[joined(first, item)]);
     }
     bitonic_stages(words, 0, kItemBits - 1);
-    if (!group_any(words[kHalf - 1] > words[kHalf])) return;
+    if (!group_any(words[kHalf - 1] > words[kHalf])) return true;
     merge_own_runs<kItemBits - 1>(words);
   }
+  return false;
 }

@@ -14,6 +14,9 @@
 // Enough for a run of six ties.
 static const uint kMaxTieRounds = 4;
 
+// Twice what the fullest bucket needs.
+static const uint kMaxMergeRounds = 12;
+
 // The keys of the elements that were loaded into these slots.
 void keys_at<let kCount : uint>(Tile tile, uint slots[kCount], out Number keys[kCount]) {
   EACH(plane, kWords) {
@@ -115,8 +118,9 @@ uint describe_runs(uint ties, inout uint runs[kItems]) {
 }
 
 // Gives each tied element the first bits of its key in which any two that tie differ. Returns how many bits follow
-// those, or ~0 if the keys are in order already.
-uint next_digits(Tile tile, Range range, uint row_bits, uint ties, uint columns[kItems], out uint digits[kItems]) {
+// those, or ~0 if the keys are in order already. `disorder` is the most descents within runs that any thread has.
+uint next_digits(Tile tile, Range range, uint row_bits, uint ties, uint columns[kItems], out uint digits[kItems],
+                 out uint disorder) {
   const uint real = tile.real_items(0);
   const uint following = (thread + 1) % kThreads * kItems;
   uint slots[kItems + 1];
@@ -132,11 +136,13 @@ uint next_digits(Tile tile, Range range, uint row_bits, uint ties, uint columns[
     differing = differing | pick((ties >> item & 1) != 0, keys[item] ^ keys[item + 1], widened(0));
     descents |= uint(keys[item + 1] < keys[item]) << item;
   }
-  uint found[2] = {descents & ties, bit_length(differing)};
+  uint found[2] = {countbits(descents & ties), bit_length(differing)};
   group_reduce<false, 2>(found);
+  disorder = uniform(found[0]);
   const uint digit_bits = 31 - row_bits;
   const uint shift = max(found[1], digit_bits) - digit_bits;
-  EACH(item, kItems) digits[item] = (keys[item] >> shift).word[0] & low_bits(digit_bits);
+  const uint spare_bits = digit_bits + shift - found[1];  // Fewer bits still fill the digit, which suits buckets.
+  EACH(item, kItems) digits[item] = (keys[item] >> shift).word[0] << spare_bits & low_bits(digit_bits);
   return uniform(found[0] == 0 ? ~0u : shift);
 }
 
@@ -149,7 +155,8 @@ void sort_tied_runs(Tile tile, Range range, uint row_bits, uint ties) {
     recompute_addresses(shift);
     EACH(item, kItems) runs[item] &= low_bits(row_bits);
     uint words[kItems];
-    shift = next_digits(tile, range, row_bits, ties, runs, words);
+    uint disorder;
+    shift = next_digits(tile, range, row_bits, ties, runs, words, disorder);
     if (shift == ~0u) {
       publish_own(runs);
       return;
@@ -162,11 +169,22 @@ void sort_tied_runs(Tile tile, Range range, uint row_bits, uint ties) {
     }
     bool is_placed = false;
 #if BUCKETS
-    if (row_bits == kSlotBits) is_placed = !group_any(longest >= kMaxBucketLoad);
+    if (row_bits == kSlotBits) {
+      empty_buckets();
+      // With few descents, the long runs are most likely of equal keys, and need not move.
+      is_placed = !group_any(both(longest >= kMaxBucketLoad, disorder > kItems / 3));
+      if (!is_placed) {
+        if (!is_crowded(words, kAllItems, ~0u)) {
+          uint slots[kItems] = {};
+          count_buckets(words, kAllItems, ~0u, slots);
+          is_placed = place_in_buckets(words, kAllItems, slots);
+        }
+      }
+    }
 #endif
     sort_own(words, row_bits);
 #if BUCKETS
-    if (is_placed) merge_neighbours(words);
+    if (is_placed) is_placed = merge_neighbours(words, kMaxMergeRounds);
 #endif
     if (!is_placed) merge_threads<false>(words, row_bits);
 

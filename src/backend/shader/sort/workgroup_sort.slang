@@ -55,7 +55,7 @@ void order_tile(Tile tile, uint row_bits) {
 #endif
   sort_own(words, row_bits);
 #if BUCKETS
-  if (is_placed) merge_neighbours(words);
+  if (is_placed) merge_neighbours(words, ~0u);
 #endif
   if (!is_placed) merge_threads<(BUCKETS == 0 && THREADS <= 64)>(words, row_bits);
   publish_own(words);
