@@ -189,6 +189,25 @@ TEST_P(ShaderMethods, SkewedKeysReachTheFallbacksOfAWorkgroupSort) {
   }
 }
 
+// An outlier makes all other keys tie. They are then spread evenly, equal, or equal but for one far from its
+// place.
+TEST_P(ShaderMethods, LongTiedRunsInAnyDisorder) {
+  for (const KeyType& type : {kU32, kU64}) {
+    for (const std::int64_t length : {1000, 2048, 5000}) {
+      for (const Bits spread : {500, 1}) {
+        for (const bool has_straggler : {false, true}) {
+          Row keys(length);
+          for (Bits& key : keys) key = 1 + random_() % spread;
+          keys[1] = type.bytes() == 4 ? UINT32_MAX : UINT64_MAX;
+          keys[2] = 700;
+          if (has_straggler) keys.back() = 0;
+          ASSERT_TRUE(sorts_right({.type = type, .shape = {length}, .elements = keys}));
+        }
+      }
+    }
+  }
+}
+
 TEST_P(ShaderMethods, SubnormalsAreAddedInSoftware) {
   Array x(ts::f32, {100});
   for (const float element : {1.0F, 1e-42F}) {

@@ -1,6 +1,7 @@
 // Routes one row with a warp, by a threshold filter. Float approximations of the scores, in registers, leave
-// a few more than k candidates; only those get their exact keys. It gives up where an approximation is too
-// close to decide, so the result is always that of the exact arithmetic.
+// a few more than k candidates; only those get their exact keys. Groups that are too close to call get exact
+// scores too, so the result is always that of the exact arithmetic. It gives up on NaNs, very large scores
+// and over 32 candidates.
 #pragma once
 
 #include <cmath>
@@ -17,8 +18,8 @@ class ShortlistRouter {
   static constexpr int kVector = 4;  // Elements in one load.
   static constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
   static constexpr float kLowest = -std::numeric_limits<float>::infinity();
-  // Up to this size, two scores plus biases, or two sums of two, are ordered rightly unless they lie within
-  // kMargin: each is off by at most 5e-7 and its roundings.
+  // Up to this magnitude, two scores plus biases, or two sums of two, are ordered rightly unless they lie
+  // within kMargin: each is off by at most 5e-7 and its roundings.
   static constexpr float kMaxScore = 64;
   static constexpr float kMargin = 0x1p-14F;
 
@@ -32,8 +33,11 @@ class ShortlistRouter {
     };
     const Rule& rule = job.rule;
     const auto size = static_cast<u32>(job.length / rule.groups);
-    return job.length <= kItems * lanes::kMinLanes && job.length % kVector == 0 &&
-           2 * rule.k <= kMaxCandidates && (rule.is_sigmoid || !rule.chooses_by_scores()) &&
+    // With fewer lanes than k, every expert that they hold becomes a candidate.
+    const auto kept = static_cast<int>(size) * rule.top_groups;
+    return (kept >= rule.k * kItems || kept <= kMaxCandidates) && job.length <= kItems * lanes::kMinLanes &&
+           job.length % kVector == 0 && 2 * rule.k <= kMaxCandidates &&
+           (rule.is_sigmoid || !rule.chooses_by_scores()) &&
            (rule.groups == 1 || (size >= kItems && std::has_single_bit(size))) && is_aligned(job.logits) &&
            (!rule.has_bias || is_aligned(job.bias));
   }
@@ -61,11 +65,11 @@ class ShortlistRouter {
       if (rule_.chooses_by_scores()) best = make_exact();
       is_kept = is_kept_exactly(group_score(best));
     }
-    RowScores exact = {rule_.is_sigmoid, 0, {}};
-    if (rule_.needs_row_total()) exact = softmax(best);
+    RowScores row_scores = {rule_.is_sigmoid, 0, {}};
+    if (rule_.needs_row_total()) row_scores = softmax(best);
     const u32 count = list_candidates(is_kept, best, margin);
     if (count > kMaxCandidates) return false;
-    choose(count, exact);
+    choose(count, row_scores);
     return true;
   }
 
@@ -84,7 +88,7 @@ class ShortlistRouter {
     for (int i = 0; i < kItems; ++i) to[i] = convert(vectors[i / kVector].element[i % kVector]);
   }
 
-  // The logits go to the scores.
+  // Loads the logits into `scores_`.
   TS_DEVICE void load_all(float (&biases)[kItems]) {
     if (rule_.has_bias) load<float>(job_.bias, biases, [](float bias) { return bias; });
     gpu::with_element_type<u32>(job_.logits.bytes, [&]<class Raw>(Raw /*zero*/) {
@@ -96,8 +100,8 @@ class ShortlistRouter {
     });
   }
 
-  // Fills in numbers that are ordered as the experts are, and NaN past the last. Returns whether all are
-  // usual.
+  // Fills in numbers that are ordered as the experts are, and NaN past the last. Returns false for a NaN
+  // logit or too large a score.
   TS_DEVICE bool approximate() {
     float biases[kItems] = {};
     load_all(biases);
@@ -110,7 +114,7 @@ class ShortlistRouter {
       }
     } else {
       TS_UNROLL
-      for (const float score : scores_) is_usual &= score >= kLowest;
+      for (const float score : scores_) is_usual &= score >= kLowest;  // Not NaN.
     }
     if (first_ + kItems > job_.length) {
       TS_UNROLL
@@ -120,7 +124,7 @@ class ShortlistRouter {
     return is_usual;
   }
 
-  // Returns this lane's best.
+  // Replaces the approximations by exact scores, and returns this lane's best.
   TS_DEVICE float make_exact() {
     float biases[kItems] = {};
     load_all(biases);
@@ -198,7 +202,8 @@ class ShortlistRouter {
     return {false, greatest, inverse_of_sum(lanes::warp_wide_sum(total))};
   }
 
-  // At least k experts reach the k-th best of the lanes' best scores. Lists all that may, in their order.
+  // At least k experts are as good as the k-th distinct one of the lanes' best scores. Lists all that may be,
+  // in their order.
   [[nodiscard]] TS_DEVICE u32 list_candidates(bool is_kept, float best, float margin) const {
     const u32 own = is_kept ? key_of(best) : kExcludedKey;
     const u32 limit = least_after(0, own, rule_.k);
@@ -215,12 +220,13 @@ class ShortlistRouter {
   }
 
   // Each lane takes one candidate, and finds its rank by counting.
-  TS_DEVICE void choose(u32 count, const RowScores& exact) const {
+  TS_DEVICE void choose(u32 count, const RowScores& row_scores) const {
     const auto lane = static_cast<u32>(lanes::lane_index());
     const auto expert = static_cast<int>(list_[lesser(lane, count - 1)]);
     const u32 logit_key = key_of(job_.logit(row_, expert));
     const float logit = clamped_number(logit_key);
-    const u32 key = rule_.chooses_by_scores() ? exact.key(logit, job_.clamped_bias(row_, expert)) : logit_key;
+    const u32 key =
+        rule_.chooses_by_scores() ? row_scores.key(logit, job_.clamped_bias(row_, expert)) : logit_key;
     int rank = 0;
     for (u32 other = 0; other < count; ++other)
       rank += lanes::shuffle(key, other) < key + (other < lane ? 1 : 0) ? 1 : 0;
@@ -231,11 +237,12 @@ class ShortlistRouter {
       share = rule_.relative_score(logit, greatest);
       share = share * inverse_of_sum(lanes::warp_wide_sum(is_chosen ? share.fixed() : 0));
     } else {
-      share = exact.of(logit);
+      share = row_scores.of(logit);
     }
     if (!is_chosen) return;
     job_.experts.write(row_, rank, expert);
-    static_cast<u32*>(job_.weights.data)[job_.weights.at(row_, rank)] = rule_.weight(share, false);
+    static_cast<u32*>(job_.weights.data)[job_.weights.at(row_, rank)] =
+        rule_.weight(share, /*row_has_nan=*/false);
   }
 
   const RouteExperts& job_;

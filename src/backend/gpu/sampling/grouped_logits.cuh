@@ -59,7 +59,7 @@ struct GroupedLogits {
   }
   [[nodiscard]] TS_DEVICE u32 tiles() const { return ceil_div(row.groups(), lanes::kLanes); }
 
-  // For scales that are near: a key after which no token has a mass of `least` or more.
+  // If Scales::is_near(): a key after which no token has a mass of `least` or more.
   [[nodiscard]] TS_DEVICE u32 last_key_with(u32 least) const {
     constexpr float kOverLn2 = 0.7F;
     constexpr float kColdest = 0x1p-70F;

@@ -1,6 +1,6 @@
-// The cut of top-p, or of a top-k too large for the list, by passes of a whole cluster over a row. Histograms
-// narrow a window until the leader can list it. The pass that lists it also adds up the masses before it,
-// tile by tile, for the draw. Groups that cannot matter are not read.
+// The last token that top-p keeps, or a top-k too large for the list of candidates, by passes of a whole
+// cluster over a row. Histograms narrow a window until the leader can list it. The pass that lists it also
+// adds up the masses before it, tile by tile, for the draw. Groups that cannot matter are not read.
 #pragma once
 
 #include "backend/gpu/sampling/window_list.cuh"
@@ -16,20 +16,24 @@ class StreamedCut {
   // Returns the last position that top-k and top-p keep. It leaves the leader's tile sums complete, though a
   // barrier must follow.
   TS_DEVICE u64 find(u32 most_tokens, bool has_top_k) {
+    enum Stage { kTopK, kTopP };
     const bool has_top_p = logits_.filter().has_top_p();
     u64 cut = logits_.everything().high;
+    // A loop, so that the two share their code. With neither, one stage runs just for the sums.
     TS_NO_UNROLL
-    for (int stage = has_top_k || !has_top_p ? 0 : 1; stage < (has_top_p ? 2 : 1); ++stage) {
-      by_mass_ = stage == 1;
-      select_.window = {logits_.everything().low, cut};
+    for (int stage = has_top_p && !has_top_k ? kTopP : kTopK; stage <= (has_top_p ? kTopP : kTopK); ++stage) {
+      by_mass_ = stage == kTopP;
+      select_.window = {has_top_k || has_top_p ? logits_.everything().low : cut, cut};
       select_.goal = {by_mass_ ? 0 : most_tokens, by_mass_ ? logits_.filter().nucleus_fraction() : 0};
-      if (!has_top_k && !has_top_p) select_.window.low = cut;
-      cut = cut_of_window(!has_top_k && (!has_top_p || narrow_linearly()));
+      bool is_narrow = !has_top_k && !has_top_p;
+      if (by_mass_ && !has_top_k) is_narrow = narrow_linearly();
+      cut = cut_of_window(is_narrow);
     }
     return cut;
   }
 
-  // A quicker way to the sums, if nothing cuts the row and its scales are near.
+  // A quicker way to the sums, if nothing cuts the row and Scales::is_near(). It goes backwards, to find the
+  // end of the first pass still in the cache.
   TS_DEVICE void sum_everything() const {
     const u32 last_key = logits_.last_key_with(logits_.least_mass);
     for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
@@ -63,11 +67,12 @@ class StreamedCut {
   [[nodiscard]] TS_DEVICE u32 weigh(u32 key) const { return by_mass_ ? logits_.mass_of(key) : 1; }
 
   // Fills the histogram from the groups that reach a position, and finds the goal's bin. For each group,
-  // `prepare(group, logits)` returns a function that weighs each item. One past the bins must have no weight.
+  // `prepare(group, logits)` returns a function that weighs each item. An item beyond the last bin must have
+  // no weight.
   template <class Prepare>
   TS_DEVICE WeightedHistogram::Crossing cross(u64 last, Prepare prepare) const {
-    // Each lane has a first bin of its own, since with many equal logits the atomics would queue. Tokens
-    // past the bins go there too, which saves a branch.
+    // Each lane has its own copy of bin 0, since with many equal logits the atomics would queue. Items beyond
+    // the last bin go there too, which saves a branch.
     const u32 own_bin = kBins + lanes::lane_index() % WeightedHistogram::kSpareBins;
     for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
       if (!logits_.reaches(group, last)) return;
@@ -96,7 +101,8 @@ class StreamedCut {
   // The width is a power of two, so that a bin's edges are exact. Returns false where they would not be.
   TS_DEVICE bool narrow_linearly() {
     const LogitOrder& order = logits_.order();
-    // The bins span 22.6 to 45.3 temperatures, and no mass lies past 22.2.
+    // A bin is 1/16 of the power of two nearest to the temperature, which is held as a float's bits. So the
+    // bins span at least 22.6 temperatures, and masses round to 0 from 32 ln 2 = 22.2 on.
     constexpr u32 kRoundsUpFromRoot2 = 0x4afb0d;
     const int power = 4 + 127 - static_cast<int>((logits_.filter().temperature + kRoundsUpFromRoot2) >> 23);
     if (power < 0 || power > 64 || !logits_.scales.is_near()) return false;
@@ -136,7 +142,7 @@ class StreamedCut {
                                   scratch_.message);
       }
       lanes::report_fallback("radix_select");
-      // The keys may be far fewer than the window's.
+      // The keys may span far less than the window.
       const Window tight = Window::of_keys(keys.low, keys.high);
       select_.window = {greater(select_.window.low, tight.low), lesser(select_.window.high, tight.high)};
     }

@@ -2,6 +2,9 @@
 // keeps the least key of each group of 16: the delegates of Dr. Top-k (Gaihre et al., 2021). The k groups
 // with the least of those hold the first k elements, so the cluster's first block, the leader, reads only
 // about k groups again.
+//
+// A "place" is an element's index, give or take the row's alignment, and its "position" is one number with
+// its key above its place. So positions are in the order of a stable sort.
 #pragma once
 
 #include "backend/gpu/select/group_memory.cuh"
@@ -25,7 +28,7 @@ class GroupFilter {
     row_.prefetch(own_group);
     row_.prefetch(own_group + cluster.blocks * block_threads());
     histogram_.clear();
-    // The leader may not have started yet.
+    // The leader's shared memory may be written only once it has started.
     if (cluster.blocks > 1) cluster_barrier();
     meanwhile();
     u32 least = kNoKey;
@@ -50,25 +53,25 @@ class GroupFilter {
 
   // For the leader. Lists the positions of the candidates in index order. `k` is at most half the capacity.
   TS_DEVICE Listed list_candidates(u32 k) {
-    WeightedSelect select = {bound_by_minima(k), {k, 0}};
+    WeightedSelect select = {bound_by_minima(k), {.weight = k}};
     const u32 groups = choose_groups(select.window, k);
     for (;;) {
       const u32 size = list_through(groups, select.window.high);
       if (size <= memory_.capacity()) return {size, select};
       lanes::report_fallback("radix_select");
-      if (select.window.low == select.window.high) return {0, select};  // Only if the row changes meanwhile.
+      if (select.window.low == select.window.high) return {0, select};  // Only if the caller races with this.
       const auto for_each = [&](auto visit) {
         for (u32 slot = lanes::thread_index(); slot < groups; slot += lanes::block_threads()) {
           const u32 group = memory_.chosen_groups()[slot];
           row_.for_each(group, row_.find_keys(group, select.window), visit);
         }
       };
-      if (select.narrow(histogram_, for_each, One{}))
-        select = {{select.window.high, select.window.high}, {1, 0}};
+      const bool ends_at_kth = select.narrow(histogram_, for_each, One{});
+      if (ends_at_kth) select = {{select.window.high, select.window.high}, {.weight = 1}};
     }
   }
 
-  // The last position of the first k.
+  // A position that the first k reach up to, and no other element.
   TS_DEVICE u64 find_cut(Listed listed, u32 k) const {
     if (listed.size <= k) return listed.select.window.high;
     return listed.select.find_cut(
@@ -81,7 +84,8 @@ class GroupFilter {
     TS_DEVICE u32 operator()(u32 /*key*/) const { return 1; }
   };
 
-  // Each thread of the leader owns consecutive minima: an odd number of quads, to avoid bank conflicts.
+  // Each thread of the leader owns consecutive minima: an odd number of quads, to avoid bank conflicts, and
+  // at most 15. Those past the row are kNoKey.
   [[nodiscard]] TS_DEVICE u32 own_quads() const { return share_of_block(ceil_div(row_.groups(), kQuad)) | 1; }
   [[nodiscard]] TS_DEVICE u32 first_own_group() const { return lanes::thread_index() * own_quads() * kQuad; }
 
@@ -99,6 +103,7 @@ class GroupFilter {
 
   // A window that holds the first k. For a small k, it comes from just the least minimum of each thread.
   TS_DEVICE Window bound_by_minima(u32 k) const {
+    // That needs twice as many threads with minima as k.
     const bool counts_all = 2 * k * own_quads() * kQuad > row_.groups();
     Extremes<u32> own = {kNoKey, 0};  // `high` is one too great, which turns kNoKey into 0.
     for_each_quad([&](const u32(&keys)[kQuad]) {
@@ -112,8 +117,8 @@ class GroupFilter {
     return Window::of_keys(range.low, bound_of_rank({range.low, range.high - 1}, k, counts_all, own.low));
   }
 
-  // A key that k minima reach, and not many more unless they equal it. It counts all of this thread's minima,
-  // or else just `own`. One histogram is mostly enough.
+  // A key at or after the k-th minimum, with at most k / 8 + 32 more up to it, unless they equal it. It
+  // counts all of this thread's minima, or else just `own`. One histogram is mostly enough.
   TS_DEVICE u32 bound_of_rank(Extremes<u32> range, u32 k, bool counts_all, u32 own) const {
     for (u32 needed = k;;) {
       const int shift = WeightedHistogram::shift_for(range.high - range.low);
@@ -156,11 +161,11 @@ class GroupFilter {
   // sorted data, it first ends the window at about the k-th of them.
   TS_DEVICE u32 choose_groups(Window& window, u32 k) {
     u64 chosen = groups_through(key_at(window.high));
-    lanes::WideSums slots = count_up(chosen);
+    lanes::WideSums slots = prefix_count(chosen);
     if (slots.total > lesser(2 * k + lanes::kMinLanes, memory_.capacity())) {
       lanes::report_fallback("exact_groups");
       chosen = choose_fewer_groups(window, k);
-      slots = count_up(chosen);
+      slots = prefix_count(chosen);
     }
     for (u16* to = memory_.chosen_groups() + slots.before; chosen != 0; chosen &= chosen - 1)
       *to++ = static_cast<u16>(first_own_group() + lanes::trailing_zeros(chosen));
@@ -176,9 +181,9 @@ class GroupFilter {
                         : bound_of_rank({low, lesser(key_at(window.high), kNoKey - 1)}, k, true, 0);
     u64 chosen = key == low ? 0 : groups_through(key - 1);
     u64 ties = groups_through(key) & ~chosen;
-    const u64 wanted = k - lesser<u64>(count_up(chosen).total, k);
+    const u64 wanted = k - lesser<u64>(prefix_count(chosen).total, k);
     u32 end = 0;  // Of the last tie that is taken, as a place.
-    for (u64 rank = count_up(ties).before; ties != 0 && rank < wanted; ++rank, ties &= ties - 1) {
+    for (u64 rank = prefix_count(ties).before; ties != 0 && rank < wanted; ++rank, ties &= ties - 1) {
       chosen |= ties & -ties;
       end = (first_own_group() + lanes::trailing_zeros(ties) + 1) * kGroup;
     }
@@ -201,7 +206,7 @@ class GroupFilter {
           if (position > last) found ^= 1U << place_at(position) % kGroup;
         });
       }
-      const lanes::WideSums slots = count_up(found);
+      const lanes::WideSums slots = prefix_count(found);
       u32 to = size + static_cast<u32>(slots.before);
       size += static_cast<u32>(slots.total);
       if (size <= memory_.capacity())
@@ -211,8 +216,8 @@ class GroupFilter {
     return size;
   }
 
-  // Successive calls take turns with two buffers, which saves a barrier.
-  TS_DEVICE lanes::WideSums count_up(u64 subset) {
+  // The block's prefix sum of the subsets' sizes. Calls take turns with two buffers, which saves a barrier.
+  TS_DEVICE lanes::WideSums prefix_count(u64 subset) {
     return block_sums(
         lanes::popcount(static_cast<u32>(subset)) + lanes::popcount(static_cast<u32>(subset >> 32)),
         memory_.scratch().sums[turn_ ^= 1]);
