@@ -124,7 +124,8 @@ TEST_P(GpuMethods, ClustersOfEverySizeOnEveryDistribution) {
     const KeyType& type = turn % 3 == 0 ? kBf16 : kF32;
     const Array x = drawn(type, {2, 7001 + 4096 * blocks}, data.name);
     watch("group_filter");
-    ASSERT_TRUE(selects_right(type, x, one_in(2) ? 50 : 1500)) << data.name;
+    ASSERT_TRUE(selects_right(type, x, 50)) << data.name;
+    ASSERT_TRUE(selects_right(type, x, 1500)) << data.name;
     ASSERT_TRUE(samples_right(x, {.temperature = 0.3, .top_p = 0.9})) << data.name;
     ASSERT_TRUE(samples_right(x, {.top_k = one_in(2) ? 40 : 5000, .top_p = 0.7, .min_p = 0.01})) << data.name;
     EXPECT_TRUE(used("select", "group_filter"));
@@ -153,7 +154,7 @@ TEST_P(GpuMethods, FallbacksOfTheGroupFilter) {
 // A thread of the leader then owns as many minima as its mask has bits.
 TEST_P(GpuMethods, TheLongestRowsOfTheGroupFilter) {
   for (const std::int64_t length : {491'000, 800'000}) {
-    watch();
+    watch("group_filter");
     ASSERT_TRUE(selects_right(kF16, drawn(kF16, {1, length}), 100));
     if (is_emulated()) {
       EXPECT_TRUE(used("select", "group_filter"));

@@ -90,8 +90,10 @@ TEST_P(Conformance, WholeArraysAndSegmentsNeedAtMostTwoCopies) {
 
 TEST_P(Conformance, RowsUpTo8192NeedNoWorkspace) {
   const std::string hardware = ts::describe_backend(GetParam());
-  if (hardware.find("(gfx") != std::string::npos || hardware.find("(sm_75") != std::string::npos) {
-    GTEST_SKIP() << "this takes 70 KiB of shared memory, and " << hardware << " has 64";
+  const char* const lowered = std::getenv("TENSORSORT_CUDA_SHARED_BYTES");
+  if (hardware.find("(gfx") != std::string::npos || hardware.find("(sm_75") != std::string::npos ||
+      (lowered != nullptr && std::strtol(lowered, nullptr, 10) < 70 << 10)) {
+    GTEST_SKIP() << "this takes 70 KiB of shared memory, and " << hardware << " has less";
   }
   for (const KeyType& type : {kI8, kBf16, kF32}) {
     EXPECT_EQ(workspace_for(type, {3, 8192}, Results::kBoth, device(), context_), 0U) << type.name;

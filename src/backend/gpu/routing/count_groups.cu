@@ -59,9 +59,10 @@ TS_DEVICE void for_each_group_of_any_type(const CountJob& job, Visit visit) {
 // in their order.
 TS_DEVICE u32 take_slot(u32* next_slots, u32 group, bool has_id, int bins, int warps) {
   using namespace lanes;
-  // Votes are quicker than a match instruction where most lanes differ.
+  // A match instruction is slow where most lanes differ, so with many warps votes are quicker.
   Mask peers = ballot(has_id);
-  for (int bit = 1; bit < bins && warp_index() < warps; bit *= 2) {
+  if (warps == 1 && warp_index() == 0) peers &= match<kGroupBits>(group);
+  for (int bit = 1; bit < bins && warps > 1 && warp_index() < warps; bit *= 2) {
     const Mask with_bit = ballot((group & bit) != 0);
     peers &= (group & bit) != 0 ? with_bit : ~with_bit;
   }

@@ -43,9 +43,9 @@ TS_DEVICE u64 cut_of_candidates(const GroupedLogits<Raw>& logits, Candidates& ca
   size = listed.size;
   const u64 cut = candidates.find_cut(listed, k);
   if (k == 1 || !logits.filter().has_top_p()) return cut;
-  return WeightedSelect{{logits.everything().low, cut}, {0, logits.filter().nucleus_fraction()}}.find_cut(
-      GroupMemory::scratch().histogram, [&](auto visit) { for_each_listed(size, visit); },
-      [&](u32 key) { return logits.mass_of(key); });
+  return find_listed_cut(
+      size, {{logits.everything().low, cut}, {0, logits.filter().nucleus_fraction()}},
+      [&](u32 key) { return logits.mass_of(key); }, GroupMemory::scratch().cuts[1]);
 }
 
 template <class Raw, bool kDraws>

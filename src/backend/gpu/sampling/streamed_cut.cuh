@@ -67,12 +67,12 @@ class StreamedCut {
   [[nodiscard]] TS_DEVICE u32 weigh(u32 key) const { return by_mass_ ? logits_.mass_of(key) : 1; }
 
   // Fills the histogram from the groups that reach a position, and finds the goal's bin. For each group,
-  // `prepare(group, logits)` returns a function that weighs each item. An item beyond the last bin must have
-  // no weight.
+  // `prepare(group, logits)` returns a function that weighs each item. An item outside the bins counts in bin
+  // 0.
   template <class Prepare>
   TS_DEVICE WeightedHistogram::Crossing cross(u64 last, Prepare prepare) const {
-    // Each lane has its own copy of bin 0, since with many equal logits the atomics would queue. Items beyond
-    // the last bin go there too, which saves a branch.
+    // Each lane has its own copy of bin 0, since with many equal logits the atomics would queue. Items
+    // outside the bins go there too, which saves a branch.
     const u32 own_bin = kBins + lanes::lane_index() % WeightedHistogram::kSpareBins;
     for_each_own_group<kBackwards>(cluster_, row_.groups(), [&](u32 group) {
       if (!logits_.reaches(group, last)) return;
@@ -108,7 +108,8 @@ class StreamedCut {
     if (power < 0 || power > 64 || !logits_.scales.is_near()) return false;
     const auto per_unit = same_bits<float>((127 + power) << 23);
     const auto width = same_bits<float>((127 - power) << 23);
-    const auto top = static_cast<int>(floorf(order.word(logits_.least_key) * per_unit));
+    // Bin 0 is twice as wide, so that it has all logits close to the greatest.
+    const int top = static_cast<int>(floorf(order.word(logits_.least_key) * per_unit)) - 1;
     const auto bottom = static_cast<float>(top - static_cast<int>(kBins));
     const auto crossing =
         cross(position_of(logits_.last_key_with(0), kLastPlace), [&](u32 /*group*/, const float(&)[kGroup]) {
@@ -120,8 +121,8 @@ class StreamedCut {
         });
     const auto edge = static_cast<float>(top - static_cast<int>(crossing.bin));
     const u32 last_key = order.key(edge * width);
-    select_ = {Window::of_keys(lesser(order.key((edge + 1) * width) + 1, last_key), last_key),
-               {crossing.needed, 0}};
+    const u32 first_key = crossing.bin == 0 ? logits_.least_key : order.key((edge + 1) * width) + 1;
+    select_ = {Window::of_keys(lesser(first_key, last_key), last_key), {crossing.needed, 0}};
     return true;
   }
 

@@ -74,8 +74,7 @@ class GroupFilter {
   // A position that the first k reach up to, and no other element.
   TS_DEVICE u64 find_cut(Listed listed, u32 k) const {
     if (listed.size <= k) return listed.select.window.high;
-    return listed.select.find_cut(
-        histogram_, [&](auto visit) { for_each_listed(listed.size, visit); }, One{});
+    return find_listed_cut(listed.size, listed.select, One{}, memory_.scratch().cuts[0]);
   }
 
  private:

@@ -25,6 +25,7 @@ class GroupMemory {
     u32 sums[2][lanes::kMaxWarps];
     Extremes<u32> warp_extremes[lanes::kMaxWarps];
     Extremes<u32> block_extremes[Cluster::kMaxBlocks];
+    u64 cuts[2];  // By count, and by mass.
     // The rest is for sampling.
     Filter filter;
     u64 message;  // From one thread or block to the others.
@@ -85,6 +86,38 @@ TS_DEVICE void for_each_listed_in_order(u32 size, Visit visit) {
   const u32 first = lanes::thread_index() * each;
   TS_NO_UNROLL
   for (u32 slot = first; slot < lesser(first + each, size); ++slot) visit(GroupMemory::list()[slot]);
+}
+
+// WeightedSelect::find_cut() on the list. `cut` is shared memory. A list that two warps could hold needs no
+// histogram: each warp adds up the weights before a few of its entries.
+template <class Weigh>
+TS_DEVICE u64 find_listed_cut(u32 size, WeightedSelect select, Weigh weigh, u64& cut) {
+  using namespace lanes;
+  constexpr int kEach = 2;
+  if (size > kEach * kLanes)
+    return select.find_cut(
+        GroupMemory::scratch().histogram, [&](auto visit) { for_each_listed(size, visit); }, weigh);
+  u64 positions[kEach];
+  u32 weights[kEach];
+  TS_UNROLL
+  for (int i = 0; i < kEach; ++i) {
+    const u32 slot = i * kLanes + lane_index();
+    positions[i] = slot < size ? GroupMemory::list()[slot] : ~u64{0};
+    weights[i] = select.window.has(positions[i]) ? weigh(key_at(positions[i])) : 0;
+  }
+  const u64 total = warp_wide_sum(u64{weights[0]} + weights[1]);
+  const u64 needed = greater<u64>(select.goal.weight + share_of(total, select.goal.fraction), 1);
+  if (needed > total) return select.window.high;
+  for (u32 slot = warp_index(); slot < size; slot += block_threads() / kLanes) {
+    const u64 position = GroupMemory::list()[slot];
+    const u64 before = warp_wide_sum(u64{positions[0] < position ? weights[0] : 0} +
+                                     (positions[1] < position ? weights[1] : 0));
+    if (slot % kLanes == static_cast<u32>(lane_index()) &&
+        needed - before - 1 < (slot < kLanes ? weights[0] : weights[1]))
+      cut = position;
+  }
+  barrier();
+  return cut;
 }
 
 }  // namespace ts::gpu

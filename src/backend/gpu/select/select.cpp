@@ -9,6 +9,7 @@ constexpr i64 kMinFilteredLength = 16'382;  // A shorter row fits a block's regi
 constexpr i64 kMaxFilteredPerResult = 256;  // In a longer row, the min tree reads only a small part again.
 constexpr i64 kMinGroupedLength = 8192;     // Shorter rows do not make up for a block's fixed steps.
 constexpr i64 kMinGroupedPerResult = 32;    // Otherwise over half of the groups would be read again.
+constexpr i64 kMinSpreadLength = 100'000;   // Shorter rows do not make up for a second launch.
 
 // kSort leaves the job to the operation, which sorts whole rows.
 enum Method { kWarpSelect, kAcrossSelect, kThresholdFilter, kMinTree, kGroupFilter, kSort };
@@ -30,7 +31,11 @@ Method choose(const Select& job, const Queue& queue) {
     if (suits_filter && threshold_filter_can(job, limits)) return kThresholdFilter;
     if (job.sorted && 2 * job.k > length) return kSort;
   }
-  if (length >= kMinGroupedLength && length >= job.k * kMinGroupedPerResult &&
+  // With about one row for each multiprocessor, the min tree's own first launch spreads the reading better.
+  const bool suits_tree = job.k <= kMaxSortedResults && length >= kMinSpreadLength &&
+                          3 * job.row.rows > limits.multiprocessors &&
+                          2 * job.row.rows < i64{3} * limits.multiprocessors;
+  if (length >= kMinGroupedLength && length >= job.k * kMinGroupedPerResult && !suits_tree &&
       group_select_can(job, queue.device))
     return kGroupFilter;
   // A sort needs a workspace, and the size of that must not depend on the input's alignment.
