@@ -23,6 +23,7 @@ HEADLINES = {
     "CUDA sort_keys and sort_pairs": r"\[(256M|1M|64M)\] u\d+( \+ u32)?$",
     "CUDA topk": r"(8|50|2048|65536) of",
     "CUDA sample": "",
+    "CUDA serving": r"(?!temperature|top-p by|mixed|8 draws|penalize|indices).* rows?$",
     "Cost of a call": "",
     "Inside PyTorch": "",
     "Dask sort": "",
