@@ -59,10 +59,9 @@ TS_DEVICE void for_each_group_of_any_type(const CountJob& job, Visit visit) {
 // in their order.
 TS_DEVICE u32 take_slot(u32* next_slots, u32 group, bool has_id, int bins, int warps) {
   using namespace lanes;
-  // A match instruction is slow where most lanes differ, so with many warps votes are quicker.
+  // Votes, since a match instruction is slow where most lanes differ.
   Mask peers = ballot(has_id);
-  if (warps == 1 && warp_index() == 0) peers &= match<kGroupBits>(group);
-  for (int bit = 1; bit < bins && warps > 1 && warp_index() < warps; bit *= 2) {
+  for (int bit = 1; bit < bins && warp_index() < warps; bit *= 2) {
     const Mask with_bit = ballot((group & bit) != 0);
     peers &= (group & bit) != 0 ? with_bit : ~with_bit;
   }
