@@ -1,9 +1,9 @@
 // Chooses the method for sampling, and has those for rows that group_sample.cu cannot take, such as float64,
 // strided or very long ones.
 //
-// They need no sort. A weighted radix select finds each cut: every pass is a
-// histogram, of counts or of masses, over a narrower window of keys. The draw then inverts the cumulative
-// mass. Masses are integers, so their sums are exact in any order.
+// They need no sort. A weighted radix select finds each cut: every pass is a histogram, of counts or of
+// masses, over a narrower window of keys. The draw then inverts the cumulative mass. Masses are integers, so
+// their sums are exact in any order.
 //
 // With many rows, one block makes all passes over a row, and is bound by reading it. In a long row it first
 // lists the likeliest tokens by a threshold filter, and reads only those unless the cut lies beyond them.
