@@ -9,8 +9,8 @@ namespace {
 constexpr int kMaxThreads = 1024;
 constexpr int kGroupBits = 11;    // Bounds the counters in shared memory.
 constexpr i64 kMaxIds = 1 << 17;  // A block for each tile still has a multiprocessor of an H100 to itself.
-constexpr i64 kMaxIdsWithoutCopies = 1 << 14;
-constexpr i64 kMinIdsForCopies = 1 << 14;  // For fewer, clearing and adding up the copies takes too long.
+// From here on, each lane needs its own copy of the counters. For fewer ids, adding those up takes too long.
+constexpr i64 kMinIdsForCopies = 1 << 14;
 constexpr int kCopies = lanes::kMinLanes;
 constexpr int kIdsAtOnce = 16;
 constexpr int kSlotsPerThread = 4;  // Of the padding, until that would take more than kMaxBlocks.
@@ -167,7 +167,7 @@ bool has_copies(const CountGroups& job, const Queue& queue) {
 
 bool GpuPrimitives::counts_groups(const CountGroups& job, const Queue& queue) const {
   return job.groups + 1 < 1 << kGroupBits &&
-         job.count <= (has_copies(job, queue) ? kMaxIds : kMaxIdsWithoutCopies) && !job.in_place &&
+         job.count <= (has_copies(job, queue) ? kMaxIds : kMinIdsForCopies) && !job.in_place &&
          shared_bytes(job, false) <= runtime::limits(queue.device).shared_bytes &&
          !queue.forces("sort_and_search");
 }

@@ -81,7 +81,6 @@ class GroupResults {
   TS_DEVICE void write(bool keeps_any) const {
     using namespace lanes;
     using Chunk = typename Row::Chunk;
-    constexpr int kChunk = sizeof(Chunk) / sizeof(Raw);
     const i64 step = job_.row.step.of[SortRows::kValues];
     Raw* const out = static_cast<Raw*>(job_.row.values) +
                      job_.row.row_start(logits_.number).of[SortRows::kValues] - i64{row_.skew()} * step;

@@ -26,8 +26,8 @@ struct GroupedLogits {
   }
   // A bit for each of a group's logits whose position is less than `end`.
   [[nodiscard]] TS_DEVICE u32 before(u64 end, u32 group, const float (&logits)[kGroup]) const {
-    const int ties =
-        static_cast<int>(place_at(end) - group * kGroup);  // The places where equal logits count.
+    // In how many of the group's first places a logit with the end's own key comes before it.
+    const int ties = static_cast<int>(place_at(end) - group * kGroup);
     const float bound = order().word(key_at(end) + (ties >= kGroup ? 1 : 0));
     u32 found = 0;
     TS_UNROLL
@@ -61,9 +61,9 @@ struct GroupedLogits {
 
   // If Scales::is_near(): a key after which no token has a mass of `least` or more.
   [[nodiscard]] TS_DEVICE u32 last_key_with(u32 least) const {
-    constexpr float kOverLn2 = 0.7F;
+    constexpr float kLn2RoundedUp = 0.7F;
     constexpr float kColdest = 0x1p-70F;
-    const float halving = kOverLn2 * greater(same_bits<float>(filter().temperature), kColdest);
+    const float halving = kLn2RoundedUp * greater(same_bits<float>(filter().temperature), kColdest);
     const float logit = order().word(least_key) - halving * static_cast<float>(33 - bit_length(least));
     return lesser(order().key(logit), order().last_key());
   }

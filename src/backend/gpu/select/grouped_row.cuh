@@ -10,6 +10,7 @@
 // skew.
 #pragma once
 
+#include "backend/gpu/select/chunked_row.cuh"
 #include "backend/gpu/select/group_plan.h"
 #include "backend/gpu/select/weighted_select.cuh"
 
@@ -17,7 +18,6 @@ namespace ts::gpu {
 
 template <class Raw, class Order>
 class GroupedRow {
-  static constexpr int kChunk = 4;
   static constexpr u32 kWholeGroup = (1U << kGroup) - 1;
 
  public:

@@ -1,12 +1,13 @@
 // A weighted radix select: finds the element at which a running sum of weights, in sorted order, reaches a
 // goal. Each histogram narrows a window of positions to one bin.
 //
-// An element's "position" is its key above its place (see chunked_row.cuh). No two are equal, so ties are
-// settled as in a stable sort.
+// An element's "position" is its key above its "place", which is its index give or take the row's alignment.
+// No two are equal, so ties are settled as in a stable sort.
 #pragma once
 
 #include "backend/gpu/select/cluster.cuh"
 #include "backend/gpu/select/group_plan.h"
+#include "backend/gpu/select/wide_bin.cuh"
 #include "core/mass.h"
 
 namespace ts::gpu {
@@ -41,7 +42,7 @@ class alignas(16) WeightedHistogram {
  public:
   static constexpr int kBinBits = 9;
   static constexpr int kBins = 1 << kBinBits;
-  static constexpr int kSpareBins = lanes::kMinLanes;  // They follow the others.
+  static constexpr int kSpareBins = lanes::kMinLanes;  // After the others: a copy of bin 0 for each lane.
   static constexpr int kThreads = kBins / 2;           // A block needs at least as many.
 
   struct Crossing {
@@ -62,11 +63,7 @@ class alignas(16) WeightedHistogram {
   TS_DEVICE void count(u32 bin) { lanes::atomic_add(lows_ + bin, 1); }
 
   TS_DEVICE void add(u32 bin, u64 weight) {
-    if (weight == 0) return;
-    const auto low = static_cast<u32>(weight);
-    const u32 high =
-        static_cast<u32>(weight >> 32) + (lanes::atomic_add(lows_ + bin, low) + low < low ? 1 : 0);
-    if (high != 0) lanes::atomic_add(highs_ + bin, high);
+    if (weight != 0) add_to_halves(lows_ + bin, highs_ + bin, weight);
   }
 
   // The carries come last, so that no atomic waits for the one before.
@@ -173,7 +170,7 @@ class alignas(16) WeightedHistogram {
     barrier();
   }
 
-  // The halves of 64-bit sums: shared memory has only 32-bit atomics everywhere.
+  // The halves of 64-bit sums, apart so that each spreads over all banks.
   u32 lows_[kBins + kSpareBins];
   u32 highs_[kBins + kSpareBins];
   u64 warp_sums_[kThreads / lanes::kMinLanes];
