@@ -31,6 +31,8 @@ add_executable(conformance
   conformance/grouping_test.cpp
   conformance/known_faults_test.cpp
   conformance/penalize_test.cpp
+  conformance/quantile_test.cpp
+  conformance/ranking_test.cpp
   conformance/resources_test.cpp
   conformance/routing_test.cpp
   conformance/sampling_test.cpp

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
+import tensorsort as ts
 import tensorsort.dask as tsd
 from distributed import Client, LocalCluster, wait
 
@@ -113,5 +114,11 @@ def larger_than_memory(workload: Workload) -> Iterator[Result]:
                 timed("dask.dataframe", _dataframe_sort, PEER_WORKER_MEMORY),
             ]
         )
+        with local_cluster() as client:
+            start = time.perf_counter()
+            median = client.compute(tsd.median(on_disk), sync=True)
+            medians = {OURS: time.perf_counter() - start, "our sort": times[OURS]}
+        require_equal(median == ts.median(x), f"median of {workload.name}")
     target = Target("dask.dataframe", times["dask.dataframe"] / times[OURS], workload.min_speedup)
     yield Result("Dask sort", workload.name, "s", times, [target])
+    yield Result("Dask median", workload.name, "s", medians, [Target("our sort", medians[OURS] / times[OURS], at_most=0.33)])

@@ -6,7 +6,7 @@ from importlib import import_module
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 
-from tensorsort_bench import adversaries, finds, growth, sweep, workloads
+from tensorsort_bench import adversaries, finds, growth, statistics_rows, sweep, workloads
 from tensorsort_bench.results import Result
 from tensorsort_bench.search import Find, Search
 from tensorsort_bench.serving_rows import CPU_STEPS, CUDA_STEPS
@@ -35,6 +35,10 @@ SECTIONS = {
     "cpu-sample": Section("cpu_selection", "sample", workloads.CPU_LOGITS),
     "cpu-serving": Section("serving", "measure", CPU_STEPS, needs="torch"),
     "cpu-composed": Section("cpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
+    "cpu-medians": Section("cpu_statistics", "medians", statistics_rows.CPU_MEDIANS),
+    "cpu-rank": Section("cpu_statistics", "ranks", statistics_rows.CPU_RANKS),
+    "cpu-isin": Section("cpu_statistics", "memberships", statistics_rows.CPU_MEMBERSHIPS),
+    "cpu-median-distributions": Section("cpu_statistics", "skewed_medians", statistics_rows.CPU_MEDIANS[:6], by_default=False),
     "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
     "cpu-growth": Section("cpu_growth", "measure", growth.CPU_ROWS, by_default=False),
     "cpu-topk-distributions": Section(
@@ -63,6 +67,9 @@ SECTIONS = {
     "cuda-sample": Section("gpu_selection", "sample", workloads.GPU_LOGITS),
     "cuda-serving": Section("serving", "measure", CUDA_STEPS),
     "cuda-composed": Section("gpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
+    "cuda-medians": Section("gpu_statistics", "medians", statistics_rows.GPU_MEDIANS),
+    "cuda-rank": Section("gpu_statistics", "ranks", statistics_rows.GPU_RANKS),
+    "cuda-median-distributions": Section("gpu_statistics", "skewed_medians", statistics_rows.GPU_MEDIANS[:6], by_default=False),
     "cuda-frameworks": Section("frameworks", "beside_their_own", workloads.GPU_IN_FRAMEWORKS),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
     "cuda-torch-call": Section("torch_calls", "measure", workloads.GPU_TORCH_CALLS),

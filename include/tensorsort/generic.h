@@ -26,8 +26,11 @@ enum {
   TS_INPUT_PER_ROW = 2,    /* One number for each row of the first input. */
   TS_INPUT_LIST = 4,       /* One tensor or more. The operation has no other input. */
   TS_INPUT_BROADCASTS = 8, /* An axis of size 1 stands for all the rows that the other inputs have there. */
-  TS_INPUT_VECTOR_PER_ROW =
-      16 /* Its last axis is its own; the others broadcast against the first input's rows. */
+  /* Its last axis is its own; the others broadcast against the first input's rows. */
+  TS_INPUT_VECTOR_PER_ROW = 16,
+  TS_INPUT_PER_ELEMENT = 32, /* It broadcasts against the first input. */
+  TS_INPUT_SHARED = 64,      /* All of it applies to every row. */
+  TS_INPUT_LEADS = 128       /* Its axes come first in the results. */
 };
 
 typedef struct ts_input {
@@ -48,7 +51,8 @@ enum {
   TS_OPTION_FLAG = 3,
   TS_OPTION_CHOICE = 4, /* A place in `choices`. */
   TS_OPTION_DTYPE = 5,  /* code << 8 | bits, or 0 to leave the type to the operation. */
-  TS_OPTION_REAL = 6    /* The one kind that is not an integer. */
+  TS_OPTION_REAL = 6,   /* The one kind that is not an integer. */
+  TS_OPTION_AXES = 7    /* Bit i stands for axis -1 - i of the first input. Unless 0, it replaces the axis. */
 };
 
 typedef struct ts_option {
@@ -58,9 +62,14 @@ typedef struct ts_option {
   const char* const* choices; /* Ends with NULL. */
 } ts_option;
 
-/* As a result's source: it holds positions or counts, or else numbers that the operation computes, either in
- * a type that an option may choose or always in float32. */
-enum { TS_SOURCE_INDICES = -1, TS_SOURCE_COMPUTED = -2, TS_SOURCE_FLOAT32 = -3 };
+/* As a result's source. */
+enum {
+  TS_SOURCE_INDICES = -1,  /* Positions or counts, whose type the option "index_dtype" may choose. */
+  TS_SOURCE_COMPUTED = -2, /* Numbers made from the first input's, whose type "dtype" may choose. */
+  TS_SOURCE_FLOAT32 = -3,  /* The same, always in float32. */
+  TS_SOURCE_RANKS = -4,    /* Numbers that depend only on the order, whose type "dtype" may choose. */
+  TS_SOURCE_BOOL = -5
+};
 
 typedef struct ts_result {
   const char* name;

@@ -17,7 +17,7 @@ inline void throw_if_failed(ts_status status) {
 
 inline ts_sort_options to_c(const SortOptions& options) {
   return {sizeof(ts_sort_options), options.axis, options.descending, static_cast<std::int32_t>(options.nan),
-          0};
+          static_cast<std::int32_t>(options.by)};
 }
 
 inline ts_key_options to_c(const KeyOptions& options) {
@@ -81,9 +81,10 @@ void with_c(const SamplingOptions& options, Call call) {
 inline void call_topk(const View& x, std::int64_t k, const ts_tensor* values, const MutableView& indices,
                       const TopkOptions& options, const Context& context) {
   const Optional starts(options.starts);
+  const Optional mask(options.mask);
   const ts_topk_options c_options = {
       sizeof c_options, options.axis, options.largest, options.sorted, static_cast<std::int32_t>(options.nan),
-      starts.get()};
+      starts.get(), mask.get(), static_cast<std::int32_t>(options.by), 0};
   throw_if_failed(ts_topk(address(x.descriptor()), k, Optional(options.lengths).get(), values,
                           address(indices.descriptor()), &c_options, address(to_c(context))));
 }
@@ -272,15 +273,33 @@ inline std::int64_t unique(const View& x, const UniqueResults& results, const Co
   return count;
 }
 
-/// The stable order by several tensors of one shape. The last one leads.
-inline void lexsort(const std::vector<View>& keys, const MutableView& indices,
-                    const SortOptions& options = {}, const Context& context = {}) {
+/// The same for the slices along an axis, in lexicographic order. take_along_axis gives them from `index`.
+inline std::int64_t unique_slices(const View& x, std::int32_t axis, const UniqueSlicesResults& results,
+                                  const Context& context = {}) {
+  using namespace detail;
+  std::int64_t count = 0;
+  throw_if_failed(ts_unique_slices(address(x.descriptor()), axis, address(results.index.descriptor()),
+                                   Optional(results.inverse).get(), Optional(results.counts).get(), &count,
+                                   address(to_c(context))));
+  return count;
+}
+
+/// The stable order by several tensors of one shape. The last one leads. Key i goes against the options'
+/// direction if bit i of `reversed` is set.
+inline void lexsort_mixed(const std::vector<View>& keys, std::uint64_t reversed, const MutableView& indices,
+                          const SortOptions& options = {}, const Context& context = {}) {
   using namespace detail;
   std::vector<ts_tensor> tensors;
   tensors.reserve(keys.size());
   for (const View& key : keys) tensors.push_back(key.descriptor());
-  throw_if_failed(ts_lexsort(tensors.data(), static_cast<std::int32_t>(tensors.size()),
+  throw_if_failed(ts_lexsort_mixed(tensors.data(), static_cast<std::int32_t>(tensors.size()), reversed,
                              address(indices.descriptor()), address(to_c(options)), address(to_c(context))));
+}
+
+/// The same with one direction for all keys.
+inline void lexsort(const std::vector<View>& keys, const MutableView& indices,
+                    const SortOptions& options = {}, const Context& context = {}) {
+  lexsort_mixed(keys, 0, indices, options, context);
 }
 
 /// The positions in the flattened `ids` that hold g are order[offsets[g]:offsets[g + 1]].

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "tensorsort/tensorsort.h"
 #include "tensorsort/view.hpp"
@@ -19,10 +20,16 @@ enum class Nan : std::int32_t {
 /// As an axis: the whole tensor in C order, as one row.
 inline constexpr std::int32_t flatten = TS_AXIS_NONE;
 
+enum class By : std::int32_t {
+  value = TS_BY_VALUE,
+  abs = TS_BY_ABS,  ///< By magnitude. A signed type's lowest value is the greatest.
+};
+
 struct SortOptions {
   std::int32_t axis = -1;
   bool descending = false;
   Nan nan = Nan::largest;
+  By by = By::value;  ///< For the three sorts along an axis, and for kthvalue.
 };
 
 /// As an end bit: the width of the key's type.
@@ -59,6 +66,42 @@ struct TopkOptions {
   std::optional<View> lengths = std::nullopt;
   /// Each row's first column that takes part. Indices still count from column 0.
   std::optional<View> starts = std::nullopt;
+  By by = By::value;
+  /// Bools that broadcast against `x`. False elements take no part.
+  std::optional<View> mask = std::nullopt;
+};
+
+/// NumPy's methods. `linear` and `midpoint` interpolate, and the others pick an element.
+enum class QuantileMethod : std::int32_t {
+  linear = TS_QUANTILE_LINEAR,
+  lower = TS_QUANTILE_LOWER,
+  higher = TS_QUANTILE_HIGHER,
+  nearest = TS_QUANTILE_NEAREST,
+  midpoint = TS_QUANTILE_MIDPOINT,
+  inverted_cdf = TS_QUANTILE_INVERTED_CDF,
+};
+
+struct QuantileOptions {
+  std::vector<std::int32_t> axes = {};  ///< Those to reduce; all if it is empty.
+  QuantileMethod method = QuantileMethod::linear;
+  bool omit_nans = false;  ///< Otherwise a row with a NaN gives NaN.
+  bool keepdims = false;   ///< Whether the reduced axes stay in the result, with a size of 1.
+};
+
+/// What equal elements get, as in SciPy's `rankdata`.
+enum class Ties : std::int32_t {
+  average = TS_RANK_AVERAGE,
+  min = TS_RANK_MIN,
+  max = TS_RANK_MAX,
+  dense = TS_RANK_DENSE,
+  ordinal = TS_RANK_ORDINAL,
+};
+
+struct RankOptions {
+  std::int32_t axis = -1;
+  Ties method = Ties::average;
+  bool descending = false;
+  Nan nan = Nan::largest;
 };
 
 /// A scalar for all rows, or a tensor that broadcasts against the rows.
@@ -128,6 +171,13 @@ struct UniqueResults {
   MutableView values;
   std::optional<MutableView> index = std::nullopt;    ///< Where each value first occurs.
   std::optional<MutableView> inverse = std::nullopt;  ///< Each element's value, in the input's shape.
+  std::optional<MutableView> counts = std::nullopt;
+};
+
+/// The same for slices. `inverse` has one element for each slice.
+struct UniqueSlicesResults {
+  MutableView index;
+  std::optional<MutableView> inverse = std::nullopt;
   std::optional<MutableView> counts = std::nullopt;
 };
 

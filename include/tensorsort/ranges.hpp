@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensorsort/operations.hpp"
+#include "tensorsort/statistics.hpp"
 
 namespace tensorsort {
 
@@ -109,6 +109,18 @@ template <HostRange R>
   tensorsort::kthvalue(View(x), k, MutableView(&result.first, {}), MutableView(&result.second, {}), options,
                        context);
   return result;
+}
+
+template <HostRange R>
+[[nodiscard]] double quantile(const R& x, double q, const QuantileOptions& options = {}, const Context& context = {}) {
+  double result = 0;
+  tensorsort::quantile(View(x), q, MutableView(&result, {}), options, context);
+  return result;
+}
+
+template <HostRange R>
+[[nodiscard]] double median(const R& x, const QuantileOptions& options = {}, const Context& context = {}) {
+  return tensorsort::quantile(x, 0.5, options, context);
 }
 
 template <HostRange R>

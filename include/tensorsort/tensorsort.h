@@ -92,6 +92,11 @@ enum {
 /* As an axis: the whole tensor in C order, as one row. */
 #define TS_AXIS_NONE INT32_MIN
 
+enum {
+  TS_BY_VALUE = 0,
+  TS_BY_ABS = 1 /* By magnitude. A signed type's lowest value is the greatest. */
+};
+
 /* Option structs start with their own size so that they can grow. Start from the _INIT value; a NULL
  * pointer stands for that value. */
 typedef struct ts_sort_options {
@@ -99,9 +104,9 @@ typedef struct ts_sort_options {
   int32_t axis;
   int32_t descending;
   int32_t nan; /* TS_NAN_* */
-  int32_t reserved;
+  int32_t by;  /* TS_BY_*, for the three sorts along an axis and for ts_kthvalue. */
 } ts_sort_options;
-#define TS_SORT_OPTIONS_INIT {sizeof(ts_sort_options), -1, 0, TS_NAN_LARGEST, 0}
+#define TS_SORT_OPTIONS_INIT {sizeof(ts_sort_options), -1, 0, TS_NAN_LARGEST, TS_BY_VALUE}
 
 /* As an end bit: the width of the key's type. */
 #define TS_ALL_BITS INT32_MIN
@@ -133,8 +138,46 @@ typedef struct ts_topk_options {
   int32_t sorted;          /* If not set, the results are in index order. */
   int32_t nan;             /* TS_NAN_* */
   const ts_tensor* starts; /* Unless NULL, each row's first column that takes part. */
+  const ts_tensor* mask;   /* Unless NULL, bools that broadcast against `x`. False elements take no part. */
+  int32_t by;              /* TS_BY_* */
+  int32_t reserved;
 } ts_topk_options;
-#define TS_TOPK_OPTIONS_INIT {sizeof(ts_topk_options), -1, 1, 1, TS_NAN_LARGEST, NULL}
+#define TS_TOPK_OPTIONS_INIT {sizeof(ts_topk_options), -1, 1, 1, TS_NAN_LARGEST, NULL, NULL, TS_BY_VALUE, 0}
+
+/* NumPy's methods. The first and the fifth interpolate, and the others pick an element. */
+enum {
+  TS_QUANTILE_LINEAR = 0,
+  TS_QUANTILE_LOWER = 1,
+  TS_QUANTILE_HIGHER = 2,
+  TS_QUANTILE_NEAREST = 3,
+  TS_QUANTILE_MIDPOINT = 4,
+  TS_QUANTILE_INVERTED_CDF = 5
+};
+enum { TS_NAN_PROPAGATE = 0, TS_NAN_OMIT = 1 };
+
+typedef struct ts_quantile_options {
+  size_t size;
+  int32_t axis;
+  int32_t method;   /* TS_QUANTILE_* */
+  int32_t nan;      /* TS_NAN_PROPAGATE or TS_NAN_OMIT */
+  int32_t keepdims; /* If set, the reduced axes stay in the result, with a size of 1. */
+  uint64_t axes;    /* Unless 0, it replaces `axis`: bit i stands for axis -1 - i. */
+} ts_quantile_options;
+#define TS_QUANTILE_OPTIONS_INIT \
+  {sizeof(ts_quantile_options), TS_AXIS_NONE, TS_QUANTILE_LINEAR, TS_NAN_PROPAGATE, 0, 0}
+
+/* What equal elements get: the mean, the least or the greatest of their places; one more than the elements
+ * before them have; or each its own place. */
+enum { TS_RANK_AVERAGE = 0, TS_RANK_MIN = 1, TS_RANK_MAX = 2, TS_RANK_DENSE = 3, TS_RANK_ORDINAL = 4 };
+
+typedef struct ts_rank_options {
+  size_t size;
+  int32_t axis;
+  int32_t method; /* TS_RANK_* */
+  int32_t descending;
+  int32_t nan; /* TS_NAN_LARGEST, TS_NAN_LAST or TS_NAN_TOTAL */
+} ts_rank_options;
+#define TS_RANK_OPTIONS_INIT {sizeof(ts_rank_options), -1, TS_RANK_AVERAGE, 0, TS_NAN_LARGEST}
 
 /* The filters apply in this order. A tensor, unless NULL, replaces its scalar, and broadcasts against the
  * rows. It holds integers for `top_k`, and float32 or float64 for the others. */
@@ -214,7 +257,7 @@ enum {
 };
 
 /* What a call stores in the context's `status`. */
-enum { TS_BAD_INDICES = 1, TS_BAD_OFFSETS = 2, TS_BAD_LENGTHS = 3, TS_BAD_STARTS = 4, TS_BAD_HISTORY = 5 };
+enum { TS_BAD_INDICES = 1, TS_BAD_OFFSETS = 2, TS_BAD_LENGTHS = 3, TS_BAD_STARTS = 4, TS_BAD_HISTORY = 5, TS_BAD_K = 6 };
 
 enum {
   TS_EVENT_METHOD = 0,  /* A primitive starts, with the method that it chose. */
@@ -242,7 +285,7 @@ typedef struct ts_context {
   int32_t threads;         /* CPU threads; 0 for ts_get_num_threads(). */
   int32_t check;           /* TS_CHECK_* */
   /* If set, a uint32 on the GPU. The call then runs as under TS_CHECK_NEVER, and stores TS_BAD_* here if an
-   * index, offset, length or token id is bad. Otherwise it leaves the word as it is. */
+   * index, offset, length, rank or token id is bad. Otherwise it leaves the word as it is. */
   void* status;
   /* If set, a CPU call asks this now and then, on the calling thread, and fails if the answer is not 0. A
    * result may then be partly written, but no element of an input is lost. */
@@ -318,6 +361,30 @@ TS_API ts_status ts_topk(const ts_tensor* x, int64_t k, const ts_tensor* lengths
 TS_API ts_status ts_kthvalue(const ts_tensor* x, int64_t k, const ts_tensor* values, const ts_tensor* indices,
                              const ts_sort_options* options, const ts_context* context);
 
+/* The same for each of the integers k[m]. Results have the shape of `x`, with m on that axis. Under
+ * TS_CHECK_NEVER, a bad rank on a GPU is clamped. */
+TS_API ts_status ts_kthvalues(const ts_tensor* x, const ts_tensor* k, const ts_tensor* values,
+                              const ts_tensor* indices, const ts_sort_options* options,
+                              const ts_context* context);
+
+/* Quantile `q`, from 0 to 1, over one axis or several. `out` has the other axes, and any float type; or, for a
+ * method that picks an element, the type of `x`. A row of NaNs alone gives NaN. */
+TS_API ts_status ts_quantile(const ts_tensor* x, double q, const ts_tensor* out,
+                             const ts_quantile_options* options, const ts_context* context);
+/* The same for each of `q`, which holds float32 or float64, and whose axes come first in `out`. A bad one on a
+ * GPU gives NaN, or an integer type's highest value, if the call does not wait. */
+TS_API ts_status ts_quantiles(const ts_tensor* x, const ts_tensor* q, const ts_tensor* out,
+                              const ts_quantile_options* options, const ts_context* context);
+
+/* Each element's place in its row's order, from 1. `out` has the shape of `x` (one axis for TS_AXIS_NONE). It
+ * holds float64 or float32 for TS_RANK_AVERAGE, and otherwise int64 or int32. */
+TS_API ts_status ts_rank(const ts_tensor* x, const ts_tensor* out, const ts_rank_options* options,
+                         const ts_context* context);
+
+/* Whether each element equals one of `values`, which may have any shape and key type. `out` holds bools. */
+TS_API ts_status ts_isin(const ts_tensor* x, const ts_tensor* values, const ts_tensor* out,
+                         const ts_context* context);
+
 /* `logits` is [..., tokens], of any float type. ts_filter_logits turns the dropped ones into -inf; `out` may
  * be `logits` itself. ts_sample draws tokens[...] by uniform[...], float32 or float64 in [0, 1), which is
  * NULL if the options have a seed. A row with nothing above -inf keeps nothing, and gives -1. So does a bad
@@ -358,9 +425,21 @@ TS_API ts_status ts_unique(const ts_tensor* x, const ts_tensor* values, const ts
                            const ts_tensor* inverse, const ts_tensor* counts, int64_t* count,
                            const ts_context* context);
 
+/* The same for the slices along an axis, such as the rows of a matrix for axis 0, in lexicographic order.
+ * ts_take_along_axis gives the slices from `index`. The other two results may be NULL. */
+TS_API ts_status ts_unique_slices(const ts_tensor* x, int32_t axis, const ts_tensor* index,
+                                  const ts_tensor* inverse, const ts_tensor* counts, int64_t* count,
+                                  const ts_context* context);
+
 /* The stable order by an array of tensors of one shape and any types. The last one leads. */
 TS_API ts_status ts_lexsort(const ts_tensor* keys, int32_t key_count, const ts_tensor* indices,
                             const ts_sort_options* options, const ts_context* context);
+
+/* The same, where key i goes against the options' direction if bit i of `reversed` is set. */
+#define TS_MAX_REVERSED_KEYS 63
+TS_API ts_status ts_lexsort_mixed(const ts_tensor* keys, int32_t key_count, uint64_t reversed,
+                                  const ts_tensor* indices, const ts_sort_options* options,
+                                  const ts_context* context);
 
 /* The positions in the flattened `ids` that hold g are order[offsets[g]:offsets[g + 1]], in input order. Ids
  * outside [0, num_groups) follow offsets[num_groups]. */

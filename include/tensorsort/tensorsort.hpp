@@ -7,6 +7,7 @@
 
 #include "tensorsort/operations.hpp"
 #include "tensorsort/ranges.hpp"
+#include "tensorsort/statistics.hpp"
 
 namespace tensorsort {
 

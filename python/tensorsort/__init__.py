@@ -27,6 +27,7 @@ from tensorsort._sort import (
     sort_with_indices,
     take_along_axis,
 )
+from tensorsort._statistics import isin, median, quantile, rank
 
 __all__ = [
     "DLPackArray",
@@ -48,9 +49,13 @@ __all__ = [
     "filter_logits",
     "get_num_threads",
     "group_by",
+    "isin",
     "kthvalue",
     "lexsort",
+    "median",
     "penalize",
+    "quantile",
+    "rank",
     "route_experts",
     "sample",
     "sample_with_logprobs",

@@ -30,6 +30,14 @@ def is_python_data(value: Any) -> bool:
     return isinstance(value, list | tuple | int | float | np.generic)
 
 
+def with_rank(x: Any) -> tuple[Any, int]:
+    """Return the first input, as a NumPy array unless it has a library of its own, and its number of axes."""
+    if adapter_for(x) is ForeignArray:
+        return x, len(ForeignArray(x, "x").shape)
+    array = to_numpy(x, "x") if adapter_for(x) is NumpyArray and not is_dask_array(x) else x
+    return array, len(array.shape)
+
+
 def python_data(value: Any, input: _operations.Input) -> NDArray[Any]:
     """Return a number or a list as an array, of the type that the input needs if that changes no number."""
     array = to_numpy(value, input.name)

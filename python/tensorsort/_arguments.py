@@ -12,6 +12,7 @@ from tensorsort._operations import OPERATIONS, UNSET
 
 Nan = Literal["largest", "last", "total"]
 NAN_RULES = get_args(Nan)
+By = Literal["abs"] | None
 INDEX_DTYPES = ("int64", "int32", "uint32")
 
 
@@ -35,6 +36,14 @@ def resolved_axis(axis: SupportsIndex, rank: int, argument: str) -> int:
     if not -rank <= number < rank:
         raise IndexError(f"axis is {number} but {argument} has {rank} axes; use {-rank} to {rank - 1}")
     return number % rank
+
+
+def axes_from_end(axes: Sequence[SupportsIndex], rank: int) -> int:
+    """Return a bit for each axis, as the C ABI numbers them: bit i for axis -1 - i."""
+    numbers = [resolved_axis(axis, rank, "x") for axis in axes]
+    if len(set(numbers)) < len(numbers):
+        raise ValueError(f"axis is {tuple(axes)}, which names an axis twice")
+    return sum(1 << (rank - 1 - number) for number in numbers)
 
 
 def count_within(k: SupportsIndex, length: int) -> int:
@@ -64,6 +73,13 @@ def nan_rule(nan: object) -> int:
     return choice("nan", nan, NAN_RULES)
 
 
+def ordering(by: object) -> object:
+    """Return the option "by" as the C ABI names it."""
+    if by is not None and not (isinstance(by, str) and by == "abs"):
+        raise (ValueError if isinstance(by, str) else TypeError)(f'by is {by!r}; use "abs" or None')
+    return by or "value"
+
+
 def index_dtype_name(dtype: Any) -> str:
     name = _dtypes.name_in_any_spelling(dtype)
     if name not in INDEX_DTYPES:
@@ -89,7 +105,7 @@ def read_option(name: str, number: int, value: Any) -> float:
     if kind == _operations.REAL:
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             varies = any(one.name == argument for one in OPERATIONS[name].inputs)
-            other = ", or an array of one for each row" if varies else ""
+            other = (", or an array" + " of one for each row" * (name != "quantile")) * varies
             raise TypeError(f"{argument} is {value!r}; it must be a number{other}")
         return float(value)
     if kind == _operations.DTYPE:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorsort import _arguments, _dtypes, _native
+from tensorsort import _arguments, _dtypes, _native, _times
 from tensorsort._adapted import Call, is_dask_array
 from tensorsort._libraries import adapter_for
+from tensorsort._libraries.numpy import NumpyArray
 from tensorsort._native import call_plain
 from tensorsort._operations import OPERATIONS
 
@@ -52,7 +53,16 @@ def call(
         module = next(filter(None, operators), "")
     if module:
         return tuple(import_module(module).call(name, inputs, options, outs, backend, threads, check))
-    return _native.call_adapted(name, inputs, options, backend, threads, check, outs, Call(name, inputs))
+
+    def run(inputs: tuple[Any, ...], options: tuple[Any, ...], outs: list[Any]) -> tuple[Any, ...]:
+        return _native.call_adapted(name, inputs, options, backend, threads, check, outs, Call(name, inputs))
+
+    try:
+        return run(inputs, options, outs)
+    except _dtypes.TimeTypeError:
+        if any(adapter_for(value) is not NumpyArray for value in inputs):
+            raise
+    return _times.call(run, name, inputs, options, outs)
 
 
 def results_given(name: str, options: tuple[Any, ...], out: Any) -> list[Any]:

@@ -53,6 +53,18 @@ class Gather(NamedTuple):
     valid: Any = None
 
 
+class Blend(NamedTuple):
+    """Weighted sums of two elements of each row, with the sums' axis first.
+
+    The input's axes are put in `order`, and the last few become one row. `indices` and `weights` have the other
+    axes, and then the lower elements of all sums, followed by the upper ones.
+    """
+
+    order: tuple[int, ...]
+    indices: Any
+    weights: Any
+
+
 class Mask(NamedTuple):
     valid: Any
 
@@ -76,7 +88,7 @@ class Diagonal(NamedTuple):
     axis2: int
 
 
-LinearMap = Gather | Mask | Scale | CumulativeSum | DiagEmbed | Diagonal
+LinearMap = Gather | Blend | Mask | Scale | CumulativeSum | DiagEmbed | Diagonal
 
 
 def rewritten(
@@ -88,6 +100,11 @@ def rewritten(
     if name == "unique" and not options[0]:
         values, _, *others = framework.run(name, inputs, (True, *options[1:]))
         return [values, *others]
+    if name == "quantile" and not OPERATIONS[name].named(options)["return_weight"]:
+        operation = OPERATIONS[name]
+        neighbors = operation.changed(options, return_lower=True, return_upper=True, return_weight=True)
+        results = framework.run(name, inputs, neighbors)
+        return [results[number] for number in operation.wanted(options)]
     if name in ("sort_keys", "sort_pairs"):
         keys = framework.detached(inputs[0])
         _, order = framework.run(
@@ -121,6 +138,8 @@ def linear_map(
 
     if name in ("sort_with_indices", "kthvalue", "segmented_sort"):
         return gather(results[1])
+    if name == "quantile":
+        return _blend(framework, x, OPERATIONS[name].axes(options), *results[1:])
     if name == "topk":
         return gather(results[1], may_miss=any(other is not None for other in inputs[1:]))
     if name == "unique":
@@ -147,6 +166,31 @@ def linear_map(
     if name in ("diag", "diagonal"):
         return Diagonal(named["k"], named.get("axis1", 0) % x.ndim, named.get("axis2", 1) % x.ndim)
     raise NotImplementedError(f"{name} has no derivative")
+
+
+def _blend(framework: Framework, x: Any, axes: list[int], lower: Any, upper: Any, weight: Any) -> Blend:
+    """A row that has no quantile has indices of -1, and passes on no derivative."""
+    xp = framework.xp
+    reduced = range(x.ndim) if axes == [UNSET] or x.ndim == 0 else [axis % x.ndim for axis in axes]
+    kept = [axis for axis in range(x.ndim) if axis not in reduced]
+    rows = [x.shape[axis] for axis in kept]
+
+    def side_by_side(*sides: Any) -> Any:
+        sums = math.prod(lower.shape) // max(math.prod(rows), 1)
+        return xp.moveaxis(xp.concatenate([side.reshape((sums, *rows)) for side in sides]), (0,), (-1,))
+
+    indices, weight = framework.as_integers(side_by_side(lower, upper)), framework.at_least_float32(weight)
+    weights = xp.where(indices >= 0, side_by_side(1 - weight, weight), 0)
+    return Blend((*kept, *reduced), indices * (indices >= 0), framework.detached(weights))
+
+
+def blended(xp: Any, linear: Blend, x: Any, take: Any) -> Any:
+    """Apply the map. `take(rows, indices, axis)` is the framework's `take_along_axis`."""
+    order, indices, weights = linear
+    moved = xp.moveaxis(x, order, tuple(range(x.ndim)))
+    rows = moved.reshape((*indices.shape[:-1], math.prod(moved.shape[indices.ndim - 1 :])))
+    terms, sums = take(rows, indices, indices.ndim - 1) * weights, indices.shape[-1] // 2
+    return xp.moveaxis(terms[..., :sums] + terms[..., sums:], (-1,), (0,))
 
 
 NONLINEAR = ("route_experts", "sample_with_logprobs")

@@ -54,6 +54,21 @@ def item_bytes(code: int) -> int:
     return (code & 255) // 8
 
 
+class TimeTypeError(TypeError):
+    """NumPy's dates or durations have reached code that takes only numbers."""
+
+
+def is_time(name: str) -> bool:
+    return name.startswith(("datetime64", "timedelta64"))
+
+
+def require_key_or_time(name: str, argument: str = "x") -> None:
+    if not is_time(name):
+        require_key(name, argument)
+
+
 def require_key(name: str, argument: str = "x") -> None:
+    if is_time(name):
+        raise TimeTypeError(f"{argument} has type {name}, which is a key only if all arrays are NumPy's")
     if name not in KEYS:
-        raise TypeError(f"{argument} has type {name}, which has no order here; keys are {', '.join(KEYS)}")
+        raise TypeError(f"{argument} has type {name}, which has no order here; keys are {', '.join(KEYS)}, datetime64 and timedelta64")

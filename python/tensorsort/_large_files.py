@@ -1,4 +1,4 @@
-"""Decides whether a file must be sorted in chunks, and runs that here or on a Dask cluster."""
+"""Decides whether a file must be read in chunks, and runs that here or on a Dask cluster."""
 
 import argparse
 import math
@@ -54,6 +54,9 @@ def _bytes_in_memory(tensor: Tensor, request: Request) -> int:
     """Return the size of the input, the results and the scratch of the rows that are sorted at once."""
     count, size = math.prod(tensor.shape), tensor.dtype.itemsize
     results = math.prod(request.result_shape(tensor.shape))
+    if request.q is not None:
+        # A copy if the rows are strided or byte-swapped, and for each quantile two neighbours and a fraction.
+        return 2 * count * size + results * (2 * size + 16)
     values, indices = size * (request.command != "argsort"), 8 * (request.command != "sort")
     # An array in the other byte order is sorted through a swapped copy.
     copies = 1 if tensor.dtype.isnative else 2

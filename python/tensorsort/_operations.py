@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from tensorsort import _dtypes, _native
 
 KEYS, INTEGERS, FLOATS, ANYTHING = range(4)
-OPTIONAL, PER_ROW, LIST, BROADCASTS, VECTOR_PER_ROW = 1, 2, 4, 8, 16
-INTEGER, SIZE, AXIS, FLAG, CHOICE, DTYPE, REAL = range(7)
-INDICES, COMPUTED, FLOAT32 = -1, -2, -3
+OPTIONAL, PER_ROW, LIST, BROADCASTS, VECTOR_PER_ROW, PER_ELEMENT, SHARED, LEADS = (1 << i for i in range(8))
+INTEGER, SIZE, AXIS, FLAG, CHOICE, DTYPE, REAL, AXES = range(8)
+INDICES, COMPUTED, FLOAT32, RANKS, BOOL = -1, -2, -3, -4, -5
 # What None stands for: all axes, all bits of a key, or no fixed size.
 UNSET = -(2**31)
 FIRST_SYMBOL = -(2**63)
@@ -33,9 +33,14 @@ class Result(NamedTuple):
     source: int
 
     @property
-    def has_free_type(self) -> bool:
-        """Whether an option, or the caller's array, chooses its type."""
-        return self.source in (INDICES, COMPUTED)
+    def type_option(self) -> str | None:
+        """The option that chooses its type, unless the caller's array does."""
+        return {INDICES: "index_dtype", COMPUTED: "dtype", RANKS: "dtype"}.get(self.source)
+
+    @property
+    def holds_values(self) -> bool:
+        """Whether an input's values flow into it, and not just their order."""
+        return self.source not in (INDICES, RANKS, BOOL)
 
 
 class Operation(NamedTuple):
@@ -56,8 +61,14 @@ class Operation(NamedTuple):
 
     def axes(self, options: Sequence[Any]) -> list[int]:
         """Return the axes of the first input that a row spans, which may be `[UNSET]`."""
-        pairs = zip(self.options, options, strict=True)
-        return [value for option, value in pairs if option.kind == AXIS] or [-1]
+        pairs = list(zip(self.options, options, strict=True))
+        bits = sum(value for option, value in pairs if option.kind == AXES)
+        several = [-1 - i for i in reversed(range(bits.bit_length())) if bits >> i & 1]
+        return several or [value for option, value in pairs if option.kind == AXIS] or [-1]
+
+    def changed(self, options: Sequence[Any], **changes: Any) -> tuple[Any, ...]:
+        """Return the options with new values for those that are named. Other names are ignored."""
+        return tuple(changes.get(name, value) for name, value in self.named(options).items())
 
     def replaced(self, options: Sequence[Any], kind: int, change: Callable[[Any], Any]) -> tuple[Any, ...]:
         """Return the options with `change` applied to those of one kind."""
@@ -73,7 +84,7 @@ class Operation(NamedTuple):
 
     def differentiable_inputs(self) -> set[int]:
         """Return the inputs whose values flow into a result."""
-        return {max(result.source, 0) for result in self.results if result.source != INDICES}
+        return {max(result.source, 0) for result in self.results if result.holds_values}
 
     def named(self, options: Sequence[Any]) -> dict[str, Any]:
         return {option.name: value for option, value in zip(self.options, options, strict=True)}

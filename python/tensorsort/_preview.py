@@ -48,7 +48,8 @@ class Preview(NamedTuple):
                 array = array[(slice(None),) * axis + (indices,)]
         return cls(shape, array)
 
-    def __str__(self) -> str:
+    def text(self, is_exact: bool = False) -> str:
+        """With `is_exact`, floats have all the digits that tell them from their neighbours."""
         threshold = 0 if math.prod(self.shape) > _MAX_SHOWN_WHOLE else _MAX_SHOWN_WHOLE
         sizes = enumerate(zip(self.corners.shape, self.shape, strict=False))
         fixed = max((axis + 1 for axis, (shown, size) in sizes if shown == 1 < size), default=0)
@@ -57,6 +58,7 @@ class Preview(NamedTuple):
             threshold=threshold,
             edgeitems=_edge(self.shape),
             max_line_width=110,
+            floatmode="unique" if is_exact else None,
         )
         part = f", at [{'0, ' * fixed}...]" if fixed else ""
         return f"{self.corners.dtype.name} {list(self.shape)}{part}\n{text}"

@@ -2,7 +2,9 @@
 
 from typing import Any, SupportsIndex
 
-from tensorsort._arguments import Nan, flag
+import numpy as np
+
+from tensorsort._arguments import By, Nan, flag, ordering
 from tensorsort._call import call
 from tensorsort._sort import Sorted
 
@@ -17,7 +19,9 @@ def topk(
     values: bool = True,
     lengths: Any = None,
     starts: Any = None,
+    mask: Any = None,
     nan: Nan = "largest",
+    by: By = None,
     index_dtype: Any = None,
     out: Any = None,
     check: bool = True,
@@ -37,7 +41,10 @@ def topk(
             over get an index of -1 and the value that sorts last: -inf or the type's lowest if `largest`, and
             otherwise +inf or its highest.
         starts: Each row's first column that takes part, on the same device. Indices still count from 0.
+        mask: Bools on the same device that broadcast against `x`. False elements take no part, and slots left
+            over are filled as for `lengths`.
         nan: As for `sort`.
+        by: The same.
         index_dtype: As for `argsort`.
         out: A pair of arrays for the results. Without `values`, the first is None.
         check: For starts and lengths on a GPU: wait for it, and raise ValueError if one is negative or past
@@ -46,24 +53,36 @@ def topk(
         backend: As for `sort`.
         threads: The same.
     """
-    options = (axis, k, largest, sorted, nan, index_dtype)
+    inputs, options = (x, lengths, starts, mask), (axis, k, largest, sorted, nan, ordering(by), index_dtype)
     if values is True or flag("values", values):
-        return Sorted(*call("topk", (x, lengths, starts), options, out, backend, threads, check))
+        return Sorted(*call("topk", inputs, options, out, backend, threads, check))
     if isinstance(out, tuple | list) and len(out) == 2 and out[0] is None:
         out = out[1]
-    return Sorted(None, *call("topk_indices", (x, lengths, starts), options, out, backend, threads, check))
+    return Sorted(None, *call("topk_indices", inputs, options, out, backend, threads, check))
 
 
 def kthvalue(
     x: Any,
-    k: SupportsIndex,
+    k: Any,
     axis: SupportsIndex | None = -1,
     *,
+    descending: bool = False,
     nan: Nan = "largest",
+    by: By = None,
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
+    check: bool = True,
     backend: str | None = None,
     threads: int | None = None,
 ) -> Sorted:
-    """Return element k, from 1, of `sort_with_indices(x)` as `(values, indices)`, without the axis."""
-    return Sorted(*call("kthvalue", (x,), (axis, k, False, nan, index_dtype), out, backend, threads))
+    """Return element k, from 1, of `sort_with_indices(x)` as `(values, indices)`. It sorts no long row.
+
+    For one integer, the results lack the axis. `k` may also be a sequence, or an array on the same device, whose
+    ranks then take the place of the axis. `check` is for such an array, as that of `topk` is for its lengths.
+    The other arguments are those of `sort_with_indices`.
+    """
+    ranks = None
+    if type(k) is not int and (isinstance(k, list | tuple | range) or getattr(k, "ndim", 0) > 0):
+        ranks, k = np.asarray(k).tolist() if isinstance(k, range | np.ndarray) else k, 1  # A list goes to any device.
+    options = (axis, k, descending, nan, ordering(by), index_dtype)
+    return Sorted(*call("kthvalue", (x, ranks), options, out, backend, threads, check))

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, SupportsIndex
 
-from tensorsort._arguments import Nan
+from tensorsort._arguments import By, Nan, ordering
 from tensorsort._call import call
 
 
@@ -26,6 +26,7 @@ def sort(
     *,
     descending: bool = False,
     nan: Nan = "largest",
+    by: By = None,
     stable: bool | None = True,
     out: Any = None,
     backend: str | None = None,
@@ -39,12 +40,13 @@ def sort(
         descending: Whether the largest comes first.
         nan: "largest" puts NaNs above +inf, "last" puts them last in both directions, and "total" is
             IEEE 754 totalOrder, which also puts -0.0 before +0.0.
+        by: "abs" orders by magnitude. The result holds the elements themselves.
         stable: Accepted for the array API. The result is stable either way.
         out: Where to write the result. It may be `x` itself.
         backend: "cpu", "cuda", ...; by default, where the data lives. Host data is copied to a GPU and back.
         threads: The most CPU threads to use; by default, `get_num_threads()`.
     """
-    return call("sort", (x,), (axis, descending, nan), out, backend, threads)[0]
+    return call("sort", (x,), (axis, descending, nan, ordering(by)), out, backend, threads)[0]
 
 
 def argsort(
@@ -53,6 +55,7 @@ def argsort(
     *,
     descending: bool = False,
     nan: Nan = "largest",
+    by: By = None,
     stable: bool | None = True,
     index_dtype: Any = None,
     out: Any = None,
@@ -64,7 +67,7 @@ def argsort(
     `index_dtype` is "int64", "int32" or "uint32"; by default, the type of `out`, or else "int64". The other
     arguments are those of `sort`.
     """
-    return call("argsort", (x,), (axis, descending, nan, index_dtype), out, backend, threads)[0]
+    return call("argsort", (x,), (axis, descending, nan, ordering(by), index_dtype), out, backend, threads)[0]
 
 
 def sort_with_indices(
@@ -73,6 +76,7 @@ def sort_with_indices(
     *,
     descending: bool = False,
     nan: Nan = "largest",
+    by: By = None,
     index_dtype: Any = None,
     out: tuple[Any, Any] | None = None,
     backend: str | None = None,
@@ -83,7 +87,7 @@ def sort_with_indices(
     `out` is a pair too. The other arguments are those of `argsort`.
     """
     return Sorted(
-        *call("sort_with_indices", (x,), (axis, descending, nan, index_dtype), out, backend, threads)
+        *call("sort_with_indices", (x,), (axis, descending, nan, ordering(by), index_dtype), out, backend, threads)
     )
 
 

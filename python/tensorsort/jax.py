@@ -36,14 +36,14 @@ def _call(name: str, argument: str, inputs: tuple[Any, ...], options: tuple[Any,
 
 @partial(jax.custom_jvp, nondiff_argnums=(1, 2))
 def _sort_descending(x: Any, axis: Any, nan: Nan) -> Array:
-    return call("sort", (x,), (axis, True, nan))[0]
+    return call("sort", (x,), (axis, True, nan, "value"))[0]
 
 
 def _descending_jvp(axis: Any, nan: Nan, primals: Any, tangents: Any) -> tuple[Array, Array]:
     """`jnp.sort` reverses an ascending sort, so its derivative takes equal elements last to first."""
 
     def sort_reversed(x: Array) -> Array:
-        return call("sort", (jnp.flip(x, axis),), (axis, True, nan))[0]
+        return call("sort", (jnp.flip(x, axis),), (axis, True, nan, "value"))[0]
 
     return _sort_descending(primals[0], axis, nan), jax.jvp(sort_reversed, primals, tangents)[1]
 
@@ -64,7 +64,7 @@ def sort(
     x = x.ravel() if axis is None and x.ndim == 0 else x
     if descending is True and isinstance(x, jax.core.Tracer) and x.ndim > 0:
         return _sort_descending(x, axis, nan)
-    return _call("sort", "a", (x,), (axis, descending, nan))[0]
+    return _call("sort", "a", (x,), (axis, descending, nan, "value"))[0]
 
 
 def argsort(
@@ -79,7 +79,7 @@ def argsort(
     """As `jax.numpy.argsort`, and always stable. `dtype` is that of the indices: by default, JAX's int."""
     x = _keys(a, "a")
     x = x.ravel() if axis is None and x.ndim == 0 else x
-    options = (axis, descending, nan, jax.dtypes.canonicalize_dtype(dtype or int))
+    options = (axis, descending, nan, "value", jax.dtypes.canonicalize_dtype(dtype or int))
     return _call("argsort", "a", (x,), options)[0]
 
 
@@ -92,6 +92,6 @@ def top_k(
         raise ValueError("operand has no axes; it must have at least one")
     is_long = any(isinstance(size, int) and size > 2**31 for size in x.shape)
     values, indices = _call(
-        "topk", "operand", (x, None), (axis, k, True, True, nan, "int64" if is_long else "int32")
+        "topk", "operand", (x, None), (axis, k, True, True, nan, "value", "int64" if is_long else "int32")
     )
     return values, indices

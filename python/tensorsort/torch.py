@@ -50,7 +50,7 @@ def sort(
 ) -> torch.return_types.sort:
     """As `torch.sort`. The result is stable either way."""
     return torch.return_types.sort(
-        _deliver(_run("sort_with_indices", (input,), (dim, descending, "largest", None)), out)
+        _deliver(_run("sort_with_indices", (input,), (dim, descending, "largest", "value", None)), out)
     )
 
 
@@ -58,7 +58,7 @@ def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False, out: Any = None
 ) -> Tensor:
     """As `torch.argsort`. The result is stable either way."""
-    results = _run("argsort", (input,), (dim, descending, "largest", None))
+    results = _run("argsort", (input,), (dim, descending, "largest", "value", None))
     return _deliver(results, None if out is None else (out,))[0]
 
 
@@ -66,7 +66,7 @@ def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None
 ) -> torch.return_types.topk:
     """As `torch.topk`. Of equal elements the first are kept; without `sorted`, they come in index order."""
-    results = _run("topk", (input, None), (dim, _number(k), largest, sorted, "largest", None))
+    results = _run("topk", (input, None), (dim, _number(k), largest, sorted, "largest", "value", None))
     return torch.return_types.topk(results if out is None else _deliver(results, out))
 
 
@@ -74,7 +74,7 @@ def kthvalue(
     input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: Any = None
 ) -> torch.return_types.kthvalue:
     """As `torch.kthvalue`. The index is that of the stable sort."""
-    results = _run("kthvalue", (input,), (dim, _number(k), False, "largest", None))
+    results = _run("kthvalue", (input,), (dim, _number(k), False, "largest", "value", None))
     if keepdim and input.ndim > 0:
         results = tuple(result.unsqueeze(dim) for result in results)
     return torch.return_types.kthvalue(_deliver(results, out))
@@ -84,9 +84,10 @@ def kthvalue(
 
 
 def route() -> AbstractContextManager[None]:
-    """Return a context in which PyTorch's own `sort`, `topk` and `kthvalue`, and all built on them, run here.
+    """Return a context in which PyTorch's own sorts and selections, and all built on them, run here.
 
-    It holds for the calling thread. A checkpoint's recomputation does as its forward pass did.
+    Those are `sort`, `topk` and `kthvalue`; and, where that is quicker, the medians, the quantiles, `unique`
+    and `searchsorted`. It holds for the calling thread. A checkpoint's recomputation does as its forward pass did.
     """
     from tensorsort._torch.routing import Route
 

@@ -8,7 +8,7 @@ namespace ts {
 
 extern const Operation kSort, kArgsort, kSortWithIndices, kTakeAlongAxis, kSortKeys, kSortPairs,
     kSegmentedSort, kTopk, kTopkIndices, kKthvalue, kFilterLogits, kSample, kSampleWithLogprobs, kPenalize,
-    kRouteExperts, kSearchsorted, kUnique, kLexsort, kGroupBy, kScan, kDiag, kDiagEmbed, kDiagonal;
+    kRouteExperts, kSearchsorted, kUnique, kLexsort, kGroupBy, kScan, kDiag, kDiagEmbed, kDiagonal, kQuantile, kRank, kIsin, kUniqueSlices;
 
 namespace {
 
@@ -19,7 +19,7 @@ constexpr const Operation* kOperations[] = {&kSort,          &kArgsort,     &kSo
                                             &kUnique,        &kLexsort,     &kGroupBy,
                                             &kScan,          &kDiag,        &kDiagEmbed,
                                             &kDiagonal,      &kTopkIndices, &kSampleWithLogprobs,
-                                            &kPenalize,      &kRouteExperts};
+                                            &kPenalize,      &kRouteExperts, &kQuantile, &kRank, &kIsin, &kUniqueSlices};
 
 struct Options {
   template <class... Numbers>
@@ -60,7 +60,37 @@ ts_sort_options read(const ts_sort_options* given) {
 auto sorting(const ts_sort_options* given) {
   return [=] {
     const ts_sort_options options = read(given);
-    return Options(options.axis, options.descending, options.nan);
+    return Options(options.axis, options.descending, options.nan, options.by);
+  };
+}
+
+// For an operation that has no option "by".
+ts_sort_options read_by_value(const ts_sort_options* given) {
+  const ts_sort_options options = read(given);
+  if (options.by != TS_BY_VALUE) fail(TS_ERROR_VALUE, "by is ", options.by, "; this takes only TS_BY_VALUE");
+  return options;
+}
+
+auto ranking(i64 k, const ts_sort_options* given) {
+  return [=] {
+    const ts_sort_options options = read(given);
+    return Options(options.axis, k, options.descending, options.nan, options.by);
+  };
+}
+
+auto quantiles(double q, const ts_quantile_options* given) {
+  return [=] {
+    const auto options = read_options("options", given, ts_quantile_options TS_QUANTILE_OPTIONS_INIT);
+    return Options(options.axis, static_cast<i64>(options.axes), q, options.method, options.nan, options.keepdims);
+  };
+}
+
+// An input that the description lets a caller leave out, where a C function needs it.
+template <class List>
+auto needing(const char* name, const ts_tensor* input, List list) {
+  return [=] {
+    if (input == nullptr) fail(TS_ERROR_VALUE, name, " is NULL; pass a tensor");
+    return list();
   };
 }
 
@@ -152,7 +182,7 @@ ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const 
                             const ts_tensor* indices, const ts_sort_options* given,
                             const ts_context* context) {
   const auto list = [&] {
-    const ts_sort_options options = read(given);
+    const ts_sort_options options = read_by_value(given);
     if (options.axis != TS_AXIS_NONE && options.axis != 0 && options.axis != -1)
       fail(TS_ERROR_INDEX, "axis is ", options.axis, " but x has one axis; use -1 to 0");
     return Options(options.descending, options.nan);
@@ -164,20 +194,43 @@ ts_status ts_topk(const ts_tensor* x, int64_t k, const ts_tensor* lengths, const
                   const ts_tensor* indices, const ts_topk_options* given, const ts_context* context) {
   return with_options(
       kTopk, given, ts_topk_options TS_TOPK_OPTIONS_INIT, [&](const ts_topk_options& options) {
-        const ts_tensor* const inputs[] = {x, lengths, options.starts};
-        const auto list = listed(options.axis, k, options.largest, options.sorted, options.nan);
+        const ts_tensor* const inputs[] = {x, lengths, options.starts, options.mask};
+        const auto list = listed(options.axis, k, options.largest, options.sorted, options.nan, options.by);
         return values == nullptr ? call(kTopkIndices, inputs, list, {indices}, context)
                                  : call(kTopk, inputs, list, {values, indices}, context);
       });
 }
 
 ts_status ts_kthvalue(const ts_tensor* x, int64_t k, const ts_tensor* values, const ts_tensor* indices,
-                      const ts_sort_options* given, const ts_context* context) {
+                      const ts_sort_options* options, const ts_context* context) {
+  return call(kKthvalue, Tensors{x}, ranking(k, options), {values, indices}, context);
+}
+
+ts_status ts_kthvalues(const ts_tensor* x, const ts_tensor* k, const ts_tensor* values, const ts_tensor* indices,
+                       const ts_sort_options* options, const ts_context* context) {
+  return call(kKthvalue, Tensors{x, k}, needing("k", k, ranking(1, options)), {values, indices}, context);
+}
+
+ts_status ts_quantile(const ts_tensor* x, double q, const ts_tensor* out, const ts_quantile_options* options,
+                      const ts_context* context) {
+  return call(kQuantile, Tensors{x}, quantiles(q, options), {out}, context);
+}
+
+ts_status ts_quantiles(const ts_tensor* x, const ts_tensor* q, const ts_tensor* out,
+                       const ts_quantile_options* options, const ts_context* context) {
+  return call(kQuantile, Tensors{x, q}, needing("q", q, quantiles(0, options)), {out}, context);
+}
+
+ts_status ts_rank(const ts_tensor* x, const ts_tensor* out, const ts_rank_options* given, const ts_context* context) {
   const auto list = [&] {
-    const ts_sort_options options = read(given);
-    return Options(options.axis, k, options.descending, options.nan);
+    const auto options = read_options("options", given, ts_rank_options TS_RANK_OPTIONS_INIT);
+    return Options(options.axis, options.method, options.descending, options.nan);
   };
-  return call(kKthvalue, Tensors{x}, list, {values, indices}, context);
+  return call(kRank, Tensors{x}, list, {out}, context);
+}
+
+ts_status ts_isin(const ts_tensor* x, const ts_tensor* values, const ts_tensor* out, const ts_context* context) {
+  return call(kIsin, Tensors{x, values}, listed(), {out}, context);
 }
 
 ts_status ts_filter_logits(const ts_tensor* logits, const ts_tensor* out, const ts_sampling_options* options,
@@ -240,13 +293,35 @@ ts_status ts_unique(const ts_tensor* x, const ts_tensor* values, const ts_tensor
   return call(kUnique, Tensors{x}, list, {values, index, inverse, counts}, context, count);
 }
 
+ts_status ts_unique_slices(const ts_tensor* x, int32_t axis, const ts_tensor* index, const ts_tensor* inverse,
+                           const ts_tensor* counts, int64_t* count, const ts_context* context) {
+  const auto list = [&] {
+    if (count == nullptr) fail(TS_ERROR_VALUE, "count is NULL; pass where to store the number of slices");
+    return Options(axis, inverse != nullptr, counts != nullptr);
+  };
+  return call(kUniqueSlices, Tensors{x}, list, {index, inverse, counts}, context, count);
+}
+
 ts_status ts_lexsort(const ts_tensor* keys, int32_t key_count, const ts_tensor* indices,
                      const ts_sort_options* options, const ts_context* context) {
+  return ts_lexsort_mixed(keys, key_count, 0, indices, options, context);
+}
+
+ts_status ts_lexsort_mixed(const ts_tensor* keys, int32_t key_count, uint64_t reversed, const ts_tensor* indices,
+                           const ts_sort_options* given, const ts_context* context) {
+  const auto list = [&] {
+    const ts_sort_options options = read_by_value(given);
+    if (reversed >> std::clamp(key_count, 0, TS_MAX_REVERSED_KEYS) != 0) {
+      fail(TS_ERROR_VALUE, "reversed is ", reversed, "; it has a bit for each of the ", key_count,
+           " keys, and at most ", TS_MAX_REVERSED_KEYS);
+    }
+    return Options(options.axis, options.descending, options.nan, static_cast<i64>(reversed));
+  };
   std::vector<const ts_tensor*> inputs;
   const ts_status status = guard(kLexsort.name, [&] {
     for (int i = 0; i < key_count; ++i) inputs.push_back(keys == nullptr ? nullptr : keys + i);
   });
-  return status != TS_OK ? status : call(kLexsort, inputs, sorting(options), {indices}, context);
+  return status != TS_OK ? status : call(kLexsort, inputs, list, {indices}, context);
 }
 
 ts_status ts_group_by(const ts_tensor* ids, int64_t num_groups, const ts_tensor* order,

@@ -1,4 +1,4 @@
-// The arguments of each primitive, except those in serving_jobs.h.
+// The arguments of each primitive, except those in serving_jobs.h and statistics_jobs.h.
 #pragma once
 
 #include <cstdlib>
@@ -171,7 +171,7 @@ struct Convert {
 // Finds integers that lie outside [lowest, highest]. Offsets, which have one axis, must also never decrease.
 struct Validate {
   // The values are those of TS_BAD_*.
-  enum Argument { kIndices = 1, kOffsets, kLengths, kStarts, kHistory };
+  enum Argument { kIndices = 1, kOffsets, kLengths, kStarts, kHistory, kRanks };
 
   Argument argument;
   IndexType type;

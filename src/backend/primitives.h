@@ -7,6 +7,7 @@
 
 #include "backend/queue.h"
 #include "backend/serving_jobs.h"
+#include "backend/statistics_jobs.h"
 
 namespace ts {
 
@@ -39,9 +40,15 @@ class Primitives {
   virtual void shift_to_starts(const Select& /*job*/, const Queue& /*queue*/) {}
   virtual void add_starts(const Select& /*job*/, const Queue& /*queue*/) {}
 
-  // The last of the k alone, into results that are one long. Without this, the k are selected and sorted.
-  [[nodiscard]] virtual bool finds_kth(const Select& /*job*/, const Queue& /*queue*/) const { return false; }
-  virtual void find_kth(const Select& /*job*/, const Queue& /*queue*/) {}
+  [[nodiscard]] virtual RankSelection rank_selection(const SelectRanks& job, const Queue& queue) const = 0;
+  [[nodiscard]] virtual size_t select_ranks_workspace(const SelectRanks& job, const Queue& queue) const = 0;
+  virtual void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) = 0;
+
+  // Without these two, `rank` and `isin` search sorted rows.
+  [[nodiscard]] virtual bool scatters_ranks() const { return false; }
+  virtual void scatter_ranks(const ScatterRanks& /*job*/, const Queue& /*queue*/) {}
+  [[nodiscard]] virtual bool finds_members() const { return false; }
+  virtual void find_members(const FindMembers& /*job*/, const Queue& /*queue*/) {}
 
   [[nodiscard]] virtual size_t sample_workspace(const Sample& job, const Queue& queue) const = 0;
   virtual void sample(const Sample& job, void* workspace, const Queue& queue) = 0;
@@ -71,6 +78,7 @@ class Primitives {
   virtual void collect_runs(const Runs& job, const Queue& queue) = 0;
   virtual void derive(const Derive& job, const Queue& queue) = 0;
   virtual void convert(const Convert& job, const Queue& queue) = 0;
+  virtual void combine(const Combine& job, const Queue& queue) = 0;
 
   virtual void zero(void* memory, size_t bytes, const Queue& queue) = 0;
 

@@ -14,6 +14,8 @@ namespace ts {
 inline constexpr ts_dtype kInt32 = {TS_CODE_INT, 32, 1};
 inline constexpr ts_dtype kInt64 = {TS_CODE_INT, 64, 1};
 inline constexpr ts_dtype kFloat32 = {TS_CODE_FLOAT, 32, 1};
+inline constexpr ts_dtype kFloat64 = {TS_CODE_FLOAT, 64, 1};
+inline constexpr ts_dtype kBool = {TS_CODE_BOOL, 8, 1};
 
 inline bool same_dtype(ts_dtype a, ts_dtype b) {
   return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;

@@ -173,10 +173,10 @@ ts_dtype Arguments::declare_computed(int number, const Shape& shape, ts_dtype us
   return dtype;
 }
 
-void Arguments::declare_floats(int number, const Shape& shape) {
-  if (const Tensor* given = optional_result(number); given && !same_dtype(given->dtype, kFloat32))
-    fail(TS_ERROR_TYPE, given->name, " has type ", dtype_name(given->dtype), "; it must be float32");
-  declare(number, shape, kFloat32);
+void Arguments::declare_typed(int number, const Shape& shape, ts_dtype dtype) {
+  if (const Tensor* given = optional_result(number); given && !same_dtype(given->dtype, dtype))
+    fail(TS_ERROR_TYPE, given->name, " has type ", dtype_name(given->dtype), "; it must be ", dtype_name(dtype));
+  declare(number, shape, dtype);
 }
 
 void Arguments::check_memory() {

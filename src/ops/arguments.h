@@ -42,8 +42,8 @@ class Arguments {
   void declare_indices(int number, const Shape& shape, i64 length);
   // Its type is the given result's, or "dtype", or `usual`.
   ts_dtype declare_computed(int number, const Shape& shape, ts_dtype usual);
-  // Its type is float32.
-  void declare_floats(int number, const Shape& shape);
+  // It always has this type.
+  void declare_typed(int number, const Shape& shape, ts_dtype dtype);
   // Says that the data decides a declared result's length, up to the size that was stated.
   void declare_upper_bound(int number);
 

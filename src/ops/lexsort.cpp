@@ -41,6 +41,14 @@ Tensor part_of(const Tensor& words, const Tensor& key, int offset) {
   return part;
 }
 
+// Bit i of the option "reversed_keys" turns the direction of key i around.
+KeyCodec<u64> order_of(Arguments& arguments, const Tensor& key) {
+  const auto number = &key - arguments.inputs().data();
+  const bool is_reversed = number < TS_MAX_REVERSED_KEYS && (arguments.integer("reversed_keys") >> number & 1) != 0;
+  return make_codec(key.name, key.dtype, arguments.flag("descending") != is_reversed,
+                    static_cast<int>(arguments.integer("nan")));
+}
+
 void declare(Arguments& arguments) {
   const Rows rows(arguments);
   for (const Tensor& key : arguments.inputs())
@@ -68,18 +76,16 @@ void run(Arguments& arguments, Call& call) {
     const auto scratch_if = [&](bool is_needed, ts_dtype dtype) {
       return steps.scratch(dtype, result, is_needed ? length : 0);
     };
-    const auto rows_of = [&](const Tensor& key) {
-      return rows.flatten ? steps.flattened(key) : key.with_last_axis(rows.axis);
-    };
+    const auto rows_of = [&](const Tensor& key) { return steps.along_last_axis(rows, key); };
     Tensor words = scratch_if(sorts < keys.size(), unsigned_dtype(lesser(widest, 4)));
     const auto join = [&](std::span<const Tensor> group) {
-      if (group.size() == 1) return std::pair{arguments.order_of(group[0]), rows_of(group[0])};
+      if (group.size() == 1) return std::pair{order_of(arguments, group[0]), rows_of(group[0])};
       words.item_bytes = bytes_of(group);
       words.dtype = unsigned_dtype(words.item_bytes);
       KeyCodec<u64> codec = unsigned_order(words);
       for (int offset = 0; const Tensor& key : group) {
         steps.copy(part_of(words, key, offset), rows_of(key));
-        codec.positive_flip |= arguments.order_of(key).positive_flip << 8 * offset;
+        codec.positive_flip |= order_of(arguments, key).positive_flip << 8 * offset;
         offset += key.item_bytes;
       }
       return std::pair{codec, words};
@@ -115,7 +121,7 @@ extern constexpr Operation kLexsort = {
     "lexsort",
     Operation::kByRows,
     {input("keys", TS_HOLDS_KEYS, TS_INPUT_LIST)},
-    {kAxis, kDescending, kNan, kIndexDtype},
+    {kAxis, kDescending, kNan, option("reversed_keys", TS_OPTION_INTEGER), kIndexDtype},
     {indices("out")},
     declare,
     run,

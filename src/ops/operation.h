@@ -69,8 +69,11 @@ constexpr ts_result floats(const char* name) { return {name, TS_SOURCE_FLOAT32, 
 
 inline constexpr const char* kNanRules[] = {"largest", "last", "total", nullptr};
 inline constexpr ts_option kNan = choice_option("nan", kNanRules);
+inline constexpr const char* kOrderings[] = {"value", "abs", nullptr};
+inline constexpr ts_option kBy = choice_option("by", kOrderings);
 inline constexpr ts_option kAxis = option("axis", TS_OPTION_AXIS, -1);
 inline constexpr ts_option kDescending = option("descending", TS_OPTION_FLAG);
+inline constexpr ts_option kDtype = option("dtype", TS_OPTION_DTYPE);
 inline constexpr ts_option kIndexDtype = option("index_dtype", TS_OPTION_DTYPE);
 
 }  // namespace ts

@@ -52,7 +52,7 @@ void declare(Arguments& arguments) {
   if (Tensor* bias = arguments.optional_input(1))
     broadcast_vectors_to_rows(arguments, *bias, batch, logits.row_length(), "one number for each expert");
   const Shape shape = with_last(batch, arguments.integer("k"));
-  arguments.declare_floats(0, shape);
+  arguments.declare_typed(0, shape, kFloat32);
   arguments.declare_indices(1, shape, logits.row_length());
 }
 

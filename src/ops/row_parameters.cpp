@@ -7,9 +7,7 @@
 #include "ops/rows.h"
 
 namespace ts {
-namespace {
 
-// Takes the first `given_rank` axes of the tensor. Returns false, and leaves it as it is, if it cannot.
 bool broadcast(const SizeArithmetic& sizes, Tensor& tensor, int given_rank, Shape shape) {
   const int rank = shape.rank();
   if (given_rank > rank) return false;
@@ -27,6 +25,8 @@ bool broadcast(const SizeArithmetic& sizes, Tensor& tensor, int given_rank, Shap
   tensor = wide;
   return true;
 }
+
+namespace {
 
 double value_at(const Tensor& numbers, const char* data) {
   if (is_integer(numbers.dtype))
@@ -92,7 +92,11 @@ void broadcast_vectors_to_rows(Arguments& arguments, Tensor& vectors, const Shap
 }
 
 void check_rows(const RowParameter& parameter, const Tensor& numbers, const Call& call, i64 numbers_per_row) {
-  if (numbers.count == 0 || call.is_query() || (!numbers.on_host() && call.context().check <= 0)) return;
+  if (numbers.on_host() || call.context().check > 0) check_each(parameter, numbers, call, numbers_per_row);
+}
+
+void check_each(const RowParameter& parameter, const Tensor& numbers, const Call& call, i64 numbers_per_row) {
+  if (numbers.count == 0 || call.is_query()) return;
   const char* data = numbers.data;
   std::vector<u64> fetched;
   if (!numbers.on_host()) {
@@ -105,7 +109,7 @@ void check_rows(const RowParameter& parameter, const Tensor& numbers, const Call
   const Layout walk = numbers.walk();
   for (i64 i = 0; i < numbers.count; ++i)
     require_valid(parameter, value_at(numbers, data + walk.offsets(i).of[0] * numbers.item_bytes),
-                  quotient(i, numbers_per_row));
+                  numbers_per_row == 0 ? -1 : quotient(i, numbers_per_row));
 }
 
 }  // namespace ts

@@ -27,7 +27,10 @@ u32 shared_float(Arguments& arguments, const RowParameter& parameter, const Tens
 
 // Floats must be float32 or float64.
 void require_parameter_type(const Tensor& numbers);
-// Broadcasts to one number for each row, by NumPy's rule. One more axis of size 1 at the end is dropped
+// Gives the tensor's first `given_rank` axes this shape, by NumPy's rule. Returns false, and leaves it as it
+// is, if it cannot.
+bool broadcast(const SizeArithmetic& sizes, Tensor& tensor, int given_rank, Shape shape);
+// Broadcasts to one number for each row. One more axis of size 1 at the end is dropped
 // first.
 void broadcast_to_rows(Arguments& arguments, Tensor& numbers, const Shape& batch);
 // The same for the leading axes of one vector for each row. Unless `length` is kAnyLength, the vectors must
@@ -39,5 +42,7 @@ void broadcast_vectors_to_rows(Arguments& arguments, Tensor& vectors, const Shap
 // Refuses a bad number. Those on a GPU are checked only under TS_CHECK_ALL, because that waits for it.
 void check_rows(const RowParameter& parameter, const Tensor& numbers, const Call& call,
                 i64 numbers_per_row = 1);
+// The same under any check. With no `numbers_per_row`, they belong to no row.
+void check_each(const RowParameter& parameter, const Tensor& numbers, const Call& call, i64 numbers_per_row = 0);
 
 }  // namespace ts

@@ -139,10 +139,10 @@ void declare_sample(Arguments& arguments) {
   if (sizes.is_known(top) && (top < 0 || (sizes.is_known(length) && top > length)))
     fail(TS_ERROR_VALUE, "top is ", top, "; use 0 to the number of tokens in a row",
          sizes.is_known(length) ? concat(", ", length) : "");
-  arguments.declare_floats(kLogprobs, drawn);
+  arguments.declare_typed(kLogprobs, drawn, kFloat32);
   arguments.declare_indices(kRanks, drawn, length);
   arguments.declare_indices(kTopTokens, with_last(batch, top), length);
-  arguments.declare_floats(kTopLogprobs, with_last(batch, top));
+  arguments.declare_typed(kTopLogprobs, with_last(batch, top), kFloat32);
 }
 
 void check_filters(Arguments& arguments, const Call& call) {

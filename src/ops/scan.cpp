@@ -74,7 +74,7 @@ extern constexpr Operation kScan = {
     "scan",
     Operation::kByRows,
     {input("x", TS_HOLDS_KEYS)},
-    {kAxis, choice_option("op", kOps), option("exclusive", TS_OPTION_FLAG), option("dtype", TS_OPTION_DTYPE)},
+    {kAxis, choice_option("op", kOps), option("exclusive", TS_OPTION_FLAG), kDtype},
     {{"out", TS_SOURCE_COMPUTED, kFirstInput}},
     declare,
     run,

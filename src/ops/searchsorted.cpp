@@ -1,5 +1,4 @@
 // Binary search of values in sorted rows, exact across types.
-#include "core/dtype.h"
 #include "core/error.h"
 #include "ops/operation.h"
 #include "ops/rows.h"
@@ -27,34 +26,11 @@ void declare(Arguments& arguments) {
 }
 
 void run(Arguments& arguments, Call& call) {
-  const Tensor& sorted = arguments.input(0);
-  const Tensor& values = arguments.input(1);
-  const Tensor& out = arguments.result(0);
-  if (out.count == 0) return;
+  if (arguments.result(0).count == 0) return;
   call.bind(arguments);
-  const i64 nan = arguments.integer("nan");
-  Search job;
-  job.codec = arguments.order_of(sorted);
-  job.key_bytes = sorted.item_bytes;
-  job.index_bytes = out.item_bytes;
-  job.right = arguments.integer("side") == TS_SIDE_RIGHT;
-  job.sorted = sorted.data;
-  job.values = values.data;
-  job.out = out.data;
-  job.count = out.count;
-  job.length = sorted.row_length();
-  job.step = sorted.strides[sorted.rank - 1];
-  job.converts = !same_dtype(values.dtype, sorted.dtype);
-  job.descending = arguments.flag("descending");
-  job.nan_sign = nan == TS_NAN_TOTAL ? 0 : nan == TS_NAN_LAST && job.descending ? -1 : 1;
-  job.value_format = make_number_format(values.name, values.dtype);
-  job.sorted_format = make_number_format(sorted.name, sorted.dtype);
-  Tensor row_starts = sorted;
-  --row_starts.rank;
-  lay_out_rows({&row_starts, &values, &out}, kNoAxis, Search::kOut, job.layout);
-  compose(call, [&](Steps& steps) {
-    job.length == 0 ? steps.fill_with_zeros(out) : steps.run(&Primitives::search, job);
-  });
+  const SearchRule rule = {arguments.integer("side") == TS_SIDE_RIGHT, arguments.flag("descending"),
+                           static_cast<int>(arguments.integer("nan"))};
+  compose(call, [&](Steps& steps) { steps.search(arguments.input(0), arguments.input(1), arguments.result(0), rule); });
 }
 
 constexpr const char* kSides[] = {"left", "right", nullptr};

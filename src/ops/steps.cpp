@@ -1,5 +1,7 @@
 #include "ops/steps.h"
 
+#include <tuple>
+
 #include "core/dtype.h"
 
 namespace ts {
@@ -41,11 +43,16 @@ Tensor Steps::scratch(ts_dtype dtype, const Tensor& model, i64 length) {
   return made;
 }
 
+Tensor Steps::packed(const Tensor& x) {
+  const Tensor made = scratch(x.dtype, x);
+  copy(made, x);
+  return made;
+}
+
 Tensor Steps::flattened(const Tensor& x) {
   Tensor flat = x;
   if (flat.flatten()) return flat;
-  flat = scratch(x.dtype, x);
-  copy(flat, x);
+  flat = packed(x);
   flat.flatten();
   return flat;
 }
@@ -135,6 +142,41 @@ void Steps::fill_with_zeros(const Tensor& tensor) {
   Gather job = copying(nullptr, tensor.data, tensor.item_bytes, tensor.count);
   lay_out_rows({&tensor, nullptr, &tensor}, kNoAxis, Gather::kOut, job.layout);
   run(&Primitives::gather, job);
+}
+
+void Steps::combine(Combine job, const Tensor* first, const Tensor* second, const Tensor& out) {
+  if (first != nullptr) std::tie(job.first, job.bytes[Combine::kFirst]) = std::pair(first->data, first->item_bytes);
+  if (second != nullptr)
+    std::tie(job.second, job.bytes[Combine::kSecond]) = std::pair(second->data, second->item_bytes);
+  job.out = out.data;
+  job.bytes[Combine::kOut] = out.item_bytes;
+  job.count = out.count;
+  lay_out_rows({first, second, &out}, kNoAxis, Combine::kOut, job.layout);
+  run(&Primitives::combine, job);
+}
+
+void Steps::search(const Tensor& sorted, const Tensor& values, const Tensor& out, const SearchRule& rule) {
+  if (sorted.row_length() == 0) return fill_with_zeros(out);
+  Search job;
+  job.codec = make_codec(sorted.name, sorted.dtype, rule.descending, rule.nan);
+  job.key_bytes = sorted.item_bytes;
+  job.index_bytes = out.item_bytes;
+  job.right = rule.right;
+  job.sorted = sorted.data;
+  job.values = values.data;
+  job.out = out.data;
+  job.count = out.count;
+  job.length = sorted.row_length();
+  job.step = sorted.strides[sorted.rank - 1];
+  job.converts = !same_dtype(values.dtype, sorted.dtype);
+  job.descending = rule.descending;
+  job.nan_sign = rule.nan == TS_NAN_TOTAL ? 0 : rule.nan == TS_NAN_LAST && rule.descending ? -1 : 1;
+  job.value_format = make_number_format(values.name, values.dtype);
+  job.sorted_format = make_number_format(sorted.name, sorted.dtype);
+  Tensor row_starts = sorted;
+  --row_starts.rank;
+  lay_out_rows({&row_starts, &values, &out}, kNoAxis, Search::kOut, job.layout);
+  run(&Primitives::search, job);
 }
 
 ts_dtype position_dtype(i64 length) {

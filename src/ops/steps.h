@@ -7,6 +7,12 @@
 
 namespace ts {
 
+struct SearchRule {
+  bool right = false;
+  bool descending = false;
+  int nan = TS_NAN_LARGEST;
+};
+
 // Unless an axis is named, tensors have at least one, and the work is along the last.
 class Steps {
  public:
@@ -25,8 +31,14 @@ class Steps {
   // In C order, with the rows of `model`.
   Tensor scratch(ts_dtype dtype, const Tensor& model, i64 length);
   Tensor scratch(ts_dtype dtype, const Tensor& model) { return scratch(dtype, model, model.row_length()); }
+  // A scratch tensor with the elements of `x`.
+  Tensor packed(const Tensor& x);
   // `x` as one axis: itself, or else a copy.
   Tensor flattened(const Tensor& x);
+  // A tensor with the shape of `rows.x`, with those rows along its last axis.
+  Tensor along_last_axis(const Rows& rows, const Tensor& x) {
+    return rows.flatten ? flattened(x) : x.with_last_axis(rows.axis);
+  }
   PerRow per_row(const Tensor* numbers);
   // A tensor whose rows lie evenly apart, as row_view() needs: `x` itself, or else a copy.
   Tensor even_input(const Tensor& x);
@@ -60,6 +72,26 @@ class Steps {
   // Fills `out`. Both have one axis.
   void derive(Derive::Rule rule, const Tensor& input, const Tensor& out, i64 limit = 0);
   void fill_with_zeros(const Tensor& tensor);
+  // `job` has its rule and constants. The others have the axes of `out`, and may be null.
+  void combine(Combine job, const Tensor* first, const Tensor* second, const Tensor& out);
+  // Where `values` would go in the rows of `sorted`, which has one axis or else those of the other two.
+  void search(const Tensor& sorted, const Tensor& values, const Tensor& out, const SearchRule& rule);
+
+  // The scratch tensors that are made while it lives end with it.
+  class Scope {
+   public:
+    explicit Scope(Steps& steps) : steps_(steps), used_(steps.used_) {}
+    ~Scope() {
+      steps_.most_ = greater(steps_.most_, steps_.used_);
+      steps_.used_ = used_;
+    }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    Steps& steps_;
+    size_t used_;
+  };
 
  private:
   // Of each scratch tensor and each primitive's workspace: any device's binding alignment, and any vector's.

@@ -1,6 +1,7 @@
 #include "ops/take_ranks.h"
 
 #include "core/dtype.h"
+#include "core/error.h"
 
 namespace ts {
 namespace {
@@ -12,6 +13,20 @@ constexpr i64 kMinRankBySort = 8;
 constexpr i64 kMinValuesBySort = 16'384;
 
 }  // namespace
+
+void require_k(const Arguments& arguments, const Rows& rows, i64 least) {
+  const i64 k = arguments.integer("k");
+  const SizeArithmetic& sizes = arguments.sizes();
+  if (!sizes.is_known(k)) return;
+  if (!sizes.is_known(rows.length)) {
+    if (k < least) fail(TS_ERROR_VALUE, "k is ", k, "; use ", least, " or more");
+  } else if (rows.length < least) {
+    fail(TS_ERROR_VALUE, "k is ", k, " but the axis is empty");
+  } else if (k < least || k > rows.length) {
+    fail(TS_ERROR_VALUE, "k is ", k, " but the axis has ", rows.length, " elements; use ", least, " to ",
+         rows.length);
+  }
+}
 
 void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, Windows windows, const Tensor* values,
                 const Tensor& indices) {
@@ -35,8 +50,6 @@ void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, Windows windo
     take_ranks(steps, ranks, shifted, {&lengths}, values, indices);
     return steps.run(&Primitives::add_starts, job);
   }
-  if (ranks.first == ranks.k - 1 && ranks.first > 0 && steps.primitives().finds_kth(job, steps.queue()))
-    return steps.run(&Primitives::find_kth, job);
   const bool is_deep_in_row = ranks.first >= kMinRankBySort && ranks.k > length / 4;
   const Selection selection =
       ranks.in_place || is_deep_in_row ? Selection::kNone : steps.primitives().selection(job, steps.queue());

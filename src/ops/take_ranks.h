@@ -2,6 +2,7 @@
 // the rest.
 #pragma once
 
+#include "ops/operation.h"
 #include "ops/steps.h"
 
 namespace ts {
@@ -21,6 +22,10 @@ struct Windows {
   const Tensor* lengths = nullptr;
   const Tensor* starts = nullptr;
 };
+
+inline constexpr ts_option kK = option("k", TS_OPTION_SIZE, 1);
+// Refuses that option unless it is from `least` to the rows' length.
+void require_k(const Arguments& arguments, const Rows& rows, i64 least);
 
 // Works along the last axis. `values` may be null.
 void take_ranks(Steps& steps, const Ranks& ranks, const Tensor& x, Windows windows, const Tensor* values,

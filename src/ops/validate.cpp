@@ -10,7 +10,7 @@ namespace {
 
 static_assert(Validate::kIndices == int{TS_BAD_INDICES} && Validate::kOffsets == int{TS_BAD_OFFSETS} &&
               Validate::kLengths == int{TS_BAD_LENGTHS} && Validate::kStarts == int{TS_BAD_STARTS} &&
-              Validate::kHistory == int{TS_BAD_HISTORY});
+              Validate::kHistory == int{TS_BAD_HISTORY} && Validate::kRanks == int{TS_BAD_K});
 
 Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Tensor* starts) {
   const bool are_indices = argument == Validate::kIndices;
@@ -19,7 +19,7 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Te
   for (int axis = 0; name_elements && axis < numbers.rank; ++axis) {
     if (numbers.strides[axis] == 0) numbers = numbers.slice(axis, 0, 1);
   }
-  const i64 lowest = are_indices ? -length : argument == Validate::kHistory ? -1 : 0;
+  const i64 lowest = are_indices ? -length : argument == Validate::kHistory ? -1 : argument == Validate::kRanks ? 1 : 0;
   Validate job = {argument,
                   {numbers.item_bytes, numbers.is_signed()},
                   numbers.data,
@@ -50,6 +50,8 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Te
     fail(TS_ERROR_VALUE, job.argument == Validate::kLengths ? "lengths" : "starts", " is ", text, " for row ",
          number, "; use 0 to ", job.highest);
   }
+  if (job.argument == Validate::kRanks)
+    fail(TS_ERROR_VALUE, "k holds ", text, " but the axis has ", job.highest, " elements; use 1 to ", job.highest);
   if (job.argument == Validate::kHistory) {
     fail(TS_ERROR_INDEX, "history holds ", text, " but the vocabulary has ", job.highest + 1,
          " tokens; use ids below that, or -1 for padding");

@@ -266,11 +266,11 @@ TEST_P(CpuMethods, Selections) {
 }
 
 TEST_P(CpuMethods, KthValues) {
-  EXPECT_EQ(kthvalue(128), Names{"find_kth sorting_network"});
-  EXPECT_EQ(kthvalue(129), Names{"find_kth quickselect"});
-  EXPECT_TRUE(kthvalue(32'768).contains("find_kth floyd_rivest"));
+  EXPECT_EQ(kthvalue(128), Names{"select_ranks sorting_network"});
+  EXPECT_EQ(kthvalue(129), Names{"select_ranks quickselect"});
+  EXPECT_TRUE(kthvalue(32'768).contains("select_ranks floyd_rivest"));
   for (const char* method : {"sorting_network", "quickselect", "floyd_rivest"}) {
-    const std::string name = *force("find_kth", method).begin();
+    const std::string name = *force("select_ranks", method).begin();
     for (const std::int64_t length : {2, 100, 2048}) EXPECT_TRUE(kthvalue(length).contains(name)) << name;
   }
 }

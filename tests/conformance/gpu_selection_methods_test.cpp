@@ -54,16 +54,6 @@ TEST_P(GpuMethods, ManyResultsOfALongRow) {
   }
 }
 
-TEST_P(GpuMethods, RadixSelectAtAnyLength) {
-  for (const KeyType& type : {kU8, kF32, kI64}) {
-    for (const std::int64_t length : {3, 100, 5000}) {
-      watch("radix_select");
-      ASSERT_TRUE(selects_right(type, drawn(type, {2, length}), length / 2 + 1, true));
-      ASSERT_TRUE(used("find_kth", "radix_select"));
-    }
-  }
-}
-
 TEST_P(GpuMethods, EveryMethodOfSample) {
   const Forced cases[] = {{"warp_radix_select", {kF16, kF64}, {5, 1000}},
                           {"block_radix_select", {kF16, kF64}, {5, 17'000}},

@@ -93,6 +93,7 @@ class Grouping : public Conformance {
     for (std::uint64_t count = types.empty() ? 1 + random_() % 4 : 0; count > 0; --count)
       types.push_back(kKeyTypes[random_() % (one_in(2) ? 5 : std::size(kKeyTypes))]);  // Often narrow.
     const ts::SortOptions options = {axis, one_in(2), static_cast<ts::Nan>(random_() % 3)};
+    const std::uint64_t reversed = one_in(2) ? 0 : random_() % (std::uint64_t{1} << std::min<std::size_t>(types.size(), 63));
     const ts::Shape result_shape = axis == ts::flatten && !shape.empty() ? ts::Shape{count_of(shape)} : shape;
     std::vector<Array> arrays;
     std::vector<std::pair<KeyType, Rows>> keys;
@@ -108,10 +109,11 @@ class Grouping : public Conformance {
     for_each_row(shape, axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
       std::vector<std::int64_t> order(length);
       std::iota(order.begin(), order.end(), 0);
-      for (const auto& [type, rows] : keys) {
+      for (std::uint64_t bit = 1; const auto& [type, rows] : keys) {
+        const bool descending = options.descending != ((reversed & std::exchange(bit, 2 * bit)) != 0);
         Row row;
         for (const std::int64_t column : order) row.push_back(rows[number][column]);
-        std::vector<std::int64_t> moves = reference_argsort(type, row, options);
+        std::vector<std::int64_t> moves = reference_argsort(type, row, {-1, descending, options.nan});
         for (std::int64_t& move : moves) move = order[move];
         order = moves;
       }
@@ -120,7 +122,7 @@ class Grouping : public Conformance {
     });
     return computes(arrays, expected, one_in(8),
                     [&](const Views& views) {
-                      ts::lexsort({views.begin(), views.end() - 1}, views.back(), options, context_);
+                      ts::lexsort_mixed({views.begin(), views.end() - 1}, reversed, views.back(), options, context_);
                     })
            << " (" << keys.size() << " keys of " << testing::PrintToString(shape) << ", axis " << axis << ")";
   }

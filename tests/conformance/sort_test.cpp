@@ -212,6 +212,7 @@ TEST_P(Conformance, DifferentialSort) {
       c.indices_strides = random_strides(result_shape, random_, false);
     }
     c.from_host = draw.one_in(6);
+    c.options.by = static_cast<ts::By>(draw.one_in(5));
     return sorts_right(c);
   });
 }

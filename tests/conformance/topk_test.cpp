@@ -13,11 +13,12 @@ struct TopkCase {
   const Distribution* distribution = &test::distribution("usual");
   std::int32_t axis = -1;
   bool strided = false;
+  bool may_derive_keys = false;  // From magnitudes, or under a mask.
 };
 
 class Topk : public Conformance {
  protected:
-  // Direction, NaN rule, order, starts, lengths, whether there are values, the index type and where the data
+  // Direction, NaN rule, order, magnitudes, a mask, starts, lengths, whether there are values, the index type and where the data
   // starts are drawn at random.
   testing::AssertionResult selects_right(const TopkCase& c) {
     ts::TopkOptions options = {c.axis, random_() % 2 == 0, random_() % 3 != 0,
@@ -25,6 +26,8 @@ class Topk : public Conformance {
     const bool has_lengths = random_() % 3 == 0;
     const bool has_starts = one_in(4);
     const bool has_values = !one_in(5);
+    const bool has_mask = c.may_derive_keys && one_in(2);
+    options.by = static_cast<ts::By>(c.may_derive_keys && one_in(2));
     const bool flatten = c.axis == ts::flatten;
     const std::size_t axis = flatten ? 0 : (c.axis + c.shape.size()) % c.shape.size();
     ts::Shape batch = flatten ? ts::Shape{1} : c.shape;
@@ -38,6 +41,15 @@ class Topk : public Conformance {
         make(c.type.dtype, c.shape, true), make(c.type.dtype, shape), make(index_type(), shape),
         make(random_() % 2 == 0 ? ts::i32 : ts::u64, batch), make(one_in(2) ? ts::u32 : ts::i64, batch)};
     const Rows rows = draw_rows(arrays[0], c.type, c.axis, *c.distribution);
+    Rows masks = rows;
+    for (Row& row : masks) std::ranges::fill(row, 1);
+    if (has_mask) {
+      arrays.push_back(make(ts::boolean, c.shape, true));
+      Row flags(count_of(c.shape));
+      const std::uint64_t period = one_in(2) ? 2 : 1 + random_() % (1 + rows[0].size());
+      for (Bits& flag : flags) flag = one_in(period) ? 1 + random_() % 255 : 0;
+      masks = draw_rows(arrays[5], kBool, c.axis, *c.distribution, flags);
+    }
     for (std::size_t row = 0; row < rows.size(); ++row) {
       const std::size_t start =
           has_starts
@@ -57,9 +69,11 @@ class Topk : public Conformance {
                  [&](std::int64_t first, std::int64_t step, std::int64_t /*length*/) {
                    const auto start = static_cast<std::int64_t>(arrays[4].get(number));
                    Row row(rows[number].begin() + start, rows[number].end());
-                   row.resize(arrays[3].get(number++));
+                   row.resize(arrays[3].get(number));
                    std::vector<std::int64_t> order =
-                       reference_argsort(c.type, row, {.descending = options.largest, .nan = options.nan});
+                       reference_argsort(c.type, row, {.descending = options.largest, .nan = options.nan, .by = options.by});
+                   std::erase_if(order, [&](std::int64_t column) { return masks[number][start + column] == 0; });
+                   ++number;
                    order.resize(std::min<std::size_t>(c.k, order.size()));
                    if (!options.sorted) std::ranges::sort(order);
                    order.resize(c.k, -1);
@@ -73,18 +87,19 @@ class Topk : public Conformance {
                     [&](const Views& views) {
                       if (has_lengths) options.lengths = views[3];
                       if (has_starts) options.starts = views[4];
+                      if (has_mask) options.mask = views[5];
                       has_values ? ts::topk(views[0], c.k, views[1], views[2], options, context_)
                                  : ts::topk_indices(views[0], c.k, views[2], options, context_);
                     })
            << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", k " << c.k << ", "
            << c.distribution->name << ", axis " << c.axis << ", largest " << options.largest << ", sorted "
            << options.sorted << ", lengths " << has_lengths << ", starts " << has_starts << ", values "
-           << has_values << ", strided " << c.strided << ")";
+           << has_values << ", strided " << c.strided << ", mask " << has_mask << ", by " << static_cast<int>(options.by) << ")";
   }
 
   testing::AssertionResult finds_kth(const KeyType& type, const Along& along, std::int64_t k,
                                      const Distribution& data) {
-    const ts::SortOptions options = {along.axis, one_in(2), static_cast<ts::Nan>(random_() % 3)};
+    const ts::SortOptions options = {along.axis, one_in(2), static_cast<ts::Nan>(random_() % 3), static_cast<ts::By>(one_in(4))};
     ts::Shape batch = along.axis == ts::flatten ? ts::Shape{} : along.shape;
     if (!batch.empty()) batch.erase(along.axis + (along.axis < 0 ? batch.end() : batch.begin()));
     std::vector<Array> arrays = {any_layout(type.dtype, along.shape, true), any_layout(type.dtype, batch),
@@ -123,7 +138,7 @@ TEST_P(Topk, DifferentialTopk) {
   for_each_case([&](Draw& draw) {
     const Along along = draw.rows();
     const std::int64_t k = draw.one_in(50) ? 0 : draw_k(draw, along.length);
-    return selects_right({draw.type(), along.shape, k, &draw.data(), along.axis, draw.one_in(2)});
+    return selects_right({draw.type(), along.shape, k, &draw.data(), along.axis, draw.one_in(2), draw.one_in(2)});
   });
 }
 

@@ -111,12 +111,12 @@ TEST_P(Hosted, AnInputThatChangesBetweenTwoPassesIsReadAgain) {
 
   // Only the sampled keys are small, so the k-th lies above their bracket. Then all keys move below it.
   std::ranges::fill(x, 1'000'000);
-  for (std::uint64_t i = 0; i < 1024; ++i) x[(i * 0x9e3779b97f4a7c15 >> 8) % kLength] = 1 + i;
+  for (std::uint64_t i = 1; const std::size_t column : columns_sampled_for_a_rank(kLength)) x[column] = i++;
   reports.on_report = [&](const std::string& name) {
     if (name == "fallback outside_bracket") std::ranges::fill(x, 0);
   };
   EXPECT_EQ(ts::kthvalue(x, kLength / 2, {}, context_).second, kLength / 2 - 1);
-  EXPECT_TRUE(reports.has("fallback reread_input"));
+  EXPECT_TRUE(reports.has("fallback outside_bracket"));
 }
 
 TEST_P(Hosted, AnInterruptedSortLosesNothing) {

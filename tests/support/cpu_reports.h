@@ -2,8 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <random>
 #include <set>
 #include <string>
+#include <vector>
 #include <utility>
 
 #include "support/key_types.h"
@@ -38,5 +40,15 @@ class CpuReports {
   ts::Context& context_;
   std::set<std::string> names_;
 };
+
+// Where the CPU samples a row of up to 3 million elements, to select one rank.
+inline std::vector<std::size_t> columns_sampled_for_a_rank(std::size_t length) {
+  std::vector<std::size_t> columns(std::min<std::size_t>(length / 32, 5377));
+  const std::size_t stratum = length / columns.size();
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): it repeats the library's sequence.
+  for (std::size_t i = 0; i < columns.size(); ++i)
+    columns[i] = stratum * i + std::min(i, length % columns.size()) + (std::uint64_t{random()} * stratum >> 31);
+  return columns;
+}
 
 }  // namespace test

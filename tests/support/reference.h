@@ -11,10 +11,15 @@ namespace test {
 
 inline std::vector<std::int64_t> reference_argsort(const KeyType& type, const std::vector<Bits>& row,
                                                    const ts::SortOptions& options) {
+  const bool by_magnitude = options.by == ts::By::abs;
   std::vector<Exact> numbers(row.size());
-  std::ranges::transform(row, numbers.begin(), [&](Bits bits) { return type.exact(bits); });
+  std::ranges::transform(row, numbers.begin(), [&](Bits bits) {
+    const Exact number = type.exact(bits);
+    return by_magnitude && number.nearest < 0 ? number.times(-1) : number;
+  });
 
   const auto total_less = [&](Bits a, Bits b) {
+    if (by_magnitude) return (a & ~type.sign()) < (b & ~type.sign());
     const bool a_negative = (a & type.sign()) != 0;
     const bool b_negative = (b & type.sign()) != 0;
     if (a_negative != b_negative) return a_negative;

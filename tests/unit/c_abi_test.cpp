@@ -107,7 +107,7 @@ TEST_F(CAbi, BadOptions) {
 
 TEST_F(CAbi, OptionStructsMayBeOlderOrNewer) {
   const ts_sort_options older = {
-      .size = offsetof(ts_sort_options, descending), .axis = 0, .descending = 1, .nan = 99, .reserved = 0};
+      .size = offsetof(ts_sort_options, descending), .axis = 0, .descending = 1, .nan = 99, .by = 99};
   ASSERT_EQ(ts_sort(&x_, &out_, &older, nullptr), TS_OK);
   EXPECT_EQ(sorted_, (std::array<float, 4>{2, 0, 3, 1}));
 

@@ -130,9 +130,9 @@ TEST_F(CpuWorstCase, TheKthLiesOutsideTheSample) {
   for (const Bits sampled : {Bits{0}, Bits{1} << 40}) {
     std::vector<Bits> x(40'000);
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = 2000 + i * 2654435761 % 9973;
-    for (Bits i = 0; i < 1024; ++i) x[(i * 0x9e3779b97f4a7c15 >> 8) % x.size()] = sampled + i;
+    for (Bits i = 0; const std::size_t column : columns_sampled_for_a_rank(x.size())) x[column] = sampled + i++;
     const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
-    for (const std::int64_t k : {2, 1000, 1025, 20'000, 38'976, 39'000, 40'000})
+    for (const std::int64_t k : {2, 1000, 1251, 20'000, 38'750, 39'000, 40'000})
       EXPECT_EQ(ts::kthvalue(x, k, {}, context_).second, order[k - 1]) << k;
     EXPECT_TRUE(reports_.take().contains("fallback outside_bracket"));
   }

@@ -1,4 +1,4 @@
-"""The command line's `sort`, `argsort` and `topk` in this process, within a memory limit."""
+"""The command line's operations in this process, within a memory limit."""
 
 import math
 import os
@@ -13,7 +13,9 @@ import numpy as np
 
 from tensorsort import _files
 from tensorsort._external.disk_array import DiskArray, temporary_array
-from tensorsort._external.rows import FileSort, elements_within
+from tensorsort._external.quantiles import FileQuantiles
+from tensorsort._external.rows import elements_within
+from tensorsort._external.sorts import FileSort
 from tensorsort._preview import Preview, shown_indices, stored_dtype
 from tensorsort._request import Request
 
@@ -40,10 +42,12 @@ def _write_to_stream(array: DiskArray, capacity: int, stream: IO[bytes]) -> None
     stream.write(_files.npy_header(array.shape, array.dtype))
     size = math.prod(array.shape)
     for start in range(0, size, capacity):
-        stream.write(array.read(start, min(capacity, size - start)).astype(array.dtype, copy=False).data)
+        stream.write(array.read(start, min(capacity, size - start)).astype(array.dtype, copy=False).view(np.uint8).data)
 
 
 def _preview(array: DiskArray) -> Preview:
+    if not array.shape:
+        return Preview.of(array.read(0, 1).reshape(()))
     if 0 in array.shape:
         return Preview.of(np.empty(array.shape, array.dtype))
     starts = np.ravel_multi_index(np.ix_(*shown_indices(array.shape)), array.shape)
@@ -62,7 +66,7 @@ def run(
     with ExitStack() as temporaries, _files.Outputs() as outputs:
         targets = {}
         for name, path in destinations.items():
-            dtype = tensor.dtype if name == "values" else np.dtype(request.index_dtype)
+            dtype = request.values_dtype(tensor.dtype) if name == "values" else np.dtype(request.index_dtype)
             dtype = dtype if path is None else stored_dtype(dtype)
             if name in files:
                 _files.require_room(files[name], math.prod(shape) * dtype.itemsize)
@@ -71,5 +75,5 @@ def run(
                 targets[name] = temporaries.enter_context(temporary_array(directory, shape, dtype))
                 if path is not None:
                     outputs.write(path, partial(_write_to_stream, targets[name], capacity))
-        FileSort(tensor, request, targets, directory, capacity).run()
+        (FileSort if request.q is None else FileQuantiles)(tensor, request, targets, directory, capacity).run()
         return {name: _preview(targets[name]) for name, path in destinations.items() if path is None}

@@ -1,17 +1,15 @@
-"""Sorts a tensor on disk: transposes it so that rows are contiguous, sorts them, and transposes back."""
+"""Work on the rows of a tensor on disk: transposes it so that they are contiguous, and the results back."""
 
 import math
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-import tensorsort as ts
 from tensorsort._console import Progress
 from tensorsort._external.disk_array import DiskArray, copy_transposed, moves_elements, temporary_array
-from tensorsort._external.merge import Merger, Piece
 from tensorsort._files import Tensor, reading
 from tensorsort._request import Request
 
@@ -21,7 +19,7 @@ def elements_within(memory: int, itemsize: int) -> int:
     return min(memory // (8 * itemsize + 64), 2**31 - 1)
 
 
-class FileSort:
+class FileRows(ABC):
     """Writes `targets` ("values", "indices" or both), `capacity` keys at a time. The tensor is not empty."""
 
     def __init__(
@@ -31,10 +29,9 @@ class FileSort:
         self.targets = targets
         self.directory = directory
         self.capacity = capacity
-        self.order: dict[str, Any] = {"descending": request.descending, "nan": request.nan}
+        self.request = request
         self.size = math.prod(tensor.shape)
         self.length = request.row_length(tensor.shape)
-        self.keep = self.length if request.k is None else request.k
 
         # `to_rows` permutes the file's axes so that the sorted one is last; `from_rows` gives the result's.
         row_axes, result_axes = list(range(len(tensor.shape))), [0]
@@ -43,6 +40,11 @@ class FileSort:
             row_axes = [other for other in tensor.stored_axes if other != axis] + [axis]
             result_axes = row_axes
         result_shape = request.result_shape(tensor.shape)
+        if request.q is not None:
+            # The quantiles' axis, if they have one, comes first, and the row's own is gone.
+            leading = np.ndim(request.q)
+            others = np.argsort(np.argsort(result_axes[:-1])) + leading
+            result_axes = [*range(leading), *others.tolist()]
         self.stored_shape = tuple(tensor.shape[axis] for axis in tensor.stored_axes)
         self.sorted_shape = tuple(result_shape[axis] for axis in result_axes)
         self.to_rows = [tensor.stored_axes.index(axis) for axis in row_axes]
@@ -56,7 +58,7 @@ class FileSort:
         )
 
     def run(self) -> None:
-        if self.keep == 0:
+        if 0 in self.sorted_shape:
             return
         with self.progress, ExitStack() as stack:
             results = {
@@ -66,7 +68,7 @@ class FileSort:
                 for name, target in self.targets.items()
             }
             with ExitStack() as inputs:
-                self._sort_rows(self._rows(inputs), results)
+                self._fill(self._rows(inputs), results)
             if self.transposes_results:
                 for name, target in self.targets.items():
                     copy_transposed(
@@ -100,45 +102,6 @@ class FileSort:
             copy_transposed(self._stored(own), self.to_rows, rows, self.capacity, self.progress.advance)
         return rows
 
-    def _sort_rows(self, rows: DiskArray, results: dict[str, DiskArray]) -> None:
-        done = 0
-        for values, indices in (
-            self._short_rows(rows) if self.length <= self.capacity else self._long_rows(rows)
-        ):
-            for name, array in (("values", values), ("indices", indices)):
-                if array is not None and name in results:
-                    results[name].write(done, array)
-            done += values.size
-            self.progress.advance(values.size)
-
-    def _short_rows(self, rows: DiskArray) -> Iterator[Piece]:
-        step = self.capacity // self.length * self.length
-        for start in range(0, self.size, step):
-            yield self._sorted(rows.read(start, min(step, self.size - start)).reshape(-1, self.length))
-
-    def _long_rows(self, rows: DiskArray) -> Iterator[Piece]:
-        merger = Merger(self.directory, self.capacity, self.keep, self.order)
-        for start in range(0, self.size, self.length):
-            yield from merger.merged(self._chunks(rows, start))
-
-    def _chunks(self, rows: DiskArray, row_start: int) -> Iterator[Piece]:
-        for start in range(0, self.length, self.capacity):
-            keys, indices = self._sorted(
-                rows.read(row_start + start, min(self.capacity, self.length - start))
-            )
-            if indices is not None:
-                indices += start
-                indices = indices.astype(np.uint32 if self.length <= 2**32 else np.int64, copy=False)
-            yield keys, indices
-
-    def _sorted(self, block: NDArray[Any]) -> Piece:
-        self.progress.advance(block.size)
-        if self.keep < block.shape[-1]:
-            values, indices = ts.topk(
-                block, self.keep, largest=self.order["descending"], nan=self.order["nan"]
-            )
-        elif "indices" in self.targets:
-            values, indices = ts.sort_with_indices(block, **self.order)
-        else:
-            values, indices = ts.sort(block, **self.order), None
-        return values, indices if "indices" in self.targets else None
+    @abstractmethod
+    def _fill(self, rows: DiskArray, results: dict[str, DiskArray]) -> None:
+        """Write the results of the rows, which lie back to back."""

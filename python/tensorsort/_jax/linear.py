@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from tensorsort._derivatives import CumulativeSum, DiagEmbed, Diagonal, Gather, LinearMap, Mask, Scale
+from tensorsort._derivatives import Blend, CumulativeSum, DiagEmbed, Diagonal, Gather, LinearMap, Mask, Scale, blended
 
 
 def _take(x: Array, indices: Array, axis: int) -> Array:
@@ -34,6 +34,8 @@ def apply_linear(linear: LinearMap, x: Array) -> Array:
         case Gather(axis, _, indices, valid):
             picked = _take(x.ravel() if axis is None else x, indices, axis or 0)
             return picked if valid is None else jnp.where(valid, picked, 0)
+        case Blend(_, _, weights):
+            return blended(jnp, linear, x, lambda *arguments: _take(*arguments).astype(weights.dtype))
         case Mask(valid):
             return jnp.where(valid, x, 0)
         case Scale(factors):

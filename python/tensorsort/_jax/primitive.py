@@ -29,7 +29,11 @@ class Call(NamedTuple):
 
     @property
     def operation(self) -> Operation:
-        return OPERATIONS[self.name].with_options(self.options)
+        operation = OPERATIONS[self.name].with_options(self.options)
+        # Rows are split among devices only if they span one axis, and the results have them in its usual place.
+        has_shared = any(code and operation.input(i).flags & _operations.SHARED for i, code in enumerate(self.dtypes))
+        is_whole = has_shared or operation.named(self.options).get("axes")
+        return operation._replace(works_by_rows=False) if is_whole else operation
 
     def by_input(self, operands: Sequence[Any]) -> list[Any]:
         rest = iter(operands)
@@ -43,11 +47,12 @@ class Call(NamedTuple):
 
     def with_canonical_types(self, inputs: Sequence[Any]) -> "Call":
         """While x64 is off, JAX has 32 bits for indices and sums."""
-        free = [
-            kind.dtype for kind in self.types(inputs) if self.operation.results[kind.number].has_free_type
-        ]
-        code = code_of(jax.dtypes.canonicalize_dtype(jnp.dtype(free[0]))) if free else 0
-        return self._replace(options=self.operation.replaced(self.options, _operations.DTYPE, lambda _: code))
+        codes = {
+            option: code_of(jax.dtypes.canonicalize_dtype(jnp.dtype(kind.dtype)))
+            for kind in self.types(inputs)
+            if (option := self.operation.results[kind.number].type_option)
+        }
+        return self._replace(options=self.operation.changed(self.options, **codes))
 
 
 def code_of(dtype: Any) -> int:
@@ -95,13 +100,13 @@ def _result_types(*operands: Any, call: Call) -> list[Any]:
 
 def _batch(operands: Any, batch_axes: Any, *, call: Call) -> Any:
     size = next(x.shape[axis] for x, axis in zip(operands, batch_axes, strict=True) if axis is not None)
-    inputs = _batching.batch_first(
-        jnp, call.operation, call.by_input(operands), call.by_input(batch_axes), size
-    )
-    if call.operation.works_by_rows:
+    operation, axes = OPERATIONS[call.name].with_options(call.options), call.by_input(batch_axes)
+    inputs = _batching.batch_first(jnp, operation, call.by_input(operands), axes, size)
+    if _batching.can_merge(operation, axes):
         results = _batching.as_more_rows(
+            jnp,
             lambda inputs, options: bind(inputs, call._replace(options=tuple(options))),
-            call.operation,
+            operation,
             inputs,
             call.options,
             call.types(inputs, batch_axes=1),

@@ -56,6 +56,8 @@ def aligned(operation: Operation, inputs: Sequence[Any], options: Sequence[Any])
 
     def with_row_axes(number: int, x: Any) -> Any:
         flags = operation.input(number).flags if x is not None and operation.works_by_rows else 0
+        if flags & _operations.PER_ELEMENT:
+            return jnp.broadcast_to(x, inputs[0].shape)
         if flags & _operations.VECTOR_PER_ROW:
             return lax.expand_dims(x, range(inputs[0].ndim - x.ndim))
         if not flags & _operations.PER_ROW or x.shape == batch:

@@ -1,6 +1,7 @@
 """Any other producer of DLPack tensors. On a GPU, a call uses the default stream and waits for it."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -33,6 +34,14 @@ class DLPackArray:
         """The same memory with its axes reversed."""
         address, code, shape, strides, *device = self._operand
         return DLPackArray(self._owner, (address, code, shape[::-1], strides[::-1], *device), self._stream)
+
+    def reshape(self, shape: Sequence[int]) -> "DLPackArray":
+        """The same memory in another shape, for an array of one axis."""
+        if self.shape != (math.prod(shape),):
+            raise ValueError(f"an array of shape {self.shape} cannot be given the shape {tuple(shape)}")
+        address, code, _, _, *device = self._operand
+        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return DLPackArray(self._owner, (address, code, tuple(shape), strides, *device), self._stream)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._device

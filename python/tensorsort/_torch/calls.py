@@ -29,7 +29,7 @@ def _as_tensor(value: Any, described: _operations.Input, device: Any) -> Tensor:
 
 def _checked_out(out: Any, result: _operations.Result) -> Tensor:
     if not isinstance(out, torch.Tensor):
-        if result.source != _operations.INDICES or not hasattr(out, "__dlpack__"):
+        if result.holds_values or not hasattr(out, "__dlpack__"):
             raise TypeError(
                 f"an input requires grad or is traced, so {result.name} must be a PyTorch tensor too"
             )
@@ -49,7 +49,7 @@ def _write(operation: Operation, results: list[Tensor], wanted: list[Any], outs:
             raise TypeError(f"{name} has type {out.dtype}; it must be {result.dtype}")
         if out.device != result.device:
             raise ValueError(f"{name} is on {out.device}; it must be on {result.device}")
-        if operation.name == "unique" and out.ndim == result.ndim == 1:
+        if operation.name.startswith("unique") and out.ndim == result.ndim == 1:
             out = outs[number] = out[: result.shape[0]]
         if out.shape != result.shape and (operation.works_by_rows or out.numel() != result.numel()):
             raise ValueError(f"{name} has shape {list(out.shape)}; it must be {list(result.shape)}")
@@ -80,10 +80,10 @@ def call(
 
     given = {i: _checked_out(out, operation.results[i]) for i, out in enumerate(outs) if out is not None}
     # A result whose type is free takes that of its `out`.
-    if free := [
-        describe_dtype(out.dtype)[1] for i, out in given.items() if operation.results[i].has_free_type
-    ]:
-        numbers = list(operation.replaced(numbers, _operations.DTYPE, lambda chosen: chosen or free[0]))
+    for number, out in given.items():
+        option = operation.results[number].type_option
+        if option is not None and not operation.named(numbers)[option]:
+            numbers = list(operation.changed(numbers, **{option: describe_dtype(out.dtype)[1]}))
     results = OPERATORS[name](tensors, numbers, settings)
     if not given and not any(isinstance(x, np.ndarray) for x in inputs):
         return tuple(results)

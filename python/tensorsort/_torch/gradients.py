@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 
-from tensorsort._derivatives import CumulativeSum, DiagEmbed, Diagonal, Gather, LinearMap, Mask, Scale
+from tensorsort._derivatives import Blend, CumulativeSum, DiagEmbed, Diagonal, Gather, LinearMap, Mask, Scale, blended
 
 Tensor = Any
 
@@ -33,6 +33,8 @@ def apply_linear(linear: LinearMap, x: Tensor) -> Tensor:
         case Gather(axis, _, indices, valid):
             picked = torch.take_along_dim(x.reshape(-1) if axis is None else x, indices, axis or 0)
             return picked if valid is None else torch.where(valid, picked, 0)
+        case Blend():
+            return blended(torch, linear, x, torch.take_along_dim)
         case Mask(valid):
             return torch.where(valid, x, 0)
         case Scale(factors):
@@ -57,6 +59,13 @@ def _transposed(linear: LinearMap, gradient: Tensor, shape: Any) -> Tensor:
             zeros = gradient.new_zeros(_broadcast_shape(rows, sizes, axis))
             scatter = zeros.scatter_add if repeats else zeros.scatter
             return scatter(axis, indices.expand(sizes), gradient).sum_to_size(rows)
+        case Blend(order, indices, weights):
+            *rows, count = indices.shape
+            sums = gradient.reshape(count // 2, *rows).movedim(0, -1)
+            terms = torch.cat([sums, sums], -1) * weights
+            moved = [shape[axis] for axis in order]
+            spread = terms.new_zeros((*rows, math.prod(moved[len(rows) :]))).scatter_add(-1, indices, terms)
+            return spread.reshape(moved).movedim(tuple(range(len(order))), order)
         case CumulativeSum(axis, exclusive):
             gradient, axis = (gradient.reshape(-1), 0) if axis is None else (gradient, axis)
             return _sum(gradient.flip(axis), axis, exclusive).flip(axis)

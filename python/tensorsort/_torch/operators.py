@@ -145,15 +145,16 @@ class Operator:
         inputs, options, settings = self._unpack(arguments)
         # The batch axes come in the order of the arguments.
         axes = self._unpack((*batch_axes, *[None] * (len(self._defaults) - len(batch_axes))))[0]
-        batched = _batching.batch_first(torch, self._operation, inputs, axes, info.batch_size)
+        operation = self._operation.with_options(options)
+        batched = _batching.batch_first(torch, operation, inputs, axes, info.batch_size)
         types = self._types(batched, options, batch_axes=1)
         if types[0].is_upper_bound:
             raise RuntimeError(
                 f"under vmap, {self._operation.name} needs size=, since its results' size varies"
             )
-        if self._operation.with_options(options).works_by_rows:
+        if _batching.can_merge(operation, axes):
             results = _batching.as_more_rows(
-                partial(self, settings=settings), self._operation, batched, options, types
+                torch, partial(self, settings=settings), operation, batched, options, types
             )
         elif info.batch_size == 0:
             results = [self._empty(batched, kind, (0, *kind.shape)) for kind in types]

@@ -1,14 +1,11 @@
-"""tensorsort behind the signatures of ATen's sort, topk and kthvalue, and their place in the dispatcher."""
+"""tensorsort behind the signatures of ATen's sort, topk and kthvalue."""
 
-import warnings
-from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._dynamo import eval_frame
 
 import tensorsort as ts
 from tensorsort import _dtypes, _native
@@ -31,7 +28,7 @@ def serves(x: Tensor) -> bool:
     return x.dtype in _DTYPES and (x.is_cpu or (x.is_cuda and _serves_gpu()))
 
 
-def _length(x: Tensor, dim: int) -> int:
+def axis_length(x: Tensor, dim: int) -> int:
     """Return the length of the axis, or -1 for a call that is left to PyTorch, to run or to refuse."""
     shape = x.shape
     is_plain = type(x) is Tensor or type(x).__torch_dispatch__ is Tensor.__torch_dispatch__
@@ -39,9 +36,9 @@ def _length(x: Tensor, dim: int) -> int:
 
 
 def _sort(x: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Pair | None:
-    if _length(x, dim) < 0:
+    if axis_length(x, dim) < 0:
         return None
-    name, options = "sort_with_indices", (dim, descending, "largest", None)
+    name, options = "sort_with_indices", (dim, descending, "largest", "value", None)
     if x.is_contiguous() and 1 not in x.shape:
         return run_kernel(name, (x,), options)
     # PyTorch's results have the input's strides, and programs take views that rely on them.
@@ -51,15 +48,15 @@ def _sort(x: Tensor, dim: int = -1, descending: bool = False, stable: bool | Non
 
 
 def _topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Pair | None:
-    if not 0 <= k <= _length(x, dim):
+    if not 0 <= k <= axis_length(x, dim):
         return None
-    return run_kernel("topk", (x, None), (dim, k, largest, sorted, "largest", None))
+    return run_kernel("topk", (x, None), (dim, k, largest, sorted, "largest", "value", None))
 
 
 def _kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Pair | None:
-    if not 1 <= k <= _length(x, dim):
+    if not 1 <= k <= axis_length(x, dim):
         return None
-    values, indices = run_kernel("kthvalue", (x,), (dim, k, False, "largest", None))
+    values, indices = run_kernel("kthvalue", (x,), (dim, k, False, "largest", "value", None))
     return (values.unsqueeze_(dim), indices.unsqueeze_(dim)) if keepdim else (values, indices)
 
 
@@ -86,44 +83,3 @@ KERNELS: dict[Any, Callable[..., Pair | None]] = {
     aten.kthvalue.default: _kthvalue,
     aten.kthvalue.values: partial(into, _kthvalue),
 }
-
-
-def _either(is_routed: Any, ours: Any, theirs: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return (is_routed() and ours(*args, **kwargs)) or theirs.call_boxed(keys, *args, **kwargs)
-
-
-# As `torch.compiler.disable`, whose wrapper would take as long as a small sort.
-_SKIP = eval_frame._FrameAction.SKIP
-eval_frame.set_code_exec_strategy(_either.__code__, eval_frame._FrameExecStrategy(_SKIP, _SKIP))
-
-
-class Override:
-    """Puts `KERNELS` in the dispatcher, for the calls for which `is_routed()` holds."""
-
-    def __init__(self, is_routed: Callable[[], bool]) -> None:
-        self._is_routed = is_routed
-        self._library: Any = None
-        # The dispatcher frees a kernel when it is removed, though another thread may be waiting inside it for
-        # the GIL. These references keep the last ones alive.
-        self._recent: deque[list[Any]] = deque(maxlen=1024)
-
-    @property
-    def is_registered(self) -> bool:
-        return self._library is not None
-
-    def register(self) -> None:
-        library, ours = torch.library.Library("aten", "IMPL"), []
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for key in ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",):
-                for operator, kernel in KERNELS.items():
-                    either = partial(
-                        _either, self._is_routed, kernel, torch.library.get_kernel(operator, key)
-                    )
-                    library.impl(operator, either, key, with_keyset=True, allow_override=True)
-                    ours.append(torch.library.get_kernel(operator, key))
-        self._recent.append(ours)
-        self._library = library
-
-    def remove(self) -> None:
-        self._library = None  # A library's kernels go with it.

@@ -8,8 +8,8 @@ import torch
 from torch._dynamo.eval_frame import skip_code
 
 from tensorsort._torch import recomputation
+from tensorsort._torch.override import Override
 from tensorsort._torch.routed_graphs import block_boundary, discard_earlier_graphs, specialize_graphs
-from tensorsort._torch.routed_kernels import Override
 
 
 class _Block:

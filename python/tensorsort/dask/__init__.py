@@ -1,4 +1,4 @@
-"""`sort`, `argsort` and `topk` of Dask arrays along any axis, with the same bits as on one machine.
+"""Sorts, top-k and exact quantiles of Dask arrays along any axis, with the same bits as on one machine.
 
 Results are lazy Dask arrays.
 """
@@ -9,5 +9,6 @@ except ImportError as error:
     raise ImportError(f"{error}; pip install 'tensorsort[dask]'", name=error.name) from None
 
 from tensorsort.dask._operations import argsort, sort, sort_with_indices, topk
+from tensorsort.dask._quantiles import median, quantile
 
-__all__ = ["argsort", "sort", "sort_with_indices", "topk"]
+__all__ = ["argsort", "median", "quantile", "sort", "sort_with_indices", "topk"]

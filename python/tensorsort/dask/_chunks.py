@@ -1,6 +1,7 @@
-"""Giving an array the chunks that a sort needs."""
+"""Checking an array's chunks, and giving it those that an operation needs."""
 
 import math
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -8,7 +9,16 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
+from tensorsort import _dtypes
 from tensorsort.dask._sizes import even_size
+
+
+def require_keys(x: Any) -> None:
+    if not isinstance(x, da.Array):
+        raise TypeError(f"x is a {type(x).__name__}; it must be a Dask array")
+    if type(x._meta) is not np.ndarray:
+        raise TypeError(f"x has chunks of type {type(x._meta).__name__}; they must be plain NumPy arrays")
+    _dtypes.require_key_or_time(x.dtype.name)
 
 
 def with_known_sizes(x: da.Array) -> da.Array:

@@ -1,4 +1,4 @@
-"""The command line's `sort`, `argsort` and `topk` on a cluster."""
+"""The command line's operations on a cluster."""
 
 import math
 
@@ -20,6 +20,8 @@ def _results(request: Request, x: da.Array, chunk_bytes: int) -> dict[str, da.Ar
     axis, descending, nan = request.axis, request.descending, request.nan
     if request.command == "sort":
         return {"values": tsd.sort(x, axis, descending=descending, nan=nan, chunk_bytes=chunk_bytes)}
+    if request.q is not None:
+        return {"values": tsd.quantile(x, request.q, axis, method=request.method, nan=nan, chunk_bytes=chunk_bytes)}
     if request.k is None:
         results = {"indices": tsd.argsort(x, axis, descending=descending, nan=nan, chunk_bytes=chunk_bytes)}
     else:
@@ -55,7 +57,7 @@ def run(
     with _schedulers.on_cluster(address, memory_limit) as scheduler, _files.Outputs() as outputs:
         scheduler.require_shared(str(tensor.path))
         max_size = chunk_elements(
-            scheduler.chunk_bytes, tensor.dtype.itemsize + 8 * (request.command != "sort")
+            scheduler.chunk_bytes, tensor.dtype.itemsize + 8 * (request.command in ("argsort", "topk"))
         )
         _require_few_chunks(math.prod(tensor.shape) // max_size, machine_memory)
         results = _results(

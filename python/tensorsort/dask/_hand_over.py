@@ -8,8 +8,9 @@ import numpy as np
 from tensorsort import _arguments
 from tensorsort._operations import OPERATIONS
 from tensorsort.dask._operations import argsort, sort, sort_with_indices, topk
+from tensorsort.dask._quantiles import quantile
 
-_LAZY: dict[str, Callable[..., Any]] = {one.__name__: one for one in (sort, argsort, sort_with_indices, topk)}
+_LAZY: dict[str, Callable[..., Any]] = {one.__name__: one for one in (sort, argsort, sort_with_indices, topk, quantile)}
 
 
 def _narrowed(indices: Any, dtype: str) -> Any:
@@ -33,13 +34,18 @@ def call(
     if name not in _LAZY:
         raise TypeError(
             f"{OPERATIONS[name].input(0).name} is a Dask array, which only sort, argsort,"
-            " sort_with_indices and topk take; call .compute() on it first"
+            " sort_with_indices, topk, quantile and median take; call .compute() on it first"
         )
     named = OPERATIONS[name].named(options)
+    if name == "quantile":
+        axis = tuple(OPERATIONS[name].axes(options)) if named["axes"] else named["axis"]
+        q, inputs = named["q"] if inputs[1] is None else inputs[1], inputs[:1]
+        named = {"q": q, "axis": axis, **{option: named[option] for option in ("method", "nan", "keepdims")}}
     index_dtype = named.pop("index_dtype", None)
     dtype = "int64" if index_dtype is None else _arguments.index_dtype_name(index_dtype)
     refused = {
         "sorted": not _arguments.flag("sorted", named.pop("sorted", True)),
+        "by": named.pop("by", "value") != "value",
         **{OPERATIONS[name].input(i).name: other is not None for i, other in enumerate(inputs) if i > 0},
         "out": any(out is not None for out in outs),
         "backend": _arguments.backend_name(backend) not in (None, "cpu"),

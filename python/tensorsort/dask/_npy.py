@@ -47,7 +47,7 @@ def _write(block: NDArray[Any], path: Path, name: str, offset: int, block_info: 
     """Writing twice does no harm, so the task may be retried."""
     with writing(name), path.open("r+b") as file:
         file.seek(offset + _byte_offset(block_info[0], block.itemsize))
-        file.write(np.ascontiguousarray(block).data)
+        file.write(np.ascontiguousarray(block).reshape(-1).view(np.uint8).data)
     return np.empty((1,) * block.ndim, np.uint8)
 
 
@@ -55,6 +55,6 @@ def write_npy(x: da.Array, path: Path, name: str, max_size: int) -> da.Array:
     """Write the header now. Computing the result writes the rest. Errors call the file `name`."""
     with writing(name), path.open("r+b") as file:
         offset = file.write(npy_header(x.shape, x.dtype))
-    x = with_contiguous_chunks(x, max_size)
+    x = with_contiguous_chunks(x[None] if x.ndim == 0 else x, max_size)
     meta = np.empty((0,) * x.ndim, np.uint8)
     return x.map_blocks(_write, path, name, offset, chunks=(1,) * x.ndim, meta=meta)

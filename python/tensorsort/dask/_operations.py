@@ -11,23 +11,15 @@ from dask.task_spec import Task
 from dask.tokenize import tokenize
 
 import tensorsort as ts
-from tensorsort import _arguments, _dtypes
+from tensorsort import _arguments
 from tensorsort._arguments import Nan
 from tensorsort._sort import Sorted
-from tensorsort.dask._chunks import flattened, with_known_sizes
+from tensorsort.dask._chunks import flattened, require_keys, with_known_sizes
 from tensorsort.dask._graph import RowSort
 from tensorsort.dask._runs import Order
 from tensorsort.dask._selection import select
 from tensorsort.dask._sizes import chunk_elements, even_size
 from tensorsort.dask._threads import on_shared_cores
-
-
-def _require_keys(x: Any) -> None:
-    if not isinstance(x, da.Array):
-        raise TypeError(f"x is a {type(x).__name__}; it must be a Dask array")
-    if type(x._meta) is not np.ndarray:
-        raise TypeError(f"x has chunks of type {type(x._meta).__name__}; they must be plain NumPy arrays")
-    _dtypes.require_key(x.dtype.name)
 
 
 def _rows(x: da.Array, axis: SupportsIndex | None, max_size: int) -> tuple[da.Array, int]:
@@ -92,7 +84,7 @@ def _sort(
 ) -> Sorted:
     _arguments.nan_rule(nan)
     order = Order(_arguments.flag("descending", descending), nan)
-    _require_keys(x)
+    require_keys(x)
     max_size = chunk_elements(chunk_bytes, x.itemsize + 8 * with_indices)
     rows, number = _rows(x, axis, max_size)
     values, indices = _sort_rows(rows, number, order, with_values, with_indices, max_size)
@@ -156,7 +148,7 @@ def topk(
     """Return the first k of `sort_with_indices(x, descending=largest)`. A small k moves very little data."""
     _arguments.nan_rule(nan)
     order = Order(_arguments.flag("largest", largest), nan)
-    _require_keys(x)
+    require_keys(x)
     max_size = chunk_elements(chunk_bytes, x.itemsize + 8)
     rows, number = _rows(x, axis, max_size)
     count = _arguments.integer("k", k, ValueError, 63)

@@ -16,6 +16,7 @@ class CpuPrimitives final : public Primitives {
   [[nodiscard]] size_t sort_segments_workspace(const SortSegments&, const Queue&) const override { return 0; }
   [[nodiscard]] size_t scan_workspace(const Scan&, const Queue&) const override { return 0; }
   [[nodiscard]] size_t select_workspace(const Select&, const Queue&) const override { return 0; }
+  [[nodiscard]] size_t select_ranks_workspace(const SelectRanks&, const Queue&) const override { return 0; }
   [[nodiscard]] size_t sample_workspace(const Sample&, const Queue&) const override { return 0; }
 
   void sort_rows(const SortRows& job, void* workspace, const Queue& queue) override;
@@ -25,8 +26,12 @@ class CpuPrimitives final : public Primitives {
   [[nodiscard]] Selection selection(const Select& job, const Queue& queue) const override;
   void select(const Select& job, void* workspace, const Queue& queue) override;
   void select_all(const Select& job, const Queue& queue) override;
-  [[nodiscard]] bool finds_kth(const Select& job, const Queue& queue) const override;
-  void find_kth(const Select& job, const Queue& queue) override;
+  [[nodiscard]] RankSelection rank_selection(const SelectRanks& job, const Queue& queue) const override;
+  void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) override;
+  [[nodiscard]] bool scatters_ranks() const override { return true; }
+  void scatter_ranks(const ScatterRanks& job, const Queue& queue) override;
+  [[nodiscard]] bool finds_members() const override { return true; }
+  void find_members(const FindMembers& job, const Queue& queue) override;
   void sample(const Sample& job, void* workspace, const Queue& queue) override;
   void mask_logits(const MaskLogits& job, const Queue& queue) override;
   void penalize(const Penalize& job, void* workspace, const Queue& queue) override;
@@ -39,6 +44,7 @@ class CpuPrimitives final : public Primitives {
   void collect_runs(const Runs& job, const Queue& queue) override;
   void derive(const Derive& job, const Queue& queue) override;
   void convert(const Convert& job, const Queue& queue) override;
+  void combine(const Combine& job, const Queue& queue) override;
   void zero(void* memory, size_t bytes, const Queue& queue) override;
   void gather(const Gather& job, const Queue& queue) override;
   std::optional<i64> find_bad(const Validate& job, const Queue& queue) override;
@@ -50,7 +56,7 @@ class CpuPrimitives final : public Primitives {
 
 // Steps that one primitive borrows from another.
 void sort_rows(const Invocation& call, const SortRows& job);
-// Writes places `first` to k of each row's order. The rows are short enough for a sorting network.
-void select_from_short_rows(const Invocation& call, const Select& job, i64 first);
+// The rows are short enough for a sorting network.
+void select_from_short_rows(const Invocation& call, const Select& job);
 
 }  // namespace ts::cpu

@@ -4,7 +4,8 @@ list(FILTER kernels EXCLUDE REGEX "/runtime/runtime.cu$")
 set(TENSORSORT_GPU_KERNELS ${kernels} CACHE INTERNAL "Compiled for each GPU back end")
 
 add_library(tensorsort_gpu_host OBJECT EXCLUDE_FROM_ALL
-  runtime/gpu_device.cpp select/group_plan.cpp select/select.cpp sort/sort.cpp sort/strided_rows.cpp)
+  runtime/gpu_device.cpp select/group_plan.cpp select/select.cpp sort/sort.cpp sort/strided_rows.cpp
+  statistics/select_ranks.cpp)
 target_link_libraries(tensorsort_gpu_host PUBLIC tensorsort_exports)
 
 if(TENSORSORT_HAS_CUDA)

@@ -23,8 +23,12 @@ class GpuPrimitives final : public Primitives {
   [[nodiscard]] Selection selection(const Select& job, const Queue& queue) const override;
   [[nodiscard]] size_t select_workspace(const Select& job, const Queue& queue) const override;
   void select(const Select& job, void* workspace, const Queue& queue) override;
-  [[nodiscard]] bool finds_kth(const Select& job, const Queue& queue) const override;
-  void find_kth(const Select& job, const Queue& queue) override;
+  // statistics/
+  [[nodiscard]] RankSelection rank_selection(const SelectRanks& job, const Queue& queue) const override;
+  [[nodiscard]] size_t select_ranks_workspace(const SelectRanks& job, const Queue& queue) const override;
+  void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) override;
+  [[nodiscard]] bool scatters_ranks() const override { return true; }
+  void scatter_ranks(const ScatterRanks& job, const Queue& queue) override;
   // sampling/
   [[nodiscard]] size_t sample_workspace(const Sample& job, const Queue& queue) const override;
   void sample(const Sample& job, void* workspace, const Queue& queue) override;
@@ -47,6 +51,7 @@ class GpuPrimitives final : public Primitives {
   void select_all(const Select& job, const Queue& queue) override;
   void derive(const Derive& job, const Queue& queue) override;
   void convert(const Convert& job, const Queue& queue) override;
+  void combine(const Combine& job, const Queue& queue) override;
   void zero(void* memory, size_t bytes, const Queue& queue) override;
   void gather(const Gather& job, const Queue& queue) override;
   [[nodiscard]] bool gather_can_assert() const override { return true; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/shader/runtime/planner.h"
+#include "backend/statistics_jobs.h"
 
 namespace ts::shader {
 
@@ -18,6 +19,7 @@ Planned plan(Planner& planner, const Scan& job, const void* workspace, Mode mode
 Planned plan(Planner& planner, const Select& job, const void* workspace, Mode mode);
 Planned plan(Planner& planner, const Sample& job, const void* workspace, Mode mode);
 Planned plan(Planner& planner, const Penalize& job, const void* workspace, Mode mode);
+Planned plan(Planner& planner, const SelectRanks& job, const void* workspace, Mode mode);
 
 void plan_mask(Planner& planner, const MaskLogits& job);
 void plan_log_probabilities(Planner& planner, const LogProbabilities& job);
@@ -27,6 +29,8 @@ void plan_shift_to_starts(Planner& planner, const Select& job);
 void plan_add_starts(Planner& planner, const Select& job);
 Selection selection(const Planner& planner, const Select& job);
 void plan_select_all(Planner& planner, const Select& job);
+RankSelection rank_selection(const Planner& planner, const SelectRanks& job);
+void plan_combine(Planner& planner, const Combine& job);
 void plan_derive(Planner& planner, const Derive& job);
 void plan_convert(Planner& planner, const Convert& job);
 void plan_validate(Planner& planner, const Validate& job, const u32* status);

@@ -86,6 +86,16 @@ class ShaderPrimitives final : public Primitives {
     run("add_starts", kElementwise, queue, plan_add_starts, job);
   }
 
+  [[nodiscard]] RankSelection rank_selection(const SelectRanks& job, const Queue& queue) const override {
+    return shader::rank_selection(Planner(devices_, queue), job);
+  }
+  [[nodiscard]] size_t select_ranks_workspace(const SelectRanks& job, const Queue& queue) const override {
+    return workspace_for(job, queue);
+  }
+  void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) override {
+    run("select_ranks", job, workspace, queue);
+  }
+
   void search(const Search& job, const Queue& queue) override {
     run("search", "binary_search", queue, plan_search, job);
   }
@@ -102,6 +112,9 @@ class ShaderPrimitives final : public Primitives {
   }
   void convert(const Convert& job, const Queue& queue) override {
     run("convert", kElementwise, queue, plan_convert, job);
+  }
+  void combine(const Combine& job, const Queue& queue) override {
+    run("combine", kElementwise, queue, plan_combine, job);
   }
   void gather(const Gather& job, const Queue& queue) override {
     run("gather", kElementwise, queue, plan_gather, job);
@@ -143,7 +156,7 @@ class ShaderPrimitives final : public Primitives {
 
   void flag_bad(const Validate& job, u32* status, const Queue& queue) override {
     if (status == nullptr && !queue.is_dry()) {
-      constexpr const char* kNames[] = {"", "indices", "offsets", "lengths", "starts", "history"};
+      constexpr const char* kNames[] = {"", "indices", "offsets", "lengths", "starts", "history", "k"};
       fail(TS_ERROR_VALUE, "a recorded call cannot wait to check ", kNames[job.argument],
            "; pass a status buffer in the context, or set its check to TS_CHECK_NEVER");
     }

@@ -126,6 +126,8 @@ def variants(language: str) -> Iterator[Variant]:
     for words in (1, 2):
         yield Variant("elementwise", "elementwise/elementwise", 128, 4, words, shared=False)
         yield Variant("binary_search", "search/binary_search", 128, 4, words, shared=False)
+        yield Variant("combine", "statistics/combine", 128, 4, words, shared=False)
+        yield Variant("select_digits", "statistics/select_digits", 128, 4, words, bins=16, slots=1)
         yield Variant("build_min_tree", "select/build_min_tree", 128, 16, words)
         for subgroups in (False, True):
             yield Variant("run_length_encode", "search/run_length_encode", 128, 8, words, subgroups)

@@ -198,7 +198,7 @@ void CpuPrimitives::select(const Select& job, void* /*workspace*/, const Queue& 
   const Invocation call("select", kernels_, queue);
   const Candidate<Method> chosen = choose(job, call);
   if (!call.start(chosen.name)) return;
-  if (chosen.method == Method::kSortingNetwork) return select_from_short_rows(call, job, 0);
+  if (chosen.method == Method::kSortingNetwork) return select_from_short_rows(call, job);
   with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
     if (chosen.method == Method::kMinTree) return select_whole_rows<Raw>(call, job);
     const bool shares_rows = job.row.rows < call.threads;

@@ -1,4 +1,4 @@
-// Top-k and the k-th of short rows: sorts many rows side by side, and writes only the wanted places.
+// Top-k of short rows: sorts many rows side by side, and writes only the wanted places.
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/sort/batch_sorter.h"
 
@@ -6,9 +6,9 @@ namespace ts::cpu {
 namespace {
 
 template <class Raw, class Index>
-void write_ranks(const Select& job, i64 first, Span rows, const Raw* elements, const u32* order, u32 mask) {
+void write_ranks(const Select& job, Span rows, const Raw* elements, const u32* order, u32 mask) {
   const i64 length = job.row.length;
-  const i64 count = job.k - first;
+  const i64 count = job.k;
   const Offsets step = job.row.step;
   const Offsets stride = job.row.layout.fastest().stride;
   for_each_run(job.row.layout, rows.begin, rows.end, [&](Offsets start, i64 first_row, i64 run) {
@@ -17,7 +17,7 @@ void write_ranks(const Select& job, i64 first, Span rows, const Raw* elements, c
     Index* const indices = static_cast<Index*>(job.row.indices) + start.of[SortRows::kIndices];
     for (i64 slot = 0; slot < count; ++slot) {
       for (i64 row = 0, at = (first_row - rows.begin) * length; row < run; ++row, at += length) {
-        const u32 column = order[at + first + slot] & mask;
+        const u32 column = order[at + slot] & mask;
         if (values != nullptr)
           values[row * stride.of[SortRows::kValues] + slot * step.of[SortRows::kValues]] =
               elements[at + column];
@@ -28,7 +28,7 @@ void write_ranks(const Select& job, i64 first, Span rows, const Raw* elements, c
 }
 
 template <class Raw>
-void select_from_rows_of(const Invocation& call, const Select& job, i64 first) {
+void select_from_rows_of(const Invocation& call, const Select& job) {
   const i64 length = job.row.length;
   const i64 rows = rows_per_task(job.row, call.threads);
   const i64 batch = lesser(rows, rows_per_batch(length));
@@ -49,15 +49,15 @@ void select_from_rows_of(const Invocation& call, const Select& job, i64 first) {
       call.kernels.elements<Raw>().encode(elements, part.size() * length, codec, worker.sorter.keys());
       const auto sorted = worker.sorter.sort(part.size(), length);
       if (!job.sorted) worker.sorter.put_in_column_order(sorted, part.size(), length, job.k);
-      write(job, first, part, elements, sorted.order, sorted.mask);
+      write(job, part, elements, sorted.order, sorted.mask);
     }
   });
 }
 
 }  // namespace
 
-void select_from_short_rows(const Invocation& call, const Select& job, i64 first) {
-  with_unsigned(job.row.key_bytes, [&](auto raw) { select_from_rows_of<decltype(raw)>(call, job, first); });
+void select_from_short_rows(const Invocation& call, const Select& job) {
+  with_unsigned(job.row.key_bytes, [&](auto raw) { select_from_rows_of<decltype(raw)>(call, job); });
 }
 
 }  // namespace ts::cpu

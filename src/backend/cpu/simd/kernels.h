@@ -107,6 +107,9 @@ struct KeyKernels {
   size_t (*find_repeat)(const Key* keys, size_t begin, size_t end);
   size_t (*find_at_most)(const Key* keys, size_t begin, size_t end, Key limit);
   size_t (*count_at_most)(const Key* keys, size_t count, Key limit);
+  // The place of the copy of `key` that has `earlier` copies before it. If there is none, it returns `count`,
+  // and lowers `earlier` by the number of copies.
+  size_t (*find_copy)(const Key* keys, size_t count, Key key, i64& earlier);
   // A limit with at least k keys up to it: no more than k + slack, or else as few as ties allow.
   Key (*limit_for)(const Key* keys, size_t count, size_t k, size_t slack);
   // The fixed-point probability masses (core/mass.h) of the logits that have these keys.

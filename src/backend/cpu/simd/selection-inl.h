@@ -71,6 +71,25 @@ size_t find_at_most(const Key* keys, size_t begin, size_t end, Key limit) {
   return find_first(begin, end, [=](size_t i) { return keys[i] <= limit; });
 }
 
+template <class Key>
+size_t find_copy(const Key* keys, size_t count, Key key, i64& earlier) {
+  size_t at = 0;
+  const auto skip_blocks = [&](auto known_size) {
+    constexpr size_t kSize = known_size;
+    for (; at + kSize <= count; at += kSize) {
+      Key copies = 0;
+#pragma GCC unroll 1
+      for (size_t i = 0; i < kSize; ++i) copies += keys[at + i] == key ? 1 : 0;
+      if (static_cast<i64>(copies) > earlier) break;
+      earlier -= static_cast<i64>(copies);
+    }
+  };
+  skip_blocks(std::integral_constant<size_t, 16 * kLine>());
+  skip_blocks(std::integral_constant<size_t, 2 * kLine>());
+  while (at < count && (keys[at] != key || earlier-- > 0)) ++at;
+  return at;
+}
+
 // The k-th least of kCount keys.
 template <size_t kCount, class Key>
 Key kth_by_rank(const Key* keys, size_t k) {

@@ -48,6 +48,33 @@ TS_KERNEL(kThreads, 4) convert_items(TS_ARGUMENT Convert job, i64 first_block) {
   }
 }
 
+// For the rules that pass over whole inputs, so all reads come first.
+TS_KERNEL(kThreads, 6) combine_items(TS_ARGUMENT Combine job, i64 first_block) {
+  lanes::follow_earlier_kernel();
+  u64 firsts[kItems];
+  u64 seconds[kItems];
+  i64 places[kItems];
+  TS_UNROLL
+  for (int item = 0; item < kItems; ++item) {
+    const Offsets at = job.layout.offsets(lesser(item_number(first_block, item), job.count - 1));
+    firsts[item] = job.first_at(at);
+    seconds[item] = job.second_at(at);
+    places[item] = at.of[Combine::kOut];
+  }
+  TS_UNROLL
+  for (int item = 0; item < kItems; ++item) {
+    if (item_number(first_block, item) < job.count)
+      write_element(job.out, places[item], job.bytes[Combine::kOut], job.of(firsts[item], seconds[item]));
+  }
+}
+
+// For the others, which have one result for each quantile.
+TS_KERNEL(kThreads, 4) combine_quantiles(TS_ARGUMENT Combine job, i64 first_block) {
+  const i64 number = (first_block + lanes::block_index()) * kThreads + lanes::thread_index();
+  lanes::follow_earlier_kernel();
+  if (number < job.count) job.apply(job.layout.offsets(number));
+}
+
 // With neither address, a bad number fails an assertion.
 struct ValidateJob : Validate {
   u64* first;   // Is lowered to a bad number's position.
@@ -111,6 +138,13 @@ void GpuPrimitives::derive(const Derive& job, const Queue& queue) {
 
 void GpuPrimitives::convert(const Convert& job, const Queue& queue) {
   launch("convert_items", convert_items, job, grid_of(job.count), {queue, "convert", kMethod}, true);
+}
+
+void GpuPrimitives::combine(const Combine& job, const Queue& queue) {
+  const Target target(queue, "combine", kMethod);
+  job.rule <= Combine::kSum
+      ? launch("combine_items", combine_items, job, grid_of(job.count), target, true)
+      : launch("combine_quantiles", combine_quantiles, job, {ceil_div(job.count, kThreads), kThreads, 0}, target, true);
 }
 
 void GpuPrimitives::select_all(const Select& job, const Queue& queue) {

@@ -25,19 +25,6 @@ void add_elementwise(Planner& planner, const Box& whole, const Elementwise& step
       });
 }
 
-// A layout as rows along its fastest axis.
-struct AsRows {
-  explicit AsRows(const Layout& whole) : columns(whole.fastest()) {
-    for (int axis = 1; axis < whole.rank; ++axis) layout.axes[layout.rank++] = whole.axes[axis];
-  }
-  [[nodiscard]] View view(const void* data, int bytes, int operand) const {
-    return View::of(data, bytes, columns.stride.of[operand], layout, operand);
-  }
-
-  Axis columns;
-  Layout layout;
-};
-
 }  // namespace
 
 void plan_convert(Planner& planner, const Convert& job) {

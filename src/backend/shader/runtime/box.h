@@ -46,6 +46,19 @@ struct View {
   [[nodiscard]] bool is_too_sparse(i64 length, i64 max_span) const;
 };
 
+// A layout as rows along its fastest axis.
+struct AsRows {
+  explicit AsRows(const Layout& whole) : columns(whole.fastest()) {
+    for (int axis = 1; axis < whole.rank; ++axis) layout.axes[layout.rank++] = whole.axes[axis];
+  }
+  [[nodiscard]] View view(const void* data, int bytes, int operand) const {
+    return View::of(data, bytes, columns.stride.of[operand], layout, operand);
+  }
+
+  Axis columns;
+  Layout layout;
+};
+
 // One axis of rows.
 inline Layout rows_of(i64 count) {
   Layout layout;

@@ -21,6 +21,8 @@ enum class Family {
   kPhilox,
   kMaskLogits,
   kPenalize,
+  kCombine,
+  kSelectDigits,
   kListSegments,  // The families after this one also have variants that use subgroups.
   kSortRows,
   kMultiwayMerge,

@@ -173,7 +173,8 @@ void sort_tied_runs(Tile tile, Range range, uint row_bits, uint ties) {
       empty_buckets();
       // With few descents, the long runs are most likely of equal keys, and need not move.
       is_placed = !group_any(both(longest >= kMaxBucketLoad, disorder > kItems / 3));
-      if (!is_placed) {
+      // NVIDIA's driver 580 miscompiles the kernels of two words if they hold this second bucket sort.
+      if (kWords == 1 && !is_placed) {
         if (!is_crowded(words, kAllItems, ~0u)) {
           uint slots[kItems] = {};
           count_buckets(words, kAllItems, ~0u, slots);

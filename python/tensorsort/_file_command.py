@@ -1,4 +1,4 @@
-"""Running the command line's `sort`, `argsort` and `topk`."""
+"""Running the command line's operations on a file: `sort`, `argsort`, `topk` and `quantile`."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ _WRITTEN_AT_ONCE = 1 << 20
 def _destinations(arguments: argparse.Namespace) -> dict[str, str | None]:
     """Return where each result goes, in the order of writing. None means that it is previewed."""
     if arguments.command != "topk":
-        return {"values" if arguments.command == "sort" else "indices": arguments.output}
+        return {"indices" if arguments.command == "argsort" else "values": arguments.output}
     given = {"values": arguments.values, "indices": arguments.output}
     if None not in given.values() and _files.is_same_file(*given.values()):
         raise ValueError(f"--values and -o are both {arguments.output}; each needs its own file")
@@ -45,6 +45,8 @@ def _results(arguments: argparse.Namespace, tensor: _files.Tensor) -> dict[str, 
     options = {"nan": arguments.nan, "backend": arguments.backend}
     if arguments.command == "sort":
         return {"values": ts.sort(x, axis, descending=arguments.descending, **options)}
+    if arguments.command == "quantile":
+        return {"values": ts.quantile(x, arguments.q, axis, method=arguments.method, **options)}
     options["index_dtype"] = arguments.index_dtype
     if arguments.command == "argsort":
         return {"indices": ts.argsort(x, axis, descending=arguments.descending, **options)}
@@ -58,7 +60,7 @@ def _write_npy(array: NDArray[Any], file: IO[bytes]) -> None:
     dtype, flat = stored_dtype(array.dtype), array.reshape(-1)
     file.write(_files.npy_header(array.shape, dtype))
     for start in range(0, len(flat), _WRITTEN_AT_ONCE):
-        file.write(flat[start : start + _WRITTEN_AT_ONCE].astype(dtype, copy=False).data)
+        file.write(flat[start : start + _WRITTEN_AT_ONCE].astype(dtype, copy=False).view(np.uint8).data)
 
 
 def _in_memory(
@@ -81,14 +83,16 @@ def run(arguments: argparse.Namespace) -> None:
     for path in paths:
         _files.require_writable(path)
     tensor = _files.locate(arguments.file)
-    _dtypes.require_key(tensor.dtype.name, arguments.file)
-    Request.of(arguments).require_fit(tensor.shape)
+    _dtypes.require_key_or_time(tensor.dtype.name, arguments.file)
+    request = Request.of(arguments)
+    request.require_fit(tensor.shape)
+    dtype = request.values_dtype(tensor.dtype)
     for path in paths:
         _require_safe(path, tensor)
 
     sort = _large_files.run if _large_files.needs_chunks(arguments, tensor) else _in_memory
     previews = sort(arguments, tensor, destinations)
     for name, preview in previews.items():
-        print(f"{name}: " * (len(previews) > 1) + str(preview))
-    if destinations.get("values") and stored_dtype(tensor.dtype) != tensor.dtype:
-        _console.report(f".npy has no {tensor.dtype.name}, so the same values were written as float32")
+        print(f"{name}: " * (len(previews) > 1) + preview.text(is_exact=request.q is not None))
+    if destinations.get("values") and stored_dtype(dtype) != dtype:
+        _console.report(f".npy has no {dtype.name}, so the same values were written as float32")

@@ -1,0 +1,134 @@
+"""tensorsort behind the signatures of ATen's medians, quantiles, unique and searchsorted.
+
+Each returns PyTorch's own results, or None for a call that it leaves to PyTorch: one that PyTorch would refuse, that
+is too small to gain, or on which the two differ.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import tensorsort as ts
+from tensorsort._libraries.torch import is_eager
+from tensorsort._torch.operators import run_kernel
+from tensorsort._torch.routed_kernels import Pair, aten, axis_length, into
+
+# With fewer elements, the calls around our kernels take longer than PyTorch's whole kernel.
+_MIN_ELEMENTS = {"cpu": 1 << 13, "cuda": 1 << 17}
+_INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
+
+
+def _gains(x: Tensor, dim: int | None = None) -> bool:
+    return axis_length(x, dim or 0) > 0 and x.numel() >= _MIN_ELEMENTS[x.device.type]
+
+
+def _neighbors(x: Tensor, q: Any, dim: int | None, method: str, nan: str, sides: int) -> tuple[Tensor, ...]:
+    """Return the quantiles, the indices of that many elements beside each, and with two the upper one's weight."""
+    shares, share = (q, 0.5) if isinstance(q, Tensor) else (None, q)
+    options = (dim, 0, share, method, nan, False, False, sides > 0, sides > 1, sides > 1, None, None)
+    return run_kernel("quantile", (x.detach(), shares), options, check=False)
+
+
+def _at_a_nan_if_none(indices: Tensor, x: Tensor, dim: int | None) -> Tensor:
+    """Replace the -1 of a row without a quantile by the place of its first NaN."""
+    if not x.is_floating_point() or (x.is_cpu and indices.min() >= 0):
+        return indices
+    return torch.where(indices < 0, x.argmax(dim), indices)
+
+
+def _median(nan: str, x: Tensor) -> Tensor | None:
+    return _neighbors(x, 0.5, None, "lower", nan, 0)[0] if _gains(x) and x.dtype != torch.bool else None
+
+
+def _median_along(nan: str, x: Tensor, dim: int, keepdim: bool = False) -> Pair | None:
+    if not _gains(x, dim) or x.itemsize == 1:
+        return None
+    values, indices = _neighbors(x, 0.5, dim, "lower", nan, 1)
+    results = values, _at_a_nan_if_none(indices, x, dim)
+    return tuple(result.unsqueeze_(dim) for result in results) if keepdim else results
+
+
+def _quantile(
+    nan: str, x: Tensor, q: Any, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
+) -> Tensor | None:
+    """The elements are gathered and interpolated by PyTorch, which gives its rounding and its gradients."""
+    is_plain = is_eager([x, q if isinstance(q, Tensor) else None]) and x.dtype in (torch.float32, torch.float64)
+    if not is_plain or not _gains(x, dim) or interpolation not in _INTERPOLATIONS:
+        return None
+    if not isinstance(q, Tensor):
+        if not 0 <= q <= 1:
+            return None
+        q = torch.full((), q, dtype=x.dtype, device=x.device)
+    if (q.dtype, q.device) != (x.dtype, x.device) or q.ndim > 1 or q.numel() == 0 or q.requires_grad:
+        return None
+    if q.is_cpu and not ((q >= 0) & (q <= 1)).all():
+        return None
+    interpolates = interpolation in ("linear", "midpoint")
+    _, *found = _neighbors(x, q.reshape(-1), dim, interpolation, nan, 1 + interpolates)
+    indices = _at_a_nan_if_none(torch.cat(found[:2]), x.detach(), dim)
+    rows = x.reshape(-1) if dim is None else x.movedim(dim, -1)
+    result = rows.gather(-1, indices.movedim(0, -1)).movedim(-1, 0)
+    if interpolates:
+        weights = found[2] if interpolation == "linear" else torch.full_like(found[2], 0.5)
+        result = torch.lerp(*result.chunk(2), weights.nan_to_num())
+    reduced = range(x.ndim) if dim is None else [dim % x.ndim]
+    shape = [1 if axis in reduced else size for axis, size in enumerate(x.shape) if keepdim or axis not in reduced]
+    return result.reshape((*q.shape, *shape))
+
+
+def _padded(found: Any, x: Tensor, return_inverse: bool, return_counts: bool) -> Pair:
+    """PyTorch returns an empty tensor for a result that is not asked for."""
+    values, *rest = found if isinstance(found, tuple) else (found,)
+    others = (rest.pop(0) if wanted else x.new_empty(0, dtype=torch.int64) for wanted in (return_inverse, return_counts))
+    return values, *others
+
+
+def _unique(x: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False) -> Pair | None:
+    """To PyTorch, no two NaNs are equal."""
+    if not _gains(x) or (x.is_floating_point() and x.itemsize == 1):
+        return None
+    found = run_kernel("unique", (x,), (False, return_inverse, return_counts, None, None))
+    return None if x.is_floating_point() and found[0][-1].isnan() else _padded(found, x, return_inverse, return_counts)
+
+
+def _unique_along(
+    x: Tensor, dim: int, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Pair | None:
+    if not _gains(x, dim) or (x.is_floating_point() and (x.itemsize == 1 or x.isnan().any())):
+        return None
+    found = ts.unique(x.detach(), axis=dim, return_inverse=return_inverse, return_counts=return_counts)
+    return _padded(found, x, return_inverse, return_counts)
+
+
+def _searchsorted(
+    sequence: Tensor, values: Tensor, *, out_int32: bool = False, right: bool = False, side: Any = None, sorter: Any = None
+) -> Tensor | None:
+    """PyTorch misplaces values in a row that ends in NaNs, which only the CPU can rule out without waiting."""
+    is_plain = sorter is None and (sequence.dtype, sequence.device) == (values.dtype, values.device)
+    if not is_plain or axis_length(sequence, -1) < 1 or not _gains(values) or sequence.itemsize == 1:
+        return None
+    if side not in (None, "right", "right" if right else "left") or (sequence.ndim > 1 and sequence.shape[:-1] != values.shape[:-1]):
+        return None
+    if values.is_cuda and (sequence.ndim > 1 or values.is_floating_point()):
+        return None
+    if values.is_floating_point() and sequence[..., -1].isnan().any():
+        return None
+    options = (side or ("right" if right else "left"), False, "largest", "int32" if out_int32 else None)
+    return run_kernel("searchsorted", (sequence, values), options)[0]
+
+
+KERNELS: dict[Any, Callable[..., Any]] = {
+    aten._unique2.default: _unique,
+    aten.unique_dim.default: _unique_along,
+    aten.searchsorted.Tensor: _searchsorted,
+}
+# PyTorch defines these by other operators, which autograd sees one by one.
+COMPOSITES: dict[Any, Callable[..., Any]] = {}
+for _median_of, _quantile_of, _nan in ((aten.median, aten.quantile, "propagate"), (aten.nanmedian, aten.nanquantile, "omit")):
+    KERNELS[_median_of.default] = partial(_median, _nan)
+    KERNELS[_median_of.dim] = partial(_median_along, _nan)
+    KERNELS[_median_of.dim_values] = partial(into, partial(_median_along, _nan))
+    COMPOSITES[_quantile_of.default] = COMPOSITES[_quantile_of.scalar] = partial(_quantile, _nan)

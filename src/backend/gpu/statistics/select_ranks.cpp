@@ -1,0 +1,105 @@
+// Chooses the method for quantiles and given ranks. The thresholds were tuned on an H100.
+#include "backend/gpu/statistics/select_ranks.h"
+
+#include <cmath>
+
+#include "backend/gpu/select/select.h"
+
+namespace ts::gpu {
+namespace {
+
+constexpr i64 kMinRegisterLength = 257;        // A warp sorts a shorter row sooner than a block selects from it.
+constexpr i64 kMaxNumbersInBatch = 2;          // Each takes its own passes over a row, so more lose to a sort.
+constexpr i64 kMinBracketedLength = 1 << 16;   // A shorter row's sample would be a large part of it.
+constexpr i64 kMinBracketedWork = 3 << 20;     // Fewer elements do not make up for the further launches.
+constexpr i64 kMaxClusters = 64;               // With few rows, each number can have a cluster of its own.
+constexpr int kMaxRounds = 8;                  // A sort takes about as long as that many.
+constexpr i64 kMinInterleavedRows = 4;         // From here on, reading rows with a stride loses to a transpose.
+
+enum Method { kThreadNetwork, kRegisterSelect, kClusterSelect, kFloydRivest, kOtherPrimitives };
+constexpr const char* kNames[] = {"thread_sorting_network", "register_radix_select", "cluster_radix_select", "floyd_rivest"};
+
+struct Choice {
+  Method method;
+  Bracketing plan = {};
+};
+
+Choice choose(const SelectRanks& job, const Queue& queue) {
+  const SortRows& row = job.row;
+  const bool fits_thread = thread_network_can(job, runtime::limits(queue.device));
+  if (!cluster_select_can(job)) return {kOtherPrimitives};
+  if (queue.forces(kNames[kThreadNetwork]) && fits_thread) return {kThreadNetwork};
+  if (queue.forces(kNames[kRegisterSelect]) && register_select_can(job)) return {kRegisterSelect};
+  if (queue.forces(kNames[kClusterSelect])) return {kClusterSelect};
+  if (const auto plan = queue.forces(kNames[kFloydRivest]) ? plan_brackets(job, true) : std::nullopt) return {kFloydRivest, *plan};
+
+  const bool suits_top_k = job.rule.method == RankMethod::kGivenRank && job.numbers == nullptr && job.only_number <= kMaxSortedResults;
+  if (fits_thread && (!suits_top_k || row.is_across(SortRows::kInput))) return {kThreadNetwork};
+  if (suits_top_k || row.length < kMinRegisterLength) return {kOtherPrimitives};
+  if (register_select_can(job)) return {job.count <= kMaxNumbersInBatch ? kRegisterSelect : kOtherPrimitives};
+  const bool is_long = row.length >= kMinBracketedLength;
+  if (is_long && row.rows * row.length * lesser<i64>(job.count, kMaxClusters) >= kMinBracketedWork) {
+    if (const auto plan = plan_brackets(job, false)) return {kFloydRivest, *plan};
+  }
+  const bool has_few_tasks = job.count <= kMaxNumbersInBatch || (is_long && row.rows * job.count <= kMaxClusters);
+  return {has_few_tasks ? kClusterSelect : kOtherPrimitives};
+}
+
+}  // namespace
+
+std::optional<Bracketing> plan_brackets(const SelectRanks& job, bool is_forced) {
+  // Times for each key, where a plain read takes 1.
+  constexpr double kSampleCost = 40;
+  constexpr double kListCost = 12;
+  constexpr double kCostPerLevel = 0.15;
+  constexpr int kSampleCopies = 3;  // With the workspace of their sort.
+  const SortRows& row = job.row;
+  const auto length = static_cast<double>(row.length);
+  const double key_bytes = greater(row.key_bytes, 4);
+  const double entry_bytes = key_bytes + (row.indices != nullptr ? sizeof(u32) : 0);
+  // One row gets a tenth of its size, less some for the tables.
+  const double budget = length * row.key_bytes * (row.rows == 1 ? 0.092 : 0.3);
+  // A missed bracket costs a few slow reads of its row. That happens to about one rank in 2,000, or 50,000.
+  const double deviations = row.rows == 1 ? 3.5 : 4.25;
+
+  std::optional<Bracketing> best;
+  double least_cost = 0;
+  const i64 least_rounds = ceil_div<i64>(job.count, Bracketing::kMaxPerRound);
+  for (i64 rounds = least_rounds; rounds <= lesser<i64>(job.count, kMaxRounds); ++rounds) {
+    const i64 per_round = ceil_div(job.count, rounds);
+    for (i64 samples = 64; samples <= row.length / 4; samples *= 2) {
+      const auto size = static_cast<double>(samples);
+      const double width = deviations * std::sqrt(size) + deviations * deviations + 6;
+      // The cut at zero may split one more interval off.
+      const double room = static_cast<double>(per_round) * room_for(width) + room_for(width) - width;
+      const double capacity = lesser(room / size, 1.0) * length;
+      const double cost = static_cast<double>(rounds) * (length * (1 + kCostPerLevel * index_bits(2 * per_round + 2)) + kListCost * capacity) + kSampleCost * size;
+      const bool fits = greater(capacity * entry_bytes, kSampleCopies * size * key_bytes) <= budget;
+      if ((!fits && !is_forced) || (best && cost >= least_cost)) continue;
+      best = {samples, static_cast<int>(ceil_div(job.count, per_round)), static_cast<int>(per_round), deviations, static_cast<i64>(capacity)};
+      least_cost = cost;
+    }
+  }
+  return best;
+}
+
+RankSelection GpuPrimitives::rank_selection(const SelectRanks& job, const Queue& queue) const {
+  const Method method = choose(job, queue).method;
+  return {.is_able = method != kOtherPrimitives,
+          .needs_packed = method != kThreadNetwork && job.row.is_across(SortRows::kInput) && job.row.rows >= kMinInterleavedRows};
+}
+
+size_t GpuPrimitives::select_ranks_workspace(const SelectRanks& job, const Queue& queue) const {
+  const auto [method, plan] = choose(job, queue);
+  return method == kFloydRivest ? floyd_rivest_workspace(job, plan, *this, queue) : 0;
+}
+
+void GpuPrimitives::select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) {
+  const auto [method, plan] = choose(job, queue);
+  if (method == kOtherPrimitives) fail(TS_ERROR_BACKEND, "select_ranks was given a job that it declines");
+  const Target target(queue, "select_ranks", kNames[method]);
+  if (method == kFloydRivest) return run_floyd_rivest(job, plan, workspace, *this, target);
+  (method == kThreadNetwork ? run_thread_network : method == kRegisterSelect ? run_register_select : run_cluster_select)(job, target);
+}
+
+}  // namespace ts::gpu
