@@ -32,6 +32,8 @@ def is_python_data(value: Any) -> bool:
 
 def with_rank(x: Any) -> tuple[Any, int]:
     """Return the first input, as a NumPy array unless it has a library of its own, and its number of axes."""
+    if hasattr(x, "__torch_function__"):  # torch.compile cannot trace the choice of an adapter.
+        return x, x.ndim
     if adapter_for(x) is ForeignArray:
         return x, len(ForeignArray(x, "x").shape)
     array = to_numpy(x, "x") if adapter_for(x) is NumpyArray and not is_dask_array(x) else x

@@ -136,8 +136,10 @@ def linear_map(
         valid = (indices >= 0) & (indices < length)
         return Gather(axis, True, indices * valid, valid)
 
-    if name in ("sort_with_indices", "kthvalue", "segmented_sort"):
+    if name in ("sort_with_indices", "segmented_sort"):
         return gather(results[1])
+    if name == "kthvalue":
+        return gather(results[1], repeats=inputs[1] is not None)
     if name == "quantile":
         return _blend(framework, x, OPERATIONS[name].axes(options), *results[1:])
     if name == "topk":

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from typing import IO, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import tensorsort as ts

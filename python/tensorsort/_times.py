@@ -28,7 +28,7 @@ def _in_common_unit(arrays: dict[int, NDArray[Any]], names: list[str]) -> dict[i
     converted = {number: array.astype(np.result_type(first, second)) for number, array in arrays.items()}
     for number, array in arrays.items():
         if not np.array_equal(converted[number].astype(array.dtype), array, equal_nan=True):
-            raise ValueError(f"{names[number]} holds times that {converted[number].dtype} cannot; give both one unit")
+            raise OverflowError(f"{names[number]} holds times that {converted[number].dtype} cannot; give both one unit")
     return converted
 
 

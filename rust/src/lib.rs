@@ -34,6 +34,7 @@ mod serving;
 mod settings;
 pub mod shader;
 mod slices;
+mod statistics;
 mod sys;
 mod view;
 
@@ -46,10 +47,11 @@ pub use context::Context;
 pub use element::{Bf16, DType, Element, F8E4m3fn, F8E5m2, Index, F16};
 pub use error::{Error, ErrorKind, Result};
 pub use operations::{UniqueResults, Windows};
-pub use options::{KeyOptions, Nan, ScanOp, ScanOptions, SearchOptions, Side, SortOptions, TopkOptions};
+pub use options::{By, KeyOptions, Nan, ScanOp, ScanOptions, SearchOptions, Side, SortOptions, TopkOptions};
 pub use serving::{
     GroupScore, LogprobResults, PenaltyOptions, PerRow, RoutingOptions, SamplingOptions, Score,
 };
 pub use settings::{backends, choose_device, describe_backend, num_threads, set_num_threads, version};
 pub use slices::{argsort, sort, sort_pairs, sort_with_indices, topk};
+pub use statistics::{QuantileMethod, QuantileOptions, RankOptions, Ties};
 pub use view::{Device, View, ViewMut};

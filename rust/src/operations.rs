@@ -18,13 +18,15 @@ pub struct UniqueResults<'a> {
     pub counts: Option<ViewMut<'a>>,
 }
 
-/// The part of each row that takes part in a top-k. Each holds one integer for each row.
+/// The part of each row that takes part in a top-k. The first two hold one integer for each row.
 #[derive(Clone, Debug, Default)]
 pub struct Windows<'a> {
     /// The first column. Indices still count from column 0.
     pub starts: Option<View<'a>>,
     /// How many elements. Slots left over get the value that sorts last, and an index of all ones.
     pub lengths: Option<View<'a>>,
+    /// Bools that broadcast against the input. False elements take no part.
+    pub mask: Option<View<'a>>,
 }
 
 impl Context {
@@ -189,7 +191,7 @@ impl Context {
         indices: impl Into<ViewMut<'a>>,
         options: TopkOptions,
     ) -> Result<()> {
-        let windows = Windows { starts: None, lengths: Some(lengths.into()) };
+        let windows = Windows { lengths: Some(lengths.into()), ..Windows::default() };
         self.topk_within(x, k, windows, Some(values.into()), indices, options)
     }
 
@@ -204,10 +206,10 @@ impl Context {
         options: TopkOptions,
     ) -> Result<()> {
         let (x, indices, k) = (x.into().0, indices.into().0, narrowed("k", k)?);
-        let [starts, lengths] =
-            [&windows.starts, &windows.lengths].map(|view| view.as_ref().map(|view| view.0.tensor()));
+        let [starts, lengths, mask] =
+            [&windows.starts, &windows.lengths, &windows.mask].map(|view| view.as_ref().map(|view| view.0.tensor()));
         let values = values.as_ref().map(|view| view.0.tensor());
-        let options = options.with_starts(starts.as_ref());
+        let options = options.with_tensors(starts.as_ref(), mask.as_ref());
         self.run(x.device, |context| unsafe {
             sys::ts_topk(
                 &x.tensor(),
@@ -278,10 +280,15 @@ impl Context {
         indices: impl Into<ViewMut<'a>>,
         options: SortOptions,
     ) -> Result<()> {
+        self.lexsort_mixed(keys, 0, indices, options)
+    }
+
+    /// The same, where key `i` goes against the options' direction if bit `i` of `reversed` is set.
+    pub fn lexsort_mixed<'a>(&self, keys: &[View], reversed: u64, indices: impl Into<ViewMut<'a>>, options: SortOptions) -> Result<()> {
         let tensors: Vec<_> = keys.iter().map(|key| key.0.tensor()).collect();
         let (count, indices) = (narrowed("the number of keys", keys.len())?, indices.into().0);
         self.run(indices.device, |context| unsafe {
-            sys::ts_lexsort(tensors.as_ptr(), count, &indices.tensor(), &options, context)
+            sys::ts_lexsort_mixed(tensors.as_ptr(), count, reversed, &indices.tensor(), &options, context)
         })
     }
 

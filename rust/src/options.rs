@@ -17,6 +17,17 @@ pub enum Nan {
     Total,
 }
 
+/// What elements are ordered by.
+#[repr(i32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum By {
+    /// The default.
+    Value,
+    /// Their magnitude. A signed type's lowest value is the greatest.
+    Abs,
+}
+
 /// What a scan computes.
 #[repr(i32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +88,8 @@ macro_rules! options {
     };
 }
 
+pub(crate) use options;
+
 /// The library takes `UNSET` for no axis, so as a number it becomes its neighbour, which is out of range too.
 pub(crate) fn axis_number(axis: impl Into<Option<i32>>) -> i32 {
     axis.into().map_or(UNSET, |axis| axis.max(UNSET + 1))
@@ -95,7 +108,8 @@ options! {
         descending: bool as i32 = 0, i32::from;
         /// Where NaNs go.
         nan: Nan as Nan = Nan::Largest, Nan::from;
-        @ reserved
+        /// For the three sorts along an axis, and for the k-th values.
+        by: By as By = By::Value, By::from;
     }
 }
 
@@ -143,6 +157,8 @@ options! {
         sorted: bool as i32 = 1, i32::from;
         /// Where NaNs go.
         nan: Nan as Nan = Nan::Largest, Nan::from;
+        /// What the elements are ordered by.
+        by: By as By = By::Value, By::from;
     }
 }
 
@@ -160,7 +176,8 @@ options! {
 }
 
 impl TopkOptions {
-    pub(crate) fn with_starts(self, starts: Option<&sys::Tensor>) -> sys::WholeTopkOptions<'_> {
-        sys::WholeTopkOptions { leading: Self { size: size_of::<sys::WholeTopkOptions>(), ..self }, starts }
+    pub(crate) fn with_tensors<'a>(self, starts: Option<&'a sys::Tensor>, mask: Option<&'a sys::Tensor>) -> sys::WholeTopkOptions<'a> {
+        let Self { axis, largest, sorted, nan, by, .. } = self;
+        sys::WholeTopkOptions { size: size_of::<sys::WholeTopkOptions>(), axis, largest, sorted, nan, starts, mask, by, reserved: 0 }
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::os::raw::c_char;
 
 use crate::{
-    DType, Device, GroupScore, KeyOptions, ScanOptions, Score, SearchOptions, SortOptions, TopkOptions,
+    DType, Device, GroupScore, KeyOptions, ScanOptions, Score, SearchOptions, SortOptions, By, Nan, QuantileOptions, RankOptions,
 };
 
 pub type Status = i32;
@@ -63,8 +63,15 @@ pub struct RoutingOptions<'a> {
 /// All of `ts_topk_options`. The public struct is its leading fields, which borrow nothing.
 #[repr(C)]
 pub struct WholeTopkOptions<'a> {
-    pub leading: TopkOptions,
+    pub size: usize,
+    pub axis: i32,
+    pub largest: i32,
+    pub sorted: i32,
+    pub nan: Nan,
     pub starts: Option<&'a Tensor>,
+    pub mask: Option<&'a Tensor>,
+    pub by: By,
+    pub reserved: i32,
 }
 
 /// The leading fields of `ts_context`; its size tells the library that the rest keep their defaults.
@@ -132,6 +139,11 @@ extern "C" {
         options: &SortOptions,
         context: &Context,
     ) -> Status;
+    pub fn ts_kthvalues(x: &Tensor, k: &Tensor, values: &Tensor, indices: &Tensor, options: &SortOptions, context: &Context) -> Status;
+    pub fn ts_quantile(x: &Tensor, q: f64, out: &Tensor, options: &QuantileOptions, context: &Context) -> Status;
+    pub fn ts_quantiles(x: &Tensor, q: &Tensor, out: &Tensor, options: &QuantileOptions, context: &Context) -> Status;
+    pub fn ts_rank(x: &Tensor, out: &Tensor, options: &RankOptions, context: &Context) -> Status;
+    pub fn ts_isin(x: &Tensor, values: &Tensor, out: &Tensor, context: &Context) -> Status;
     pub fn ts_filter_logits(
         logits: &Tensor,
         out: &Tensor,
@@ -188,9 +200,11 @@ extern "C" {
         count: &mut i64,
         context: &Context,
     ) -> Status;
-    pub fn ts_lexsort(
+    pub fn ts_unique_slices(x: &Tensor, axis: i32, index: &Tensor, inverse: Option<&Tensor>, counts: Option<&Tensor>, count: &mut i64, context: &Context) -> Status;
+    pub fn ts_lexsort_mixed(
         keys: *const Tensor,
         key_count: i32,
+        reversed: u64,
         indices: &Tensor,
         options: &SortOptions,
         context: &Context,

@@ -5,6 +5,7 @@
 
 #include "backend/jobs.h"
 #include "core/quantile.h"
+#include "core/quick_interpolate.h"
 
 namespace ts {
 
@@ -45,6 +46,10 @@ struct SelectRanks {
   u64 only_number;
   i64 count;
   u64* fractions;  // May be null. That of each row's places, back to back.
+  // If set, there are only values, which have one slot for each number: the quantile itself, in the format `to`.
+  bool interpolates = false;
+  NumberFormat from = {};
+  NumberFormat to = {};
 
   [[nodiscard]] TS_HOST_DEVICE i64 slots() const { return count * rule.sides(); }
   [[nodiscard]] TS_HOST_DEVICE u64 nan_key() const { return ~u64{0} >> (64 - 8 * row.key_bytes); }
@@ -75,7 +80,11 @@ struct SelectRanks {
     return {greater<i64>(static_cast<i64>(center - margin + 1) - 1, -1), lesser(static_cast<i64>(center + margin), count)};
   }
 
-  // `start` is the row's. Each of these three fills a slot.
+  // `start` is the row's.
+  [[nodiscard]] TS_HOST_DEVICE u64 element_at(const Offsets& start, i64 column) const {
+    return read_element(row.input, start.of[SortRows::kInput] + column * row.step.of[SortRows::kInput], row.key_bytes);
+  }
+  // Each of these four fills a slot.
   TS_HOST_DEVICE void put(const Offsets& start, i64 slot, i64 column, u64 bits) const {
     const auto at = [&](int operand) { return start.of[operand] + slot * row.step.of[operand]; };
     if (row.values != nullptr) write_element(row.values, at(SortRows::kValues), row.key_bytes, bits);
@@ -83,8 +92,11 @@ struct SelectRanks {
   }
   TS_HOST_DEVICE void put_key(const Offsets& start, i64 slot, u64 key) const { put(start, slot, 0, row.codec.decode(key)); }
   TS_HOST_DEVICE void put_column(const Offsets& start, i64 slot, i64 column) const {
-    const i64 source = start.of[SortRows::kInput] + column * row.step.of[SortRows::kInput];
-    put(start, slot, column, read_element(row.input, source, row.key_bytes));
+    put(start, slot, column, element_at(start, column));
+  }
+  TS_HOST_DEVICE void put_quantile(const Offsets& start, i64 which, u64 lower, u64 upper, u64 fraction) const {
+    write_element(row.values, start.of[SortRows::kValues] + which * row.step.of[SortRows::kValues], to.bits / 8,
+                  value_between(from, to, lower, upper, fraction));
   }
   TS_HOST_DEVICE void put_fraction(i64 row_number, i64 which, const QuantilePlace& place) const {
     if (fractions != nullptr) fractions[row_number * count + which] = place.fraction;
@@ -96,6 +108,7 @@ struct RankSelection {
   bool is_able = false;          // Otherwise the operation sorts the rows.
   bool needs_packed = false;     // The rows must lie back to back.
   bool finds_values = true;      // Otherwise it takes only indices, as int64 and back to back.
+  bool can_interpolate = false;
 };
 
 // Makes each element from those at its place in two other tensors, `first` and `second`. A null `first`
@@ -156,7 +169,7 @@ struct Combine {
     if (rule == kInterpolate) {
       const bool is_between = b != 0 && b != kFloat64Nan;
       const u64 upper = is_between ? read_element(first, at.of[kFirst] + 1, bytes[kFirst]) : a;
-      return put(0, interpolate(from, to, a, upper, b));
+      return put(0, value_between(from, to, a, upper, b));
     }
     const u64 number = first == nullptr         ? constant
                        : places.type.is_signed ? places.type.read(first, at.of[kFirst])

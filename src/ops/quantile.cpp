@@ -113,6 +113,20 @@ Tensor rows_over(Steps& steps, const Tensor& x, u64 reduced) {
   return moved;
 }
 
+// A result with at most one leading axis, seen with the rows of `x`, and with that axis last.
+Tensor by_rows(const Tensor& result, int leading, const Tensor& x) {
+  Tensor view = result;
+  static_cast<Axes&>(view) = x;
+  // Axes of size 1 have no stride, and `keepdims` may have added some.
+  for (int axis = 0, own = leading; axis < x.rank - 1; ++axis) {
+    while (x.shape[axis] != 1 && result.shape[own] == 1) ++own;
+    view.strides[axis] = x.shape[axis] != 1 ? result.strides[own++] : 0;
+  }
+  view.shape[x.rank - 1] = leading == 1 ? result.shape[0] : 1;
+  view.strides[x.rank - 1] = leading == 1 ? result.strides[0] : 0;
+  return view;
+}
+
 // A scratch tensor of `sides` slots for each row and quantile, seen in the shape of a result, whose first
 // `leading` axes number the quantiles. It starts at slot `side`.
 Tensor in_shape_of(const Tensor& result, int leading, const Tensor& slots, int sides, int side = 0) {
@@ -143,15 +157,17 @@ void run(Arguments& arguments, Call& call) {
     const Tensor shares = q != nullptr ? steps.flattened(*q) : x;
     const WantedRanks wanted = {rule_of(arguments, x.row_length()), q != nullptr ? &shares : nullptr,
                                 same_bits<u64>(arguments.real("q"))};
+    const KeyCodec<u64> codec = make_codec(x.name, x.dtype, false, TS_NAN_LARGEST);
+    const int leading = q != nullptr ? q->rank : 0;
+    if (arguments.results().size() == 1 && leading <= 1 && try_to_interpolate(steps, codec, wanted, x, by_rows(out, leading, x))) return;
+
     const int sides = wanted.rule.sides();
     const Tensor values = steps.scratch(x.dtype, x, wanted.count() * sides);
     const Tensor indices = steps.scratch(position_dtype(x.row_length()), x, needs_indices ? values.row_length() : 0);
     const Tensor fractions = steps.scratch(kFloat64, x, wanted.count());
     const RankResults found = {&values, needs_indices ? &indices : nullptr, &fractions};
-    const KeyCodec<u64> codec = make_codec(x.name, x.dtype, false, TS_NAN_LARGEST);
     if (!try_to_select(steps, codec, wanted, x, found)) sort_and_gather(steps, codec, wanted, x, found);
 
-    const int leading = q != nullptr ? q->rank : 0;
     const Tensor weights = in_shape_of(out, leading, fractions, 1);
     const Tensor pairs = in_shape_of(out, leading, values, sides);
     steps.combine({.rule = Combine::kInterpolate,

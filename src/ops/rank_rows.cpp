@@ -30,12 +30,16 @@ void rank_by_scatter(Steps& steps, TieMethod method, const KeyCodec<u64>& codec,
   const bool has_ties = method != TieMethod::kOrdinal;
   const Tensor sorted = steps.scratch(x.dtype, x, has_ties ? length : 0);
   steps.sort(codec, x, has_ties ? &sorted : nullptr, &order);
-  const SortRows rows = last_axis_rows(codec, out, nullptr, nullptr);
+  // Writes along a strided axis would each take a cache line of their own.
+  const bool is_across = last_axis_rows(codec, out, nullptr, nullptr).is_across(0);
+  const Tensor ranks = is_across ? steps.scratch(out.dtype, x) : out;
+  const SortRows rows = last_axis_rows(codec, ranks, nullptr, nullptr);
   steps.run(&Primitives::scatter_ranks,
             ScatterRanks{method, codec, x.item_bytes, order.item_bytes, sorted.data, order.data,
                          method == TieMethod::kDense ? count_lesser_keys(steps, codec, sorted).data : nullptr,
-                         make_number_format(out.name, out.dtype), out.data, rows.rows, length,
+                         make_number_format(out.name, out.dtype), ranks.data, rows.rows, length,
                          rows.step.of[0], rows.layout});
+  if (is_across) steps.copy(out, ranks);
 }
 
 void rank_by_search(Steps& steps, const Ranking& ranking, const KeyCodec<u64>& codec, const Tensor& x,

@@ -15,17 +15,41 @@ Tensor count_numbers(Steps& steps, const KeyCodec<u64>& codec, const Tensor& sor
   return counts;
 }
 
+SelectRanks job_of(const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x, const RankResults& results) {
+  return {last_axis_rows(codec, x, results.values, results.indices),
+          wanted.rule,
+          wanted.numbers != nullptr ? wanted.numbers->data : nullptr,
+          wanted.numbers != nullptr ? wanted.numbers->strides[0] : 0,
+          wanted.only_number,
+          wanted.count(),
+          results.fractions != nullptr ? reinterpret_cast<u64*>(results.fractions->data) : nullptr};
+}
+
 }  // namespace
+
+bool try_to_interpolate(Steps& steps, const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x,
+                        const Tensor& out) {
+  SelectRanks job = job_of(codec, wanted, x, {&out, nullptr});
+  job.interpolates = true;
+  job.from = make_number_format(x.name, x.dtype);
+  job.to = make_number_format(out.name, out.dtype);
+  const RankSelection selection = steps.primitives().rank_selection(job, steps.queue());
+  if (steps.queue().forces("sort_and_gather")) return false;
+  if (selection.is_able) {
+    if (selection.can_interpolate) steps.run(&Primitives::select_ranks_workspace, &Primitives::select_ranks, job);
+    return selection.can_interpolate;
+  }
+  if (!steps.primitives().picks_quantiles()) return false;
+  const Tensor sorted = steps.scratch(x.dtype, x);
+  steps.sort(codec, x, &sorted, nullptr);
+  job.row = last_axis_rows(codec, sorted, &out, nullptr);
+  steps.run(&Primitives::pick_quantiles, job);
+  return true;
+}
 
 bool try_to_select(Steps& steps, const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x,
                    const RankResults& results) {
-  SelectRanks job = {last_axis_rows(codec, x, results.values, results.indices),
-                     wanted.rule,
-                     wanted.numbers != nullptr ? wanted.numbers->data : nullptr,
-                     wanted.numbers != nullptr ? wanted.numbers->strides[0] : 0,
-                     wanted.only_number,
-                     wanted.count(),
-                     results.fractions != nullptr ? reinterpret_cast<u64*>(results.fractions->data) : nullptr};
+  SelectRanks job = job_of(codec, wanted, x, results);
   const RankSelection selection = steps.primitives().rank_selection(job, steps.queue());
   if (!selection.is_able || steps.queue().forces("sort_and_gather")) return false;
   const Tensor rows = selection.needs_packed ? steps.packed(x) : x;

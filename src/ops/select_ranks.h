@@ -21,7 +21,11 @@ struct RankResults {
   const Tensor* fractions = nullptr;
 };
 
-// These work along the last axis. The first returns false, and does nothing, if the back end would rather sort.
+// These work along the last axis. The first writes the quantiles themselves, if the back end can do without
+// the steps between. Otherwise it returns false, and does nothing.
+bool try_to_interpolate(Steps& steps, const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x,
+                        const Tensor& out);
+// This does the same if the back end would rather sort.
 bool try_to_select(Steps& steps, const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x,
                    const RankResults& results);
 // Unless NaNs are ordered as other elements are, the codec is the ascending one.

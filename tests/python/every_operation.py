@@ -38,6 +38,14 @@ def integers(high, *shape):
     return lambda generator: generator.integers(high, size=shape, dtype="i4")
 
 
+def positive(*shape):
+    return lambda generator: floats(*shape)(generator) + 2
+
+
+def bools(*shape):
+    return lambda generator: generator.random(shape) < 0.7
+
+
 def ascending(make):
     return lambda generator: np.sort(make(generator))
 
@@ -71,7 +79,17 @@ CASES = {
         lambda x, s, **more: ts.topk(x, 2, values=False, starts=s, **more).indices,
         (X, integers(7, 4)),
     ),
+    "topk-mask": Case(
+        "topk", lambda x, m, **more: ts.topk(x, 2, mask=m, by="abs", **more), (positive(4, 6), bools(6))
+    ),
     "kthvalue": case("kthvalue", (X,), 2),
+    "kthvalue-several": case("kthvalue", (X,), [3, 1, 3], 0, descending=True),
+    "quantile": case("quantile", (X,), 0.25, 1),
+    "quantile-several": case("quantile", (floats(4, 3, 3),), [0.75, 0, 0.125], (1, 2), keepdims=True),
+    "quantile-picked": case("quantile", (X,), [0.3, 0.9], 0, method="nearest", nan="omit"),
+    "rank": replace(case("rank", (integers(3, 4, 6),), 0), is_linear=False),
+    "rank-dense": case("rank", (X,), method="dense", descending=True),
+    "isin": case("isin", (integers(9, 4, 6), integers(9, 5))),
     "filter_logits": case("filter_logits", (X,), top_k=4, top_p=0.8),
     "sample": case("sample", (X, uniform(4)), temperature=0.7),
     "sample-by-row": Case(
@@ -103,6 +121,14 @@ CASES = {
     "searchsorted-one-row": case("searchsorted", (ascending(floats(9)), X)),
     "unique": case("unique", (X,), size=20),
     "unique-counts": case("unique", (integers(5, 4, 6),), return_inverse=True, return_counts=True, size=8),
+    "unique-rows": replace(
+        case("unique", (integers(2, 7, 2),), axis=0, return_counts=True, size=5), operation="unique_slices"
+    ),
+    "lexsort-mixed": Case(
+        "lexsort",
+        lambda a, b, **more: ts.lexsort([a, b], descending=[False, True], **more),
+        (X, integers(2, 4, 6)),
+    ),
     "lexsort": Case("lexsort", lambda a, b, **more: ts.lexsort([a, b], **more), (X, integers(2, 4, 6))),
     "group_by": case("group_by", (integers(6, 4, 6),), 5),
     "group_by-padded": case("group_by", (integers(6, 4, 6),), 5, pad_to=4, return_inverse=True),

@@ -346,3 +346,14 @@ def test_info_names_the_instruction_set():
     )
     assert lines[1] == "cpu     portable, 3 threads"
     assert lines[-1].startswith("metal   not available: it is not part of this build")
+
+
+def test_quantile_gives_numpys_values(tmp_path, capsys):
+    x, path, out = np.arange(12.0).reshape(3, 4) ** 2, str(tmp_path / "x.npy"), str(tmp_path / "out.npy")
+    np.save(path, x)
+    assert main(["quantile", path]) == 0
+    assert "30.5" in capsys.readouterr().out
+    assert main(["quantile", path, "-q", "0.25,1", "--axis", "0", "-o", out]) == 0
+    assert np.load(out).tolist() == np.quantile(x, [0.25, 1], 0).tolist()
+    assert main(["quantile", path, "-q", "50"]) != 0
+    assert "q is 50" in capsys.readouterr().err

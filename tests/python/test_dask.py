@@ -5,7 +5,7 @@ import ml_dtypes  # noqa: F401
 import numpy as np
 import pytest
 import tensorsort as ts
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from tensorsort import _native
 from tensorsort._dtypes import KEYS
@@ -281,3 +281,39 @@ def test_a_call_is_handed_over_lazily(name, arguments, options):
 def test_what_cannot_be_handed_over_says_to_compute(name, options):
     with pytest.raises(TypeError, match=r"call \.compute\(\)"):
         getattr(ts, name)(da.ones(4), **options)
+
+
+@settings(max_examples=120)
+@given(cases(), st.sampled_from([0.5, [1, 0, 0.13], np.linspace(0, 1, 40)]), st.data())
+def test_quantiles_have_the_bits_of_one_machine(case, q, data):
+    x, lazy, axis, keepdims, _, chunk_bytes = case
+    assume(x.size > 0)
+    options = {
+        "method": data.draw(st.sampled_from(["lower", "nearest"] + ["linear"] * (x.dtype.kind != "b"))),
+        "nan": data.draw(st.sampled_from(["propagate", "omit"])),
+        "keepdims": keepdims,
+    }
+    found = tsd.quantile(lazy, q, axis, chunk_bytes=chunk_bytes, **options)
+    assert_same([found], [ts.quantile(x, q, axis, **options)])
+
+
+def test_a_median_holds_few_chunks_at_once():
+    held = []
+    x = da.random.default_rng(0).standard_normal(40_000, chunks=1000)
+
+    def count_chunks(key, result, graph, state, worker):
+        held.append(sum(getattr(one, "shape", None) == (1000,) for one in state["cache"].values()))
+
+    with Callback(posttask=count_chunks):
+        found = tsd.median(x, chunk_bytes=16_000).compute(scheduler="sync")
+    assert found == np.median(x.compute())
+    assert max(held) <= 2
+
+
+def test_dates_are_keys():
+    x = np.random.default_rng(0).integers(9999, size=3000).astype("M8[D]")
+    x[::7] = "NaT"
+    lazy, small = da.from_array(x, 400), {"chunk_bytes": 8000}
+    found = [*tsd.sort_with_indices(lazy, **small), *tsd.topk(lazy, 5, nan="last", **small)]
+    assert_same(found, [*ts.sort_with_indices(x), *ts.topk(x, 5, nan="last")])
+    assert_same([tsd.median(lazy, nan="omit", **small)], [ts.median(x, nan="omit")])

@@ -8,7 +8,8 @@ from tensorsort._operations import OPERATIONS
 
 
 def test_the_cases_cover_every_operation():
-    assert {case.operation for case in CASES.values()} == set(OPERATIONS) <= {*ts.__all__, "topk_indices"}
+    assert {case.operation for case in CASES.values()} == set(OPERATIONS)
+    assert set(OPERATIONS) - set(ts.__all__) == {"topk_indices", "unique_slices"}
 
 
 def as_out(arrays):
@@ -29,7 +30,7 @@ def test_an_out_that_is_too_small_is_refused_before_anything_is_written(case):
     out = [np.full(one.shape, 99, one.dtype) for one in case(*case.arrays())]
     with pytest.raises(ValueError, match="out"):
         case(*case.arrays(), out=as_out([*out[:-1], out[-1][1:]]))
-    assert all((one == 99).all() for one in out)
+    assert all((one == one.dtype.type(99)).all() for one in out)
 
 
 @each_case
@@ -64,7 +65,7 @@ def test_explain_names_the_methods_and_writes_nothing(case, backend):
     assert plan.steps[0].method in plan.method
     assert plan.steps[0].method in str(plan)
     assert bool(plan.launches) == (backend != "cpu")
-    assert all((one == 99).all() for one in out)
+    assert all((one == one.dtype.type(99)).all() for one in out)
 
 
 def test_explain_follows_the_shape():

@@ -77,3 +77,11 @@ def test_jax_wasserstein():
 def test_dask_quantiles():
     pytest.importorskip("distributed")
     assert run("dask_quantiles.py").replace("-0.00", "0.00").startswith("quartiles: -0.67 0.00 0.67\n")
+
+
+@pytest.mark.usefixtures("distilgpt2")
+def test_prune_weights():
+    pruned, sparse, clipped = run("prune_weights.py").splitlines()[-3:]
+    assert "50.0% are zero" in pruned
+    assert "50.0% are zero" in sparse
+    assert "0.2% are clipped" in clipped

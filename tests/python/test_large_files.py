@@ -275,3 +275,18 @@ def test_four_gibibytes_sort_on_two_small_workers_though_one_is_killed():
     assert cluster.is_sort_of(found, given)
     assert not cluster.is_sort_of(found[::-1], given)
     assert not cluster.is_sort_of(found[1:], given)
+
+
+@pytest.mark.usefixtures("little_memory")
+@pytest.mark.parametrize(
+    "array",
+    [X, np.asfortranarray(X), X.astype(">f8"), np.nan_to_num(X).astype("i2"), X.astype("m8[s]")],
+    ids=lambda x: f"{x.dtype} {x.strides}",
+)
+@pytest.mark.parametrize(
+    "options",
+    ["", "--nan omit", "-q 0,0.3 -q 1 --nan omit --axis 1", "-q 0.9 --method nearest --axis 2"],
+)
+def test_quantiles_in_chunks_are_those_made_in_memory(array, options, capsys):
+    np.save("x.npy", array)
+    assert_same_in_chunks(["quantile", "x.npy", *options.split()], capsys)

@@ -158,7 +158,7 @@ def test_opcheck(case, device):
     xs = tensors(case.arrays(), device)
     with Record():
         case(*xs)
-    ((operator, arguments),) = (call for call in calls if call[0].namespace == "tensorsort")
+    operator, arguments = next(call for call in calls if call[0].namespace == "tensorsort")
     # opcheck adds all results to the first in place, which fails if that holds integers and others floats.
     xs[0].requires_grad_(xs[0].is_floating_point() and case.operation != "sample_with_logprobs")
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}

@@ -128,7 +128,11 @@ class _Jax:
         self._call = call
 
     def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any]) -> list[Any]:
-        dtypes = tuple(0 if x is None else code_of(x.dtype) for x in inputs)
+        # complex64 only carries the 64-bit numbers of an input of this call, while x64 is off.
+        dtypes = tuple(
+            0 if x is None else self._call.dtypes[i] if x.dtype == jnp.complex64 else code_of(x.dtype)
+            for i, x in enumerate(inputs)
+        )
         call = self._call._replace(name=name, options=tuple(options), dtypes=dtypes, check=False)
         return bind(inputs, call.with_canonical_types(inputs))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map_only
 
 from tensorsort import _arguments, _operations
 from tensorsort._adapted import is_python_data, python_data
@@ -20,7 +21,8 @@ def _as_tensor(value: Any, described: _operations.Input, device: Any) -> Tensor:
     if value is None or isinstance(value, torch.Tensor):
         return value
     if is_python_data(value):
-        return torch.tensor(python_data(value, described), device=device)
+        numbers = tree_map_only(torch.SymInt, int, tree_map_only(torch.SymFloat, float, value))
+        return torch.tensor(python_data(numbers, described), device=device)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return torch.from_dlpack(value).clone()
     array = to_numpy(value, described.name)

@@ -5,13 +5,12 @@ is too small to gain, or on which the two differ.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-import tensorsort as ts
 from tensorsort._libraries.torch import is_eager
 from tensorsort._torch.operators import run_kernel
 from tensorsort._torch.routed_kernels import Pair, aten, axis_length, into
@@ -51,6 +50,13 @@ def _median_along(nan: str, x: Tensor, dim: int, keepdim: bool = False) -> Pair 
     return tuple(result.unsqueeze_(dim) for result in results) if keepdim else results
 
 
+@cache
+def _places_in_float64() -> bool:
+    """Whether PyTorch multiplies a float32 q by the row's length in float64, as its later versions do."""
+    x = torch.arange(4, dtype=torch.float32, device="cpu")
+    return x.quantile(1 / 3, interpolation="higher").item() == x[2].item()
+
+
 def _quantile(
     nan: str, x: Tensor, q: Any, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
 ) -> Tensor | None:
@@ -67,13 +73,14 @@ def _quantile(
     if q.is_cpu and not ((q >= 0) & (q <= 1)).all():
         return None
     interpolates = interpolation in ("linear", "midpoint")
-    _, *found = _neighbors(x, q.reshape(-1), dim, interpolation, nan, 1 + interpolates)
+    shares = q.reshape(-1).double() if _places_in_float64() else q.reshape(-1)
+    _, *found = _neighbors(x, shares, dim, interpolation, nan, 1 + interpolates)
     indices = _at_a_nan_if_none(torch.cat(found[:2]), x.detach(), dim)
     rows = x.reshape(-1) if dim is None else x.movedim(dim, -1)
     result = rows.gather(-1, indices.movedim(0, -1)).movedim(-1, 0)
     if interpolates:
         weights = found[2] if interpolation == "linear" else torch.full_like(found[2], 0.5)
-        result = torch.lerp(*result.chunk(2), weights.nan_to_num())
+        result = torch.lerp(*result.chunk(2), weights.nan_to_num().to(x.dtype))
     reduced = range(x.ndim) if dim is None else [dim % x.ndim]
     shape = [1 if axis in reduced else size for axis, size in enumerate(x.shape) if keepdim or axis not in reduced]
     return result.reshape((*q.shape, *shape))
@@ -81,7 +88,7 @@ def _quantile(
 
 def _padded(found: Any, x: Tensor, return_inverse: bool, return_counts: bool) -> Pair:
     """PyTorch returns an empty tensor for a result that is not asked for."""
-    values, *rest = found if isinstance(found, tuple) else (found,)
+    values, *rest = found
     others = (rest.pop(0) if wanted else x.new_empty(0, dtype=torch.int64) for wanted in (return_inverse, return_counts))
     return values, *others
 
@@ -99,8 +106,8 @@ def _unique_along(
 ) -> Pair | None:
     if not _gains(x, dim) or (x.is_floating_point() and (x.itemsize == 1 or x.isnan().any())):
         return None
-    found = ts.unique(x.detach(), axis=dim, return_inverse=return_inverse, return_counts=return_counts)
-    return _padded(found, x, return_inverse, return_counts)
+    firsts, *others = run_kernel("unique_slices", (x,), (dim, return_inverse, return_counts, None, None))
+    return _padded((x.detach().index_select(dim, firsts), *others), x, return_inverse, return_counts)
 
 
 def _searchsorted(

@@ -27,6 +27,8 @@ class GpuPrimitives final : public Primitives {
   [[nodiscard]] RankSelection rank_selection(const SelectRanks& job, const Queue& queue) const override;
   [[nodiscard]] size_t select_ranks_workspace(const SelectRanks& job, const Queue& queue) const override;
   void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) override;
+  [[nodiscard]] bool picks_quantiles() const override { return true; }
+  void pick_quantiles(const SelectRanks& job, const Queue& queue) override;
   [[nodiscard]] bool scatters_ranks() const override { return true; }
   void scatter_ranks(const ScatterRanks& job, const Queue& queue) override;
   // sampling/

@@ -1,6 +1,5 @@
 // Combine. The rules that pass over whole inputs get loops for their types, which the compiler vectorises.
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/statistics/quick_interpolate.h"
 
 namespace ts::cpu {
 namespace {
@@ -19,22 +18,12 @@ void for_each_element(const Combine& job, const Run& run, Make make) {
   const Second* const second = job.second != nullptr ? static_cast<const Second*>(job.second) + run.start.of[Combine::kSecond] : &marker;
   Out* const out = static_cast<Out*>(job.out) + run.start.of[Combine::kOut];
   const auto loop = [=, count = run.count](auto first_step, auto second_step, auto out_step) {
-    for (i64 i = 0; i < count; ++i) out[i * out_step] = static_cast<Out>(make(first + i * first_step, second[i * second_step]));
+    for (i64 i = 0; i < count; ++i) out[i * out_step] = static_cast<Out>(make(first[i * first_step], second[i * second_step]));
   };
   const auto [first_step, second_step, out_step] = run.step.of;
   constexpr std::integral_constant<i64, 1> kOne;
   if (first_step != 1 || out_step != 1) return loop(first_step, second_step, out_step);
   second_step == 1 ? loop(kOne, kOne, kOne) : loop(kOne, second_step, kOne);
-}
-
-template <class Raw, class Out>
-void interpolate_all(const Combine& job, const Run& run) {
-  using OutBits = std::conditional_t<sizeof(Out) == 8, u64, u32>;
-  for_each_element<Raw, u64, OutBits>(job, run, [from = job.from, to = job.to](const Raw* pair, u64 fraction) -> u64 {
-    const Raw upper = fraction != 0 && fraction != kFloat64Nan ? pair[1] : pair[0];
-    const std::optional<Out> quick = quick_interpolate<Out>(exact_double(from, pair[0]), exact_double(from, upper), same_bits<double>(fraction));
-    return quick ? same_bits<OutBits>(*quick) : interpolate(from, to, pair[0], upper, fraction);
-  });
 }
 
 // Returns false if there is no loop for the job's rule and types.
@@ -47,20 +36,18 @@ bool run_typed(const Combine& job, const Run& run) {
   if (job.rule == Combine::kMagnitude) {
     const auto sign = static_cast<Raw>(job.from.sign());
     job.from.is_float()
-        ? for_each_element<Raw, u8, Raw>(job, run, [=](const Raw* own, u8) { return *own & ~sign; })
-        : for_each_element<Raw, u8, Raw>(job, run, [=](const Raw* own, u8) { return (*own & sign) != 0 ? Raw{0} - *own : *own; });
+        ? for_each_element<Raw, u8, Raw>(job, run, [=](Raw own, u8) { return own & ~sign; })
+        : for_each_element<Raw, u8, Raw>(job, run, [=](Raw own, u8) { return (own & sign) != 0 ? Raw{0} - own : own; });
   } else if (job.rule == Combine::kMaskedKey) {
     with_unsigned(out_bytes, [&]<class Out>(Out /*zero*/) {
       if constexpr (sizeof(Out) >= sizeof(Raw)) {
-        for_each_element<Raw, u8, Out>(job, run, [=](const Raw* own, u8 mask) {
-          return static_cast<Out>(static_cast<Out>(codec.encode(*own) + constant) | (Out{0} - Out{mask == 0}));
+        for_each_element<Raw, u8, Out>(job, run, [=](Raw own, u8 mask) {
+          return static_cast<Out>(static_cast<Out>(codec.encode(own) + constant) | (Out{0} - Out{mask == 0}));
         });
       }
     });
   } else if (job.rule == Combine::kDiffers && out_bytes == 4) {
-    for_each_element<Raw, Raw, u32>(job, run, [=](const Raw* own, Raw other) { return codec.encode(*own) != codec.encode(other); });
-  } else if (job.rule == Combine::kInterpolate && job.to.is_float() && out_bytes >= 4) {
-    out_bytes == 8 ? interpolate_all<Raw, double>(job, run) : interpolate_all<Raw, float>(job, run);
+    for_each_element<Raw, Raw, u32>(job, run, [=](Raw own, Raw other) { return codec.encode(own) != codec.encode(other); });
   } else {
     return false;
   }

@@ -14,10 +14,11 @@ class Places {
   // With `remembers_all`, it keeps the answer for every count, and otherwise only the last.
   Places(const SelectRanks& job, bool remembers_all) : job_(job), known_(remembers_all ? job.row.length + 1 : 1) {}
 
+  std::span<const QuantilePlace> among(i64 numbers) { return known_for(numbers).places; }
+
   // Writes the row's fractions, and returns the slots that exist, in the order of their ranks.
   std::span<Sought<Key>> of(i64 row, i64 numbers) {
-    Known& known = known_[known_.size() > 1 ? numbers : 0];
-    if (known.numbers != numbers) known = work_out(numbers);
+    Known& known = known_for(numbers);
     for (i64 which = 0; which < job_.count; ++which) job_.put_fraction(row, which, known.places[which]);
     return known.sought;
   }
@@ -28,6 +29,12 @@ class Places {
     std::vector<QuantilePlace> places = {};
     std::vector<Sought<Key>> sought = {};
   };
+
+  Known& known_for(i64 numbers) {
+    Known& known = known_[known_.size() > 1 ? numbers : 0];
+    if (known.numbers != numbers) known = work_out(numbers);
+    return known;
+  }
 
   [[nodiscard]] Known work_out(i64 numbers) const {
     Known known = {numbers};

@@ -2,8 +2,8 @@
 // those that fit the cache take quickselect. All methods move keys alone; a column is found afterwards, by
 // counting through the copies of its key.
 #include "backend/cpu/primitives.h"
-#include "backend/cpu/sort/batch_sorter.h"
 #include "backend/cpu/statistics/floyd_rivest.h"
+#include "backend/cpu/statistics/short_rows.h"
 
 namespace ts::cpu {
 namespace {
@@ -27,71 +27,6 @@ Candidate<Method> choose(const SelectRanks& job, const Invocation& call) {
       {Method::kQuickselect, "quickselect", true, true},
   });
 }
-
-template <class Raw>
-class ShortRows {
-  using Key = KeyOf<Raw>;
-
- public:
-  ShortRows(const Invocation& call, const SelectRanks& job, i64 rows)
-      : call_(call),
-        job_(job),
-        length_(job.row.length),
-        batch_(lesser(rows, rows_per_batch(length_))),
-        input_(job.row, SortRows::kInput, rows, length_),
-        sorter_(call, batch_ * length_, {.keys = job.row.indices == nullptr, .order = job.row.indices != nullptr}),
-        numbers_(batch_),
-        places_(job, job.rule.nans != RankRule::kOrdered && rows > 1) {}
-
-  void run(Span rows) {
-    const auto* elements = static_cast<const Raw*>(input_.read({rows.begin, rows.size(), 0, length_}));
-    for (i64 number = 0; number < ceil_div(rows.size(), batch_); ++number, elements += batch_ * length_)
-      run_batch(part_of(rows, batch_, number), elements);
-  }
-
- private:
-  void run_batch(Span rows, const Raw* elements) {
-    const auto codec = job_.row.codec.as<Key>();
-    const Ambiguous met = call_.kernels.elements<Raw>().encode(elements, rows.size() * length_, codec, sorter_.keys());
-    for (i64 row = 0; row < rows.size(); ++row)
-      numbers_[row] = count_numbers(call_, job_, sorter_.keys() + row * length_, length_, met);
-    const SortedKeys<Key> sorted = sorter_.sort(rows.size(), length_);
-    const Offsets stride = job_.row.layout.fastest().stride;
-    for_each_run(job_.row.layout, rows.begin, rows.end, [&](Offsets start, i64 first_row, i64 count) {
-      for (i64 row = first_row; row < first_row + count; ++row) {
-        const i64 first = (row - rows.begin) * length_;
-        for (Sought<Key>& one : places_.of(row, numbers_[row - rows.begin])) {
-          if (job_.row.indices != nullptr) {
-            const u32 column = sorted.order[first + one.rank] & sorted.mask;
-            job_.put(start, one.slot, column, elements[first + column]);
-            continue;
-          }
-          one.key = sorted.keys[first + one.rank];
-          needs_column(job_, one, met) ? job_.put(start, one.slot, 0, zero_at(one.rank, sorted.keys + first, elements + first))
-                                       : job_.put_key(start, one.slot, one.key);
-        }
-        for (int i = 0; i < kOperands; ++i) start.of[i] += stride.of[i];
-      }
-    });
-  }
-
-  // The zero of a row that has this rank.
-  Raw zero_at(i64 rank, const Key* sorted, const Raw* row) const {
-    i64 earlier = sorted + rank - std::lower_bound(sorted, sorted + rank, sorted[rank]);
-    i64 column = 0;
-    for (; earlier >= 0 && column < length_; ++column) earlier -= (row[column] & job_.row.codec.magnitude_mask) == 0 ? 1 : 0;
-    return row[column - 1];
-  }
-
-  const Invocation& call_;
-  const SelectRanks& job_;
-  i64 length_;
-  i64 batch_;
-  Staging input_;
-  KeySorter<Key> sorter_;
-  Buffer<i64> numbers_;
-  Places<Key> places_;
-};
 
 template <class Raw>
 class CachedRows {
@@ -166,7 +101,8 @@ RankSelection CpuPrimitives::rank_selection(const SelectRanks& job, const Queue&
   // Long rows that interleave would each read all of the cache lines that they share.
   constexpr i64 kMaxInterleavedRows = 4;
   return {.is_able = method == Method::kSortingNetwork || job.count <= (job.row.indices != nullptr ? kMaxColumns : kMaxRanks),
-          .needs_packed = method == Method::kFloydRivest && job.row.is_across(SortRows::kInput) && job.row.rows > kMaxInterleavedRows};
+          .needs_packed = method == Method::kFloydRivest && job.row.is_across(SortRows::kInput) && job.row.rows > kMaxInterleavedRows,
+          .can_interpolate = method == Method::kSortingNetwork};
 }
 
 void CpuPrimitives::select_ranks(const SelectRanks& job, void* /*workspace*/, const Queue& queue) {

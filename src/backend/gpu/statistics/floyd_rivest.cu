@@ -1,99 +1,16 @@
 // Quantiles and given ranks of long rows in about one read (Floyd and Rivest, 1975). Cuts from a sample divide
 // the keys into classes (see brackets.cuh). One read counts each class, and lists the keys within brackets. A
 // cluster then selects each wanted key from its list. Copies of a cut are only counted, so ties cost no room.
-// If a rank lies outside its bracket, or a list overflows, that cluster selects from the row itself. Bound by
-// the read, and with many cuts by the search among them.
+// If a rank lies outside its bracket, or a list overflows, that cluster selects from the row itself.
 #include "backend/gpu/runtime/arena.h"
-#include "backend/gpu/statistics/brackets.cuh"
+#include "backend/gpu/statistics/count_and_list.cuh"
 
 namespace ts::gpu {
 namespace {
 
-constexpr int kReadThreads = 256;
-constexpr u32 kTile = kReadThreads * kSelectItems;
 constexpr int kFinishThreads = 512;
-
-template <class Key>
-struct ReadMemory {
-  Key cuts[Classes::kCuts];
-  u32 counts[2 * Classes::kCuts];
-  // For each list: this tile's keys, where they go, and where the list ends.
-  u32 kept[Classes::kCuts];
-  u32 next[Classes::kCuts];
-  u32 end[Classes::kCuts];
-};
-
-template <class Key>
-TS_KERNEL(kReadThreads, sizeof(Key) == 4 ? 5 : 3) count_and_list(TS_ARGUMENT BracketJob job, i64 first_block) {
-  using namespace lanes;
-  constexpr u32 kNotKept = ~0U;
-  auto& memory = *reinterpret_cast<ReadMemory<Key>*>(shared_memory());
-  const i64 number = quotient(first_block + block_index(), job.spans);
-  const auto span = static_cast<u32>(first_block + block_index() - number * job.spans);
-  const ChunkedRow<Key> row(job.row, job.row.row_start(number), job.row.length);
-  const KeyCodec<Key> codec = job.row.codec.as<Key>();
-  const int thread = thread_index();
-  const int cuts = 1 << job.level_count;
-  Classes& classes = job.classes_of(number);
-  Key* const keys_out = static_cast<Key*>(job.listed_keys) + number * job.plan.capacity;
-  follow_earlier_kernel();
-
-  u32 list_start = 0;
-  if (thread < cuts) {
-    list_start = classes.list_start[thread];
-    memory.cuts[thread] = static_cast<Key>(classes.cuts[thread]);
-    memory.end[thread] = classes.list_start[thread + 1] > list_start ? classes.list_start[thread + 1] : 0;
-    memory.kept[thread] = 0;
-  }
-  if (thread < 2 * cuts) memory.counts[thread] = 0;
-  barrier();
-
-  const u32 end = static_cast<u32>(lesser<u64>(u64{span + 1} * job.span_length, row.end()));
-  TS_NO_UNROLL
-  for (u32 first = span * job.span_length; first < end; first += kTile) {
-    Key keys[kSelectItems];
-    const u32 present = load_striped<Reading::kOnce>(row, first, keys);
-    encode_all(codec, keys);
-    if (present != (1U << kSelectItems) - 1) {
-      // Padding gets the greatest key, whose class is never listed.
-      TS_UNROLL
-      for (int i = 0; i < kSelectItems; ++i) keys[i] = (present >> i & 1) != 0 ? keys[i] : static_cast<Key>(job.nan_key());
-      atomic_add(memory.counts + classes.top, popcount(present) - kSelectItems);
-    }
-    u32 places[kSelectItems] = {};  // In bytes, among the cuts. Later, a list's number and a place in the tile's keys.
-    TS_NO_UNROLL
-    for (u32 step = cuts / 2 * sizeof(Key); step >= sizeof(Key); step /= 2) {
-      TS_UNROLL
-      for (int i = 0; i < kSelectItems; ++i)
-        places[i] += at_offset(memory.cuts, places[i] + step - u32{sizeof(Key)}) < keys[i] ? step : 0;
-    }
-    TS_UNROLL
-    for (int i = 0; i < kSelectItems; ++i) {
-      const u32 cut = places[i] / sizeof(Key);
-      const bool is_copy = at_offset(memory.cuts, places[i]) == keys[i];
-      atomic_add(memory.counts + 2 * cut + (is_copy ? 1 : 0), 1);
-      places[i] = !is_copy && memory.end[cut] != 0 ? cut << 16 | atomic_add(memory.kept + cut, 1) : kNotKept;
-    }
-    barrier();
-    if (thread < cuts && memory.kept[thread] != 0) {
-      const u32 earlier = atomic_add(classes.listed + thread, memory.kept[thread]);
-      memory.next[thread] = list_start + lesser(earlier, memory.end[thread] - list_start);
-      memory.kept[thread] = 0;
-    }
-    barrier();
-    TS_UNROLL
-    for (int i = 0; i < kSelectItems; ++i) {
-      if (places[i] == kNotKept) continue;
-      const u32 slot = memory.next[places[i] >> 16] + (places[i] & 0xffff);
-      if (slot >= memory.end[places[i] >> 16]) continue;
-      keys_out[slot] = keys[i];
-      if (job.listed_columns != nullptr) job.listed_columns[number * job.plan.capacity + slot] = striped_place(first, i) - row.skew();
-    }
-  }
-  if (thread >= 2 * cuts) return;
-  if (memory.counts[thread] != 0) atomic_add(classes.totals + thread, memory.counts[thread]);
-  if (thread % 2 == 1) job.copies_of(number, thread / 2)[span] = memory.counts[thread];
-}
+constexpr i64 kSpansPerMultiprocessor = 16;
+constexpr i64 kMinTilesPerSpan = 4;  // Fewer do not make up for a block's first and last steps.
 
 struct FinishMemory {
   SelectMemory select;
@@ -146,29 +63,31 @@ TS_KERNEL(kFinishThreads, 2) select_from_lists(TS_ARGUMENT BracketJob job, i64 f
     found.low = cut == 0 ? 0 : static_cast<Key>(classes.cuts[cut - 1] + 1);
     --found.high;
     if (own.count <= classes.list_start[cut + 1] - classes.list_start[cut]) {
-      const i64 first = number * job.plan.capacity + classes.list_start[cut];
-      keys = {cluster, {job.listed_keys, first, sizeof(Key), 1, own.count}, KeyCodec<Key>::identity(), 0,
-              job.listed_columns != nullptr ? job.listed_columns + first : nullptr};
+      const i64 list = number * job.plan.capacity + classes.list_start[cut];
+      keys = {cluster, {job.listed_keys, list, sizeof(Key), 1, own.count}, KeyCodec<Key>::identity(), 0,
+              job.listed_columns != nullptr ? job.listed_columns + list : nullptr};
     } else if (found.low < found.high || job.row.indices != nullptr) {
       lanes::report_fallback("outside_bracket");
     }
-    if (found.low < found.high) found = select_key(cluster, keys, found);
+    found = select_among(cluster, found, false, keys_alone(keys));
   }
   if (!job.needs_column(found.low, side)) {
     if (writes) job.put_key(start, slot, found.low);
     return;
   }
+  i64 first = 0;
+  i64 end = job.row.length;
   if (is_copy) {
     const SelectMemory::Bin span = find_among(job.copies_of(number, cut), static_cast<u32>(job.spans), found.rank);
     const u32 skew = keys.row.skew();
-    const i64 first = greater<i64>(i64{span.number} * job.span_length - skew, 0);
-    const i64 end = lesser(i64{span.number + 1} * job.span_length - skew, job.row.length);
+    first = greater<i64>(i64{span.number} * job.span_length - skew, 0);
+    end = lesser(i64{span.number + 1} * job.span_length - skew, job.row.length);
     const i64 step = job.row.step.of[SortRows::kInput];
     keys.row = {job.row.input, start.of[SortRows::kInput] + first * step, job.row.key_bytes, step, end - first};
     keys.first_column = static_cast<u32>(first);
     found = {found.low, found.low, span.count, found.rank - span.before};
   }
-  const u32 column = select_column(cluster, keys, found, static_cast<u32>(job.row.length - 1));
+  const u32 column = select_column(cluster, keys, found, static_cast<u32>(first), static_cast<u32>(end - 1));
   if (writes) job.put_column(start, slot, column);
 }
 
@@ -199,15 +118,16 @@ LaidOut lay_out(const SelectRanks& select, const Bracketing& plan, void* workspa
   const i64 rows = select.row.rows;
   const int key_bytes = greater(select.row.key_bytes, 4);
   const int level_count = index_bits(2 * plan.per_round + 2);
-  const i64 tiles = ceil_div(select.row.length + kChunk - 1, kTile);
-  const i64 tiles_per_span = ceil_div(tiles, ceil_div(looping_blocks(rows * tiles, runtime::limits(queue.device)), rows));
-  BracketJob job = {RanksJob(select), plan, 0, level_count, ceil_div(tiles, tiles_per_span), static_cast<u32>(tiles_per_span * kTile), 1};
+  const i64 tiles = ceil_div(select.row.length + kChunk - 1, kReadTile);
+  const i64 tiles_per_span = greater(kMinTilesPerSpan, ceil_div(tiles, ceil_div(kSpansPerMultiprocessor * runtime::limits(queue.device).multiprocessors, rows)));
+  BracketJob job = {RanksJob(select), plan, 0, level_count, ceil_div(tiles, tiles_per_span), static_cast<u32>(tiles_per_span * kReadTile), 1};
   Arena lists(workspace);
   job.classes = lists.take<Classes>(rows * plan.rounds);
   Arena samples = lists;
   job.copies = lists.take<u32>((rows << level_count) * job.spans);
   job.listed_keys = lists.take<char>(rows * plan.capacity * key_bytes);
   job.listed_columns = lists.take<u32>(select.row.indices != nullptr ? rows * plan.capacity : 0);
+  if (!plan.sorts_sample) return {job, nullptr, lists.bytes()};
   job.samples = samples.take<char>(rows * plan.samples * key_bytes);
   SortRows sort = sample_sort_of(job);
   // A sort's workspace depends on whether it has values, and not on where they are.
@@ -220,11 +140,17 @@ template <class Key>
 void run(LaidOut laid_out, GpuPrimitives& sorter, const Target& target) {
   BracketJob& job = laid_out.job;
   const i64 rows = job.row.rows;
-  launch("draw_samples", draw_samples<Key>, job, {ceil_div(rows * job.plan.samples, kSampleThreads), kSampleThreads, 0}, target, true);
-  sorter.sort_rows(sample_sort_of(job), laid_out.sort_workspace, target.queue);
-  launch("choose_cuts", choose_cuts<Key>, job, {rows * job.plan.rounds, kSampleThreads, sizeof(CutMemory)}, target, true);
+  if (job.plan.sorts_sample) {
+    launch("draw_samples", draw_samples<Key>, job, {ceil_div(rows * job.plan.samples, kSampleThreads), kSampleThreads, 0}, target, true);
+    sorter.sort_rows(sample_sort_of(job), laid_out.sort_workspace, target.queue);
+    launch("cut_sorted_sample", cut_sorted_sample<Key>, job, {rows * job.plan.rounds, kSampleThreads, sizeof(CutMemory)}, target, true);
+  } else {
+    job.cluster_blocks = static_cast<int>(ceil_div(job.plan.samples, Bracketing::kSamplesPerBlock));
+    launch("cut_unsorted_sample", cut_unsorted_sample<Key>, job,
+           {rows * job.cluster_blocks, kUnsortedSampleThreads, sizeof(CutMemory), job.cluster_blocks}, target, true);
+  }
   for (; job.round_number < job.plan.rounds; ++job.round_number) {
-    launch("count_and_list", count_and_list<Key>, job, {rows * job.spans, kReadThreads, sizeof(ReadMemory<Key>)}, target, true);
+    launch("count_and_list", count_and_list<Key>, job, {rows * job.spans, kReadThreads, sizeof(typename CountAndList<Key>::Memory)}, target, true);
     const i64 tasks = rows * job.numbers_in(job.round_number) * job.rule.sides();
     job.cluster_blocks = cluster_size(tasks, job.plan.capacity / job.plan.per_round, target);
     launch("select_from_lists", select_from_lists<Key>, job,

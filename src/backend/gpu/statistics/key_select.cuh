@@ -143,38 +143,62 @@ TS_DEVICE void keep_one_bin(const Cluster& cluster, Candidates<Key>& open, ForEa
   open = {open.low, open.low + lesser<Key>(open.high - open.low, (Key{1} << shift) - 1), bin.count, open.rank - bin.before};
 }
 
-// Leaves `low` at the wanted key, `rank` at the number of its copies before it, and `count` at that of all.
+// Narrows the candidates until they are one key's copies, or at most `few`.
 template <class Key, class ForEach>
-TS_DEVICE Candidates<Key> select_among(const Cluster& cluster, Candidates<Key> open, ForEach for_each) {
+TS_DEVICE Candidates<Key> narrow_down(const Cluster& cluster, Candidates<Key> open, u32 few, ForEach for_each) {
   // Keys of 64 bits often share many of them, which would each take a pass.
-  constexpr Key kWide = sizeof(Key) == 8 ? Key{1} << 2 * SelectMemory::kMaxBinBits : ~Key{0};
-  for (bool is_crowded = open.high - open.low > ~Key{0} / 2;;) {
-    const bool is_done = open.count == 1 || open.low == open.high;
-    if (is_done || (is_crowded && open.high - open.low > kWide)) {
-      tighten(cluster, open, for_each);
-      if (is_done || open.low == open.high) return open;
+  constexpr Key kWide = Key{1} << 2 * SelectMemory::kMaxBinBits;
+  for (bool is_crowded = open.high - open.low > ~Key{0} / 2; open.count > few && open.low < open.high;) {
+    if constexpr (sizeof(Key) == 8) {
+      if (is_crowded && open.high - open.low > kWide) tighten(cluster, open, for_each);
+      if (open.low == open.high) break;
     }
     const u32 before = open.count;
     keep_one_bin(cluster, open, for_each);
     is_crowded = open.count > before / 3;
   }
+  return open;
 }
 
-template <class Key, class Keys>
-TS_DEVICE Candidates<Key> select_key(const Cluster& cluster, const Keys& keys, const Candidates<Key>& open) {
-  return select_among(cluster, open, [&](auto visit) { keys.for_each([&](Key key, u32 /*place*/) { visit(key); }); });
+// Leaves `low` at the wanted key, `rank` at the number of its copies before it, and `count` at that of all. With
+// `wants_next`, it also finds `next` if this is the last copy.
+template <class Key, class ForEach>
+TS_DEVICE Candidates<Key> select_among(const Cluster& cluster, Candidates<Key> open, bool wants_next, ForEach for_each) {
+  open = narrow_down(cluster, open, 1, for_each);
+  if (open.low < open.high || (wants_next && open.rank + 1 >= open.count)) tighten(cluster, open, for_each);
+  return open;
 }
 
-// The column, up to `last`, of the copy that `found` stands for.
+// A source's `for_each`, without the places.
+template <class Keys>
+TS_DEVICE auto keys_alone(const Keys& keys) {
+  return [&keys](auto visit) { keys.for_each([&](auto key, u32 /*place*/) { visit(key); }); };
+}
+
+// The column, from `first` to `last`, of the copy that `found` stands for.
 template <class Key, class Keys>
-TS_DEVICE u32 select_column(const Cluster& cluster, const Keys& keys, const Candidates<Key>& found, u32 last) {
+TS_DEVICE u32 select_column(const Cluster& cluster, const Keys& keys, const Candidates<Key>& found, u32 first, u32 last) {
   const auto for_each = [&](auto visit) {
     keys.for_each([&](Key key, u32 place) {
       if (key == found.low) visit(keys.column(place));
     });
   };
-  return lesser(select_among(cluster, Candidates<u32>{0, last, found.count, found.rank}, for_each).low, last);
+  return lesser(select_among(cluster, Candidates<u32>{first, last, found.count, found.rank}, false, for_each).low, last);
 }
+
+// Keys that a block holds in its registers, as load_striped() reads them.
+template <class Key>
+struct HeldKeys {
+  Key keys[kSelectItems];
+  u32 skew;
+
+  template <class Visit>
+  TS_DEVICE void for_each(Visit visit) const {
+    TS_UNROLL
+    for (int i = 0; i < kSelectItems; ++i) visit(keys[i], striped_place(0, i));
+  }
+  [[nodiscard]] TS_DEVICE u32 column(u32 place) const { return place - skew; }
+};
 
 // Keys that a cluster reads from global memory in each pass.
 template <class Key>

@@ -15,19 +15,6 @@ struct RowsJob : RanksJob {
   int cluster_blocks;
 };
 
-template <class Key>
-struct HeldKeys {
-  Key keys[kSelectItems];
-  u32 skew;
-
-  template <class Visit>
-  TS_DEVICE void for_each(Visit visit) const {
-    TS_UNROLL
-    for (int i = 0; i < kSelectItems; ++i) visit(keys[i], striped_place(0, i));
-  }
-  [[nodiscard]] TS_DEVICE u32 column(u32 place) const { return place - skew; }
-};
-
 // The elements whose bits their keys do not tell, as one thread or the whole row has them.
 template <class Key>
 struct Ambiguous {
@@ -65,13 +52,13 @@ TS_DEVICE void find_number(const RanksJob& job, const Cluster& cluster, const Ke
   const QuantilePlace place = job.place(which, length - ambiguous.nans);
   if (writes) job.put_fraction(row, which, place);
   if (!place.exists()) return;
-  Candidates<Key> found = select_key<Key>(cluster, keys, {0, static_cast<Key>(job.nan_key()), length, static_cast<u32>(place.rank)});
+  Candidates<Key> found = select_among<Key>(cluster, {0, static_cast<Key>(job.nan_key()), length, static_cast<u32>(place.rank)}, place.fraction != 0, keys_alone(keys));
   TS_NO_UNROLL
   for (int side = 0; side < job.rule.sides(); ++side) {
     if (side == 1 && place.fraction != 0 && ++found.rank >= found.count) found = {found.next, found.next, 1, 0};
     const i64 slot = which * job.rule.sides() + side;
     if ((job.row.indices != nullptr || ambiguous.negative_zeros != 0) && job.needs_column(found.low, side)) {
-      const u32 column = select_column(cluster, keys, found, length - 1);
+      const u32 column = select_column(cluster, keys, found, 0, length - 1);
       if (writes) job.put_column(job.row.row_start(row), slot, column);
     } else if (writes) {
       job.put_key(job.row.row_start(row), slot, found.low);

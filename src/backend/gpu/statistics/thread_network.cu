@@ -67,23 +67,27 @@ TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4) sort_in_threads(TS_ARG
 
   int numbers = length;
   while (job.rule.nans != RankRule::kOrdered && numbers > 0 && sorted[(numbers - 1) * kThreads] == job.nan_key()) --numbers;
+  const auto column_at = [&](int rank) {
+    int earlier = 0;
+    while (earlier < rank && sorted[(rank - 1 - earlier) * kThreads] == sorted[rank * kThreads]) ++earlier;
+    return find_copy(job.row, start.of[SortRows::kInput], sorted[rank * kThreads], earlier);
+  };
   TS_NO_UNROLL
   for (i64 which = 0; which < job.count; ++which) {
     const QuantilePlace place = job.place(which, numbers);
     job.put_fraction(row, which, place);
+    u64 lower = 0;
+    u64 bits = 0;
     TS_NO_UNROLL
     for (int side = 0; side < job.rule.sides(); ++side) {
       const auto rank = static_cast<int>(side == 0 ? place.rank : place.upper_rank());
-      const Key key = sorted[rank * kThreads];
-      const i64 slot = which * job.rule.sides() + side;
-      if ((job.row.indices == nullptr && !has_negative_zero) || !job.needs_column(key, side)) {
-        job.put_key(start, slot, key);
-        continue;
-      }
-      int earlier = 0;
-      while (earlier < rank && sorted[(rank - 1 - earlier) * kThreads] == key) ++earlier;
-      job.put_column(start, slot, find_copy(job.row, start.of[SortRows::kInput], key, earlier));
+      const bool needs_column = (job.row.indices != nullptr || has_negative_zero) && job.needs_column(sorted[rank * kThreads], side);
+      const int column = needs_column ? column_at(rank) : 0;
+      bits = needs_column ? job.element_at(start, column) : codec.decode(sorted[rank * kThreads]);
+      lower = side == 0 ? bits : lower;
+      if (!job.interpolates) job.put(start, which * job.rule.sides() + side, column, bits);
     }
+    if (job.interpolates) job.put_quantile(start, which, lower, bits, place.fraction);
   }
 }
 

@@ -1,4 +1,4 @@
-// The shaders' form of core/quantile.h, which explains it.
+// The shaders' form of core/quantile.h and core/interpolate.h, which explain it.
 #pragma once
 
 #include "common/number_format.slang"
