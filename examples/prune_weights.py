@@ -1,7 +1,7 @@
 """Prune the weight matrices of distilgpt2 by magnitude, globally and 2:4, and clip them by percentile.
 
-Each job also runs in NumPy, which must give the same weights. Needs `pip install huggingface_hub`, and downloads
-the model (350 MB) once.
+Each job also runs in NumPy, which must give the same weights. Needs `pip install huggingface_hub`, and
+downloads the model (350 MB) once.
 """
 
 import time

@@ -24,9 +24,16 @@ HEADLINES = {
     "CUDA topk": r"(8|50|2048|65536) of",
     "CUDA sample": "",
     "CUDA serving": r"(?!temperature|top-p by|mixed|8 draws|penalize|indices).* rows?$",
+    "CUDA median": "",
+    "CUDA 16 quantiles": r"\[(256M|16M|4096, 4096|64, 1M)\] f32",
+    "CUDA rank": "",
+    "CPU median, one thread": "",
+    "CPU rank, one thread": "",
+    "CPU isin, one thread": "",
     "Cost of a call": "",
     "Inside PyTorch": "",
     "Dask sort": "",
+    "Dask median": "",
 }
 
 

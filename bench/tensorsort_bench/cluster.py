@@ -121,4 +121,10 @@ def larger_than_memory(workload: Workload) -> Iterator[Result]:
         require_equal(median == ts.median(x), f"median of {workload.name}")
     target = Target("dask.dataframe", times["dask.dataframe"] / times[OURS], workload.min_speedup)
     yield Result("Dask sort", workload.name, "s", times, [target])
-    yield Result("Dask median", workload.name, "s", medians, [Target("our sort", medians[OURS] / times[OURS], at_most=0.33)])
+    yield Result(
+        "Dask median",
+        workload.name,
+        "s",
+        medians,
+        [Target("our sort", medians[OURS] / times[OURS], at_most=0.33)],
+    )

@@ -17,7 +17,11 @@ _READ, _SORT = "one read", "our sort"
 
 def _data(row: Row, recipe: str = "") -> Any:
     spread = ", scale 1e9" * ("int" in row.dtype)
-    return Maker(torch, (row.count // row.shape[-1], row.shape[-1]), 0, device="cuda").make(recipe + spread, row.dtype).reshape(row.shape)
+    return (
+        Maker(torch, (row.count // row.shape[-1], row.shape[-1]), 0, device="cuda")
+        .make(recipe + spread, row.dtype)
+        .reshape(row.shape)
+    )
 
 
 def _checked_median(x: Any, row: Row, what: str) -> float:
@@ -25,7 +29,9 @@ def _checked_median(x: Any, row: Row, what: str) -> float:
     # Along the last axis of a copy, PyTorch's own selection is slower than its sort.
     ordered = x.movedim(row.axis, -1).sort().values
     lower = ordered.gather(-1, ((~ordered.isnan()).sum(-1, keepdim=True) - 1).clamp(min=0) // 2)[..., 0]
-    require_equal(bool(median(method="lower").isclose(lower, 0, 0, equal_nan=True).all()), f"median of {what}")
+    require_equal(
+        bool(median(method="lower").isclose(lower, 0, 0, equal_nan=True).all()), f"median of {what}"
+    )
     del ordered
     return device_time(median)
 
@@ -39,11 +45,18 @@ def medians(row: Row) -> Iterator[Result]:
         "PyTorch": device_time(partial(torch.median, x, *[row.axis] * (x.ndim > 1)), capture=False),
         _READ: device_time(partial(torch.amax, x, row.axis)),
     }
-    targets = [Target(_READ, times[OURS] / times[_READ], at_most=row.bound), Target("PyTorch", times["PyTorch"] / times[OURS], 1)]
+    targets = [
+        Target(_READ, times[OURS] / times[_READ], at_most=row.bound),
+        Target("PyTorch", times["PyTorch"] / times[OURS], 1),
+    ]
     yield Result("CUDA median", row.name, UNIT, times, targets)
 
     several = {
-        OURS: device_time(partial(ts.quantile, x, shares.to(torch.promote_types(x.dtype, torch.float32)), row.axis, check=False)),
+        OURS: device_time(
+            partial(
+                ts.quantile, x, shares.to(torch.promote_types(x.dtype, torch.float32)), row.axis, check=False
+            )
+        ),
         "median": times[OURS],
         _SORT: device_time(partial(ts.sort, x, row.axis)),
     }
@@ -70,7 +83,10 @@ def ranks(row: Row) -> Iterator[Result]:
     ordered = x.sort().values
     expected = (torch.searchsorted(ordered, x) + torch.searchsorted(ordered, x, right=True) + 1).double() / 2
     require_equal(torch.equal(ts.rank(x), expected), f"rank of {row.name}")
-    times = {OURS: device_time(partial(ts.rank, x)), "sort_with_indices": device_time(partial(ts.sort_with_indices, x))}
+    times = {
+        OURS: device_time(partial(ts.rank, x)),
+        "sort_with_indices": device_time(partial(ts.sort_with_indices, x)),
+    }
     target = Target("sort_with_indices", times[OURS] / times["sort_with_indices"], at_most=row.bound)
     yield Result("CUDA rank", row.name, UNIT, times, [target])
     make_room()

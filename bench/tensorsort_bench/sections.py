@@ -38,7 +38,9 @@ SECTIONS = {
     "cpu-medians": Section("cpu_statistics", "medians", statistics_rows.CPU_MEDIANS),
     "cpu-rank": Section("cpu_statistics", "ranks", statistics_rows.CPU_RANKS),
     "cpu-isin": Section("cpu_statistics", "memberships", statistics_rows.CPU_MEMBERSHIPS),
-    "cpu-median-distributions": Section("cpu_statistics", "skewed_medians", statistics_rows.CPU_MEDIANS[:6], by_default=False),
+    "cpu-median-distributions": Section(
+        "cpu_statistics", "skewed_medians", statistics_rows.CPU_MEDIANS[:6], by_default=False
+    ),
     "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
     "cpu-growth": Section("cpu_growth", "measure", growth.CPU_ROWS, by_default=False),
     "cpu-topk-distributions": Section(
@@ -69,7 +71,9 @@ SECTIONS = {
     "cuda-composed": Section("gpu_selection", "composed", [*workloads.COMPOSED, workloads.GROUP_BY]),
     "cuda-medians": Section("gpu_statistics", "medians", statistics_rows.GPU_MEDIANS),
     "cuda-rank": Section("gpu_statistics", "ranks", statistics_rows.GPU_RANKS),
-    "cuda-median-distributions": Section("gpu_statistics", "skewed_medians", statistics_rows.GPU_MEDIANS[:6], by_default=False),
+    "cuda-median-distributions": Section(
+        "gpu_statistics", "skewed_medians", statistics_rows.GPU_MEDIANS[:6], by_default=False
+    ),
     "cuda-frameworks": Section("frameworks", "beside_their_own", workloads.GPU_IN_FRAMEWORKS),
     "cuda-call": Section("gpu", "eager_call", [workloads.GPU_SMALL_CALL]),
     "cuda-torch-call": Section("torch_calls", "measure", workloads.GPU_TORCH_CALLS),

@@ -78,7 +78,12 @@ CPU_MEDIANS = [
     Row((4 * M,), dtype="int64"),
 ]
 # The bound is our time over that of `sort_with_indices`.
-GPU_RANKS = [Row((16 * M,), bound=1.6), Row((4 * K, 4 * K), bound=1.6), Row((64, M), bound=1.6), Row((256 * K, 64), bound=1.6)]
+GPU_RANKS = [
+    Row((16 * M,), bound=1.6),
+    Row((4 * K, 4 * K), bound=1.6),
+    Row((64, M), bound=1.6),
+    Row((256 * K, 64), bound=1.6),
+]
 CPU_RANKS = [Row((4 * M,), bound=1.6), Row((K, 4 * K), bound=1.6), Row((64 * K, 64), bound=1.6)]
 CPU_MEMBERSHIPS = [
     Membership("hashes", 4 * M, M, 2**63, 5),

@@ -82,9 +82,15 @@ inline void call_topk(const View& x, std::int64_t k, const ts_tensor* values, co
                       const TopkOptions& options, const Context& context) {
   const Optional starts(options.starts);
   const Optional mask(options.mask);
-  const ts_topk_options c_options = {
-      sizeof c_options, options.axis, options.largest, options.sorted, static_cast<std::int32_t>(options.nan),
-      starts.get(), mask.get(), static_cast<std::int32_t>(options.by), 0};
+  const ts_topk_options c_options = {sizeof c_options,
+                                     options.axis,
+                                     options.largest,
+                                     options.sorted,
+                                     static_cast<std::int32_t>(options.nan),
+                                     starts.get(),
+                                     mask.get(),
+                                     static_cast<std::int32_t>(options.by),
+                                     0};
   throw_if_failed(ts_topk(address(x.descriptor()), k, Optional(options.lengths).get(), values,
                           address(indices.descriptor()), &c_options, address(to_c(context))));
 }
@@ -293,7 +299,8 @@ inline void lexsort_mixed(const std::vector<View>& keys, std::uint64_t reversed,
   tensors.reserve(keys.size());
   for (const View& key : keys) tensors.push_back(key.descriptor());
   throw_if_failed(ts_lexsort_mixed(tensors.data(), static_cast<std::int32_t>(tensors.size()), reversed,
-                             address(indices.descriptor()), address(to_c(options)), address(to_c(context))));
+                                   address(indices.descriptor()), address(to_c(options)),
+                                   address(to_c(context))));
 }
 
 /// The same with one direction for all keys.

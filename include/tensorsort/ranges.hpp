@@ -112,7 +112,8 @@ template <HostRange R>
 }
 
 template <HostRange R>
-[[nodiscard]] double quantile(const R& x, double q, const QuantileOptions& options = {}, const Context& context = {}) {
+[[nodiscard]] double quantile(const R& x, double q, const QuantileOptions& options = {},
+                              const Context& context = {}) {
   double result = 0;
   tensorsort::quantile(View(x), q, MutableView(&result, {}), options, context);
   return result;

@@ -21,8 +21,12 @@ inline ts_quantile_options to_c(const QuantileOptions& options, const View& x) {
     if ((axes & bit) != 0) refuse(TS_ERROR_VALUE, " twice");
     axes |= bit;
   }
-  return {sizeof(ts_quantile_options), TS_AXIS_NONE, static_cast<std::int32_t>(options.method),
-          options.omit_nans ? TS_NAN_OMIT : TS_NAN_PROPAGATE, options.keepdims, axes};
+  return {sizeof(ts_quantile_options),
+          TS_AXIS_NONE,
+          static_cast<std::int32_t>(options.method),
+          options.omit_nans ? TS_NAN_OMIT : TS_NAN_PROPAGATE,
+          options.keepdims,
+          axes};
 }
 
 }  // namespace detail
@@ -32,13 +36,13 @@ inline ts_quantile_options to_c(const QuantileOptions& options, const View& x) {
 inline void quantile(const View& x, double q, const MutableView& out, const QuantileOptions& options = {},
                      const Context& context = {}) {
   using namespace detail;
-  throw_if_failed(ts_quantile(address(x.descriptor()), q, address(out.descriptor()), address(to_c(options, x)),
-                              address(to_c(context))));
+  throw_if_failed(ts_quantile(address(x.descriptor()), q, address(out.descriptor()),
+                              address(to_c(options, x)), address(to_c(context))));
 }
 
 /// The same for each of `q`, which holds float32 or float64, and whose axes come first in `out`.
-inline void quantile(const View& x, const View& q, const MutableView& out, const QuantileOptions& options = {},
-                     const Context& context = {}) {
+inline void quantile(const View& x, const View& q, const MutableView& out,
+                     const QuantileOptions& options = {}, const Context& context = {}) {
   using namespace detail;
   throw_if_failed(ts_quantiles(address(x.descriptor()), address(q.descriptor()), address(out.descriptor()),
                                address(to_c(options, x)), address(to_c(context))));
@@ -55,16 +59,20 @@ inline void kthvalue(const View& x, const View& k, const MutableView& values, co
                      const SortOptions& options = {}, const Context& context = {}) {
   using namespace detail;
   throw_if_failed(ts_kthvalues(address(x.descriptor()), address(k.descriptor()), address(values.descriptor()),
-                               address(indices.descriptor()), address(to_c(options)), address(to_c(context))));
+                               address(indices.descriptor()), address(to_c(options)),
+                               address(to_c(context))));
 }
 
-/// Each element's place in its row's order, from 1: float64 or float32 for Ties::average, else int64 or int32.
+/// Each element's place in its row's order, from 1: float64 or float32 for Ties::average, else int64 or
+/// int32.
 inline void rank(const View& x, const MutableView& out, const RankOptions& options = {},
                  const Context& context = {}) {
   using namespace detail;
-  const ts_rank_options c_options = {sizeof c_options, options.axis, static_cast<std::int32_t>(options.method),
-                                     options.descending, static_cast<std::int32_t>(options.nan)};
-  throw_if_failed(ts_rank(address(x.descriptor()), address(out.descriptor()), &c_options, address(to_c(context))));
+  const ts_rank_options c_options = {sizeof c_options, options.axis,
+                                     static_cast<std::int32_t>(options.method), options.descending,
+                                     static_cast<std::int32_t>(options.nan)};
+  throw_if_failed(
+      ts_rank(address(x.descriptor()), address(out.descriptor()), &c_options, address(to_c(context))));
 }
 
 /// Whether each element equals one of `values`, which may have any shape and key type. `out` holds bools.

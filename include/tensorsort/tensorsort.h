@@ -257,7 +257,14 @@ enum {
 };
 
 /* What a call stores in the context's `status`. */
-enum { TS_BAD_INDICES = 1, TS_BAD_OFFSETS = 2, TS_BAD_LENGTHS = 3, TS_BAD_STARTS = 4, TS_BAD_HISTORY = 5, TS_BAD_K = 6 };
+enum {
+  TS_BAD_INDICES = 1,
+  TS_BAD_OFFSETS = 2,
+  TS_BAD_LENGTHS = 3,
+  TS_BAD_STARTS = 4,
+  TS_BAD_HISTORY = 5,
+  TS_BAD_K = 6
+};
 
 enum {
   TS_EVENT_METHOD = 0,  /* A primitive starts, with the method that it chose. */
@@ -367,12 +374,12 @@ TS_API ts_status ts_kthvalues(const ts_tensor* x, const ts_tensor* k, const ts_t
                               const ts_tensor* indices, const ts_sort_options* options,
                               const ts_context* context);
 
-/* Quantile `q`, from 0 to 1, over one axis or several. `out` has the other axes, and any float type; or, for a
- * method that picks an element, the type of `x`. A row of NaNs alone gives NaN. */
+/* Quantile `q`, from 0 to 1, over one axis or several. `out` has the other axes, and any float type; or, for
+ * a method that picks an element, the type of `x`. A row of NaNs alone gives NaN. */
 TS_API ts_status ts_quantile(const ts_tensor* x, double q, const ts_tensor* out,
                              const ts_quantile_options* options, const ts_context* context);
-/* The same for each of `q`, which holds float32 or float64, and whose axes come first in `out`. A bad one on a
- * GPU gives NaN, or an integer type's highest value, if the call does not wait. */
+/* The same for each of `q`, which holds float32 or float64, and whose axes come first in `out`. A bad one on
+ * a GPU gives NaN, or an integer type's highest value, if the call does not wait. */
 TS_API ts_status ts_quantiles(const ts_tensor* x, const ts_tensor* q, const ts_tensor* out,
                               const ts_quantile_options* options, const ts_context* context);
 

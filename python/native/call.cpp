@@ -40,7 +40,8 @@ double count_of(const std::int64_t* shape, int rank) {
 ts_value option_value(nb::handle name, const ts_operation& operation, int number, nb::handle value) {
   const ts_option& option = operation.options[number];
   const int kind = option.kind;
-  const bool is_integer = kind == TS_OPTION_INTEGER || kind == TS_OPTION_SIZE || kind == TS_OPTION_AXIS || kind == TS_OPTION_AXES;
+  const bool is_integer =
+      kind == TS_OPTION_INTEGER || kind == TS_OPTION_SIZE || kind == TS_OPTION_AXIS || kind == TS_OPTION_AXES;
   std::int32_t integer = 0;
   if (kind == TS_OPTION_FLAG && PyBool_Check(value.ptr())) return {.integer = value.is(Py_True)};
   if (kind == TS_OPTION_DTYPE && value.is_none()) return {.integer = 0};

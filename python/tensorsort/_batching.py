@@ -32,7 +32,12 @@ def batch_first(
 
 
 def as_more_rows(
-    xp: Any, run: Run, operation: Operation, inputs: list[Any], options: Sequence[Any], types: list[ResultType]
+    xp: Any,
+    run: Run,
+    operation: Operation,
+    inputs: list[Any],
+    options: Sequence[Any],
+    types: list[ResultType],
 ) -> list[Any]:
     """Run an operation that works by rows once for a whole batch. `types` are the results of one example."""
     rank = inputs[0].ndim - 1

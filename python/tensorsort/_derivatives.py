@@ -56,8 +56,8 @@ class Gather(NamedTuple):
 class Blend(NamedTuple):
     """Weighted sums of two elements of each row, with the sums' axis first.
 
-    The input's axes are put in `order`, and the last few become one row. `indices` and `weights` have the other
-    axes, and then the lower elements of all sums, followed by the upper ones.
+    The input's axes are put in `order`, and the last few become one row. `indices` and `weights` have the
+    other axes, and then the lower elements of all sums, followed by the upper ones.
     """
 
     order: tuple[int, ...]

@@ -71,4 +71,7 @@ def require_key(name: str, argument: str = "x") -> None:
     if is_time(name):
         raise TimeTypeError(f"{argument} has type {name}, which is a key only if all arrays are NumPy's")
     if name not in KEYS:
-        raise TypeError(f"{argument} has type {name}, which has no order here; keys are {', '.join(KEYS)}, datetime64 and timedelta64")
+        raise TypeError(
+            f"{argument} has type {name}, which has no order here; keys are {', '.join(KEYS)},"
+            " datetime64 and timedelta64"
+        )

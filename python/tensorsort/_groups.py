@@ -26,7 +26,13 @@ class GroupsWithInverse(NamedTuple):
 
 
 def _unique_slices(
-    x: Any, axis: SupportsIndex, return_index: bool, options: tuple[Any, ...], out: Any, backend: Any, threads: Any
+    x: Any,
+    axis: SupportsIndex,
+    return_index: bool,
+    options: tuple[Any, ...],
+    out: Any,
+    backend: Any,
+    threads: Any,
 ) -> tuple[Any, ...]:
     """Find where each distinct slice first occurs, and then take those slices."""
     x, rank = with_rank(x)
@@ -112,11 +118,13 @@ def lexsort(
         flags = [flag("descending", one) for one in descending]  # type: ignore[union-attr]
         if len(flags) != len(given) or len(flags) > _MAX_DIRECTIONS:
             raise ValueError(
-                f"descending has {len(flags)} flags for {len(given)} keys; pass one flag, or one for each of up to"
-                f" {_MAX_DIRECTIONS} keys"
+                f"descending has {len(flags)} flags for {len(given)} keys; pass one flag, or one for each"
+                f" of up to {_MAX_DIRECTIONS} keys"
             )
         descending, reversed_keys = False, sum(one << i for i, one in enumerate(flags))
-    return call("lexsort", given, (axis, descending, nan, reversed_keys, index_dtype), out, backend, threads)[0]
+    return call("lexsort", given, (axis, descending, nan, reversed_keys, index_dtype), out, backend, threads)[
+        0
+    ]
 
 
 def group_by(

@@ -1,7 +1,7 @@
 """Exact quantiles of a row that is only ever seen in pieces, as in a large file or a Dask array.
 
-This is an MSD radix select (Alabi et al., 2012). Each pass counts the next digit of the keys that match what is
-known so far, so the number of passes depends only on the type, and no pass keeps any elements.
+This is an MSD radix select (Alabi et al., 2012). Each pass counts the next digit of the keys that match what
+is known so far, so the number of passes depends only on the type, and no pass keeps any elements.
 
     search = None
     for _ in range(passes(dtype)):
@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 import tensorsort as ts
 
-# The two zeros tie, so a quantile among them takes its sign from their order in the row. To find that, the first
-# pass counts them in this many ranges of positions, and the second lists those of one range.
+# The two zeros tie, so a quantile among them takes its sign from their order in the row. To find that, the
+# first pass counts them in this many ranges of positions, and the second lists those of one range.
 _ZERO_RANGES = 4096
 _SEGMENT = 1 << 16
 _AT_ONCE = 1 << 20  # Elements, so that the temporaries stay in the cache.
@@ -63,7 +63,9 @@ class Search(NamedTuple):
     ranks: NDArray[Any]  # Among the keys with that prefix.
     matching: int  # The keys that have any of the prefixes.
     fractions: NDArray[Any]  # Empty if the row has no quantiles.
-    zeros: dict[int, tuple[int, int]]  # For the sides that are a zero: its range, and its place among the listed.
+    zeros: dict[
+        int, tuple[int, int]
+    ]  # For the sides that are a zero: its range, and its place among the listed.
     signs: dict[int, int]  # The same sides' sign bits.
 
 
@@ -116,7 +118,9 @@ def _next_digits(elements: NDArray[Any], search: Search) -> Tally:
     dtype, width, size = elements.dtype, _digit_bits(elements.dtype), 8 * elements.itemsize
     tops = search.prefixes >> np.uint64(width * (search.digits - 1))
     wanted = tops ^ _flips(dtype, width, tops >> np.uint64(width - 1) == 0)
-    bits, _ = _bits_and_top_digits(_without_nans(elements[ts.isin(_bits_and_top_digits(elements)[1], wanted)]))
+    bits, _ = _bits_and_top_digits(
+        _without_nans(elements[ts.isin(_bits_and_top_digits(elements)[1], wanted)])
+    )
     keys = (bits ^ _flips(dtype, size, bits >> (size - 1))) >> (size - width * (search.digits + 1))
     if search.digits > 1:
         keys = keys[ts.isin(keys >> width, search.prefixes)]
@@ -133,9 +137,14 @@ def _segment_starts(piece: NDArray[Any], corner: Sequence[int], shape: Sequence[
     return starts
 
 
-def _tally_zeros(piece: NDArray[Any], corner: Sequence[int], shape: Sequence[int], search: Search | None) -> Tally:
+def _tally_zeros(
+    piece: NDArray[Any], corner: Sequence[int], shape: Sequence[int], search: Search | None
+) -> Tally:
     lines, starts = piece.reshape(-1, piece.shape[-1]), _segment_starts(piece, corner, shape)
-    ranges, nothing = starts // -(-math.prod(shape) // _ZERO_RANGES), Tally(np.empty(0, np.uint64), np.empty(0, int))
+    ranges, nothing = (
+        starts // -(-math.prod(shape) // _ZERO_RANGES),
+        Tally(np.empty(0, np.uint64), np.empty(0, int)),
+    )
     if search is None:
         is_zero = lines == 0
         if not is_zero.any():
@@ -146,7 +155,9 @@ def _tally_zeros(piece: NDArray[Any], corner: Sequence[int], shape: Sequence[int
     for column in np.flatnonzero(is_wanted.any(0)):
         segments = lines[is_wanted[:, column], column * _SEGMENT : (column + 1) * _SEGMENT]
         line, place = np.nonzero(segments == 0)
-        listed.append(2 * (starts[is_wanted[:, column], column][line] + place) + np.signbit(segments[line, place]))
+        listed.append(
+            2 * (starts[is_wanted[:, column], column][line] + place) + np.signbit(segments[line, place])
+        )
     return nothing._replace(listed_zeros=tuple(listed))
 
 
@@ -166,7 +177,9 @@ def tally(piece: NDArray[Any], corner: Sequence[int], shape: Sequence[int], sear
 def merged(tallies: Sequence[Tally]) -> Tally:
     given = np.concatenate([np.empty(0, np.uint64), *(one.prefixes for one in tallies)])
     prefixes, places = ts.unique(given, return_inverse=True)
-    counts = np.bincount(places, np.concatenate([np.empty(0), *(one.counts for one in tallies)])).astype(np.int64)
+    counts = np.bincount(places, np.concatenate([np.empty(0), *(one.counts for one in tallies)])).astype(
+        np.int64
+    )
     return Tally(
         prefixes,
         counts,
@@ -184,7 +197,9 @@ def _places(request: Quantiles, count: int) -> tuple[NDArray[Any], NDArray[Any]]
     lower, higher = np.floor(position), np.ceil(position)
     ranks = {"higher": higher, "nearest": np.rint(position), "inverted_cdf": np.maximum(higher - 1, 0)}
     fractions = {"linear": position - lower, "midpoint": (higher - lower) / 2}
-    return ranks.get(request.method, lower).astype(np.int64), fractions.get(request.method, 0 * lower).astype(float)
+    return ranks.get(request.method, lower).astype(np.int64), fractions.get(request.method, 0 * lower).astype(
+        float
+    )
 
 
 def _holding(counts: NDArray[Any], ranks: Any) -> tuple[Any, Any]:
@@ -215,7 +230,9 @@ def advanced(search: Search | None, found: Tally, request: Quantiles) -> Search:
         zeros = _zeros_among(lower - negatives, found.zeros_by_range) if found.negative_zeros else {}
     else:
         if count != search.matching:
-            raise RuntimeError("x has changed between two passes over it; a quantile needs the same data in each")
+            raise RuntimeError(
+                "x has changed between two passes over it; a quantile needs the same data in each"
+            )
         fractions = search.fractions
         firsts = np.searchsorted(found.prefixes, search.prefixes << np.uint64(width))
         ranks = search.ranks + np.concatenate([[0], np.cumsum(found.counts)])[firsts]
@@ -224,18 +241,23 @@ def advanced(search: Search | None, found: Tally, request: Quantiles) -> Search:
             signs = {side: int(listed[place] & 1) for side, (_, place) in search.zeros.items()}
     which, ranks = _holding(found.counts, ranks)
     matching = int(found.counts[np.unique(which)].sum())
-    return Search(search.digits + 1 if search else 1, found.prefixes[which], ranks, matching, fractions, zeros, signs)
+    return Search(
+        search.digits + 1 if search else 1, found.prefixes[which], ranks, matching, fractions, zeros, signs
+    )
 
 
 def finished(search: Search, request: Quantiles) -> NDArray[Any]:
     """Return the quantiles, once all passes are done."""
     dtype, count = request.dtype.newbyteorder("="), len(search.fractions)
-    result = np.full(len(request.q), "NaT" if dtype.kind in "mM" else math.nan if count == 0 else 0, request.result_dtype)
+    result = np.full(
+        len(request.q), "NaT" if dtype.kind in "mM" else math.nan if count == 0 else 0, request.result_dtype
+    )
     size, keys = 8 * dtype.itemsize, search.prefixes.astype(f"u{dtype.itemsize}")
     bits = keys ^ _flips(dtype, size, keys >> (size - 1) == 0)
     for side, sign in search.signs.items():
         bits[side] = sign << (size - 1)
-    # The quantile of two elements at the fraction between them is the wanted one. Equal zeros keep their order.
+    # The quantile of two elements at the fraction between them is the wanted one. Equal zeros keep their
+    # order.
     pairs = bits.view(dtype).reshape(2, count).T
     method = "linear" if request.method in ("linear", "midpoint") else "lower"
     for i, fraction in enumerate(search.fractions.tolist()):

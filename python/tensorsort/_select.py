@@ -77,12 +77,15 @@ def kthvalue(
 ) -> Sorted:
     """Return element k, from 1, of `sort_with_indices(x)` as `(values, indices)`. It sorts no long row.
 
-    For one integer, the results lack the axis. `k` may also be a sequence, or an array on the same device, whose
-    ranks then take the place of the axis. `check` is for such an array, as that of `topk` is for its lengths.
-    The other arguments are those of `sort_with_indices`.
+    For one integer, the results lack the axis. `k` may also be a sequence, or an array on the same device,
+    whose ranks then take the place of the axis. `check` is for such an array, as that of `topk` is for its
+    lengths. The other arguments are those of `sort_with_indices`.
     """
     ranks = None
     if type(k) is not int and (isinstance(k, list | tuple | range) or getattr(k, "ndim", 0) > 0):
-        ranks, k = np.asarray(k).tolist() if isinstance(k, range | np.ndarray) else k, 1  # A list goes to any device.
+        ranks, k = (
+            np.asarray(k).tolist() if isinstance(k, range | np.ndarray) else k,
+            1,
+        )  # A list goes to any device.
     options = (axis, k, descending, nan, ordering(by), index_dtype)
     return Sorted(*call("kthvalue", (x, ranks), options, out, backend, threads, check))

@@ -87,7 +87,14 @@ def sort_with_indices(
     `out` is a pair too. The other arguments are those of `argsort`.
     """
     return Sorted(
-        *call("sort_with_indices", (x,), (axis, descending, nan, ordering(by), index_dtype), out, backend, threads)
+        *call(
+            "sort_with_indices",
+            (x,),
+            (axis, descending, nan, ordering(by), index_dtype),
+            out,
+            backend,
+            threads,
+        )
     )
 
 

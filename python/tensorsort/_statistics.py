@@ -15,7 +15,7 @@ NanPolicy = Literal["propagate", "omit"]
 
 
 def _shares(q: Any, x: Any) -> tuple[Any, Any]:
-    """Return q as an input and as an option. As in NumPy, only a Python number leaves the result's type alone."""
+    """Return q as an input and as an option. As in NumPy, only a Python number keeps the result's type."""
     if isinstance(q, np.ndarray) and q.dtype.kind in "iu":
         q = q.astype(np.float64)
     if isinstance(q, np.ndarray) and q.dtype.kind == "f" and not isinstance(x, np.ndarray):
@@ -44,7 +44,8 @@ def quantile(
         q: A number from 0 to 1; or a list or an array of them, whose axes come first in the result.
         axis: One axis, several, or None for all.
         method: "linear" and "midpoint" interpolate between two elements; the others pick one.
-        nan: With "propagate", a row with a NaN gives NaN. "omit" leaves NaNs out, as `numpy.nanquantile` does.
+        nan: With "propagate", a row with a NaN gives NaN. "omit" leaves NaNs out, as `numpy.nanquantile`
+            does.
         keepdims: Whether the reduced axes stay, with a size of 1.
         out: Where to write the result. It may have any float type.
         check: For a `q` on a GPU: wait for it, and raise ValueError if one is bad. In a CUDA graph, or with
@@ -91,18 +92,20 @@ def rank(
 ) -> Any:
     """Return each element's place in the order of its row, from 1, as `scipy.stats.rankdata` does.
 
-    Equal elements get the mean of their places ("average"), the least, the greatest, one more than the elements
-    before them have ("dense"), or each its own ("ordinal"). Averages are float64, and the others int64; `out`
-    may also be float32 or int32. The other arguments are those of `sort`.
+    Equal elements get the mean of their places ("average"), the least, the greatest, one more than the
+    elements before them have ("dense"), or each its own ("ordinal"). Averages are float64, and the others
+    int64; `out` may also be float32 or int32. The other arguments are those of `sort`.
     """
     return call("rank", (x,), (axis, method, descending, nan, None), out, backend, threads)[0]
 
 
-def isin(x: Any, values: Any, *, out: Any = None, backend: str | None = None, threads: int | None = None) -> Any:
-    """Return whether each element of `x` equals one of `values`, as `numpy.isin` does; but NaNs equal each other.
+def isin(
+    x: Any, values: Any, *, out: Any = None, backend: str | None = None, threads: int | None = None
+) -> Any:
+    """Return whether each element of `x` equals one of `values`, as `numpy.isin` does. NaNs are equal.
 
-    `values` has any shape and key type, and is on the same device or holds Python numbers. Different types are
-    compared exactly. The other arguments are those of `sort`.
+    `values` has any shape and key type, and is on the same device or holds Python numbers. Different types
+    are compared exactly. The other arguments are those of `sort`.
     """
     if isinstance(values, set | frozenset | range):
         values = list(values)

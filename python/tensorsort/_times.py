@@ -24,29 +24,39 @@ def _as_integers(times: NDArray[Any]) -> NDArray[Any]:
 def _in_common_unit(arrays: dict[int, NDArray[Any]], names: list[str]) -> dict[int, NDArray[Any]]:
     first, second = (array.dtype for array in arrays.values())
     if first.kind != second.kind:
-        raise TypeError(f"{names[0]} has type {first} and {names[1]} has type {second}, which cannot be compared")
+        raise TypeError(
+            f"{names[0]} has type {first} and {names[1]} has type {second}, which cannot be compared"
+        )
     converted = {number: array.astype(np.result_type(first, second)) for number, array in arrays.items()}
     for number, array in arrays.items():
         if not np.array_equal(converted[number].astype(array.dtype), array, equal_nan=True):
-            raise OverflowError(f"{names[number]} holds times that {converted[number].dtype} cannot; give both one unit")
+            raise OverflowError(
+                f"{names[number]} holds times that {converted[number].dtype} cannot; give both one unit"
+            )
     return converted
 
 
 def _shift(name: str, named: dict[str, Any], number: int, dtype: np.dtype[Any]) -> int:
     """Return what to subtract from an input."""
-    descends = bool(named.get("descending", named.get("largest"))) != bool(named.get("reversed_keys", 0) >> number & 1)
+    descends = bool(named.get("descending", named.get("largest"))) != bool(
+        named.get("reversed_keys", 0) >> number & 1
+    )
     puts_nat_lowest = descends and named["nan"] == "last"
     if named.get("by") == "abs" and (dtype.kind == "M" or puts_nat_lowest):
         raise TypeError('by is "abs", which takes no dates, and puts NaT first in descending order')
     if named.get("op") == "sum" and dtype.kind == "M":
         raise TypeError(f"x has type {dtype}; dates have no sum")
     has_field = (named.get("begin_bit", 0), named.get("end_bit") or 64) != (0, 64)
-    return int(not (puts_nat_lowest or has_field or named.get("by") == "abs" or named.get("op") in ("sum", "min")))
+    return int(
+        not (puts_nat_lowest or has_field or named.get("by") == "abs" or named.get("op") in ("sum", "min"))
+    )
 
 
 def _spread_nat(sums: NDArray[Any], x: NDArray[Any], named: dict[str, Any]) -> None:
     """A sum that takes in a NaT is NaT."""
-    is_nat, axis = (np.isnat(x).ravel(), 0) if named["axis"] is None or x.ndim == 0 else (np.isnat(x), named["axis"])
+    is_nat, axis = (
+        (np.isnat(x).ravel(), 0) if named["axis"] is None or x.ndim == 0 else (np.isnat(x), named["axis"])
+    )
     sums[(np.cumsum(is_nat, axis) > (is_nat & named["exclusive"])).reshape(sums.shape)] = _NAT
 
 
@@ -71,7 +81,9 @@ def call(
     times = {number: array for number, array in keys.items() if array.dtype.kind in "mM"}
     shifts = {number: _shift(name, named, number, array.dtype) for number, array in times.items()}
     integers = [
-        np.subtract(_as_integers(times[i]), shifts[i], out=np.empty(times[i].shape, np.int64)) if i in times else x
+        np.subtract(_as_integers(times[i]), shifts[i], out=np.empty(times[i].shape, np.int64))
+        if i in times
+        else x
         for i, x in enumerate(inputs)
     ]
     if named.get("dtype") is not None and name == "scan":
@@ -81,9 +93,15 @@ def call(
 
     holds_times = [result.source in (0, _operations.COMPUTED) and 0 in times for result in operation.results]
     for out, result, is_time in zip(outs, operation.results, holds_times, strict=True):
-        if is_time and out is not None and getattr(getattr(out, "dtype", None), "name", None) != times[0].dtype.name:
+        if (
+            is_time
+            and out is not None
+            and getattr(getattr(out, "dtype", None), "name", None) != times[0].dtype.name
+        ):
             raise TypeError(f"{result.name} must be an array of {times[0].dtype}, like {described[0].name}")
-    plain_outs = [_as_integers(out) if out is not None and holds_times[i] else out for i, out in enumerate(outs)]
+    plain_outs = [
+        _as_integers(out) if out is not None and holds_times[i] else out for i, out in enumerate(outs)
+    ]
     results = list(run(tuple(integers), operation.changed(options, highest_is_nan=True), plain_outs))
     for place, number in enumerate(operation.wanted(options)):
         if not holds_times[number]:
@@ -93,5 +111,7 @@ def call(
         if summed is not None:
             _spread_nat(found, summed, named)
         is_whole_out = out is not None and out.shape == found.shape
-        results[place] = out if is_whole_out else found.view(times[0].dtype.newbyteorder(found.dtype.byteorder))
+        results[place] = (
+            out if is_whole_out else found.view(times[0].dtype.newbyteorder(found.dtype.byteorder))
+        )
     return tuple(results)

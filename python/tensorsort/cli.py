@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, NoReturn, get_args
 
 import tensorsort as ts
-from tensorsort import _console, _native, _signals, _file_command
+from tensorsort import _console, _file_command, _native, _signals
 from tensorsort._arguments import INDEX_DTYPES, NAN_RULES
 from tensorsort._files import FileError
 from tensorsort._statistics import Method, NanPolicy
@@ -31,7 +31,9 @@ def _shares(text: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor several with commas between") from None
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is neither a number nor several with commas between"
+        ) from None
 
 
 class _AddShares(argparse.Action):
@@ -45,10 +47,17 @@ class _AddShares(argparse.Action):
 def _add_quantile_options(command: argparse.ArgumentParser, _: str) -> None:
     command.set_defaults(descending=False, shares=[])
     command.add_argument(
-        "-q", type=_shares, action=_AddShares, default=0.5, metavar="Q[,Q...]", help="from 0 to 1 (default 0.5)"
+        "-q",
+        type=_shares,
+        action=_AddShares,
+        default=0.5,
+        metavar="Q[,Q...]",
+        help="from 0 to 1 (default 0.5)",
     )
     command.add_argument("--axis", type=_axis, help="the axis, or 'none' for all (the default)")
-    command.add_argument("--method", choices=get_args(Method), default="linear", help="as in NumPy (default linear)")
+    command.add_argument(
+        "--method", choices=get_args(Method), default="linear", help="as in NumPy (default linear)"
+    )
     command.add_argument(
         "--nan", choices=get_args(NanPolicy), default="propagate", help="what NaNs do (default propagate)"
     )
@@ -59,11 +68,15 @@ def _add_order_options(command: argparse.ArgumentParser, name: str) -> None:
     if name == "topk":
         command.add_argument("-k", type=int, required=True, metavar="N", help="how many to keep")
         command.add_argument("--smallest", dest="descending", action="store_false", help="keep the smallest")
-        command.add_argument("--unsorted", dest="sorted", action="store_false", help="leave them in index order")
+        command.add_argument(
+            "--unsorted", dest="sorted", action="store_false", help="leave them in index order"
+        )
         command.add_argument("--values", metavar="OUT.npy", help="write the values; -o writes the indices")
     else:
         command.add_argument("--descending", action="store_true", help="largest first")
-    command.add_argument("--nan", choices=list(NAN_RULES), default="largest", help="where NaNs go (default largest)")
+    command.add_argument(
+        "--nan", choices=list(NAN_RULES), default="largest", help="where NaNs go (default largest)"
+    )
 
 
 def _run_info(_: argparse.Namespace) -> None:
@@ -90,16 +103,16 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
         ("quantile", "find exact quantiles, such as the median"),
     ]:
         command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(run=_file_command.run, k=None, sorted=True, index_dtype="int64", q=None, method=None)
+        command.set_defaults(
+            run=_file_command.run, k=None, sorted=True, index_dtype="int64", q=None, method=None
+        )
         command.add_argument(
             "file",
             metavar="FILE[:NAME]",
             help="a .npy, .npz or .safetensors file, or a model's folder or index; NAME: a tensor or field",
         )
         (_add_quantile_options if name == "quantile" else _add_order_options)(command, name)
-        command.add_argument(
-            "--backend", choices=_native.known_backends(), help="where to run (default cpu)"
-        )
+        command.add_argument("--backend", choices=_native.known_backends(), help="where to run (default cpu)")
         command.add_argument(
             "--device",
             type=int,

@@ -87,7 +87,8 @@ def route() -> AbstractContextManager[None]:
     """Return a context in which PyTorch's own sorts and selections, and all built on them, run here.
 
     Those are `sort`, `topk` and `kthvalue`; and, where that is quicker, the medians, the quantiles, `unique`
-    and `searchsorted`. It holds for the calling thread. A checkpoint's recomputation does as its forward pass did.
+    and `searchsorted`. It holds for the calling thread. A checkpoint's recomputation does as its forward
+    pass did.
     """
     from tensorsort._torch.routing import Route
 

@@ -60,7 +60,7 @@ pub struct RoutingOptions<'a> {
     pub bias: Option<&'a Tensor>,
 }
 
-/// All of `ts_topk_options`. The public struct is its leading fields, which borrow nothing.
+/// All of `ts_topk_options`. The public struct has only the fields that borrow nothing.
 #[repr(C)]
 pub struct WholeTopkOptions<'a> {
     pub size: usize,

@@ -8,18 +8,20 @@ namespace ts {
 
 extern const Operation kSort, kArgsort, kSortWithIndices, kTakeAlongAxis, kSortKeys, kSortPairs,
     kSegmentedSort, kTopk, kTopkIndices, kKthvalue, kFilterLogits, kSample, kSampleWithLogprobs, kPenalize,
-    kRouteExperts, kSearchsorted, kUnique, kLexsort, kGroupBy, kScan, kDiag, kDiagEmbed, kDiagonal, kQuantile, kRank, kIsin, kUniqueSlices;
+    kRouteExperts, kSearchsorted, kUnique, kLexsort, kGroupBy, kScan, kDiag, kDiagEmbed, kDiagonal, kQuantile,
+    kRank, kIsin, kUniqueSlices;
 
 namespace {
 
-constexpr const Operation* kOperations[] = {&kSort,          &kArgsort,     &kSortWithIndices,
-                                            &kTakeAlongAxis, &kSortKeys,    &kSortPairs,
-                                            &kSegmentedSort, &kTopk,        &kKthvalue,
-                                            &kFilterLogits,  &kSample,      &kSearchsorted,
-                                            &kUnique,        &kLexsort,     &kGroupBy,
-                                            &kScan,          &kDiag,        &kDiagEmbed,
-                                            &kDiagonal,      &kTopkIndices, &kSampleWithLogprobs,
-                                            &kPenalize,      &kRouteExperts, &kQuantile, &kRank, &kIsin, &kUniqueSlices};
+constexpr const Operation* kOperations[] = {&kSort,          &kArgsort,      &kSortWithIndices,
+                                            &kTakeAlongAxis, &kSortKeys,     &kSortPairs,
+                                            &kSegmentedSort, &kTopk,         &kKthvalue,
+                                            &kFilterLogits,  &kSample,       &kSearchsorted,
+                                            &kUnique,        &kLexsort,      &kGroupBy,
+                                            &kScan,          &kDiag,         &kDiagEmbed,
+                                            &kDiagonal,      &kTopkIndices,  &kSampleWithLogprobs,
+                                            &kPenalize,      &kRouteExperts, &kQuantile,
+                                            &kRank,          &kIsin,         &kUniqueSlices};
 
 struct Options {
   template <class... Numbers>
@@ -81,7 +83,8 @@ auto ranking(i64 k, const ts_sort_options* given) {
 auto quantiles(double q, const ts_quantile_options* given) {
   return [=] {
     const auto options = read_options("options", given, ts_quantile_options TS_QUANTILE_OPTIONS_INIT);
-    return Options(options.axis, static_cast<i64>(options.axes), q, options.method, options.nan, options.keepdims);
+    return Options(options.axis, static_cast<i64>(options.axes), q, options.method, options.nan,
+                   options.keepdims);
   };
 }
 
@@ -206,8 +209,8 @@ ts_status ts_kthvalue(const ts_tensor* x, int64_t k, const ts_tensor* values, co
   return call(kKthvalue, Tensors{x}, ranking(k, options), {values, indices}, context);
 }
 
-ts_status ts_kthvalues(const ts_tensor* x, const ts_tensor* k, const ts_tensor* values, const ts_tensor* indices,
-                       const ts_sort_options* options, const ts_context* context) {
+ts_status ts_kthvalues(const ts_tensor* x, const ts_tensor* k, const ts_tensor* values,
+                       const ts_tensor* indices, const ts_sort_options* options, const ts_context* context) {
   return call(kKthvalue, Tensors{x, k}, needing("k", k, ranking(1, options)), {values, indices}, context);
 }
 
@@ -221,7 +224,8 @@ ts_status ts_quantiles(const ts_tensor* x, const ts_tensor* q, const ts_tensor* 
   return call(kQuantile, Tensors{x, q}, needing("q", q, quantiles(0, options)), {out}, context);
 }
 
-ts_status ts_rank(const ts_tensor* x, const ts_tensor* out, const ts_rank_options* given, const ts_context* context) {
+ts_status ts_rank(const ts_tensor* x, const ts_tensor* out, const ts_rank_options* given,
+                  const ts_context* context) {
   const auto list = [&] {
     const auto options = read_options("options", given, ts_rank_options TS_RANK_OPTIONS_INIT);
     return Options(options.axis, options.method, options.descending, options.nan);
@@ -229,7 +233,8 @@ ts_status ts_rank(const ts_tensor* x, const ts_tensor* out, const ts_rank_option
   return call(kRank, Tensors{x}, list, {out}, context);
 }
 
-ts_status ts_isin(const ts_tensor* x, const ts_tensor* values, const ts_tensor* out, const ts_context* context) {
+ts_status ts_isin(const ts_tensor* x, const ts_tensor* values, const ts_tensor* out,
+                  const ts_context* context) {
   return call(kIsin, Tensors{x, values}, listed(), {out}, context);
 }
 
@@ -307,8 +312,9 @@ ts_status ts_lexsort(const ts_tensor* keys, int32_t key_count, const ts_tensor* 
   return ts_lexsort_mixed(keys, key_count, 0, indices, options, context);
 }
 
-ts_status ts_lexsort_mixed(const ts_tensor* keys, int32_t key_count, uint64_t reversed, const ts_tensor* indices,
-                           const ts_sort_options* given, const ts_context* context) {
+ts_status ts_lexsort_mixed(const ts_tensor* keys, int32_t key_count, uint64_t reversed,
+                           const ts_tensor* indices, const ts_sort_options* given,
+                           const ts_context* context) {
   const auto list = [&] {
     const ts_sort_options options = read_by_value(given);
     if (reversed >> std::clamp(key_count, 0, TS_MAX_REVERSED_KEYS) != 0) {

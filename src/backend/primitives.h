@@ -44,13 +44,20 @@ class Primitives {
   [[nodiscard]] virtual size_t select_ranks_workspace(const SelectRanks& job, const Queue& queue) const = 0;
   virtual void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) = 0;
 
-  // For a job that interpolates, and whose rows are in ascending order. Without this, a search and a gather do.
+  // For a job that interpolates, and whose rows are in ascending order. Without this, a search and a gather
+  // do.
   [[nodiscard]] virtual bool picks_quantiles() const { return false; }
   virtual void pick_quantiles(const SelectRanks& /*job*/, const Queue& /*queue*/) {}
 
   // Without these two, `rank` and `isin` search sorted rows.
   [[nodiscard]] virtual bool scatters_ranks() const { return false; }
-  virtual void scatter_ranks(const ScatterRanks& /*job*/, const Queue& /*queue*/) {}
+  // The longest rows whose ranks are better written along a strided axis than copied there afterwards.
+  [[nodiscard]] virtual i64 longest_strided_ranks() const { return 0; }
+  [[nodiscard]] virtual size_t scatter_ranks_workspace(const ScatterRanks& /*job*/,
+                                                       const Queue& /*queue*/) const {
+    return 0;
+  }
+  virtual void scatter_ranks(const ScatterRanks& /*job*/, void* /*workspace*/, const Queue& /*queue*/) {}
   [[nodiscard]] virtual bool finds_members() const { return false; }
   virtual void find_members(const FindMembers& /*job*/, const Queue& /*queue*/) {}
 

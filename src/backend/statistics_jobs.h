@@ -46,7 +46,8 @@ struct SelectRanks {
   u64 only_number;
   i64 count;
   u64* fractions;  // May be null. That of each row's places, back to back.
-  // If set, there are only values, which have one slot for each number: the quantile itself, in the format `to`.
+  // If set, there are only values, which have one slot for each number: the quantile itself, in the format
+  // `to`.
   bool interpolates = false;
   NumberFormat from = {};
   NumberFormat to = {};
@@ -73,16 +74,19 @@ struct SelectRanks {
   [[nodiscard]] TS_HOST_DEVICE Bracket bracket(i64 which, i64 count, double deviations) const {
     RankRule whole_row = rule;
     whole_row.nans = RankRule::kOrdered;
-    const double share = (static_cast<double>(whole_row.place(number(which), 0).rank) + 0.5) / static_cast<double>(row.length);
+    const double share =
+        (static_cast<double>(whole_row.place(number(which), 0).rank) + 0.5) / static_cast<double>(row.length);
     const double center = share * static_cast<double>(count);
     // The constant covers the skew of the binomial distribution in the tails.
     const double margin = deviations * sqrt(center * (1 - share)) + deviations * deviations / 2 + 2;
-    return {greater<i64>(static_cast<i64>(center - margin + 1) - 1, -1), lesser(static_cast<i64>(center + margin), count)};
+    return {greater<i64>(static_cast<i64>(center - margin + 1) - 1, -1),
+            lesser(static_cast<i64>(center + margin), count)};
   }
 
   // `start` is the row's.
   [[nodiscard]] TS_HOST_DEVICE u64 element_at(const Offsets& start, i64 column) const {
-    return read_element(row.input, start.of[SortRows::kInput] + column * row.step.of[SortRows::kInput], row.key_bytes);
+    return read_element(row.input, start.of[SortRows::kInput] + column * row.step.of[SortRows::kInput],
+                        row.key_bytes);
   }
   // Each of these four fills a slot.
   TS_HOST_DEVICE void put(const Offsets& start, i64 slot, i64 column, u64 bits) const {
@@ -90,13 +94,16 @@ struct SelectRanks {
     if (row.values != nullptr) write_element(row.values, at(SortRows::kValues), row.key_bytes, bits);
     if (row.indices != nullptr) write_element(row.indices, at(SortRows::kIndices), row.index_bytes, column);
   }
-  TS_HOST_DEVICE void put_key(const Offsets& start, i64 slot, u64 key) const { put(start, slot, 0, row.codec.decode(key)); }
+  TS_HOST_DEVICE void put_key(const Offsets& start, i64 slot, u64 key) const {
+    put(start, slot, 0, row.codec.decode(key));
+  }
   TS_HOST_DEVICE void put_column(const Offsets& start, i64 slot, i64 column) const {
     put(start, slot, column, element_at(start, column));
   }
-  TS_HOST_DEVICE void put_quantile(const Offsets& start, i64 which, u64 lower, u64 upper, u64 fraction) const {
-    write_element(row.values, start.of[SortRows::kValues] + which * row.step.of[SortRows::kValues], to.bits / 8,
-                  value_between(from, to, lower, upper, fraction));
+  TS_HOST_DEVICE void put_quantile(const Offsets& start, i64 which, u64 lower, u64 upper,
+                                   u64 fraction) const {
+    write_element(row.values, start.of[SortRows::kValues] + which * row.step.of[SortRows::kValues],
+                  to.bits / 8, value_between(from, to, lower, upper, fraction));
   }
   TS_HOST_DEVICE void put_fraction(i64 row_number, i64 which, const QuantilePlace& place) const {
     if (fractions != nullptr) fractions[row_number * count + which] = place.fraction;
@@ -105,9 +112,9 @@ struct SelectRanks {
 
 // How much of a SelectRanks a back end takes on.
 struct RankSelection {
-  bool is_able = false;          // Otherwise the operation sorts the rows.
-  bool needs_packed = false;     // The rows must lie back to back.
-  bool finds_values = true;      // Otherwise it takes only indices, as int64 and back to back.
+  bool is_able = false;       // Otherwise the operation sorts the rows.
+  bool needs_packed = false;  // The rows must lie back to back.
+  bool finds_values = true;   // Otherwise it takes only indices, as int64 and back to back.
   bool can_interpolate = false;
 };
 
@@ -171,7 +178,7 @@ struct Combine {
       const u64 upper = is_between ? read_element(first, at.of[kFirst] + 1, bytes[kFirst]) : a;
       return put(0, value_between(from, to, a, upper, b));
     }
-    const u64 number = first == nullptr         ? constant
+    const u64 number = first == nullptr        ? constant
                        : places.type.is_signed ? places.type.read(first, at.of[kFirst])
                                                : a;
     const QuantilePlace place = places.place(number, static_cast<i64>(b));
@@ -217,7 +224,8 @@ struct ScatterRanks {
   [[nodiscard]] TS_HOST_DEVICE i64 ties_beside(i64 at, int direction, i64 room) const {
     const u64 key = codec.encode(read_element(sorted, at, key_bytes));
     const auto ties = [&](i64 distance) {
-      return distance <= room && codec.encode(read_element(sorted, at + direction * distance, key_bytes)) == key;
+      return distance <= room &&
+             codec.encode(read_element(sorted, at + direction * distance, key_bytes)) == key;
     };
     i64 beyond = 1;
     while (ties(beyond)) beyond *= 2;

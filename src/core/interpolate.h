@@ -29,7 +29,8 @@ struct LongFloat {
     const u64 x = a.significand;
     const u64 y = b.significand;
     const u64 middle = (x >> 32) * (y & kLow) + ((x & kLow) * (y & kLow) >> 32);
-    const u64 high = (x >> 32) * (y >> 32) + (middle >> 32) + (((x & kLow) * (y >> 32) + (middle & kLow)) >> 32);
+    const u64 high =
+        (x >> 32) * (y >> 32) + (middle >> 32) + (((x & kLow) * (y >> 32) + (middle & kLow)) >> 32);
     return LongFloat{a.is_negative != b.is_negative, a.exponent + b.exponent + 1, high, x * y}.normalized();
   }
 
@@ -92,7 +93,8 @@ TS_HOST_DEVICE u64 interpolate(const NumberFormat& from, const NumberFormat& to,
     step = {false, false, -1 - zeros, step.significand << zeros};
   }
   if (!to.is_float()) {
-    const LongFloat way = LongFloat::product(step, NumberFormat{64, 0, false, false, false}.unpack(upper - lower));
+    const LongFloat way =
+        LongFloat::product(step, NumberFormat{64, 0, false, false, false}.unpack(upper - lower));
     const u64 units = way.exponent < 0 ? 0 : way.high >> (63 - way.exponent);
     return starts_low ? lower + units : upper - units;
   }

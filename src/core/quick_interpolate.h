@@ -1,5 +1,5 @@
-// A quicker way to the bits of interpolate(), by Ziv's (1991) test: an estimate with a known error stands if both
-// ends of that error round alike. A float64 result takes Dekker's (1971) exact sums and products.
+// A quicker way to the bits of interpolate(), by Ziv's (1991) test: an estimate with a known error stands if
+// both ends of that error round alike. A float64 result takes Dekker's (1971) exact sums and products.
 #pragma once
 
 #include <cmath>
@@ -92,14 +92,18 @@ TS_HOST_DEVICE bool quick_interpolate(const NumberFormat& from, const NumberForm
 #if defined(__CUDACC__) || defined(__HIP__)
 __attribute__((host, device, noinline))
 #endif
-inline u64 interpolate_slowly(NumberFormat from, NumberFormat to, u64 lower, u64 upper, u64 fraction) {
+inline u64
+interpolate_slowly(NumberFormat from, NumberFormat to, u64 lower, u64 upper, u64 fraction) {
   return interpolate(from, to, lower, upper, fraction);
 }
 
 // If the fraction is 0, `upper` must be the same number as `lower`.
-TS_HOST_DEVICE u64 value_between(const NumberFormat& from, const NumberFormat& to, u64 lower, u64 upper, u64 fraction) {
+TS_HOST_DEVICE u64 value_between(const NumberFormat& from, const NumberFormat& to, u64 lower, u64 upper,
+                                 u64 fraction) {
   u64 result = 0;
-  return quick_interpolate(from, to, lower, upper, fraction, result) ? result : interpolate_slowly(from, to, lower, upper, fraction);
+  return quick_interpolate(from, to, lower, upper, fraction, result)
+             ? result
+             : interpolate_slowly(from, to, lower, upper, fraction);
 }
 
 }  // namespace ts

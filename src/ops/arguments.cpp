@@ -175,7 +175,8 @@ ts_dtype Arguments::declare_computed(int number, const Shape& shape, ts_dtype us
 
 void Arguments::declare_typed(int number, const Shape& shape, ts_dtype dtype) {
   if (const Tensor* given = optional_result(number); given && !same_dtype(given->dtype, dtype))
-    fail(TS_ERROR_TYPE, given->name, " has type ", dtype_name(given->dtype), "; it must be ", dtype_name(dtype));
+    fail(TS_ERROR_TYPE, given->name, " has type ", dtype_name(given->dtype), "; it must be ",
+         dtype_name(dtype));
   declare(number, shape, dtype);
 }
 

@@ -15,7 +15,8 @@ void declare(Arguments& arguments) {
   if (ranks == nullptr) {
     require_k(arguments, rows, 1);
   } else if (ranks->rank != 1) {
-    fail(TS_ERROR_VALUE, "k has shape ", shape_text(ranks->sizes()), "; it must be one integer, or have one axis");
+    fail(TS_ERROR_VALUE, "k has shape ", shape_text(ranks->sizes()),
+         "; it must be one integer, or have one axis");
   } else if (rows.length == 0) {
     fail(TS_ERROR_VALUE, "k holds ranks but the axis is empty");
   }
@@ -38,7 +39,8 @@ void run(Arguments& arguments, Call& call) {
   if (ranks != nullptr) validate(Validate::kRanks, *ranks, rows.length, call);
   if (arguments.result(0).count == 0) return;
   call.bind(arguments);
-  const IndexType type = ranks != nullptr ? IndexType{ranks->item_bytes, ranks->is_signed()} : IndexType{8, true};
+  const IndexType type =
+      ranks != nullptr ? IndexType{ranks->item_bytes, ranks->is_signed()} : IndexType{8, true};
   const WantedRanks wanted = {{RankMethod::kGivenRank, RankRule::kOrdered, type, rows.length},
                               ranks,
                               static_cast<u64>(arguments.integer("k"))};

@@ -44,7 +44,8 @@ Tensor part_of(const Tensor& words, const Tensor& key, int offset) {
 // Bit i of the option "reversed_keys" turns the direction of key i around.
 KeyCodec<u64> order_of(Arguments& arguments, const Tensor& key) {
   const auto number = &key - arguments.inputs().data();
-  const bool is_reversed = number < TS_MAX_REVERSED_KEYS && (arguments.integer("reversed_keys") >> number & 1) != 0;
+  const bool is_reversed =
+      number < TS_MAX_REVERSED_KEYS && (arguments.integer("reversed_keys") >> number & 1) != 0;
   return make_codec(key.name, key.dtype, arguments.flag("descending") != is_reversed,
                     static_cast<int>(arguments.integer("nan")));
 }

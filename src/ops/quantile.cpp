@@ -10,7 +10,8 @@ namespace ts {
 namespace {
 
 enum Result { kValues, kLower, kUpper, kWeight };
-constexpr const char* kMethods[] = {"linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", nullptr};
+constexpr const char* kMethods[] = {"linear",   "lower",        "higher", "nearest",
+                                    "midpoint", "inverted_cdf", nullptr};
 constexpr const char* kNanPolicies[] = {"propagate", "omit", nullptr};
 constexpr RowParameter kShare = {"q", "from 0 to 1", [](double value) { return value >= 0 && value <= 1; }};
 
@@ -22,7 +23,8 @@ u64 reduced_axes(Arguments& arguments) {
   const i64 axis = arguments.integer("axis");
   if (from_end == 0) return axis == TS_AXIS_NONE ? all : u64{1} << resolve_axis(axis, x) & all;
   if ((from_end & ~all) != 0)
-    fail(TS_ERROR_INDEX, "axes holds ", -static_cast<int>(std::bit_width(from_end)), " but x has ", x.rank, " axes");
+    fail(TS_ERROR_INDEX, "axes holds ", -static_cast<int>(std::bit_width(from_end)), " but x has ", x.rank,
+         " axes");
   u64 reduced = 0;
   for (int i = 0; i < x.rank; ++i) reduced |= (from_end >> (x.rank - 1 - i) & 1) << i;
   return reduced;
@@ -34,7 +36,9 @@ RankRule rule_of(Arguments& arguments, i64 length) {
   const bool has_nans = make_number_format(x.name, x.dtype).is_float() || arguments.flag("highest_is_nan");
   const bool omits = arguments.integer("nan") == TS_NAN_OMIT;
   return {static_cast<RankMethod>(arguments.integer("method")),
-          !has_nans ? RankRule::kOrdered : omits ? RankRule::kOmitted : RankRule::kPropagated,
+          !has_nans ? RankRule::kOrdered
+          : omits   ? RankRule::kOmitted
+                    : RankRule::kPropagated,
           {q != nullptr ? q->item_bytes : 8, false},
           length};
 }
@@ -67,23 +71,26 @@ void declare(Arguments& arguments) {
 
   const Shape shape = result_shape(arguments);
   const bool may_keep_type = rule_of(arguments, 0).sides() == 1 || holds_times;
-  const ts_dtype promoted = !make_number_format(x.name, x.dtype).is_float()     ? kFloat64
-                            : q != nullptr && q->item_bytes > x.item_bytes ? q->dtype
-                                                                           : x.dtype;
+  const ts_dtype promoted = !make_number_format(x.name, x.dtype).is_float() ? kFloat64
+                            : q != nullptr && q->item_bytes > x.item_bytes  ? q->dtype
+                                                                            : x.dtype;
   const ts_dtype dtype = arguments.declare_computed(kValues, shape, may_keep_type ? x.dtype : promoted);
   const bool gives_neighbors = arguments.flag("return_weight");
-  if (!make_number_format("out", dtype).is_float() && (!may_keep_type || gives_neighbors || !same_dtype(dtype, x.dtype))) {
+  if (!make_number_format("out", dtype).is_float() &&
+      (!may_keep_type || gives_neighbors || !same_dtype(dtype, x.dtype))) {
     fail(TS_ERROR_TYPE, "out has type ", dtype_name(dtype), "; it must be a float type",
          may_keep_type && !gives_neighbors ? ", or that of x" : "");
   }
   const char* const flags[] = {nullptr, "return_lower", "return_upper", "return_weight"};
   i64 length = 1;
   for (int axis = 0; axis < x.rank; ++axis) {
-    if ((reduced_axes(arguments) >> axis & 1) != 0) length = arguments.sizes().product(Shape{length, x.shape[axis]});
+    if ((reduced_axes(arguments) >> axis & 1) != 0)
+      length = arguments.sizes().product(Shape{length, x.shape[axis]});
   }
   for (const Result result : {kLower, kUpper, kWeight}) {
     if (arguments.flag(flags[result])) {
-      result == kWeight ? arguments.declare_typed(result, shape, dtype) : arguments.declare_indices(result, shape, length);
+      result == kWeight ? arguments.declare_typed(result, shape, dtype)
+                        : arguments.declare_indices(result, shape, length);
     } else if (const Tensor* given = arguments.optional_result(result)) {
       fail(TS_ERROR_VALUE, given->name, " is given but not asked for");
     }
@@ -102,7 +109,8 @@ Tensor rows_over(Steps& steps, const Tensor& x, u64 reduced) {
   }
   const auto walk_of_row = [&] {
     Layout walk;
-    for (int axis = x.rank - 1; axis >= kept; --axis) walk.append({moved.shape[axis], {{moved.strides[axis]}}});
+    for (int axis = x.rank - 1; axis >= kept; --axis)
+      walk.append({moved.shape[axis], {{moved.strides[axis]}}});
     return walk;
   };
   if (walk_of_row().rank > 1) moved = steps.packed(moved);
@@ -159,11 +167,14 @@ void run(Arguments& arguments, Call& call) {
                                 same_bits<u64>(arguments.real("q"))};
     const KeyCodec<u64> codec = make_codec(x.name, x.dtype, false, TS_NAN_LARGEST);
     const int leading = q != nullptr ? q->rank : 0;
-    if (arguments.results().size() == 1 && leading <= 1 && try_to_interpolate(steps, codec, wanted, x, by_rows(out, leading, x))) return;
+    if (arguments.results().size() == 1 && leading <= 1 &&
+        try_to_interpolate(steps, codec, wanted, x, by_rows(out, leading, x)))
+      return;
 
     const int sides = wanted.rule.sides();
     const Tensor values = steps.scratch(x.dtype, x, wanted.count() * sides);
-    const Tensor indices = steps.scratch(position_dtype(x.row_length()), x, needs_indices ? values.row_length() : 0);
+    const Tensor indices =
+        steps.scratch(position_dtype(x.row_length()), x, needs_indices ? values.row_length() : 0);
     const Tensor fractions = steps.scratch(kFloat64, x, wanted.count());
     const RankResults found = {&values, needs_indices ? &indices : nullptr, &fractions};
     if (!try_to_select(steps, codec, wanted, x, found)) sort_and_gather(steps, codec, wanted, x, found);
@@ -178,8 +189,8 @@ void run(Arguments& arguments, Call& call) {
     for (int side = 0; side < 2; ++side) {
       if (neighbors[side] == nullptr) continue;
       const Tensor columns = in_shape_of(out, leading, indices, sides, side % sides);
-      steps.combine({.rule = Combine::kReplace, .constant = ~u64{0}, .marker = kFloat64Nan}, &columns, &weights,
-                    *neighbors[side]);
+      steps.combine({.rule = Combine::kReplace, .constant = ~u64{0}, .marker = kFloat64Nan}, &columns,
+                    &weights, *neighbors[side]);
     }
     if (const Tensor* weight = arguments.optional_result(kWeight)) steps.convert(*weight, weights);
   });
@@ -190,12 +201,17 @@ void run(Arguments& arguments, Call& call) {
 extern constexpr Operation kQuantile = {
     "quantile",
     Operation::kByRows,
-    {input("x", TS_HOLDS_KEYS), input("q", TS_HOLDS_FLOATS, TS_INPUT_OPTIONAL | TS_INPUT_SHARED | TS_INPUT_LEADS)},
+    {input("x", TS_HOLDS_KEYS),
+     input("q", TS_HOLDS_FLOATS, TS_INPUT_OPTIONAL | TS_INPUT_SHARED | TS_INPUT_LEADS)},
     {option("axis", TS_OPTION_AXIS, TS_AXIS_NONE), option("axes", TS_OPTION_AXES), real_option("q", 0.5),
-     choice_option("method", kMethods), choice_option("nan", kNanPolicies), option("keepdims", TS_OPTION_FLAG),
-     option("highest_is_nan", TS_OPTION_FLAG), option("return_lower", TS_OPTION_FLAG),
-     option("return_upper", TS_OPTION_FLAG), option("return_weight", TS_OPTION_FLAG), kDtype, kIndexDtype},
-    {{"out", TS_SOURCE_COMPUTED, 0}, indices("out.lower"), indices("out.upper"), {"out.weight", TS_SOURCE_COMPUTED, 0}},
+     choice_option("method", kMethods), choice_option("nan", kNanPolicies),
+     option("keepdims", TS_OPTION_FLAG), option("highest_is_nan", TS_OPTION_FLAG),
+     option("return_lower", TS_OPTION_FLAG), option("return_upper", TS_OPTION_FLAG),
+     option("return_weight", TS_OPTION_FLAG), kDtype, kIndexDtype},
+    {{"out", TS_SOURCE_COMPUTED, 0},
+     indices("out.lower"),
+     indices("out.upper"),
+     {"out.weight", TS_SOURCE_COMPUTED, 0}},
     declare,
     run,
 };

@@ -33,7 +33,8 @@ void run(Arguments& arguments, Call& call) {
   const Ranking ranking = {static_cast<TieMethod>(arguments.integer("method")), arguments.flag("descending"),
                            static_cast<int>(arguments.integer("nan"))};
   compose(call, [&](Steps& steps) {
-    rank_rows(steps, ranking, steps.along_last_axis(rows, rows.x), arguments.result(0).with_last_axis(rows.axis));
+    rank_rows(steps, ranking, steps.along_last_axis(rows, rows.x),
+              arguments.result(0).with_last_axis(rows.axis));
   });
 }
 

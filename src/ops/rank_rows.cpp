@@ -16,25 +16,34 @@ Tensor count_lesser_keys(Steps& steps, const KeyCodec<u64>& codec, const Tensor&
   if (length == 1) return counts;
   const Tensor earlier = sorted.slice(last, 0, length - 1);
   const Tensor later = sorted.slice(last, 1, length - 1);
-  steps.combine({.rule = Combine::kDiffers, .codec = codec}, &earlier, &later, counts.slice(last, 1, length - 1));
-  Scan sums = {make_scan_rule(counts.dtype, counts.dtype, TS_SCAN_SUM), false, counts.data, counts.data,
-               counts.count / length, length, {{1, 1}}, {}};
+  steps.combine({.rule = Combine::kDiffers, .codec = codec}, &earlier, &later,
+                counts.slice(last, 1, length - 1));
+  Scan sums = {make_scan_rule(counts.dtype, counts.dtype, TS_SCAN_SUM),
+               false,
+               counts.data,
+               counts.data,
+               counts.count / length,
+               length,
+               {{1, 1}},
+               {}};
   sums.layout.append({sums.rows, {{length, length}}});
   steps.run(&Primitives::scan_workspace, &Primitives::scan, sums);
   return counts;
 }
 
-void rank_by_scatter(Steps& steps, TieMethod method, const KeyCodec<u64>& codec, const Tensor& x, const Tensor& out) {
+void rank_by_scatter(Steps& steps, TieMethod method, const KeyCodec<u64>& codec, const Tensor& x,
+                     const Tensor& out) {
   const i64 length = x.row_length();
   const Tensor order = steps.scratch(position_dtype(length), x);
   const bool has_ties = method != TieMethod::kOrdinal;
   const Tensor sorted = steps.scratch(x.dtype, x, has_ties ? length : 0);
   steps.sort(codec, x, has_ties ? &sorted : nullptr, &order);
   // Writes along a strided axis would each take a cache line of their own.
-  const bool is_across = last_axis_rows(codec, out, nullptr, nullptr).is_across(0);
+  const bool is_across = last_axis_rows(codec, out, nullptr, nullptr).is_across(0) &&
+                         length > steps.primitives().longest_strided_ranks();
   const Tensor ranks = is_across ? steps.scratch(out.dtype, x) : out;
   const SortRows rows = last_axis_rows(codec, ranks, nullptr, nullptr);
-  steps.run(&Primitives::scatter_ranks,
+  steps.run(&Primitives::scatter_ranks_workspace, &Primitives::scatter_ranks,
             ScatterRanks{method, codec, x.item_bytes, order.item_bytes, sorted.data, order.data,
                          method == TieMethod::kDense ? count_lesser_keys(steps, codec, sorted).data : nullptr,
                          make_number_format(out.name, out.dtype), ranks.data, rows.rows, length,
@@ -45,7 +54,8 @@ void rank_by_scatter(Steps& steps, TieMethod method, const KeyCodec<u64>& codec,
 void rank_by_search(Steps& steps, const Ranking& ranking, const KeyCodec<u64>& codec, const Tensor& x,
                     const Tensor& out) {
   const ts_dtype position = position_dtype(x.row_length());
-  const Combine plus_one = {.rule = Combine::kSum, .constant = 1, .to = make_number_format(out.name, out.dtype)};
+  const Combine plus_one = {
+      .rule = Combine::kSum, .constant = 1, .to = make_number_format(out.name, out.dtype)};
   const Tensor before = steps.scratch(position, x);
   if (ranking.method == TieMethod::kOrdinal) {
     const Tensor order = steps.scratch(position, x);

@@ -43,6 +43,7 @@ void broadcast_vectors_to_rows(Arguments& arguments, Tensor& vectors, const Shap
 void check_rows(const RowParameter& parameter, const Tensor& numbers, const Call& call,
                 i64 numbers_per_row = 1);
 // The same under any check. With no `numbers_per_row`, they belong to no row.
-void check_each(const RowParameter& parameter, const Tensor& numbers, const Call& call, i64 numbers_per_row = 0);
+void check_each(const RowParameter& parameter, const Tensor& numbers, const Call& call,
+                i64 numbers_per_row = 0);
 
 }  // namespace ts

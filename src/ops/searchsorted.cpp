@@ -30,7 +30,9 @@ void run(Arguments& arguments, Call& call) {
   call.bind(arguments);
   const SearchRule rule = {arguments.integer("side") == TS_SIDE_RIGHT, arguments.flag("descending"),
                            static_cast<int>(arguments.integer("nan"))};
-  compose(call, [&](Steps& steps) { steps.search(arguments.input(0), arguments.input(1), arguments.result(0), rule); });
+  compose(call, [&](Steps& steps) {
+    steps.search(arguments.input(0), arguments.input(1), arguments.result(0), rule);
+  });
 }
 
 constexpr const char* kSides[] = {"left", "right", nullptr};

@@ -15,7 +15,8 @@ Tensor count_numbers(Steps& steps, const KeyCodec<u64>& codec, const Tensor& sor
   return counts;
 }
 
-SelectRanks job_of(const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x, const RankResults& results) {
+SelectRanks job_of(const KeyCodec<u64>& codec, const WantedRanks& wanted, const Tensor& x,
+                   const RankResults& results) {
   return {last_axis_rows(codec, x, results.values, results.indices),
           wanted.rule,
           wanted.numbers != nullptr ? wanted.numbers->data : nullptr,
@@ -36,7 +37,8 @@ bool try_to_interpolate(Steps& steps, const KeyCodec<u64>& codec, const WantedRa
   const RankSelection selection = steps.primitives().rank_selection(job, steps.queue());
   if (steps.queue().forces("sort_and_gather")) return false;
   if (selection.is_able) {
-    if (selection.can_interpolate) steps.run(&Primitives::select_ranks_workspace, &Primitives::select_ranks, job);
+    if (selection.can_interpolate)
+      steps.run(&Primitives::select_ranks_workspace, &Primitives::select_ranks, job);
     return selection.can_interpolate;
   }
   if (!steps.primitives().picks_quantiles()) return false;

@@ -1,5 +1,6 @@
 // Doubling (Karp, Miller and Rosenberg, 1972): each round joins neighbouring columns of 32-bit words into
-// one of 64 bits, and replaces that by its dense ranks. So wide slices take few sorts, of twice the input in all.
+// one of 64 bits, and replaces that by its dense ranks. So wide slices take few sorts, of twice the input in
+// all.
 #include "ops/slice_labels.h"
 
 #include <bit>
@@ -69,7 +70,8 @@ Tensor slice_labels(Steps& steps, const Tensor& x, int axis) {
   while ((width = ceil_div(width, 2)) > 1) {
     const Tensor pairs = as_pairs(words);
     words = word_matrix(steps, line, width);
-    rank_rows(steps, {TieMethod::kDense}, pairs.with_last_axis(0), words.slice(1, 0, width).with_last_axis(0));
+    rank_rows(steps, {TieMethod::kDense}, pairs.with_last_axis(0),
+              words.slice(1, 0, width).with_last_axis(0));
   }
   return steps.flattened(as_pairs(words));
 }

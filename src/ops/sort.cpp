@@ -20,7 +20,8 @@ void sort_by_magnitude(Arguments& arguments, Steps& steps, const Tensor* values,
   const Rows rows(arguments);
   const Tensor keys = steps.along_last_axis(rows, magnitudes(steps, rows.x));
   const Tensor x = values != nullptr ? source_of_gather(steps, arguments) : keys;
-  const Tensor order = indices != nullptr ? indices->with_last_axis(rows.axis) : steps.scratch(position_dtype(rows.length), keys);
+  const Tensor order = indices != nullptr ? indices->with_last_axis(rows.axis)
+                                          : steps.scratch(position_dtype(rows.length), keys);
   steps.sort(arguments.order_of(keys), keys, nullptr, &order);
   if (values != nullptr) steps.gather(x, order, values->with_last_axis(rows.axis));
 }

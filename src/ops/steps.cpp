@@ -145,7 +145,8 @@ void Steps::fill_with_zeros(const Tensor& tensor) {
 }
 
 void Steps::combine(Combine job, const Tensor* first, const Tensor* second, const Tensor& out) {
-  if (first != nullptr) std::tie(job.first, job.bytes[Combine::kFirst]) = std::pair(first->data, first->item_bytes);
+  if (first != nullptr)
+    std::tie(job.first, job.bytes[Combine::kFirst]) = std::pair(first->data, first->item_bytes);
   if (second != nullptr)
     std::tie(job.second, job.bytes[Combine::kSecond]) = std::pair(second->data, second->item_bytes);
   job.out = out.data;

@@ -12,7 +12,8 @@ namespace {
 enum Input { kInput, kLengthsInput, kStartsInput, kMaskInput };
 
 void broadcast_mask(Arguments& arguments, Tensor& mask, const Tensor& x) {
-  if (!same_dtype(mask.dtype, kBool)) fail(TS_ERROR_TYPE, "mask has type ", dtype_name(mask.dtype), "; it must be bool");
+  if (!same_dtype(mask.dtype, kBool))
+    fail(TS_ERROR_TYPE, "mask has type ", dtype_name(mask.dtype), "; it must be bool");
   if (!broadcast(arguments.sizes(), mask, mask.rank, x.sizes())) {
     fail(TS_ERROR_VALUE, "mask has shape ", shape_text(mask.sizes()), "; it must broadcast to that of x, ",
          shape_text(x.sizes()));
@@ -28,14 +29,15 @@ void declare_topk(Arguments& arguments) {
   if (kHasValues) arguments.declare_values(0, shape);
   arguments.declare_indices(kHasValues ? 1 : 0, shape, rows.length);
   for (const Input input : {kLengthsInput, kStartsInput}) {
-    if (const Tensor* numbers = arguments.optional_input(input)) require_one_per_row(arguments, *numbers, rows.batch());
+    if (const Tensor* numbers = arguments.optional_input(input))
+      require_one_per_row(arguments, *numbers, rows.batch());
   }
   if (Tensor* mask = arguments.optional_input(kMaskInput)) broadcast_mask(arguments, *mask, rows.x);
 }
 
 // Selects among keys that are made from the elements, and then gathers the elements. `values` may be null.
-void take_by_derived_keys(Arguments& arguments, Steps& steps, Ranks ranks, Windows windows, const Tensor* values,
-                          const Tensor& indices) {
+void take_by_derived_keys(Arguments& arguments, Steps& steps, Ranks ranks, Windows windows,
+                          const Tensor* values, const Tensor& indices) {
   const Rows rows(arguments);
   const Tensor* const given_mask = arguments.optional_input(kMaskInput);
   const Tensor ordered = orders_by_magnitude(arguments) ? magnitudes(steps, rows.x) : rows.x;
@@ -47,7 +49,8 @@ void take_by_derived_keys(Arguments& arguments, Steps& steps, Ranks ranks, Windo
     take_ranks(steps, ranks, keys, windows, nullptr, indices);
   } else {
     const Tensor mask = steps.along_last_axis(rows, *given_mask);
-    keys = masked_keys(steps, keys, mask, arguments.flag("largest"), static_cast<int>(arguments.integer("nan")));
+    keys =
+        masked_keys(steps, keys, mask, arguments.flag("largest"), static_cast<int>(arguments.integer("nan")));
     ranks.codec = unsigned_order(keys);
     take_ranks(steps, ranks, keys, windows, nullptr, indices);
     const Tensor takes_part = steps.scratch(kBool, indices);
@@ -59,7 +62,8 @@ void take_by_derived_keys(Arguments& arguments, Steps& steps, Ranks ranks, Windo
   steps.gather(x, indices, *values);
   const u64 left_over = ~u64{0} >> (64 - indices.dtype.bits);
   if (arguments.inputs().size() > 1)
-    steps.combine({.rule = Combine::kReplace, .constant = ranks.filler, .marker = left_over}, values, &indices, *values);
+    steps.combine({.rule = Combine::kReplace, .constant = ranks.filler, .marker = left_over}, values,
+                  &indices, *values);
 }
 
 template <bool kHasValues>

@@ -39,8 +39,8 @@ void declare(Arguments& arguments) {
     fail(TS_ERROR_VALUE, "size is ", size, "; it must be 0 or more");
   const i64 items = kOfSlices ? count_slices(arguments) : x.count;
   const i64 most = kOfSlices ? items : most_distinct(x, sizes);
-  const bool is_wanted[] = {!kOfSlices, kOfSlices || arguments.flag("return_index"), arguments.flag("return_inverse"),
-                            arguments.flag("return_counts")};
+  const bool is_wanted[] = {!kOfSlices, kOfSlices || arguments.flag("return_index"),
+                            arguments.flag("return_inverse"), arguments.flag("return_counts")};
   for (const Result result : {kValues, kIndex, kInverse, kCounts}) {
     const Tensor* given = result_of<kOfSlices>(arguments, result);
     if (!is_wanted[result] && given != nullptr)
@@ -108,8 +108,7 @@ void run(Arguments& arguments, Call& call) {
   const bool needs_order = index != nullptr || inverse != nullptr;
   const bool needs_starts = index != nullptr || counts != nullptr;
   // Where no step needs the count, the device is not left idle for it.
-  const bool waits_last =
-      !x.on_host() && !needs_starts && !has_fixed_size && distinct->count >= most;
+  const bool waits_last = !x.on_host() && !needs_starts && !has_fixed_size && distinct->count >= most;
 
   compose(call, [&](Steps& steps) {
     if (items == 0) {

@@ -19,7 +19,10 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Te
   for (int axis = 0; name_elements && axis < numbers.rank; ++axis) {
     if (numbers.strides[axis] == 0) numbers = numbers.slice(axis, 0, 1);
   }
-  const i64 lowest = are_indices ? -length : argument == Validate::kHistory ? -1 : argument == Validate::kRanks ? 1 : 0;
+  const i64 lowest = are_indices                      ? -length
+                     : argument == Validate::kHistory ? -1
+                     : argument == Validate::kRanks   ? 1
+                                                      : 0;
   Validate job = {argument,
                   {numbers.item_bytes, numbers.is_signed()},
                   numbers.data,
@@ -51,7 +54,8 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Te
          number, "; use 0 to ", job.highest);
   }
   if (job.argument == Validate::kRanks)
-    fail(TS_ERROR_VALUE, "k holds ", text, " but the axis has ", job.highest, " elements; use 1 to ", job.highest);
+    fail(TS_ERROR_VALUE, "k holds ", text, " but the axis has ", job.highest, " elements; use 1 to ",
+         job.highest);
   if (job.argument == Validate::kHistory) {
     fail(TS_ERROR_INDEX, "history holds ", text, " but the vocabulary has ", job.highest + 1,
          " tokens; use ids below that, or -1 for padding");

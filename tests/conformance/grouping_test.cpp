@@ -93,7 +93,8 @@ class Grouping : public Conformance {
     for (std::uint64_t count = types.empty() ? 1 + random_() % 4 : 0; count > 0; --count)
       types.push_back(kKeyTypes[random_() % (one_in(2) ? 5 : std::size(kKeyTypes))]);  // Often narrow.
     const ts::SortOptions options = {axis, one_in(2), static_cast<ts::Nan>(random_() % 3)};
-    const std::uint64_t reversed = one_in(2) ? 0 : random_() % (std::uint64_t{1} << std::min<std::size_t>(types.size(), 63));
+    const std::uint64_t reversed =
+        one_in(2) ? 0 : random_() % (std::uint64_t{1} << std::min<std::size_t>(types.size(), 63));
     const ts::Shape result_shape = axis == ts::flatten && !shape.empty() ? ts::Shape{count_of(shape)} : shape;
     std::vector<Array> arrays;
     std::vector<std::pair<KeyType, Rows>> keys;
@@ -122,7 +123,8 @@ class Grouping : public Conformance {
     });
     return computes(arrays, expected, one_in(8),
                     [&](const Views& views) {
-                      ts::lexsort_mixed({views.begin(), views.end() - 1}, reversed, views.back(), options, context_);
+                      ts::lexsort_mixed({views.begin(), views.end() - 1}, reversed, views.back(), options,
+                                        context_);
                     })
            << " (" << keys.size() << " keys of " << testing::PrintToString(shape) << ", axis " << axis << ")";
   }

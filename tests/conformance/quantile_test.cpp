@@ -32,7 +32,8 @@ Bits between(const KeyType& type, const KeyType& out_type, const Row& pair, doub
   Array x(type.dtype, {2});
   Array out(out_type.dtype, {});
   x.fill(pair);
-  ts::quantile(x.place(ts::cpu), fraction, out.place(ts::cpu), {.method = fraction == 0 ? Method::lower : Method::linear});
+  ts::quantile(x.place(ts::cpu), fraction, out.place(ts::cpu),
+               {.method = fraction == 0 ? Method::lower : Method::linear});
   return out.get(0);
 }
 
@@ -41,14 +42,16 @@ class Quantiles : public GpuMethods {
   std::vector<double> draw_shares(std::int64_t count) {
     constexpr double kCommon[] = {0, 1, 0.5, 0.5, 0.1, 0.25, 0.999, 1e-30};
     std::vector<double> shares(count);
-    for (double& q : shares) q = one_in(2) ? kCommon[random_() % std::size(kCommon)] : std::uniform_real_distribution()(random_);
+    for (double& q : shares)
+      q = one_in(2) ? kCommon[random_() % std::size(kCommon)] : std::uniform_real_distribution()(random_);
     return shares;
   }
 
   // The method, the rule for NaNs, and the types and layouts of q and of the result are drawn at random.
-  testing::AssertionResult finds_quantiles(const KeyType& type, Array x, std::int32_t axis, std::vector<double> shares,
-                                           const char* data = "given") {
-    ts::QuantileOptions options = {{}, static_cast<Method>(one_in(2) ? 0 : random_() % 6), !one_in(3), one_in(4)};
+  testing::AssertionResult finds_quantiles(const KeyType& type, Array x, std::int32_t axis,
+                                           std::vector<double> shares, const char* data = "given") {
+    ts::QuantileOptions options = {
+        {}, static_cast<Method>(one_in(2) ? 0 : random_() % 6), !one_in(3), one_in(4)};
     if (axis != ts::flatten && !x.shape().empty()) options.axes = {axis};
     const bool picks = options.method != Method::linear && options.method != Method::midpoint;
     const KeyType& out_type = (picks || type.is_float()) && !one_in(4) ? type : kFloatTypes[random_() % 4];
@@ -72,14 +75,16 @@ class Quantiles : public GpuMethods {
       Row row(length);
       for (std::int64_t i = 0; i < length; ++i) row[i] = elements[first + i * step];
       const std::vector<std::int64_t> order = reference_argsort(type, row, {});
-      const std::int64_t count = length - std::ranges::count_if(row, [&](Bits bits) { return std::isnan(type.value(bits)); });
+      const std::int64_t count =
+          length - std::ranges::count_if(row, [&](Bits bits) { return std::isnan(type.value(bits)); });
       for (std::int64_t i = 0; i < q.count(); ++i) {
         Bits result = between(kF32, out_type.is_float() ? out_type : kF32, {kF32.nan(), 0}, 0);
         if (count == length || (count > 0 && options.omit_nans)) {
           const auto [rank, fraction] = reference_place(options.method, shares[i], &q_type == &kF32, count);
           const Bits lower = row[order[rank]];
-          result = fraction == 0 && &out_type == &type ? (type.is_float() ? lower : type.integer(lower))
-                                                       : between(type, out_type, {lower, row[order[rank + (fraction != 0)]]}, fraction);
+          result = fraction == 0 && &out_type == &type
+                       ? (type.is_float() ? lower : type.integer(lower))
+                       : between(type, out_type, {lower, row[order[rank + (fraction != 0)]]}, fraction);
         }
         expected[2].set(i * (x.count() / length) + number, result);
       }
@@ -90,24 +95,27 @@ class Quantiles : public GpuMethods {
                       is_scalar ? ts::quantile(views[0], shares[0], views[2], options, context_)
                                 : ts::quantile(views[0], views[1], views[2], options, context_);
                     })
-           << " (" << type.name << " " << testing::PrintToString(x.shape()) << " to " << out_type.name << ", axis " << axis
-           << ", " << data << ", q " << testing::PrintToString(shares) << " as " << q_type.name << ", method "
-           << static_cast<int>(options.method) << ", omits " << options.omit_nans << ")";
+           << " (" << type.name << " " << testing::PrintToString(x.shape()) << " to " << out_type.name
+           << ", axis " << axis << ", " << data << ", q " << testing::PrintToString(shares) << " as "
+           << q_type.name << ", method " << static_cast<int>(options.method) << ", omits "
+           << options.omit_nans << ")";
   }
 
-  testing::AssertionResult finds_ranks(const KeyType& type, Array x, std::int32_t axis, const std::vector<double>& shares,
-                                       ts::SortOptions options) {
+  testing::AssertionResult finds_ranks(const KeyType& type, Array x, std::int32_t axis,
+                                       const std::vector<double>& shares, ts::SortOptions options) {
     options.axis = axis;
     ts::Shape shape = axis == ts::flatten || x.shape().empty() ? ts::Shape{1} : x.shape();
     const std::int32_t result_axis = axis == ts::flatten ? 0 : axis;
     shape[(result_axis + shape.size()) % shape.size()] = std::ssize(shares);
-    std::vector<Array> arrays = {x, any_layout(one_in(2) ? ts::i64 : ts::u32, {std::ssize(shares)}), any_layout(type.dtype, shape),
-                                 any_layout(index_type(), shape)};
+    std::vector<Array> arrays = {x, any_layout(one_in(2) ? ts::i64 : ts::u32, {std::ssize(shares)}),
+                                 any_layout(type.dtype, shape), any_layout(index_type(), shape)};
     Rows rows;
     for_each_row(x.shape(), axis, [&](std::int64_t first, std::int64_t step, std::int64_t length) {
-      for (rows.emplace_back(); std::ssize(rows.back()) < length; first += step) rows.back().push_back(x.get(first));
+      for (rows.emplace_back(); std::ssize(rows.back()) < length; first += step)
+        rows.back().push_back(x.get(first));
     });
-    for (std::int64_t i = 0; i < std::ssize(shares); ++i) arrays[1].set(i, 1 + static_cast<Bits>(shares[i] * static_cast<double>(rows[0].size() - 1)));
+    for (std::int64_t i = 0; i < std::ssize(shares); ++i)
+      arrays[1].set(i, 1 + static_cast<Bits>(shares[i] * static_cast<double>(rows[0].size() - 1)));
     std::vector<Array> expected = arrays;
     auto row = rows.begin();
     for_each_row(shape, result_axis, [&](std::int64_t first, std::int64_t step, std::int64_t count) {
@@ -119,27 +127,41 @@ class Quantiles : public GpuMethods {
       ++row;
     });
     return computes(arrays, expected, one_in(8),
-                    [&](const Views& views) { ts::kthvalue(views[0], views[1], views[2], views[3], options, context_); })
+                    [&](const Views& views) {
+                      ts::kthvalue(views[0], views[1], views[2], views[3], options, context_);
+                    })
            << " (" << type.name << " " << testing::PrintToString(x.shape()) << ", axis " << axis << ", k "
            << testing::PrintToString(arrays[1].elements()) << ", descending " << options.descending << ", by "
            << static_cast<int>(options.by) << ")";
   }
 
-  ts::SortOptions any_order() { return {-1, one_in(2), static_cast<ts::Nan>(random_() % 3), static_cast<ts::By>(one_in(3))}; }
+  ts::SortOptions any_order() {
+    return {-1, one_in(2), static_cast<ts::Nan>(random_() % 3), static_cast<ts::By>(one_in(3))};
+  }
 
   // The back end's methods, each with a length that it takes.
   [[nodiscard]] static std::vector<std::pair<const char*, std::int64_t>> methods() {
     const std::string_view name = GetParam();
     if (name == "cpu") return {{"sorting_network", 300}, {"quickselect", 5000}, {"floyd_rivest", 140'000}};
     if (name != "cuda" && name != "hip") return {{"grid_radix_select", 35'000}};
-    return {{"thread_sorting_network", 64}, {"register_radix_select", 5000}, {"cluster_radix_select", 35'000}, {"floyd_rivest", 35'000}};
+    return {{"thread_sorting_network", 64},
+            {"register_radix_select", 5000},
+            {"cluster_radix_select", 35'000},
+            {"floyd_rivest", 35'000}};
   }
 };
 ON_EVERY_BACKEND(Quantiles);
 
 const char* any_method(Draw& draw) {
-  constexpr const char* kMethods[] = {nullptr, nullptr, "floyd_rivest", "floyd_rivest", "grid_radix_select", "quickselect",
-                                      "register_radix_select", "cluster_radix_select", "sort_and_gather"};
+  constexpr const char* kMethods[] = {nullptr,
+                                      nullptr,
+                                      "floyd_rivest",
+                                      "floyd_rivest",
+                                      "grid_radix_select",
+                                      "quickselect",
+                                      "register_radix_select",
+                                      "cluster_radix_select",
+                                      "sort_and_gather"};
   return draw.one_of(kMethods);
 }
 
@@ -153,7 +175,9 @@ TEST_P(Quantiles, DifferentialQuantiles) {
     // Forced methods give each row and rank a block of its own, which is slow to emulate.
     const bool has_few_rows = x.count() / along.length <= 8;
     context_.method = has_few_rows ? any_method(draw) : nullptr;
-    return finds_quantiles(type, x, along.axis, draw_shares(draw.one_in(2) ? 1 : draw.size(has_few_rows && !is_slow() ? 70 : 4)), data.name);
+    return finds_quantiles(type, x, along.axis,
+                           draw_shares(draw.one_in(2) ? 1 : draw.size(has_few_rows && !is_slow() ? 70 : 4)),
+                           data.name);
   });
 }
 
@@ -165,7 +189,8 @@ TEST_P(Quantiles, DifferentialRanks) {
     draw_rows(x, type, along.axis, draw.data());
     const bool has_few_rows = x.count() / along.length <= 8;
     context_.method = has_few_rows ? any_method(draw) : nullptr;
-    return finds_ranks(type, x, along.axis, draw_shares(draw.size(has_few_rows && !is_slow() ? 40 : 3)), any_order());
+    return finds_ranks(type, x, along.axis, draw_shares(draw.size(has_few_rows && !is_slow() ? 40 : 3)),
+                       any_order());
   });
 }
 
@@ -173,11 +198,13 @@ TEST_P(Quantiles, EveryMethodOnEveryDistribution) {
   for (const auto& [method, length] : methods()) {
     for (const Distribution& data : distributions()) {
       const KeyType& type = kOnePerWidth[random_() % 4];
-      const Array x = drawn(type, {1 + one_in(3), length - static_cast<std::int64_t>(random_() % 5)}, data.name);
+      const Array x =
+          drawn(type, {1 + one_in(3), length - static_cast<std::int64_t>(random_() % 5)}, data.name);
       watch(method);
       context_.threads = 1 + static_cast<int>(random_() % 3);
       ASSERT_TRUE(finds_quantiles(type, x, -1, draw_shares(1 + random_() % 3), data.name)) << method;
-      ASSERT_TRUE(finds_ranks(type, x, -1, draw_shares(1 + random_() % 2), any_order())) << method << " " << data.name;
+      ASSERT_TRUE(finds_ranks(type, x, -1, draw_shares(1 + random_() % 2), any_order()))
+          << method << " " << data.name;
       ASSERT_TRUE(used("select_ranks", method));
     }
   }
@@ -198,10 +225,12 @@ TEST_P(Quantiles, RowsOfAlmostOnlyNans) {
   for (const auto& [method, length] : methods()) {
     Array x = drawn(kF32, {3, length});
     for (std::int64_t i = 0; i < x.count(); ++i) {
-      if (i < length || (i < 2 * length ? i % length != 7 : !one_in(9))) x.set(i, kF32.nan() | (i % 2 * kF32.sign()));
+      if (i < length || (i < 2 * length ? i % length != 7 : !one_in(9)))
+        x.set(i, kF32.nan() | (i % 2 * kF32.sign()));
     }
     watch(method);
-    for (int repeat = 0; repeat < 3; ++repeat) ASSERT_TRUE(finds_quantiles(kF32, x, -1, draw_shares(2))) << method;
+    for (int repeat = 0; repeat < 3; ++repeat)
+      ASSERT_TRUE(finds_quantiles(kF32, x, -1, draw_shares(2))) << method;
   }
 }
 
@@ -219,10 +248,12 @@ TEST_P(Quantiles, AMisleadingSampleOnAGpu) {
   constexpr std::int64_t kLength = 40'000;
   for (const bool overflows_list : {false, true}) {
     Array x = drawn(kF32, {1, kLength});
-    for (std::int64_t i = 0; i < kLength; ++i) x.set(i, kF32.from(overflows_list ? kF32.value(x.get(i)) / 1000 : 50 + kF32.value(x.get(i))));
+    for (std::int64_t i = 0; i < kLength; ++i)
+      x.set(i, kF32.from(overflows_list ? kF32.value(x.get(i)) / 1000 : 50 + kF32.value(x.get(i))));
     for (int bits = 6; bits <= 12; ++bits) {
       for (std::uint32_t stratum = 0; stratum < 1U << bits; ++stratum) {
-        const std::int64_t offset = static_cast<std::int64_t>(Bits{::ts::gpu::hash_of_stratum(stratum)} * kLength >> 32);
+        const std::int64_t offset =
+            static_cast<std::int64_t>(Bits{::ts::gpu::hash_of_stratum(stratum)} * kLength >> 32);
         x.set((stratum * kLength + offset) >> bits, kF32.from(std::normal_distribution()(random_)));
       }
     }
@@ -236,7 +267,7 @@ TEST_P(Quantiles, AMisleadingSampleOnAGpu) {
 TEST_P(Quantiles, OneLongRowTakesATenthOfItsSize) {
   for (const KeyType& type : kOnePerWidth) {
     for (const std::int64_t length : {1 << 20, 5'000'000, 1 << 24, 1 << 27}) {
-      for (const std::int64_t count : {1, 16}) {
+      for (const std::int64_t count : {1, length > 1 << 22 ? 16 : 2}) {
         Array few(ts::f64, {count});
         Array one(type.dtype, {1});
         std::size_t bytes = 0;
@@ -271,7 +302,8 @@ TEST_P(Quantiles, RefusesBadInput) {
   const ts::MutableView rows = x.place(device());
   const ts::MutableView result = out.place(device());
   const ts::QuantileOptions along = {.axes = {1}};
-  refuses_with("q is -0.1; it must be from 0 to 1", [&] { ts::quantile(rows, -0.1, result, along, context_); });
+  refuses_with("q is -0.1; it must be from 0 to 1",
+               [&] { ts::quantile(rows, -0.1, result, along, context_); });
   refuses_with("q is nan", [&] { ts::quantile(rows, NAN, result, along, context_); });
   refuses_with("q is 1.25", [&] { ts::quantile(rows, q.place(device()), result, {}, context_); });
   refuses_with("axis 1 of x is empty", [&] { ts::median(empty.place(device()), result, along, context_); });

@@ -18,8 +18,8 @@ struct TopkCase {
 
 class Topk : public Conformance {
  protected:
-  // Direction, NaN rule, order, magnitudes, a mask, starts, lengths, whether there are values, the index type and where the data
-  // starts are drawn at random.
+  // Direction, NaN rule, order, magnitudes, a mask, starts, lengths, whether there are values, the index type
+  // and where the data starts are drawn at random.
   testing::AssertionResult selects_right(const TopkCase& c) {
     ts::TopkOptions options = {c.axis, random_() % 2 == 0, random_() % 3 != 0,
                                static_cast<ts::Nan>(random_() % 3)};
@@ -65,24 +65,23 @@ class Topk : public Conformance {
     std::vector<Array> expected = arrays;
     const Bits filler = options.largest ? c.type.lowest() : c.type.highest();
     std::int64_t number = 0;
-    for_each_row(shape, flatten ? 0 : c.axis,
-                 [&](std::int64_t first, std::int64_t step, std::int64_t /*length*/) {
-                   const auto start = static_cast<std::int64_t>(arrays[4].get(number));
-                   Row row(rows[number].begin() + start, rows[number].end());
-                   row.resize(arrays[3].get(number));
-                   std::vector<std::int64_t> order =
-                       reference_argsort(c.type, row, {.descending = options.largest, .nan = options.nan, .by = options.by});
-                   std::erase_if(order, [&](std::int64_t column) { return masks[number][start + column] == 0; });
-                   ++number;
-                   order.resize(std::min<std::size_t>(c.k, order.size()));
-                   if (!options.sorted) std::ranges::sort(order);
-                   order.resize(c.k, -1);
-                   for (std::int64_t slot = 0; slot < c.k; ++slot) {
-                     if (has_values)
-                       expected[1].set(first + slot * step, order[slot] < 0 ? filler : row[order[slot]]);
-                     expected[2].set(first + slot * step, order[slot] < 0 ? -1 : start + order[slot]);
-                   }
-                 });
+    for_each_row(
+        shape, flatten ? 0 : c.axis, [&](std::int64_t first, std::int64_t step, std::int64_t /*length*/) {
+          const auto start = static_cast<std::int64_t>(arrays[4].get(number));
+          Row row(rows[number].begin() + start, rows[number].end());
+          row.resize(arrays[3].get(number));
+          std::vector<std::int64_t> order = reference_argsort(
+              c.type, row, {.descending = options.largest, .nan = options.nan, .by = options.by});
+          std::erase_if(order, [&](std::int64_t column) { return masks[number][start + column] == 0; });
+          ++number;
+          order.resize(std::min<std::size_t>(c.k, order.size()));
+          if (!options.sorted) std::ranges::sort(order);
+          order.resize(c.k, -1);
+          for (std::int64_t slot = 0; slot < c.k; ++slot) {
+            if (has_values) expected[1].set(first + slot * step, order[slot] < 0 ? filler : row[order[slot]]);
+            expected[2].set(first + slot * step, order[slot] < 0 ? -1 : start + order[slot]);
+          }
+        });
     return computes(arrays, expected, one_in(8),
                     [&](const Views& views) {
                       if (has_lengths) options.lengths = views[3];
@@ -94,12 +93,14 @@ class Topk : public Conformance {
            << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", k " << c.k << ", "
            << c.distribution->name << ", axis " << c.axis << ", largest " << options.largest << ", sorted "
            << options.sorted << ", lengths " << has_lengths << ", starts " << has_starts << ", values "
-           << has_values << ", strided " << c.strided << ", mask " << has_mask << ", by " << static_cast<int>(options.by) << ")";
+           << has_values << ", strided " << c.strided << ", mask " << has_mask << ", by "
+           << static_cast<int>(options.by) << ")";
   }
 
   testing::AssertionResult finds_kth(const KeyType& type, const Along& along, std::int64_t k,
                                      const Distribution& data) {
-    const ts::SortOptions options = {along.axis, one_in(2), static_cast<ts::Nan>(random_() % 3), static_cast<ts::By>(one_in(4))};
+    const ts::SortOptions options = {along.axis, one_in(2), static_cast<ts::Nan>(random_() % 3),
+                                     static_cast<ts::By>(one_in(4))};
     ts::Shape batch = along.axis == ts::flatten ? ts::Shape{} : along.shape;
     if (!batch.empty()) batch.erase(along.axis + (along.axis < 0 ? batch.end() : batch.begin()));
     std::vector<Array> arrays = {any_layout(type.dtype, along.shape, true), any_layout(type.dtype, batch),
@@ -138,7 +139,8 @@ TEST_P(Topk, DifferentialTopk) {
   for_each_case([&](Draw& draw) {
     const Along along = draw.rows();
     const std::int64_t k = draw.one_in(50) ? 0 : draw_k(draw, along.length);
-    return selects_right({draw.type(), along.shape, k, &draw.data(), along.axis, draw.one_in(2), draw.one_in(2)});
+    return selects_right(
+        {draw.type(), along.shape, k, &draw.data(), along.axis, draw.one_in(2), draw.one_in(2)});
   });
 }
 

@@ -180,7 +180,7 @@ ts_status call_any(Arguments& a) {
   const auto t = [&] { return a.tensor(); };
   const auto maybe = [&] { return a.optional_tensor(); };
   const auto sort = [&] {
-    return a.options<ts_sort_options>({sizeof(ts_sort_options), a.axis(), a.small(2), a.small(3), 0});
+    return a.options<ts_sort_options>({sizeof(ts_sort_options), a.axis(), a.small(2), a.small(3), a.small(2)});
   };
   const auto keys = [&] {
     return a.options<ts_key_options>(
@@ -188,7 +188,7 @@ ts_status call_any(Arguments& a) {
   };
   const auto topk = [&] {
     return a.options<ts_topk_options>(
-        {sizeof(ts_topk_options), a.axis(), a.small(2), a.small(2), a.small(3), maybe()});
+        {sizeof(ts_topk_options), a.axis(), a.small(2), a.small(2), a.small(3), maybe(), maybe(), a.small(2), 0});
   };
   const auto scan = [&] {
     return a.options<ts_scan_options>({sizeof(ts_scan_options), a.axis(), a.small(3), a.small(2), 0});
@@ -209,8 +209,14 @@ ts_status call_any(Arguments& a) {
     return a.options<ts_routing_options>({sizeof(ts_routing_options), a.small(2), a.small(4), a.small(3),
                                           a.small(2), a.small(2), 0, a.real(1), maybe()});
   };
+  const auto quantile = [&] {
+    return a.options<ts_quantile_options>({sizeof(ts_quantile_options), a.axis(), a.small(6), a.small(2), a.small(2), static_cast<std::uint64_t>(a.number(4))});
+  };
+  const auto rank = [&] {
+    return a.options<ts_rank_options>({sizeof(ts_rank_options), a.axis(), a.small(5), a.small(2), a.small(3)});
+  };
   std::int64_t count = 0;
-  switch (a.below(23)) {
+  switch (a.below(29)) {
     case 0: return Call{ts_sort, t(), t(), sort(), a.context()}.status;
     case 1: return Call{ts_argsort, t(), t(), sort(), a.context()}.status;
     case 2: return Call{ts_sort_with_indices, t(), t(), t(), sort(), a.context()}.status;
@@ -248,13 +254,19 @@ ts_status call_any(Arguments& a) {
     case 20: return Call{ts_route_experts, t(), a.number(4), t(), t(), routing(), a.context()}.status;
     case 21:
       return Call{ts_group_by_padded, t(), a.number(9), a.number(4), t(), t(), maybe(), a.context()}.status;
+    case 22: return Call{ts_kthvalues, t(), t(), t(), t(), sort(), a.context()}.status;
+    case 23: return Call{ts_quantile, t(), a.real(0.3), t(), quantile(), a.context()}.status;
+    case 24: return Call{ts_quantiles, t(), t(), t(), quantile(), a.context()}.status;
+    case 25: return Call{ts_rank, t(), t(), rank(), a.context()}.status;
+    case 26: return Call{ts_isin, t(), t(), t(), a.context()}.status;
+    case 27: return Call{ts_unique_slices, t(), a.axis(), t(), maybe(), maybe(), &count, a.context()}.status;
     default: break;
   }
   std::vector<ts_tensor> columns;
   for (const ts_tensor* column : {t(), maybe(), maybe()}) {
     if (column != nullptr) columns.push_back(*column);
   }
-  return Call{ts_lexsort, columns.data(), static_cast<std::int32_t>(columns.size()), t(), sort(), a.context()}
+  return Call{ts_lexsort_mixed, columns.data(), static_cast<std::int32_t>(columns.size()), static_cast<std::uint64_t>(a.number(2)), t(), sort(), a.context()}
       .status;
 }
 

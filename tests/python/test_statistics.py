@@ -1,4 +1,4 @@
-"""quantile, rank, isin and unique along an axis, against NumPy and SciPy; and orders by magnitude or under a mask."""
+"""The statistics against NumPy and SciPy, and orders by magnitude or under a mask."""
 
 from fractions import Fraction
 

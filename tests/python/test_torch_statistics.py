@@ -65,8 +65,14 @@ def test_quantiles_and_their_gradients(device, calls, routing, prepare):
     [
         ("unique", torch.unique),
         ("unique", lambda x: x.float().unique(return_inverse=True, return_counts=True)),
-        ("unique_slices", lambda x: (x % 3).reshape(-1, 4).unique(dim=0, return_inverse=True, return_counts=True)),
-        ("searchsorted", lambda x: torch.searchsorted(torch.arange(0, 900, 7, device=x.device), x, right=True)),
+        (
+            "unique_slices",
+            lambda x: (x % 3).reshape(-1, 4).unique(dim=0, return_inverse=True, return_counts=True),
+        ),
+        (
+            "searchsorted",
+            lambda x: torch.searchsorted(torch.arange(0, 900, 7, device=x.device), x, right=True),
+        ),
         ("quantile", lambda x: x.int().median()),
     ],
 )

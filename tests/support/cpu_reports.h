@@ -5,8 +5,8 @@
 #include <random>
 #include <set>
 #include <string>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "support/key_types.h"
 
@@ -47,7 +47,8 @@ inline std::vector<std::size_t> columns_sampled_for_a_rank(std::size_t length) {
   const std::size_t stratum = length / columns.size();
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): it repeats the library's sequence.
   for (std::size_t i = 0; i < columns.size(); ++i)
-    columns[i] = stratum * i + std::min(i, length % columns.size()) + (std::uint64_t{random()} * stratum >> 31);
+    columns[i] =
+        stratum * i + std::min(i, length % columns.size()) + (std::uint64_t{random()} * stratum >> 31);
   return columns;
 }
 

@@ -130,7 +130,8 @@ TEST_F(CpuWorstCase, TheKthLiesOutsideTheSample) {
   for (const Bits sampled : {Bits{0}, Bits{1} << 40}) {
     std::vector<Bits> x(40'000);
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = 2000 + i * 2654435761 % 9973;
-    for (Bits i = 0; const std::size_t column : columns_sampled_for_a_rank(x.size())) x[column] = sampled + i++;
+    for (Bits i = 0; const std::size_t column : columns_sampled_for_a_rank(x.size()))
+      x[column] = sampled + i++;
     const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
     for (const std::int64_t k : {2, 1000, 1251, 20'000, 38'750, 39'000, 40'000})
       EXPECT_EQ(ts::kthvalue(x, k, {}, context_).second, order[k - 1]) << k;

@@ -42,7 +42,9 @@ def _write_to_stream(array: DiskArray, capacity: int, stream: IO[bytes]) -> None
     stream.write(_files.npy_header(array.shape, array.dtype))
     size = math.prod(array.shape)
     for start in range(0, size, capacity):
-        stream.write(array.read(start, min(capacity, size - start)).astype(array.dtype, copy=False).view(np.uint8).data)
+        stream.write(
+            array.read(start, min(capacity, size - start)).astype(array.dtype, copy=False).view(np.uint8).data
+        )
 
 
 def _preview(array: DiskArray) -> Preview:
@@ -75,5 +77,7 @@ def run(
                 targets[name] = temporaries.enter_context(temporary_array(directory, shape, dtype))
                 if path is not None:
                     outputs.write(path, partial(_write_to_stream, targets[name], capacity))
-        (FileSort if request.q is None else FileQuantiles)(tensor, request, targets, directory, capacity).run()
+        (FileSort if request.q is None else FileQuantiles)(
+            tensor, request, targets, directory, capacity
+        ).run()
         return {name: _preview(targets[name]) for name, path in destinations.items() if path is None}

@@ -30,7 +30,9 @@ class FileQuantiles(FileRows):
             found = _radix_passes.merged([])
             for start in range(0, self.length, self.capacity):
                 piece = rows.read(row_start + start, min(self.capacity, self.length - start))
-                found = _radix_passes.merged([found, _radix_passes.tally(piece, [start], [self.length], search)])
+                found = _radix_passes.merged(
+                    [found, _radix_passes.tally(piece, [start], [self.length], search)]
+                )
                 self.progress.advance(len(piece) // passes)
             search = _radix_passes.advanced(search, found, request)
         assert search is not None

@@ -5,7 +5,17 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from tensorsort._derivatives import Blend, CumulativeSum, DiagEmbed, Diagonal, Gather, LinearMap, Mask, Scale, blended
+from tensorsort._derivatives import (
+    Blend,
+    CumulativeSum,
+    DiagEmbed,
+    Diagonal,
+    Gather,
+    LinearMap,
+    Mask,
+    Scale,
+    blended,
+)
 
 
 def _take(x: Array, indices: Array, axis: int) -> Array:

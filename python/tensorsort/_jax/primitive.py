@@ -30,8 +30,11 @@ class Call(NamedTuple):
     @property
     def operation(self) -> Operation:
         operation = OPERATIONS[self.name].with_options(self.options)
-        # Rows are split among devices only if they span one axis, and the results have them in its usual place.
-        has_shared = any(code and operation.input(i).flags & _operations.SHARED for i, code in enumerate(self.dtypes))
+        # Rows are split among devices only if they span one axis, and the results have them in its usual
+        # place.
+        has_shared = any(
+            code and operation.input(i).flags & _operations.SHARED for i, code in enumerate(self.dtypes)
+        )
         is_whole = has_shared or operation.named(self.options).get("axes")
         return operation._replace(works_by_rows=False) if is_whole else operation
 

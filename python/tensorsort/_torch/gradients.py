@@ -7,7 +7,17 @@ from typing import Any
 import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 
-from tensorsort._derivatives import Blend, CumulativeSum, DiagEmbed, Diagonal, Gather, LinearMap, Mask, Scale, blended
+from tensorsort._derivatives import (
+    Blend,
+    CumulativeSum,
+    DiagEmbed,
+    Diagonal,
+    Gather,
+    LinearMap,
+    Mask,
+    Scale,
+    blended,
+)
 
 Tensor = Any
 

@@ -51,7 +51,9 @@ class Override:
                     ours.append(torch.library.get_kernel(operator, key))
             for operator, kernel in routed_statistics.COMPOSITES.items():
                 either = partial(_either, self._is_routed, kernel, torch.library.get_kernel(operator, "CPU"))
-                library.impl(operator, either, "CompositeImplicitAutograd", with_keyset=True, allow_override=True)
+                library.impl(
+                    operator, either, "CompositeImplicitAutograd", with_keyset=True, allow_override=True
+                )
                 ours.append(torch.library.get_kernel(operator, "CPU"))
         self._recent.append(ours)
         self._library = library

@@ -1,7 +1,7 @@
 """tensorsort behind the signatures of ATen's medians, quantiles, unique and searchsorted.
 
-Each returns PyTorch's own results, or None for a call that it leaves to PyTorch: one that PyTorch would refuse, that
-is too small to gain, or on which the two differ.
+Each returns PyTorch's own results, or None for a call that it leaves to PyTorch: one that PyTorch would
+refuse, that is too small to gain, or on which the two differ.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def _gains(x: Tensor, dim: int | None = None) -> bool:
 
 
 def _neighbors(x: Tensor, q: Any, dim: int | None, method: str, nan: str, sides: int) -> tuple[Tensor, ...]:
-    """Return the quantiles, the indices of that many elements beside each, and with two the upper one's weight."""
+    """Return the quantiles, the indices of `sides` neighbours of each, and with two the upper's weight."""
     shares, share = (q, 0.5) if isinstance(q, Tensor) else (None, q)
     options = (dim, 0, share, method, nan, False, False, sides > 0, sides > 1, sides > 1, None, None)
     return run_kernel("quantile", (x.detach(), shares), options, check=False)
@@ -58,10 +58,19 @@ def _places_in_float64() -> bool:
 
 
 def _quantile(
-    nan: str, x: Tensor, q: Any, dim: int | None = None, keepdim: bool = False, *, interpolation: str = "linear"
+    nan: str,
+    x: Tensor,
+    q: Any,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
 ) -> Tensor | None:
     """The elements are gathered and interpolated by PyTorch, which gives its rounding and its gradients."""
-    is_plain = is_eager([x, q if isinstance(q, Tensor) else None]) and x.dtype in (torch.float32, torch.float64)
+    is_plain = is_eager([x, q if isinstance(q, Tensor) else None]) and x.dtype in (
+        torch.float32,
+        torch.float64,
+    )
     if not is_plain or not _gains(x, dim) or interpolation not in _INTERPOLATIONS:
         return None
     if not isinstance(q, Tensor):
@@ -82,23 +91,34 @@ def _quantile(
         weights = found[2] if interpolation == "linear" else torch.full_like(found[2], 0.5)
         result = torch.lerp(*result.chunk(2), weights.nan_to_num().to(x.dtype))
     reduced = range(x.ndim) if dim is None else [dim % x.ndim]
-    shape = [1 if axis in reduced else size for axis, size in enumerate(x.shape) if keepdim or axis not in reduced]
+    shape = [
+        1 if axis in reduced else size for axis, size in enumerate(x.shape) if keepdim or axis not in reduced
+    ]
     return result.reshape((*q.shape, *shape))
 
 
 def _padded(found: Any, x: Tensor, return_inverse: bool, return_counts: bool) -> Pair:
     """PyTorch returns an empty tensor for a result that is not asked for."""
     values, *rest = found
-    others = (rest.pop(0) if wanted else x.new_empty(0, dtype=torch.int64) for wanted in (return_inverse, return_counts))
+    others = (
+        rest.pop(0) if wanted else x.new_empty(0, dtype=torch.int64)
+        for wanted in (return_inverse, return_counts)
+    )
     return values, *others
 
 
-def _unique(x: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False) -> Pair | None:
+def _unique(
+    x: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Pair | None:
     """To PyTorch, no two NaNs are equal."""
     if not _gains(x) or (x.is_floating_point() and x.itemsize == 1):
         return None
     found = run_kernel("unique", (x,), (False, return_inverse, return_counts, None, None))
-    return None if x.is_floating_point() and found[0][-1].isnan() else _padded(found, x, return_inverse, return_counts)
+    return (
+        None
+        if x.is_floating_point() and found[0][-1].isnan()
+        else _padded(found, x, return_inverse, return_counts)
+    )
 
 
 def _unique_along(
@@ -111,13 +131,21 @@ def _unique_along(
 
 
 def _searchsorted(
-    sequence: Tensor, values: Tensor, *, out_int32: bool = False, right: bool = False, side: Any = None, sorter: Any = None
+    sequence: Tensor,
+    values: Tensor,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: Any = None,
+    sorter: Any = None,
 ) -> Tensor | None:
-    """PyTorch misplaces values in a row that ends in NaNs, which only the CPU can rule out without waiting."""
+    """PyTorch differs on a row that ends in NaNs, which only the CPU can rule out without waiting."""
     is_plain = sorter is None and (sequence.dtype, sequence.device) == (values.dtype, values.device)
     if not is_plain or axis_length(sequence, -1) < 1 or not _gains(values) or sequence.itemsize == 1:
         return None
-    if side not in (None, "right", "right" if right else "left") or (sequence.ndim > 1 and sequence.shape[:-1] != values.shape[:-1]):
+    if side not in (None, "right", "right" if right else "left") or (
+        sequence.ndim > 1 and sequence.shape[:-1] != values.shape[:-1]
+    ):
         return None
     if values.is_cuda and (sequence.ndim > 1 or values.is_floating_point()):
         return None
@@ -134,7 +162,10 @@ KERNELS: dict[Any, Callable[..., Any]] = {
 }
 # PyTorch defines these by other operators, which autograd sees one by one.
 COMPOSITES: dict[Any, Callable[..., Any]] = {}
-for _median_of, _quantile_of, _nan in ((aten.median, aten.quantile, "propagate"), (aten.nanmedian, aten.nanquantile, "omit")):
+for _median_of, _quantile_of, _nan in (
+    (aten.median, aten.quantile, "propagate"),
+    (aten.nanmedian, aten.nanquantile, "omit"),
+):
     KERNELS[_median_of.default] = partial(_median, _nan)
     KERNELS[_median_of.dim] = partial(_median_along, _nan)
     KERNELS[_median_of.dim_values] = partial(into, partial(_median_along, _nan))

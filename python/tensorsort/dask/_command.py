@@ -21,7 +21,11 @@ def _results(request: Request, x: da.Array, chunk_bytes: int) -> dict[str, da.Ar
     if request.command == "sort":
         return {"values": tsd.sort(x, axis, descending=descending, nan=nan, chunk_bytes=chunk_bytes)}
     if request.q is not None:
-        return {"values": tsd.quantile(x, request.q, axis, method=request.method, nan=nan, chunk_bytes=chunk_bytes)}
+        return {
+            "values": tsd.quantile(
+                x, request.q, axis, method=request.method, nan=nan, chunk_bytes=chunk_bytes
+            )
+        }
     if request.k is None:
         results = {"indices": tsd.argsort(x, axis, descending=descending, nan=nan, chunk_bytes=chunk_bytes)}
     else:

@@ -10,7 +10,9 @@ from tensorsort._operations import OPERATIONS
 from tensorsort.dask._operations import argsort, sort, sort_with_indices, topk
 from tensorsort.dask._quantiles import quantile
 
-_LAZY: dict[str, Callable[..., Any]] = {one.__name__: one for one in (sort, argsort, sort_with_indices, topk, quantile)}
+_LAZY: dict[str, Callable[..., Any]] = {
+    one.__name__: one for one in (sort, argsort, sort_with_indices, topk, quantile)
+}
 
 
 def _narrowed(indices: Any, dtype: str) -> Any:

@@ -1,4 +1,4 @@
-"""`quantile` and `median`. A row that spans many chunks takes a few passes over them, and no elements move."""
+"""`quantile` and `median`. A row that spans many chunks takes a few passes, and no shuffle."""
 
 import math
 from itertools import accumulate
@@ -24,10 +24,14 @@ from tensorsort.dask._threads import on_shared_cores
 _WAYS = 16  # A task merges this many chunks' counts.
 
 
-def _tallies(block: Any, corner: list[int], shape: tuple[int, ...], searches: list[Search] | None) -> list[Tally]:
+def _tallies(
+    block: Any, corner: list[int], shape: tuple[int, ...], searches: list[Search] | None
+) -> list[Tally]:
     """The last axes of the block, as many as `shape` has, are those of its rows."""
     rows = np.ndindex(block.shape[: block.ndim - len(shape)])
-    return [_radix_passes.tally(block[row], corner, shape, searches and searches[i]) for i, row in enumerate(rows)]  # type: ignore[arg-type]
+    return [
+        _radix_passes.tally(block[row], corner, shape, searches and searches[i]) for i, row in enumerate(rows)
+    ]  # type: ignore[arg-type]
 
 
 def _merged(parts: list[list[Tally]]) -> list[Tally]:
@@ -57,7 +61,13 @@ def _one_pass(x: da.Array, kept: int, earlier: da.Array | None, request: Quantil
     for rows in np.ndindex(x.numblocks[:kept]):
         searches = None if earlier is None else TaskRef((earlier.name, *rows))
         level = [
-            add(_tallies, TaskRef((x.name, *rows, *place)), [own[i] for own, i in zip(starts, place, strict=True)], x.shape[kept:], searches)
+            add(
+                _tallies,
+                TaskRef((x.name, *rows, *place)),
+                [own[i] for own, i in zip(starts, place, strict=True)],
+                x.shape[kept:],
+                searches,
+            )
             for place in np.ndindex(x.numblocks[kept:])
         ]
         while len(level) > 1:
@@ -78,7 +88,12 @@ def _by_passes(x: da.Array, kept: int, request: Quantiles) -> da.Array:
         found = Task(None, _finished, TaskRef((searches.name, *rows)), request)
         tasks[(name, 0, *rows)] = Task((name, 0, *rows), np.reshape, found, shape)
     graph = HighLevelGraph.from_collections(name, tasks, [searches])
-    return da.Array(graph, name, ((len(request.q),), *searches.chunks), meta=np.empty((0,) * (kept + 1), request.result_dtype))
+    return da.Array(
+        graph,
+        name,
+        ((len(request.q),), *searches.chunks),
+        meta=np.empty((0,) * (kept + 1), request.result_dtype),
+    )
 
 
 def _of_whole_rows(block: Any, concurrency: int, kept: int, request: Quantiles) -> Any:
@@ -98,8 +113,8 @@ def quantile(
 ) -> da.Array:
     """Return the exact quantiles of `x`, with the bits of `tensorsort.quantile`.
 
-    Rows that are longer than a chunk are read twice, or four times for 64-bit types, and `x` is computed anew each
-    time; persist it first if that is costly. Shorter rows are rechunked to lie in one chunk each.
+    Rows that are longer than a chunk are read twice, or four times for 64-bit types, and `x` is computed anew
+    each time; persist it first if that is costly. Shorter rows are rechunked to lie in one chunk each.
 
     Args:
         x: As for `sort`. If its chunks' sizes are unknown, it is computed once during the call to find them.
@@ -124,10 +139,23 @@ def quantile(
         found = _by_passes(rows, kept, request)
     else:
         if math.prod(rows.numblocks[kept:]) > 1:
-            rows = rows.rechunk({i: "auto" if i < kept else -1 for i in range(x.ndim)}, block_size_limit=max_size * x.itemsize)
+            rows = rows.rechunk(
+                {i: "auto" if i < kept else -1 for i in range(x.ndim)}, block_size_limit=max_size * x.itemsize
+            )
         found = da.blockwise(
-            _of_whole_rows, (-1, *range(kept)), rows, range(x.ndim), rows.npartitions, None, kept, None, request, None,
-            new_axes={-1: shares.size}, concatenate=True, meta=np.empty((0,) * (kept + 1), dtype),
+            _of_whole_rows,
+            (-1, *range(kept)),
+            rows,
+            range(x.ndim),
+            rows.npartitions,
+            None,
+            kept,
+            None,
+            request,
+            None,
+            new_axes={-1: shares.size},
+            concatenate=True,
+            meta=np.empty((0,) * (kept + 1), dtype),
         )
     found = found.reshape((*shares.shape, *rows.shape[:kept]))
     return found[(..., *(None if one else slice(None) for one in is_reduced))] if keepdims else found

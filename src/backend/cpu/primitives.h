@@ -29,7 +29,7 @@ class CpuPrimitives final : public Primitives {
   [[nodiscard]] RankSelection rank_selection(const SelectRanks& job, const Queue& queue) const override;
   void select_ranks(const SelectRanks& job, void* workspace, const Queue& queue) override;
   [[nodiscard]] bool scatters_ranks() const override { return true; }
-  void scatter_ranks(const ScatterRanks& job, const Queue& queue) override;
+  void scatter_ranks(const ScatterRanks& job, void* workspace, const Queue& queue) override;
   [[nodiscard]] bool finds_members() const override { return true; }
   void find_members(const FindMembers& job, const Queue& queue) override;
   void sample(const Sample& job, void* workspace, const Queue& queue) override;

@@ -30,7 +30,9 @@ class GpuPrimitives final : public Primitives {
   [[nodiscard]] bool picks_quantiles() const override { return true; }
   void pick_quantiles(const SelectRanks& job, const Queue& queue) override;
   [[nodiscard]] bool scatters_ranks() const override { return true; }
-  void scatter_ranks(const ScatterRanks& job, const Queue& queue) override;
+  [[nodiscard]] i64 longest_strided_ranks() const override { return 256; }
+  [[nodiscard]] size_t scatter_ranks_workspace(const ScatterRanks& job, const Queue& queue) const override;
+  void scatter_ranks(const ScatterRanks& job, void* workspace, const Queue& queue) override;
   // sampling/
   [[nodiscard]] size_t sample_workspace(const Sample& job, const Queue& queue) const override;
   void sample(const Sample& job, void* workspace, const Queue& queue) override;

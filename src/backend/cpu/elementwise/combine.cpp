@@ -15,10 +15,13 @@ template <class First, class Second, class Out, class Make>
 void for_each_element(const Combine& job, const Run& run, Make make) {
   const auto marker = static_cast<Second>(job.marker);
   const First* const first = static_cast<const First*>(job.first) + run.start.of[Combine::kFirst];
-  const Second* const second = job.second != nullptr ? static_cast<const Second*>(job.second) + run.start.of[Combine::kSecond] : &marker;
+  const Second* const second = job.second != nullptr
+                                   ? static_cast<const Second*>(job.second) + run.start.of[Combine::kSecond]
+                                   : &marker;
   Out* const out = static_cast<Out*>(job.out) + run.start.of[Combine::kOut];
   const auto loop = [=, count = run.count](auto first_step, auto second_step, auto out_step) {
-    for (i64 i = 0; i < count; ++i) out[i * out_step] = static_cast<Out>(make(first[i * first_step], second[i * second_step]));
+    for (i64 i = 0; i < count; ++i)
+      out[i * out_step] = static_cast<Out>(make(first[i * first_step], second[i * second_step]));
   };
   const auto [first_step, second_step, out_step] = run.step.of;
   constexpr std::integral_constant<i64, 1> kOne;
@@ -35,9 +38,9 @@ bool run_typed(const Combine& job, const Run& run) {
   const int out_bytes = job.bytes[Combine::kOut];
   if (job.rule == Combine::kMagnitude) {
     const auto sign = static_cast<Raw>(job.from.sign());
-    job.from.is_float()
-        ? for_each_element<Raw, u8, Raw>(job, run, [=](Raw own, u8) { return own & ~sign; })
-        : for_each_element<Raw, u8, Raw>(job, run, [=](Raw own, u8) { return (own & sign) != 0 ? Raw{0} - own : own; });
+    job.from.is_float() ? for_each_element<Raw, u8, Raw>(job, run, [=](Raw own, u8) { return own & ~sign; })
+                        : for_each_element<Raw, u8, Raw>(
+                              job, run, [=](Raw own, u8) { return (own & sign) != 0 ? Raw{0} - own : own; });
   } else if (job.rule == Combine::kMaskedKey) {
     with_unsigned(out_bytes, [&]<class Out>(Out /*zero*/) {
       if constexpr (sizeof(Out) >= sizeof(Raw)) {
@@ -47,7 +50,8 @@ bool run_typed(const Combine& job, const Run& run) {
       }
     });
   } else if (job.rule == Combine::kDiffers && out_bytes == 4) {
-    for_each_element<Raw, Raw, u32>(job, run, [=](Raw own, Raw other) { return codec.encode(own) != codec.encode(other); });
+    for_each_element<Raw, Raw, u32>(
+        job, run, [=](Raw own, Raw other) { return codec.encode(own) != codec.encode(other); });
   } else {
     return false;
   }

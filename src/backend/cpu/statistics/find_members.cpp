@@ -1,6 +1,6 @@
-// Set membership. Keys of a narrow range go into a table with a bit for each. Others go into a hash table with
-// linear probing; if keys collide so that a probe would be long, a binary search takes over. Bound by cache
-// misses, which a block of lookups overlaps.
+// Set membership. Keys of a narrow range go into a table with a bit for each. Others go into a hash table
+// with linear probing; if keys collide so that a probe would be long, a binary search takes over. Bound by
+// cache misses, which a block of lookups overlaps.
 #include <bit>
 #include <vector>
 
@@ -62,17 +62,20 @@ void answer_all(const Invocation& call, const FindMembers& job, LookUp look_up) 
 }
 
 template <class Raw, class Key>
-void use_bit_table(const Invocation& call, const FindMembers& job, const std::vector<Key>& values, Range<Key> range) {
+void use_bit_table(const Invocation& call, const FindMembers& job, const std::vector<Key>& values,
+                   Range<Key> range) {
   // The bit after the range stays clear, and answers for all keys outside.
   const Key outside = range.high - range.low + 1;
   std::vector<u64> bits(outside / 64 + 1);
   for (const Key key : values) bits[(key - range.low) / 64] |= u64{1} << (key - range.low) % 64;
-  answer_all<Raw>(call, job, [low = range.low, outside, words = bits.data()](const Key* keys, i64 count, u8* __restrict answers) {
-    for (i64 i = 0; i < count; ++i) {
-      const Key bit = lesser<Key>(keys[i] - low, outside);
-      answers[i] = words[bit / 64] >> bit % 64 & 1;
-    }
-  });
+  answer_all<Raw>(
+      call, job,
+      [low = range.low, outside, words = bits.data()](const Key* keys, i64 count, u8* __restrict answers) {
+        for (i64 i = 0; i < count; ++i) {
+          const Key bit = lesser<Key>(keys[i] - low, outside);
+          answers[i] = words[bit / 64] >> bit % 64 & 1;
+        }
+      });
 }
 
 // Returns false, with nothing written, if too many keys collide.
@@ -89,7 +92,8 @@ bool use_hash_table(const Invocation& call, const FindMembers& job, const std::v
   for (size_t i = 0; i < values.size(); ++i) {
     prefetch<Use::kWrite>(home(values[lesser<size_t>(i + kPrefetchDistance, values.size() - 1)]));
     Key* const first = home(values[i]);
-    Key* const slot = std::find_if(first, first + kMaxProbes, [&](Key own) { return own == empty || own == values[i]; });
+    Key* const slot =
+        std::find_if(first, first + kMaxProbes, [&](Key own) { return own == empty || own == values[i]; });
     if (slot == first + kMaxProbes) return false;
     if (values[i] != empty) *slot = values[i];
   }
@@ -133,7 +137,8 @@ void find_members_of(const Invocation& call, const FindMembers& job) {
   std::vector<Key> values = keys_of_values<Key>(job);
   if (values.empty()) return use_bit_table<Raw>(call, job, values, Range<Key>{0, 0});
   const Range<Key> range = call.kernels.keys<Key>().range(values.data(), values.size());
-  const u64 affordable = greater(kBitsPerValue * values.size(), lesser(kCachedBits, kBitsPerValue * job.count));
+  const u64 affordable =
+      greater(kBitsPerValue * values.size(), lesser(kCachedBits, kBitsPerValue * job.count));
   if (range.high - range.low < lesser<u64>(affordable, kAnyKey<Key>.high) && !call.forces("hash_table")) {
     call.report_method("bit_table");
     return use_bit_table<Raw>(call, job, values, range);

@@ -63,7 +63,9 @@ class FloydRivest {
     Staging input;
     Buffer<Key> keys{2 * tuning::kBlockElements};
   };
-  [[nodiscard]] Reader make_reader() const { return {{job_.row, SortRows::kInput, 1, tuning::kBlockElements}}; }
+  [[nodiscard]] Reader make_reader() const {
+    return {{job_.row, SortRows::kInput, 1, tuning::kBlockElements}};
+  }
   Ambiguous encode(Reader& reader, Span block) const {
     stop_if_asked();
     const auto* elements = static_cast<const Raw*>(reader.input.read({row_, 1, block.begin, block.size()}));
@@ -72,7 +74,8 @@ class FloydRivest {
 
   // Interval i holds the keys above pivot i - 1 and up to pivot i.
   [[nodiscard]] Range<Key> interval(size_t i) const {
-    return {i == 0 ? 0 : static_cast<Key>(pivots_[i - 1] + 1), i < pivots_.size() ? pivots_[i] : kAnyKey<Key>.high};
+    return {i == 0 ? 0 : static_cast<Key>(pivots_[i - 1] + 1),
+            i < pivots_.size() ? pivots_[i] : kAnyKey<Key>.high};
   }
 
   // Makes `ranges` unions of intervals, and keeps the keys of those in `wanted`.
@@ -95,7 +98,9 @@ class FloydRivest {
   void bracket_from_sample() {
     const auto length = static_cast<double>(length_);
     const double needed = std::pow(static_cast<double>(job_.count) * kDeviations / kKeptShare, 2);
-    const i64 size = greater<i64>(lesser(static_cast<i64>(greater(std::cbrt(length * length) / 4, needed)), length_ / kMinElementsPerSample), 1);
+    const i64 size = greater<i64>(lesser(static_cast<i64>(greater(std::cbrt(length * length) / 4, needed)),
+                                         length_ / kMinElementsPerSample),
+                                  1);
     KeySorter<Key> sorter(call_, size, {.keys = true, .order = false});
     const Raw* const elements = static_cast<const Raw*>(job_.row.input) + start_.of[SortRows::kInput];
     std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): it changes only the time.
@@ -118,7 +123,8 @@ class FloydRivest {
       }
     }
     divide(ranges, brackets);
-    const double expected = static_cast<double>(job_.count) * (kDeviations / std::sqrt(size) + 50.0 / static_cast<double>(size));
+    const double expected =
+        static_cast<double>(job_.count) * (kDeviations / std::sqrt(size) + 50.0 / static_cast<double>(size));
     most_kept_ = static_cast<i64>(2 * length * expected);
   }
 
@@ -128,8 +134,9 @@ class FloydRivest {
       const size_t middle = (first + last) / 2;
       const bool drops_right = middle + 1 == last && !is_kept_[last];
       const Pairs<Key> own = {keys, nullptr};
-      const size_t lefts = drops_right ? kernels_.keep_up_to(own, count, pivots_[middle], own)
-                                       : kernels_.partition(own, count, pivots_[middle], own, {spare, nullptr});
+      const size_t lefts = drops_right
+                               ? kernels_.keep_up_to(own, count, pivots_[middle], own)
+                               : kernels_.partition(own, count, pivots_[middle], own, {spare, nullptr});
       distribute(spare, keys + lefts, count - lefts, middle + 1, last, share);
       count = lefts;
       last = middle;
@@ -157,7 +164,8 @@ class FloydRivest {
     first_ranks_.assign(is_kept_.size() + 1, 0);
     numbers_ = 0;
     for (const Share& share : shares_) {
-      std::ranges::transform(share.counts, std::span(first_ranks_).subspan(1), first_ranks_.begin() + 1, std::plus());
+      std::ranges::transform(share.counts, std::span(first_ranks_).subspan(1), first_ranks_.begin() + 1,
+                             std::plus());
       numbers_ += share.numbers;
       met_ |= share.met;
     }
@@ -174,7 +182,8 @@ class FloydRivest {
     Quickselect<Key> quickselect(call_, greater<size_t>(open.size(), 1));
     while (!open.empty()) {
       const size_t i = interval_of(open[0].rank);
-      const auto own = open.first(std::ranges::lower_bound(open, first_ranks_[i + 1], {}, &Sought<Key>::rank) - open.begin());
+      const auto own = open.first(
+          std::ranges::lower_bound(open, first_ranks_[i + 1], {}, &Sought<Key>::rank) - open.begin());
       open = open.subspan(own.size());
       const i64 count = first_ranks_[i + 1] - first_ranks_[i];
       const bool is_listed = is_kept_[i] && kept_ <= most_kept_;
@@ -197,7 +206,8 @@ class FloydRivest {
     std::vector<Range<Key>> wanted;
     for (const Sought<Key>& one : open) {
       const size_t i = interval_of(one.rank);
-      const Range<Key> own = {interval(i).low, lesser<Key>(interval(i).high, static_cast<Key>(job_.nan_key()))};
+      const Range<Key> own = {interval(i).low,
+                              lesser<Key>(interval(i).high, static_cast<Key>(job_.nan_key()))};
       ranges.push_back(own);
       if ((first_ranks_[i + 1] - first_ranks_[i]) * std::ssize(open) <= most_kept_) {
         wanted.push_back(own);
@@ -209,14 +219,17 @@ class FloydRivest {
     divide(ranges, wanted);
   }
 
-  // Goes through `span` until it has found the column of each of `sought`, whose counts of earlier copies fall.
+  // Goes through `span` until it has found the column of each of `sought`, whose counts of earlier copies
+  // fall.
   void find_columns(Span span, std::span<Sought<Key>> sought) const {
     Reader reader = make_reader();
-    for (i64 number = 0; !sought.empty() && number < ceil_div(span.size(), tuning::kBlockElements); ++number) {
+    for (i64 number = 0; !sought.empty() && number < ceil_div(span.size(), tuning::kBlockElements);
+         ++number) {
       const Span block = part_of(span, tuning::kBlockElements, number);
       encode(reader, block);
       for (size_t i = sought.size(); i-- > 0;) {
-        const auto at = static_cast<i64>(kernels_.find_copy(reader.keys.data(), block.size(), sought[i].key, sought[i].earlier_copies));
+        const auto at = static_cast<i64>(
+            kernels_.find_copy(reader.keys.data(), block.size(), sought[i].key, sought[i].earlier_copies));
         if (at == block.size()) continue;
         job_.put_column(start_, sought[i].slot, block.begin + at);
         std::swap(sought[i], sought.back());
@@ -247,7 +260,8 @@ class FloydRivest {
     for (size_t i = 0; i < ambiguous.size(); ++i) {
       int number = 0;
       const auto copies = [&] { return length_ - by_share[number][i].earlier_copies; };
-      for (; number + 1 < threads_ && ambiguous[i].earlier_copies >= copies(); ++number) ambiguous[i].earlier_copies -= copies();
+      for (; number + 1 < threads_ && ambiguous[i].earlier_copies >= copies(); ++number)
+        ambiguous[i].earlier_copies -= copies();
       within[number].push_back(ambiguous[i]);
     }
     parallel_for(threads_, threads_, [&](i64 number) { find_columns(share(number), within[number]); });

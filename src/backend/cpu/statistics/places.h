@@ -12,7 +12,8 @@ template <class Key>
 class Places {
  public:
   // With `remembers_all`, it keeps the answer for every count, and otherwise only the last.
-  Places(const SelectRanks& job, bool remembers_all) : job_(job), known_(remembers_all ? job.row.length + 1 : 1) {}
+  Places(const SelectRanks& job, bool remembers_all)
+      : job_(job), known_(remembers_all ? job.row.length + 1 : 1) {}
 
   std::span<const QuantilePlace> among(i64 numbers) { return known_for(numbers).places; }
 
@@ -54,17 +55,21 @@ class Places {
 
 // How many of these keys are not those of NaNs. `met` is what encoding them returned.
 template <class Key>
-i64 count_numbers(const Invocation& call, const SelectRanks& job, const Key* keys, size_t count, Ambiguous met) {
-  const bool may_have_nans = job.rule.nans != RankRule::kOrdered && ((met & kCollapsed) != 0 || !job.row.codec.is_float());
+i64 count_numbers(const Invocation& call, const SelectRanks& job, const Key* keys, size_t count,
+                  Ambiguous met) {
+  const bool may_have_nans =
+      job.rule.nans != RankRule::kOrdered && ((met & kCollapsed) != 0 || !job.row.codec.is_float());
   return static_cast<i64>(
-      may_have_nans ? call.kernels.keys<Key>().count_at_most(keys, count, static_cast<Key>(job.nan_key() - 1)) : count);
+      may_have_nans ? call.kernels.keys<Key>().count_at_most(keys, count, static_cast<Key>(job.nan_key() - 1))
+                    : count);
 }
 
 // Without a negative zero in the row, the key of a zero determines its bits.
 template <class Key>
 bool needs_column(const SelectRanks& job, const Sought<Key>& sought, Ambiguous met) {
   return job.row.indices != nullptr ||
-         ((met & kNegativeZeros) != 0 && job.needs_column(sought.key, static_cast<int>(sought.slot % job.rule.sides())));
+         ((met & kNegativeZeros) != 0 &&
+          job.needs_column(sought.key, static_cast<int>(sought.slot % job.rule.sides())));
 }
 
 }  // namespace ts::cpu

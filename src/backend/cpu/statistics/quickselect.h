@@ -28,7 +28,9 @@ class Quickselect {
 
   // It will be asked for at most `ranks` at once.
   Quickselect(const Invocation& call, size_t ranks)
-      : call_(call), kernels_(call.kernels.keys<Key>()), sorter_(call, most_sorted(ranks), {.keys = true, .order = false}) {}
+      : call_(call),
+        kernels_(call.kernels.keys<Key>()),
+        sorter_(call, most_sorted(ranks), {.keys = true, .order = false}) {}
 
   // `sought` is in the order of its ranks, of which the least key has `first_rank`. The keys are lost, and
   // `spare` has room for as many.
@@ -41,7 +43,8 @@ class Quickselect {
     return lesser(kMaxSortedPerRank * ceil_div(ranks, 2), tuning::kMaxNetworkLength);
   }
 
-  void descend(Key* keys, Key* spare, size_t count, i64 first_rank, std::span<Sought<Key>> sought, int budget) {
+  void descend(Key* keys, Key* spare, size_t count, i64 first_rank, std::span<Sought<Key>> sought,
+               int budget) {
     for (bool is_stuck = false; count > most_sorted(sought.size()); --budget) {
       // Fixed places would keep meeting the same phase of periodic data.
       const auto any_key = [&] { return keys[(u64{random_()} * lesser<size_t>(count, UINT32_MAX)) >> 32]; };
@@ -57,11 +60,14 @@ class Quickselect {
         if (budget <= 0) call_.report_fallback("midpoint_pivots");
         pivot = budget > 0 ? lesser<Key>(pivot, high - 1) : std::midpoint(low, high);
       }
-      const size_t lefts = kernels_.partition({keys, nullptr}, count, pivot, {keys, nullptr}, {spare, nullptr});
+      const size_t lefts =
+          kernels_.partition({keys, nullptr}, count, pivot, {keys, nullptr}, {spare, nullptr});
       is_stuck = lefts == count;
       const i64 middle = first_rank + static_cast<i64>(lefts);
-      const size_t on_left = std::ranges::lower_bound(sought, middle, {}, &Sought<Key>::rank) - sought.begin();
-      if (on_left < sought.size()) descend(spare, keys + lefts, count - lefts, middle, sought.subspan(on_left), budget - 1);
+      const size_t on_left =
+          std::ranges::lower_bound(sought, middle, {}, &Sought<Key>::rank) - sought.begin();
+      if (on_left < sought.size())
+        descend(spare, keys + lefts, count - lefts, middle, sought.subspan(on_left), budget - 1);
       if (on_left == 0) return;
       sought = sought.first(on_left);
       count = lefts;
@@ -71,7 +77,8 @@ class Quickselect {
     for (Sought<Key>& one : sought) {
       const Key* const found = sorted + (one.rank - first_rank);
       one.key = *found;
-      one.earlier_copies = found == sorted || found[-1] != *found ? 0 : found - std::lower_bound(sorted, found, *found);
+      one.earlier_copies =
+          found == sorted || found[-1] != *found ? 0 : found - std::lower_bound(sorted, found, *found);
     }
   }
 

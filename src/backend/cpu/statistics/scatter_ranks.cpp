@@ -18,7 +18,8 @@ void scatter_part(const ScatterRanks& job, i64 row, Span part) {
   Rank* const out = static_cast<Rank*>(job.out) + job.layout.offsets(row).of[0];
   const i64 prefetched = job.length > kMaxCachedLength ? part.end - kPrefetchDistance : 0;
   const auto put = [=, step = job.step](i64 place, Rank rank) {
-    if (place < prefetched) prefetch<Use::kWrite>(out + static_cast<i64>(order[place + kPrefetchDistance]) * step);
+    if (place < prefetched)
+      prefetch<Use::kWrite>(out + static_cast<i64>(order[place + kPrefetchDistance]) * step);
     out[static_cast<i64>(order[place]) * step] = rank;
   };
   if (job.method == TieMethod::kDense) {
@@ -43,7 +44,8 @@ void scatter_part(const ScatterRanks& job, i64 row, Span part) {
     }
     for (i64 begin = place - job.ties_beside(first + place, -1, place); place < block.end; begin = place) {
       i64 end = place + 1;
-      for (const auto key = codec.encode(sorted[place]); end < part.end && codec.encode(sorted[end]) == key;) ++end;
+      for (const auto key = codec.encode(sorted[place]); end < part.end && codec.encode(sorted[end]) == key;)
+        ++end;
       const i64 beyond = end < part.end ? 0 : job.ties_beside(first + end - 1, 1, job.length - end);
       const auto rank = same_bits<Rank>(static_cast<BitsOf<Rank>>(job.rank_of_run(begin, end + beyond)));
       for (; place < end; ++place) put(place, rank);
@@ -56,13 +58,14 @@ void scatter(const ScatterRanks& job, int threads) {
   parallel_spans(threads, job.rows * job.length, tuning::kLightTaskElements, [&](i64 begin, i64 end) {
     const ScatterRanks own = job;  // A local copy need not be reloaded after each store.
     for (i64 row = begin / own.length, first = row * own.length; first < end; ++row, first += own.length)
-      scatter_part<Raw, Position, Rank>(own, row, {greater<i64>(begin - first, 0), lesser(end - first, own.length)});
+      scatter_part<Raw, Position, Rank>(own, row,
+                                        {greater<i64>(begin - first, 0), lesser(end - first, own.length)});
   });
 }
 
 }  // namespace
 
-void CpuPrimitives::scatter_ranks(const ScatterRanks& job, const Queue& queue) {
+void CpuPrimitives::scatter_ranks(const ScatterRanks& job, void* /*workspace*/, const Queue& queue) {
   const Invocation call("scatter_ranks", kernels_, queue);
   if (!call.start("elementwise")) return;
   with_unsigned(job.key_bytes, [&]<class Raw>(Raw /*zero*/) {

@@ -23,7 +23,8 @@ Candidate<Method> choose(const SelectRanks& job, const Invocation& call) {
   return call.pick<Method>({
       {Method::kSortingNetwork, "sorting_network", length <= i64{tuning::kMaxNetworkLength},
        length <= kMaxSortedLength * job.count},
-      {Method::kFloydRivest, "floyd_rivest", true, length >= lesser(kMinSampledLength * job.count, kMaxCopiedLength)},
+      {Method::kFloydRivest, "floyd_rivest", true,
+       length >= lesser(kMinSampledLength * job.count, kMaxCopiedLength)},
       {Method::kQuickselect, "quickselect", true, true},
   });
 }
@@ -50,7 +51,9 @@ class CachedRows {
  private:
   void run_row(i64 row, const Raw* elements) {
     Key* const keys = keys_.data();
-    const auto encode = [&] { return call_.kernels.elements<Raw>().encode(elements, length_, job_.row.codec.as<Key>(), keys); };
+    const auto encode = [&] {
+      return call_.kernels.elements<Raw>().encode(elements, length_, job_.row.codec.as<Key>(), keys);
+    };
     const Ambiguous met = encode();
     const auto sought = places_.of(row, count_numbers(call_, job_, keys, length_, met));
     if (sought.empty()) return;
@@ -64,7 +67,9 @@ class CachedRows {
       }
       if (!std::exchange(has_keys, true)) encode();
       // It misses only if another thread has changed the row.
-      const auto column = static_cast<i64>(call_.kernels.keys<Key>().find_copy(keys, length_, one.key, one.earlier_copies)) % length_;
+      const auto column =
+          static_cast<i64>(call_.kernels.keys<Key>().find_copy(keys, length_, one.key, one.earlier_copies)) %
+          length_;
       job_.put(start, one.slot, column, elements[column]);
     }
   }
@@ -88,9 +93,11 @@ void share_rows(const Invocation& call, const SelectRanks& job) {
 
 template <class Raw>
 void select_from_long_rows(const Invocation& call, const SelectRanks& job) {
-  const auto sharers = static_cast<int>(lesser<i64>(call.threads, job.row.length / tuning::kLightTaskElements));
+  const auto sharers =
+      static_cast<int>(lesser<i64>(call.threads, job.row.length / tuning::kLightTaskElements));
   if (job.row.rows >= sharers)
-    return parallel_for(call.threads, job.row.rows, [&](i64 row) { FloydRivest<Raw>(call, job, row, 1).run(); });
+    return parallel_for(call.threads, job.row.rows,
+                        [&](i64 row) { FloydRivest<Raw>(call, job, row, 1).run(); });
   for (i64 row = 0; row < job.row.rows; ++row) FloydRivest<Raw>(call, job, row, sharers).run();
 }
 
@@ -100,8 +107,10 @@ RankSelection CpuPrimitives::rank_selection(const SelectRanks& job, const Queue&
   const Method method = choose(job, Invocation("select_ranks", kernels_, queue)).method;
   // Long rows that interleave would each read all of the cache lines that they share.
   constexpr i64 kMaxInterleavedRows = 4;
-  return {.is_able = method == Method::kSortingNetwork || job.count <= (job.row.indices != nullptr ? kMaxColumns : kMaxRanks),
-          .needs_packed = method == Method::kFloydRivest && job.row.is_across(SortRows::kInput) && job.row.rows > kMaxInterleavedRows,
+  return {.is_able = method == Method::kSortingNetwork ||
+                     job.count <= (job.row.indices != nullptr ? kMaxColumns : kMaxRanks),
+          .needs_packed = method == Method::kFloydRivest && job.row.is_across(SortRows::kInput) &&
+                          job.row.rows > kMaxInterleavedRows,
           .can_interpolate = method == Method::kSortingNetwork};
 }
 
@@ -111,7 +120,8 @@ void CpuPrimitives::select_ranks(const SelectRanks& job, void* /*workspace*/, co
   if (!call.start(chosen.name)) return;
   with_unsigned(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
     if (chosen.method == Method::kFloydRivest) return select_from_long_rows<Raw>(call, job);
-    chosen.method == Method::kQuickselect ? share_rows<CachedRows<Raw>>(call, job) : share_rows<ShortRows<Raw>>(call, job);
+    chosen.method == Method::kQuickselect ? share_rows<CachedRows<Raw>>(call, job)
+                                          : share_rows<ShortRows<Raw>>(call, job);
   });
 }
 

@@ -18,7 +18,8 @@ class ShortRows {
         length_(job.row.length),
         batch_(lesser(rows, rows_per_batch(length_))),
         input_(job.row, SortRows::kInput, rows, length_),
-        sorter_(call, batch_ * length_, {.keys = job.row.indices == nullptr, .order = job.row.indices != nullptr}),
+        sorter_(call, batch_ * length_,
+                {.keys = job.row.indices == nullptr, .order = job.row.indices != nullptr}),
         numbers_(batch_),
         places_(job, job.rule.nans != RankRule::kOrdered && rows > 1) {}
 
@@ -37,7 +38,8 @@ class ShortRows {
   };
 
   void run_batch(Span rows, const Raw* elements) {
-    const Ambiguous met = call_.kernels.elements<Raw>().encode(elements, rows.size() * length_, codec_, sorter_.keys());
+    const Ambiguous met =
+        call_.kernels.elements<Raw>().encode(elements, rows.size() * length_, codec_, sorter_.keys());
     for (i64 row = 0; row < rows.size(); ++row)
       numbers_[row] = count_numbers(call_, job_, sorter_.keys() + row * length_, length_, met);
     const SortedKeys<Key> sorted = sorter_.sort(rows.size(), length_);
@@ -45,7 +47,8 @@ class ShortRows {
     for_each_run(job_.row.layout, rows.begin, rows.end, [&](Offsets start, i64 first_row, i64 count) {
       for (i64 row = first_row; row < first_row + count; ++row) {
         const i64 first = (row - rows.begin) * length_;
-        const SortedRow own = {elements + first, job_.row.indices == nullptr ? sorted.keys + first : nullptr, numbers_[row - rows.begin], (met & kNegativeZeros) != 0};
+        const SortedRow own = {elements + first, job_.row.indices == nullptr ? sorted.keys + first : nullptr,
+                               numbers_[row - rows.begin], (met & kNegativeZeros) != 0};
         job_.row.indices != nullptr ? write_columns(row, start, own, sorted.order + first, sorted.mask)
         : job_.interpolates         ? write_quantiles(start, own)
                                     : write_values(row, start, own);
@@ -60,13 +63,15 @@ class ShortRows {
   }
 
   void write_values(i64 number, const Offsets& start, const SortedRow& row) {
-    for (const Sought<Key>& one : places_.of(number, row.numbers)) job_.put(start, one.slot, 0, element_at(row, one.rank));
+    for (const Sought<Key>& one : places_.of(number, row.numbers))
+      job_.put(start, one.slot, 0, element_at(row, one.rank));
   }
 
   void write_quantiles(const Offsets& start, const SortedRow& row) {
     for (i64 which = 0; const QuantilePlace place : places_.among(row.numbers)) {
       const Raw lower = element_at(row, place.rank);
-      const auto upper = place.fraction == 0 ? lower : static_cast<Raw>(codec_.decode(row.keys[place.upper_rank()]));
+      const auto upper =
+          place.fraction == 0 ? lower : static_cast<Raw>(codec_.decode(row.keys[place.upper_rank()]));
       job_.put_quantile(start, which++, lower, upper, place.fraction);
     }
   }
@@ -77,7 +82,8 @@ class ShortRows {
     // The two zeros share a key, so this counts through the row's.
     i64 earlier = row.keys + rank - std::lower_bound(row.keys, row.keys + rank, row.keys[rank]);
     i64 column = 0;
-    for (; earlier >= 0 && column < length_; ++column) earlier -= (row.elements[column] & codec_.magnitude_mask) == 0 ? 1 : 0;
+    for (; earlier >= 0 && column < length_; ++column)
+      earlier -= (row.elements[column] & codec_.magnitude_mask) == 0 ? 1 : 0;
     return row.elements[column - 1];
   }
 

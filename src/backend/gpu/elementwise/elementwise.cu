@@ -142,9 +142,9 @@ void GpuPrimitives::convert(const Convert& job, const Queue& queue) {
 
 void GpuPrimitives::combine(const Combine& job, const Queue& queue) {
   const Target target(queue, "combine", kMethod);
-  job.rule <= Combine::kSum
-      ? launch("combine_items", combine_items, job, grid_of(job.count), target, true)
-      : launch("combine_quantiles", combine_quantiles, job, {ceil_div(job.count, kThreads), kThreads, 0}, target, true);
+  job.rule <= Combine::kSum ? launch("combine_items", combine_items, job, grid_of(job.count), target, true)
+                            : launch("combine_quantiles", combine_quantiles, job,
+                                     {ceil_div(job.count, kThreads), kThreads, 0}, target, true);
 }
 
 void GpuPrimitives::select_all(const Select& job, const Queue& queue) {

@@ -14,8 +14,7 @@ inline constexpr u32 kNowhere = ~0U - (1 << 19) + 1;
 
 // The most places that any row of a job has.
 inline i64 most_places(const SortRows& job, bool has_starts = false) {
-  bool is_aligned = !has_starts &&
-                    reinterpret_cast<std::uintptr_t>(job.input) / job.key_bytes % kChunk == 0;
+  bool is_aligned = !has_starts && reinterpret_cast<std::uintptr_t>(job.input) / job.key_bytes % kChunk == 0;
   for (int axis = 0; axis < job.layout.rank; ++axis)
     is_aligned &= job.layout.axes[axis].stride.of[SortRows::kInput] % kChunk == 0;
   return job.length + (is_aligned || job.step.of[SortRows::kInput] != 1 ? 0 : kChunk - 1);

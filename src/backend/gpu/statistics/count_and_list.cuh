@@ -1,6 +1,6 @@
-// The one read of Floyd and Rivest's (1975) selection: it counts the keys of each class (see brackets.cuh), and
-// lists those within brackets. Each warp stages such keys in shared memory until it has enough to list densely.
-// Bound by the read, and with many cuts by the search among them.
+// The one read of Floyd and Rivest's (1975) selection: it counts the keys of each class (see brackets.cuh),
+// and lists those within brackets. Each warp stages such keys in shared memory until it has enough to list
+// densely. Bound by the read, and with many cuts by the search among them.
 #pragma once
 
 #include "backend/gpu/statistics/brackets.cuh"
@@ -19,13 +19,17 @@ class CountAndList {
     Key cuts[Classes::kCuts];
     u32 counts[2 * Classes::kCuts];
     u32 list_start[Classes::kCuts + 1];
-    u32 listing[kReadThreads / lanes::kMinLanes][Classes::kCuts];  // For each warp and list: its keys, and then where they go.
+    u32 listing[kReadThreads / lanes::kMinLanes]
+               [Classes::kCuts];  // For each warp and list: its keys, and then where they go.
     Key staged_keys[kReadThreads * kHalf];
     u32 staged_places[kReadThreads * kHalf];
   };
 
   TS_DEVICE CountAndList(const BracketJob& job, i64 number)
-      : job_(job), number_(number), row_(job.row, job.row.row_start(number), job.row.length), classes_(job.classes_of(number)) {}
+      : job_(job),
+        number_(number),
+        row_(job.row, job.row.row_start(number), job.row.length),
+        classes_(job.classes_of(number)) {}
 
   TS_DEVICE void run(u32 span) {
     const int thread = lanes::thread_index();
@@ -37,7 +41,8 @@ class CountAndList {
     lanes::barrier();
 
     const u32 end = static_cast<u32>(lesser<u64>(u64{span + 1} * job_.span_length, row_.end()));
-    is_thin ? read_around_one_bracket(span * job_.span_length, end, top_class) : read_and_search(span * job_.span_length, end, top_class);
+    is_thin ? read_around_one_bracket(span * job_.span_length, end, top_class)
+            : read_and_search(span * job_.span_length, end, top_class);
     lanes::barrier();
     if (thread >= 2 * cuts()) return;
     if (memory().counts[thread] != 0) lanes::atomic_add(classes_.totals + thread, memory().counts[thread]);
@@ -48,7 +53,9 @@ class CountAndList {
   TS_DEVICE static Memory& memory() { return *reinterpret_cast<Memory*>(lanes::shared_memory()); }
   TS_DEVICE static int first_staged() { return lanes::warp_index() * lanes::kLanes * kHalf; }
   [[nodiscard]] TS_DEVICE int cuts() const { return 1 << job_.level_count; }
-  [[nodiscard]] TS_DEVICE static bool has_list(u32 cut) { return memory().list_start[cut + 1] != memory().list_start[cut]; }
+  [[nodiscard]] TS_DEVICE static bool has_list(u32 cut) {
+    return memory().list_start[cut + 1] != memory().list_start[cut];
+  }
 
   // Padding gets the greatest key, which is never listed, and is taken off that key's count at once.
   TS_DEVICE void load(u32 first, Key (&keys)[kSelectItems], u32 top_class) const {
@@ -56,7 +63,8 @@ class CountAndList {
     encode_all(job_.row.codec.as<Key>(), keys);
     if (present == (1U << kSelectItems) - 1) return;
     TS_UNROLL
-    for (int i = 0; i < kSelectItems; ++i) keys[i] = (present >> i & 1) != 0 ? keys[i] : static_cast<Key>(job_.nan_key());
+    for (int i = 0; i < kSelectItems; ++i)
+      keys[i] = (present >> i & 1) != 0 ? keys[i] : static_cast<Key>(job_.nan_key());
     lanes::atomic_add(memory().counts + top_class, lanes::popcount(present) - kSelectItems);
   }
 
@@ -73,7 +81,8 @@ class CountAndList {
       for (int i = 0; i < kCount; ++i) found[i] += at_offset(probed, found[i]) < keys[i] ? step : 0;
     }
     TS_UNROLL
-    for (int i = 0; i < kCount; ++i) found[i] = found[i] / (kBytes / 2) + (at_offset(memory().cuts, found[i]) == keys[i] ? 1 : 0);
+    for (int i = 0; i < kCount; ++i)
+      found[i] = found[i] / (kBytes / 2) + (at_offset(memory().cuts, found[i]) == keys[i] ? 1 : 0);
   }
 
   TS_DEVICE void read_around_one_bracket(u32 first, u32 end, u32 top_class) {
@@ -103,7 +112,8 @@ class CountAndList {
       stage(first, keys, wanted);
     }
     list_staged();
-    const u32 sums[] = {lanes::warp_sum(below), lanes::warp_sum(outside - below - tops), lanes::warp_sum(tops)};
+    const u32 sums[] = {lanes::warp_sum(below), lanes::warp_sum(outside - below - tops),
+                        lanes::warp_sum(tops)};
     if (lanes::lane_index() != 0) return;
     lanes::atomic_add(memory().counts, sums[0]);
     lanes::atomic_add(memory().counts + top_class - 1, sums[1]);
@@ -167,7 +177,10 @@ class CountAndList {
     Key keys[kHalf];
     u32 found[kHalf];
     TS_UNROLL
-    for (int i = 0; i < kHalf; ++i) keys[i] = i * kLanes + lane_index() < static_cast<int>(staged) ? memory().staged_keys[first_staged() + i * kLanes + lane_index()] : 0;
+    for (int i = 0; i < kHalf; ++i)
+      keys[i] = i * kLanes + lane_index() < static_cast<int>(staged)
+                    ? memory().staged_keys[first_staged() + i * kLanes + lane_index()]
+                    : 0;
     classify(cut_count, keys, found);
     // Then each becomes its list's number, and its place among the warp's keys of that list.
     constexpr u32 kNotListed = ~0U;
@@ -176,7 +189,8 @@ class CountAndList {
       const bool is_real = i * kLanes + lane_index() < static_cast<int>(staged);
       if (is_real) atomic_add(memory().counts + found[i], 1);
       const u32 cut = found[i] / 2;
-      found[i] = is_real && found[i] % 2 == 0 && has_list(cut) ? cut << 16 | atomic_add(listing + cut, 1) : kNotListed;
+      found[i] = is_real && found[i] % 2 == 0 && has_list(cut) ? cut << 16 | atomic_add(listing + cut, 1)
+                                                               : kNotListed;
     }
     warp_sync();
     for (int cut = lane_index(); cut < cut_count; cut += kLanes) {
@@ -191,7 +205,8 @@ class CountAndList {
       if (place >= memory().list_start[cut + 1] - memory().list_start[cut]) continue;
       const i64 slot = number * job.plan.capacity + memory().list_start[cut] + place;
       static_cast<Key*>(job.listed_keys)[slot] = keys[i];
-      if (job.listed_columns != nullptr) job.listed_columns[slot] = memory().staged_places[first_staged() + i * kLanes + lane_index()] - skew;
+      if (job.listed_columns != nullptr)
+        job.listed_columns[slot] = memory().staged_places[first_staged() + i * kLanes + lane_index()] - skew;
     }
     warp_sync();
   }
@@ -204,7 +219,8 @@ class CountAndList {
 };
 
 template <class Key>
-TS_KERNEL(kReadThreads, sizeof(Key) == 4 ? 8 : 5) count_and_list(TS_ARGUMENT BracketJob job, i64 first_block) {
+TS_KERNEL(kReadThreads, sizeof(Key) == 4 ? 8 : 5)
+count_and_list(TS_ARGUMENT BracketJob job, i64 first_block) {
   const i64 block = first_block + lanes::block_index();
   const i64 number = quotient(block, job.spans);
   CountAndList<Key> work(job, number);

@@ -1,6 +1,6 @@
-// MSD radix select (Alabi et al., 2012) of one key, by a block or a cluster. It moves no keys: each pass counts
-// those of the remaining range into bins of equal width, until one key or one value is left. The column is
-// found the same way, among the columns of that key's copies, which gives the stable answer.
+// MSD radix select (Alabi et al., 2012) of one key, by a block or a cluster. It moves no keys: each pass
+// counts those of the remaining range into bins of equal width, until one key or one value is left. The
+// column is found the same way, among the columns of that key's copies, which gives the stable answer.
 //
 // A source of keys has `for_each(visit)`, which calls visit(key, place) for this thread's share, and
 // `column(place)`. It may add keys of all ones, whose columns are past the row.
@@ -24,7 +24,8 @@ template <Reading kReading = Reading::kUsual, class Key>
 TS_DEVICE u32 load_striped(const ChunkedRow<Key>& row, u32 first, Key (&bits)[kSelectItems]) {
   u32 places[kSelectItems / kChunk];
   TS_UNROLL
-  for (int chunk = 0; chunk < kSelectItems / kChunk; ++chunk) places[chunk] = striped_place(first, chunk * kChunk);
+  for (int chunk = 0; chunk < kSelectItems / kChunk; ++chunk)
+    places[chunk] = striped_place(first, chunk * kChunk);
   return row.template load<kReading>(places, bits);
 }
 
@@ -47,7 +48,8 @@ struct SelectMemory {
 
 // Gives every thread of the cluster each value, reduced by `over_warp`.
 template <class Word, int kCount, class Reduce>
-TS_DEVICE void cluster_reduce(const Cluster& cluster, Word (&values)[kCount], Word identity, Reduce over_warp) {
+TS_DEVICE void cluster_reduce(const Cluster& cluster, Word (&values)[kCount], Word identity,
+                              Reduce over_warp) {
   using namespace lanes;
   SelectMemory& memory = SelectMemory::get();
   cluster.barrier();
@@ -68,7 +70,8 @@ TS_DEVICE void cluster_reduce(const Cluster& cluster, Word (&values)[kCount], Wo
   cluster_barrier();
   TS_UNROLL
   for (int i = 0; i < kCount; ++i)
-    values[i] = over_warp(lane_index() < cluster.blocks ? static_cast<Word>(memory.by_block[i][lane_index()]) : identity);
+    values[i] = over_warp(lane_index() < cluster.blocks ? static_cast<Word>(memory.by_block[i][lane_index()])
+                                                        : identity);
 }
 
 // The `count` keys from `low` to `high`, among which the one of `rank` is wanted. The count may be too high.
@@ -119,7 +122,8 @@ TS_DEVICE void choose_bin(const Cluster& cluster, int quads, u32 rank) {
   u32 number = 4 * first;
   while (rank - before >= counts[number]) before += counts[number++];
   memory.bin = {number, before, counts[number]};
-  for (int block = 1; block < cluster.blocks; ++block) *lanes::in_cluster_block(&memory.bin, block) = memory.bin;
+  for (int block = 1; block < cluster.blocks; ++block)
+    *lanes::in_cluster_block(&memory.bin, block) = memory.bin;
 }
 
 // Keeps the bin that holds the wanted key.
@@ -130,7 +134,8 @@ TS_DEVICE void keep_one_bin(const Cluster& cluster, Candidates<Key>& open, ForEa
   const int quads = 1 << (bin_bits - 2);
   const Key width = open.high - open.low;
   const int shift = greater(bit_length(width) - bin_bits, 0);
-  for (int quad = lanes::thread_index(); quad < quads; quad += lanes::block_threads()) memory.counts[quad] = {};
+  for (int quad = lanes::thread_index(); quad < quads; quad += lanes::block_threads())
+    memory.counts[quad] = {};
   lanes::barrier();
   for_each([&, low = open.low, counts = reinterpret_cast<u32*>(memory.counts)](Key key) {
     if (key - low <= width) lanes::atomic_add(counts + static_cast<u32>((key - low) >> shift), 1);
@@ -140,12 +145,14 @@ TS_DEVICE void keep_one_bin(const Cluster& cluster, Candidates<Key>& open, ForEa
   cluster.barrier();
   const SelectMemory::Bin bin = memory.bin;
   open.low += Key{bin.number} << shift;
-  open = {open.low, open.low + lesser<Key>(open.high - open.low, (Key{1} << shift) - 1), bin.count, open.rank - bin.before};
+  open = {open.low, open.low + lesser<Key>(open.high - open.low, (Key{1} << shift) - 1), bin.count,
+          open.rank - bin.before};
 }
 
 // Narrows the candidates until they are one key's copies, or at most `few`.
 template <class Key, class ForEach>
-TS_DEVICE Candidates<Key> narrow_down(const Cluster& cluster, Candidates<Key> open, u32 few, ForEach for_each) {
+TS_DEVICE Candidates<Key> narrow_down(const Cluster& cluster, Candidates<Key> open, u32 few,
+                                      ForEach for_each) {
   // Keys of 64 bits often share many of them, which would each take a pass.
   constexpr Key kWide = Key{1} << 2 * SelectMemory::kMaxBinBits;
   for (bool is_crowded = open.high - open.low > ~Key{0} / 2; open.count > few && open.low < open.high;) {
@@ -160,10 +167,11 @@ TS_DEVICE Candidates<Key> narrow_down(const Cluster& cluster, Candidates<Key> op
   return open;
 }
 
-// Leaves `low` at the wanted key, `rank` at the number of its copies before it, and `count` at that of all. With
-// `wants_next`, it also finds `next` if this is the last copy.
+// Leaves `low` at the wanted key, `rank` at the number of its copies before it, and `count` at that of all.
+// With `wants_next`, it also finds `next` if this is the last copy.
 template <class Key, class ForEach>
-TS_DEVICE Candidates<Key> select_among(const Cluster& cluster, Candidates<Key> open, bool wants_next, ForEach for_each) {
+TS_DEVICE Candidates<Key> select_among(const Cluster& cluster, Candidates<Key> open, bool wants_next,
+                                       ForEach for_each) {
   open = narrow_down(cluster, open, 1, for_each);
   if (open.low < open.high || (wants_next && open.rank + 1 >= open.count)) tighten(cluster, open, for_each);
   return open;
@@ -177,13 +185,16 @@ TS_DEVICE auto keys_alone(const Keys& keys) {
 
 // The column, from `first` to `last`, of the copy that `found` stands for.
 template <class Key, class Keys>
-TS_DEVICE u32 select_column(const Cluster& cluster, const Keys& keys, const Candidates<Key>& found, u32 first, u32 last) {
+TS_DEVICE u32 select_column(const Cluster& cluster, const Keys& keys, const Candidates<Key>& found, u32 first,
+                            u32 last) {
   const auto for_each = [&](auto visit) {
     keys.for_each([&](Key key, u32 place) {
       if (key == found.low) visit(keys.column(place));
     });
   };
-  return lesser(select_among(cluster, Candidates<u32>{first, last, found.count, found.rank}, false, for_each).low, last);
+  return lesser(
+      select_among(cluster, Candidates<u32>{first, last, found.count, found.rank}, false, for_each).low,
+      last);
 }
 
 // Keys that a block holds in its registers, as load_striped() reads them.

@@ -1,5 +1,5 @@
-// Quantiles of sorted rows. A thread takes one quantile of one row, and neighbouring lanes take neighbouring rows,
-// so that the writes coalesce. Bound by the scattered reads.
+// Quantiles of sorted rows. A thread takes one quantile of one row, and neighbouring lanes take neighbouring
+// rows, so that the writes coalesce. Bound by the scattered reads.
 #include "backend/gpu/lanes/lanes.cuh"
 #include "backend/gpu/statistics/select_ranks.h"
 
@@ -17,7 +17,9 @@ TS_KERNEL(kThreads, 4) pick_from_sorted(TS_ARGUMENT RanksJob job, i64 first_bloc
   lanes::follow_earlier_kernel();
   if (row >= job.row.rows) return;
   const Offsets start = job.row.row_start(row);
-  const auto is_number = [&](i64 column) { return job.row.codec.encode(job.element_at(start, column)) != job.nan_key(); };
+  const auto is_number = [&](i64 column) {
+    return job.row.codec.encode(job.element_at(start, column)) != job.nan_key();
+  };
   i64 numbers = job.row.length;
   if (job.rule.nans != RankRule::kOrdered && !is_number(numbers - 1)) {
     numbers = 0;
@@ -25,7 +27,8 @@ TS_KERNEL(kThreads, 4) pick_from_sorted(TS_ARGUMENT RanksJob job, i64 first_bloc
       numbers += numbers + step < job.row.length && is_number(numbers + step - 1) ? step : 0;
   }
   const QuantilePlace place = job.place(which, numbers);
-  job.put_quantile(start, which, job.element_at(start, place.rank), job.element_at(start, place.upper_rank()), place.fraction);
+  job.put_quantile(start, which, job.element_at(start, place.rank), job.element_at(start, place.upper_rank()),
+                   place.fraction);
 }
 
 }  // namespace

@@ -52,10 +52,13 @@ TS_DEVICE void find_number(const RanksJob& job, const Cluster& cluster, const Ke
   const QuantilePlace place = job.place(which, length - ambiguous.nans);
   if (writes) job.put_fraction(row, which, place);
   if (!place.exists()) return;
-  Candidates<Key> found = select_among<Key>(cluster, {0, static_cast<Key>(job.nan_key()), length, static_cast<u32>(place.rank)}, place.fraction != 0, keys_alone(keys));
+  Candidates<Key> found =
+      select_among<Key>(cluster, {0, static_cast<Key>(job.nan_key()), length, static_cast<u32>(place.rank)},
+                        place.fraction != 0, keys_alone(keys));
   TS_NO_UNROLL
   for (int side = 0; side < job.rule.sides(); ++side) {
-    if (side == 1 && place.fraction != 0 && ++found.rank >= found.count) found = {found.next, found.next, 1, 0};
+    if (side == 1 && place.fraction != 0 && ++found.rank >= found.count)
+      found = {found.next, found.next, 1, 0};
     const i64 slot = which * job.rule.sides() + side;
     if ((job.row.indices != nullptr || ambiguous.negative_zeros != 0) && job.needs_column(found.low, side)) {
       const u32 column = select_column(cluster, keys, found, 0, length - 1);
@@ -67,7 +70,8 @@ TS_DEVICE void find_number(const RanksJob& job, const Cluster& cluster, const Ke
 }
 
 template <class Key>
-TS_KERNEL(kMaxThreads, 1) select_in_registers(TS_ARGUMENT RowsJob job, i64 first_block) {
+TS_KERNEL(kMaxThreads, 1)
+select_in_registers(TS_ARGUMENT RowsJob job, i64 first_block) {
   const i64 number = first_block + lanes::block_index();
   const ChunkedRow<Key> row(job.row, job.row.row_start(number), job.row.length);
   HeldKeys<Key> held;
@@ -84,24 +88,30 @@ TS_KERNEL(kMaxThreads, 1) select_in_registers(TS_ARGUMENT RowsJob job, i64 first
 }
 
 template <class Key>
-TS_KERNEL(kClusterThreads, kBlocksPerMultiprocessor) select_in_clusters(TS_ARGUMENT RowsJob job, i64 first_block) {
+TS_KERNEL(kClusterThreads, kBlocksPerMultiprocessor)
+select_in_clusters(TS_ARGUMENT RowsJob job, i64 first_block) {
   const i64 task = quotient(first_block + lanes::block_index(), job.cluster_blocks);
   const i64 number = quotient(task, job.count);
   const Cluster cluster = {job.cluster_blocks, static_cast<int>(lanes::block_index() % job.cluster_blocks)};
-  const StreamedKeys<Key> keys = {cluster, {job.row, job.row.row_start(number), job.row.length}, job.row.codec.as<Key>()};
+  const StreamedKeys<Key> keys = {
+      cluster, {job.row, job.row.row_start(number), job.row.length}, job.row.codec.as<Key>()};
   lanes::follow_earlier_kernel();
   Ambiguous<Key> ambiguous;
-  if (job.rule.nans != RankRule::kOrdered) keys.for_each([](Key, u32) {}, [&](const Key* bits) { ambiguous.add(job, bits); });
+  if (job.rule.nans != RankRule::kOrdered)
+    keys.for_each([](Key, u32) {}, [&](const Key* bits) { ambiguous.add(job, bits); });
   ambiguous.add_up(job, cluster);
   find_number(job, cluster, keys, number, task - number * job.count, ambiguous);
 }
 
 }  // namespace
 
-bool register_select_can(const SelectRanks& job) { return most_places(job.row) <= kMaxThreads * kSelectItems; }
+bool register_select_can(const SelectRanks& job) {
+  return most_places(job.row) <= kMaxThreads * kSelectItems;
+}
 
 void run_register_select(const SelectRanks& job, const Target& target) {
-  const auto threads = static_cast<int>(round_up(ceil_div(most_places(job.row), kSelectItems), lanes::kMaxLanes));
+  const auto threads =
+      static_cast<int>(round_up(ceil_div(most_places(job.row), kSelectItems), lanes::kMaxLanes));
   launch("select_in_registers", job.row.key_bytes == 8 ? select_in_registers<u64> : select_in_registers<u32>,
          {RanksJob(job), 1}, {job.row.rows, threads, sizeof(SelectMemory)}, target, true);
 }
@@ -109,8 +119,9 @@ void run_register_select(const SelectRanks& job, const Target& target) {
 bool cluster_select_can(const SelectRanks& job) { return job.row.length <= kMaxChunkedLength; }
 
 int cluster_size(i64 tasks, i64 keys, const Target& target) {
-  const i64 most = lesser(lesser<i64>(runtime::cluster_blocks(target.queue.device), keys / (kClusterThreads * kSelectItems)),
-                          kBlocksPerMultiprocessor * target.limits.multiprocessors / tasks);
+  const i64 most = lesser(
+      lesser<i64>(runtime::cluster_blocks(target.queue.device), keys / (kClusterThreads * kSelectItems)),
+      kBlocksPerMultiprocessor * target.limits.multiprocessors / tasks);
   return static_cast<int>(std::bit_floor<u64>(greater<i64>(most, 1)));
 }
 
@@ -118,7 +129,8 @@ void run_cluster_select(const SelectRanks& job, const Target& target) {
   const i64 tasks = job.row.rows * job.count;
   const int blocks = cluster_size(tasks, job.row.length, target);
   launch("select_in_clusters", job.row.key_bytes == 8 ? select_in_clusters<u64> : select_in_clusters<u32>,
-         {RanksJob(job), blocks}, {tasks * blocks, kClusterThreads, sizeof(SelectMemory), blocks}, target, true);
+         {RanksJob(job), blocks}, {tasks * blocks, kClusterThreads, sizeof(SelectMemory), blocks}, target,
+         true);
 }
 
 }  // namespace ts::gpu

@@ -8,16 +8,17 @@
 namespace ts::gpu {
 namespace {
 
-constexpr i64 kMinRegisterLength = 257;        // A warp sorts a shorter row sooner than a block selects from it.
-constexpr i64 kMaxNumbersInBatch = 2;          // Each takes its own passes over a row, so more lose to a sort.
-constexpr i64 kMinBracketedLength = 1 << 16;   // A shorter row's sample would be a large part of it.
-constexpr i64 kMinBracketedWork = 3 << 19;     // Fewer elements do not make up for the further launches.
-constexpr i64 kMaxClusters = 64;               // With few rows, each number can have a cluster of its own.
-constexpr int kMaxRounds = 8;                  // A sort takes about as long as that many.
-constexpr i64 kMinInterleavedRows = 4;         // From here on, reading rows with a stride loses to a transpose.
+constexpr i64 kMinRegisterLength = 257;  // A warp sorts a shorter row sooner than a block selects from it.
+constexpr i64 kMaxNumbersInBatch = 2;    // Each takes its own passes over a row, so more lose to a sort.
+constexpr i64 kMinBracketedLength = 1 << 16;  // A shorter row's sample would be a large part of it.
+constexpr i64 kMinBracketedWork = 3 << 19;    // Fewer elements do not make up for the further launches.
+constexpr i64 kMaxSortedWork = 1 << 22;       // For many numbers, this few elements are sorted sooner.
+constexpr int kMaxRounds = 8;                 // A sort takes about as long as that many.
+constexpr i64 kMinInterleavedRows = 4;  // From here on, reading rows with a stride loses to a transpose.
 
 enum Method { kThreadNetwork, kRegisterSelect, kClusterSelect, kFloydRivest, kOtherPrimitives };
-constexpr const char* kNames[] = {"thread_sorting_network", "register_radix_select", "cluster_radix_select", "floyd_rivest"};
+constexpr const char* kNames[] = {"thread_sorting_network", "register_radix_select", "cluster_radix_select",
+                                  "floyd_rivest"};
 
 struct Choice {
   Method method;
@@ -32,18 +33,21 @@ Choice choose(const SelectRanks& job, const Queue& queue) {
   if (queue.forces(kNames[kThreadNetwork]) && fits_thread) return {kThreadNetwork};
   if (queue.forces(kNames[kRegisterSelect]) && register_select_can(job)) return {kRegisterSelect};
   if (queue.forces(kNames[kClusterSelect])) return {kClusterSelect};
-  if (const auto plan = queue.forces(kNames[kFloydRivest]) ? plan_brackets(job, cluster_blocks, true) : std::nullopt) return {kFloydRivest, *plan};
+  if (const auto plan =
+          queue.forces(kNames[kFloydRivest]) ? plan_brackets(job, cluster_blocks, true) : std::nullopt)
+    return {kFloydRivest, *plan};
 
-  const bool suits_top_k = job.rule.method == RankMethod::kGivenRank && job.numbers == nullptr && job.only_number <= kMaxSortedResults;
+  const bool suits_top_k = job.rule.method == RankMethod::kGivenRank && job.numbers == nullptr &&
+                           job.only_number <= kMaxSortedResults;
   if (fits_thread && (!suits_top_k || row.is_across(SortRows::kInput))) return {kThreadNetwork};
   if (suits_top_k || row.length < kMinRegisterLength) return {kOtherPrimitives};
   if (register_select_can(job)) return {job.count <= kMaxNumbersInBatch ? kRegisterSelect : kOtherPrimitives};
-  const bool is_long = row.length >= kMinBracketedLength;
-  const bool has_few_tasks = job.count <= kMaxNumbersInBatch || (is_long && row.rows * job.count <= kMaxClusters);
-  if (is_long && (row.rows * row.length >= kMinBracketedWork || !has_few_tasks)) {
+  const bool has_few_numbers = job.count <= kMaxNumbersInBatch;
+  if (row.length >= kMinBracketedLength &&
+      row.rows * row.length >= (has_few_numbers ? kMinBracketedWork : kMaxSortedWork)) {
     if (const auto plan = plan_brackets(job, cluster_blocks, false)) return {kFloydRivest, *plan};
   }
-  return {has_few_tasks ? kClusterSelect : kOtherPrimitives};
+  return {has_few_numbers ? kClusterSelect : kOtherPrimitives};
 }
 
 }  // namespace
@@ -76,15 +80,24 @@ std::optional<Bracketing> plan_brackets(const SelectRanks& job, int cluster_bloc
     for (i64 samples = 64; samples <= row.length / 4; samples *= 2) {
       const auto size = static_cast<double>(samples);
       const bool sorts_sample = job.count > 1 || samples > i64{cluster_blocks} * Bracketing::kSamplesPerBlock;
-      const double width = (deviations * std::sqrt(size) + deviations * deviations + 6) * (sorts_sample ? 1 : 1 + 2.0 / Bracketing::kSlackDivisor);
+      const double width = (deviations * std::sqrt(size) + deviations * deviations + 6) *
+                           (sorts_sample ? 1 : 1 + 2.0 / Bracketing::kSlackDivisor);
       // The cut at zero may split one more interval off.
       const double room = static_cast<double>(per_round) * room_for(width) + room_for(width) - width;
       const double capacity = lesser(room / size, 1.0) * length;
       const double of_row = kSampleCost * size + kNumberCost * static_cast<double>(job.count);
-      const double cost = (sorts_sample ? kRoundCost : 0) + rows * of_row + static_cast<double>(rounds) * (kRoundCost + rows * (reading * length + kListCost * capacity));
-      const bool fits = greater(capacity * entry_bytes, sorts_sample ? kSampleCopies * size * key_bytes : 0) <= budget;
+      const double cost =
+          (sorts_sample ? kRoundCost : 0) + rows * of_row +
+          static_cast<double>(rounds) * (kRoundCost + rows * (reading * length + kListCost * capacity));
+      const bool fits =
+          greater(capacity * entry_bytes, sorts_sample ? kSampleCopies * size * key_bytes : 0) <= budget;
       if ((!fits && !is_forced) || cost >= least_cost) continue;
-      best = {samples, sorts_sample, static_cast<int>(ceil_div(job.count, per_round)), static_cast<int>(per_round), deviations, static_cast<i64>(capacity)};
+      best = {samples,
+              sorts_sample,
+              static_cast<int>(ceil_div(job.count, per_round)),
+              static_cast<int>(per_round),
+              deviations,
+              static_cast<i64>(capacity)};
       least_cost = cost;
     }
   }
@@ -94,7 +107,8 @@ std::optional<Bracketing> plan_brackets(const SelectRanks& job, int cluster_bloc
 RankSelection GpuPrimitives::rank_selection(const SelectRanks& job, const Queue& queue) const {
   const Method method = choose(job, queue).method;
   return {.is_able = method != kOtherPrimitives,
-          .needs_packed = method != kThreadNetwork && job.row.is_across(SortRows::kInput) && job.row.rows >= kMinInterleavedRows,
+          .needs_packed = method != kThreadNetwork && job.row.is_across(SortRows::kInput) &&
+                          job.row.rows >= kMinInterleavedRows,
           .can_interpolate = method == kThreadNetwork};
 }
 
@@ -108,7 +122,9 @@ void GpuPrimitives::select_ranks(const SelectRanks& job, void* workspace, const 
   if (method == kOtherPrimitives) fail(TS_ERROR_BACKEND, "select_ranks was given a job that it declines");
   const Target target(queue, "select_ranks", kNames[method]);
   if (method == kFloydRivest) return run_floyd_rivest(job, plan, workspace, *this, target);
-  (method == kThreadNetwork ? run_thread_network : method == kRegisterSelect ? run_register_select : run_cluster_select)(job, target);
+  (method == kThreadNetwork    ? run_thread_network
+   : method == kRegisterSelect ? run_register_select
+                               : run_cluster_select)(job, target);
 }
 
 }  // namespace ts::gpu

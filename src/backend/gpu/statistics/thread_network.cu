@@ -40,7 +40,8 @@ TS_DEVICE int find_copy(const SortRows& row, i64 start, Key key, int earlier) {
 }
 
 template <class Key, int kWires>
-TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4) sort_in_threads(TS_ARGUMENT RanksJob job, i64 first_block) {
+TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4)
+sort_in_threads(TS_ARGUMENT RanksJob job, i64 first_block) {
   const i64 row = (first_block + lanes::block_index()) * kThreads + lanes::thread_index();
   lanes::follow_earlier_kernel();
   if (row >= job.row.rows) return;
@@ -51,7 +52,8 @@ TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4) sort_in_threads(TS_ARG
   with_element_type<Key>(job.row.key_bytes, [&]<class Raw>(Raw /*zero*/) {
     const Raw* input = static_cast<const Raw*>(job.row.input) + start.of[SortRows::kInput];
     TS_UNROLL
-    for (int i = 0; i < kWires; ++i, input += job.row.step.of[SortRows::kInput]) keys[i] = i < length ? *input : 0;
+    for (int i = 0; i < kWires; ++i, input += job.row.step.of[SortRows::kInput])
+      keys[i] = i < length ? *input : 0;
   });
   bool has_negative_zero = false;
   TS_UNROLL
@@ -66,7 +68,9 @@ TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4) sort_in_threads(TS_ARG
   for (int i = 0; i < kWires; ++i) sorted[i * kThreads] = keys[i];
 
   int numbers = length;
-  while (job.rule.nans != RankRule::kOrdered && numbers > 0 && sorted[(numbers - 1) * kThreads] == job.nan_key()) --numbers;
+  while (job.rule.nans != RankRule::kOrdered && numbers > 0 &&
+         sorted[(numbers - 1) * kThreads] == job.nan_key())
+    --numbers;
   const auto column_at = [&](int rank) {
     int earlier = 0;
     while (earlier < rank && sorted[(rank - 1 - earlier) * kThreads] == sorted[rank * kThreads]) ++earlier;
@@ -81,7 +85,8 @@ TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4) sort_in_threads(TS_ARG
     TS_NO_UNROLL
     for (int side = 0; side < job.rule.sides(); ++side) {
       const auto rank = static_cast<int>(side == 0 ? place.rank : place.upper_rank());
-      const bool needs_column = (job.row.indices != nullptr || has_negative_zero) && job.needs_column(sorted[rank * kThreads], side);
+      const bool needs_column = (job.row.indices != nullptr || has_negative_zero) &&
+                                job.needs_column(sorted[rank * kThreads], side);
       const int column = needs_column ? column_at(rank) : 0;
       bits = needs_column ? job.element_at(start, column) : codec.decode(sorted[rank * kThreads]);
       lower = side == 0 ? bits : lower;
@@ -92,11 +97,15 @@ TS_KERNEL(kThreads, kWires * sizeof(Key) <= 256 ? 10 : 4) sort_in_threads(TS_ARG
 }
 
 int wires_for(i64 length) { return length <= 8 ? 8 : length <= 32 ? 32 : kMaxWires; }
-size_t shared_bytes(const SortRows& row) { return size_t{kThreads} * wires_for(row.length) * greater(row.key_bytes, 4); }
+size_t shared_bytes(const SortRows& row) {
+  return size_t{kThreads} * wires_for(row.length) * greater(row.key_bytes, 4);
+}
 
 template <class Key>
 auto kernel_for(int wires) {
-  return wires == 8 ? sort_in_threads<Key, 8> : wires == 32 ? sort_in_threads<Key, 32> : sort_in_threads<Key, kMaxWires>;
+  return wires == 8    ? sort_in_threads<Key, 8>
+         : wires == 32 ? sort_in_threads<Key, 32>
+                       : sort_in_threads<Key, kMaxWires>;
 }
 
 }  // namespace
@@ -107,8 +116,8 @@ bool thread_network_can(const SelectRanks& job, const DeviceLimits& limits) {
 
 void run_thread_network(const SelectRanks& job, const Target& target) {
   const int wires = wires_for(job.row.length);
-  launch("sort_in_threads", job.row.key_bytes == 8 ? kernel_for<u64>(wires) : kernel_for<u32>(wires), RanksJob(job),
-         {ceil_div(job.row.rows, kThreads), kThreads, shared_bytes(job.row)}, target, true);
+  launch("sort_in_threads", job.row.key_bytes == 8 ? kernel_for<u64>(wires) : kernel_for<u32>(wires),
+         RanksJob(job), {ceil_div(job.row.rows, kThreads), kThreads, shared_bytes(job.row)}, target, true);
 }
 
 }  // namespace ts::gpu

@@ -10,7 +10,9 @@ constexpr i64 kMinLength = 1 << 16;  // A shorter row takes fewer dispatches to 
 constexpr i64 kMaxSlots = 64;        // Each kSlotsPerGroup of them read the row, so more lose to a sort.
 constexpr u64 kMaxTopK = 1024;       // A min tree finds such a rank in one read.
 
-i64 table_bytes(const SelectRanks& job) { return 4 * job.row.rows * (job.slots() * digit_table_words_per_slot() + 1); }
+i64 table_bytes(const SelectRanks& job) {
+  return 4 * job.row.rows * (job.slots() * digit_table_words_per_slot() + 1);
+}
 
 // The ranks of all places go to the start of the table.
 void plan_places(Planner& planner, const SelectRanks& job, Address table, Address number_counts) {
@@ -33,9 +35,11 @@ void plan_places(Planner& planner, const SelectRanks& job, Address table, Addres
 }  // namespace
 
 RankSelection rank_selection(const Planner& planner, const SelectRanks& job) {
-  const bool suits_top_k = job.rule.method == RankMethod::kGivenRank && job.numbers == nullptr && job.only_number <= kMaxTopK;
+  const bool suits_top_k =
+      job.rule.method == RankMethod::kGivenRank && job.numbers == nullptr && job.only_number <= kMaxTopK;
   const bool is_best = job.row.length >= kMinLength && job.slots() <= kMaxSlots && !suits_top_k;
-  return {.is_able = job.row.length <= UINT32_MAX && table_bytes(job) <= planner.max_span() && (is_best || planner.forces(kMethod)),
+  return {.is_able = job.row.length <= UINT32_MAX && table_bytes(job) <= planner.max_span() &&
+                     (is_best || planner.forces(kMethod)),
           .needs_packed = job.row.layout.rank > 1 || job.row.is_across(SortRows::kInput),
           .finds_values = false};
 }
@@ -66,7 +70,8 @@ Planned plan(Planner& planner, const SelectRanks& job, const void* workspace, Mo
   const int column_digits = ceil_div(greater(index_bits(row.length), 1), kDigitBits);
   for (int digit = row.key_bytes + column_digits - 1; digit >= 0; --digit) {
     const bool is_first = digit == row.key_bytes + column_digits - 1;
-    const u32 step = digit < column_digits ? kInColumn | digit * kDigitBits : (digit - column_digits) * kDigitBits;
+    const u32 step =
+        digit < column_digits ? kInColumn | digit * kDigitBits : (digit - column_digits) * kDigitBits;
     Box({view_of(row, SortRows::kInput), {}, {}, {}}, row.layout, 0, row.length)
         .for_each_part(2, planner.max_span(), 1, [&](const Box& box) {
           add(box, step | (is_first ? kCountsNumbers : 0),
