@@ -1,4 +1,4 @@
-"""The Dask section: an array larger than a local cluster's memory, beside `dask.dataframe`."""
+"""The Dask sections: an array larger than a local cluster's memory, beside `dask.dataframe`."""
 
 import logging
 import os
@@ -85,7 +85,14 @@ def _read_chunk(path: str, size: int, block_id: tuple[int] = (0,)) -> Any:
     return np.fromfile(path, np.float32, size, offset=4 * size * block_id[0])
 
 
-def larger_than_memory(workload: Workload) -> Iterator[Result]:
+class OnDisk(NamedTuple):
+    mapped: Any
+    lazy: da.Array
+    digests: list[Digest]
+
+
+@contextmanager
+def _on_disk(workload: Workload) -> Iterator[OnDisk]:
     with tempfile.TemporaryDirectory() as directory:
         path = os.path.join(directory, "x.f32")
         x = np.memmap(path, np.float32, "w+", shape=workload.shape)
@@ -94,37 +101,40 @@ def larger_than_memory(workload: Workload) -> Iterator[Result]:
             given.append(_digest(random.standard_normal(dtype=np.float32, out=x[start : start + CHUNK])))
         x.flush()
         chunks = da.core.normalize_chunks(CHUNK, workload.shape)
-        on_disk = da.map_blocks(_read_chunk, path, CHUNK, chunks=chunks, meta=np.empty(0, np.float32))
+        lazy = da.map_blocks(_read_chunk, path, CHUNK, chunks=chunks, meta=np.empty(0, np.float32))
+        yield OnDisk(x, lazy, given)
 
-        def timed(
-            who: str, sort: Callable[[da.Array], Any], memory: str, kills: bool = False
-        ) -> tuple[str, float]:
-            with local_cluster(memory) as client:
-                start = time.perf_counter()
-                blocks = digests(sort(on_disk))
-                found = compute_with_a_kill(client, blocks) if kills else client.compute(blocks, sync=True)
-                seconds = time.perf_counter() - start
-            require_equal(is_sort_of(found, given), f"{who} on {workload.name}")
-            return who, seconds
 
-        times = dict(
-            [
-                timed(OURS, tsd.sort, WORKER_MEMORY),
-                timed(f"{OURS}, a worker killed", tsd.sort, WORKER_MEMORY, kills=True),
-                timed("dask.dataframe", _dataframe_sort, PEER_WORKER_MEMORY),
-            ]
-        )
-        with local_cluster() as client:
-            start = time.perf_counter()
-            median = client.compute(tsd.median(on_disk), sync=True)
-            medians = {OURS: time.perf_counter() - start, "our sort": times[OURS]}
-        require_equal(median == ts.median(x), f"median of {workload.name}")
+def _sort_time(
+    x: OnDisk, sort: Callable[[da.Array], Any], memory: str = WORKER_MEMORY, kills: bool = False
+) -> float:
+    with local_cluster(memory) as client:
+        start = time.perf_counter()
+        blocks = digests(sort(x.lazy))
+        found = compute_with_a_kill(client, blocks) if kills else client.compute(blocks, sync=True)
+        seconds = time.perf_counter() - start
+    require_equal(is_sort_of(found, x.digests), f"{sort.__name__} of a Dask array")
+    return seconds
+
+
+def larger_than_memory(workload: Workload) -> Iterator[Result]:
+    with _on_disk(workload) as x:
+        times = {
+            OURS: _sort_time(x, tsd.sort),
+            f"{OURS}, a worker killed": _sort_time(x, tsd.sort, kills=True),
+            "dask.dataframe": _sort_time(x, _dataframe_sort, PEER_WORKER_MEMORY),
+        }
     target = Target("dask.dataframe", times["dask.dataframe"] / times[OURS], workload.min_speedup)
     yield Result("Dask sort", workload.name, "s", times, [target])
-    yield Result(
-        "Dask median",
-        workload.name,
-        "s",
-        medians,
-        [Target("our sort", medians[OURS] / times[OURS], at_most=0.33)],
-    )
+
+
+def median(workload: Workload) -> Iterator[Result]:
+    with _on_disk(workload) as x:
+        with local_cluster() as client:
+            start = time.perf_counter()
+            found = client.compute(tsd.median(x.lazy), sync=True)
+            seconds = time.perf_counter() - start
+        require_equal(found == ts.median(x.mapped), f"median of {workload.name}")
+        times = {OURS: seconds, "our sort": _sort_time(x, tsd.sort)}
+    target = Target("our sort", seconds / times["our sort"], at_most=0.33)
+    yield Result("Dask median", workload.name, "s", times, [target])

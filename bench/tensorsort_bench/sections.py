@@ -42,6 +42,7 @@ SECTIONS = {
         "cpu_statistics", "skewed_medians", statistics_rows.CPU_MEDIANS[:6], by_default=False
     ),
     "dask": Section("cluster", "larger_than_memory", [workloads.DASK_ARRAY], by_default=False),
+    "dask-median": Section("cluster", "median", [workloads.DASK_ARRAY], by_default=False),
     "cpu-growth": Section("cpu_growth", "measure", growth.CPU_ROWS, by_default=False),
     "cpu-topk-distributions": Section(
         "cpu_selection", "topk_distributions", workloads.CPU_TOPK, by_default=False

@@ -206,8 +206,8 @@ impl Context {
         options: TopkOptions,
     ) -> Result<()> {
         let (x, indices, k) = (x.into().0, indices.into().0, narrowed("k", k)?);
-        let [starts, lengths, mask] =
-            [&windows.starts, &windows.lengths, &windows.mask].map(|view| view.as_ref().map(|view| view.0.tensor()));
+        let [starts, lengths, mask] = [&windows.starts, &windows.lengths, &windows.mask]
+            .map(|view| view.as_ref().map(|view| view.0.tensor()));
         let values = values.as_ref().map(|view| view.0.tensor());
         let options = options.with_tensors(starts.as_ref(), mask.as_ref());
         self.run(x.device, |context| unsafe {
@@ -284,7 +284,13 @@ impl Context {
     }
 
     /// The same, where key `i` goes against the options' direction if bit `i` of `reversed` is set.
-    pub fn lexsort_mixed<'a>(&self, keys: &[View], reversed: u64, indices: impl Into<ViewMut<'a>>, options: SortOptions) -> Result<()> {
+    pub fn lexsort_mixed<'a>(
+        &self,
+        keys: &[View],
+        reversed: u64,
+        indices: impl Into<ViewMut<'a>>,
+        options: SortOptions,
+    ) -> Result<()> {
         let tensors: Vec<_> = keys.iter().map(|key| key.0.tensor()).collect();
         let (count, indices) = (narrowed("the number of keys", keys.len())?, indices.into().0);
         self.run(indices.device, |context| unsafe {

@@ -176,8 +176,22 @@ options! {
 }
 
 impl TopkOptions {
-    pub(crate) fn with_tensors<'a>(self, starts: Option<&'a sys::Tensor>, mask: Option<&'a sys::Tensor>) -> sys::WholeTopkOptions<'a> {
+    pub(crate) fn with_tensors<'a>(
+        self,
+        starts: Option<&'a sys::Tensor>,
+        mask: Option<&'a sys::Tensor>,
+    ) -> sys::WholeTopkOptions<'a> {
         let Self { axis, largest, sorted, nan, by, .. } = self;
-        sys::WholeTopkOptions { size: size_of::<sys::WholeTopkOptions>(), axis, largest, sorted, nan, starts, mask, by, reserved: 0 }
+        sys::WholeTopkOptions {
+            size: size_of::<sys::WholeTopkOptions>(),
+            axis,
+            largest,
+            sorted,
+            nan,
+            starts,
+            mask,
+            by,
+            reserved: 0,
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::os::raw::c_char;
 
 use crate::{
-    DType, Device, GroupScore, KeyOptions, ScanOptions, Score, SearchOptions, SortOptions, By, Nan, QuantileOptions, RankOptions,
+    By, DType, Device, GroupScore, KeyOptions, Nan, QuantileOptions, RankOptions, ScanOptions, Score,
+    SearchOptions, SortOptions,
 };
 
 pub type Status = i32;
@@ -139,9 +140,28 @@ extern "C" {
         options: &SortOptions,
         context: &Context,
     ) -> Status;
-    pub fn ts_kthvalues(x: &Tensor, k: &Tensor, values: &Tensor, indices: &Tensor, options: &SortOptions, context: &Context) -> Status;
-    pub fn ts_quantile(x: &Tensor, q: f64, out: &Tensor, options: &QuantileOptions, context: &Context) -> Status;
-    pub fn ts_quantiles(x: &Tensor, q: &Tensor, out: &Tensor, options: &QuantileOptions, context: &Context) -> Status;
+    pub fn ts_kthvalues(
+        x: &Tensor,
+        k: &Tensor,
+        values: &Tensor,
+        indices: &Tensor,
+        options: &SortOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_quantile(
+        x: &Tensor,
+        q: f64,
+        out: &Tensor,
+        options: &QuantileOptions,
+        context: &Context,
+    ) -> Status;
+    pub fn ts_quantiles(
+        x: &Tensor,
+        q: &Tensor,
+        out: &Tensor,
+        options: &QuantileOptions,
+        context: &Context,
+    ) -> Status;
     pub fn ts_rank(x: &Tensor, out: &Tensor, options: &RankOptions, context: &Context) -> Status;
     pub fn ts_isin(x: &Tensor, values: &Tensor, out: &Tensor, context: &Context) -> Status;
     pub fn ts_filter_logits(
@@ -200,7 +220,15 @@ extern "C" {
         count: &mut i64,
         context: &Context,
     ) -> Status;
-    pub fn ts_unique_slices(x: &Tensor, axis: i32, index: &Tensor, inverse: Option<&Tensor>, counts: Option<&Tensor>, count: &mut i64, context: &Context) -> Status;
+    pub fn ts_unique_slices(
+        x: &Tensor,
+        axis: i32,
+        index: &Tensor,
+        inverse: Option<&Tensor>,
+        counts: Option<&Tensor>,
+        count: &mut i64,
+        context: &Context,
+    ) -> Status;
     pub fn ts_lexsort_mixed(
         keys: *const Tensor,
         key_count: i32,

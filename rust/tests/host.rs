@@ -273,7 +273,8 @@ fn routing_padding_and_windows() -> Result<()> {
     context.group_by_padded(&[1, 0, 1], 2, 2, &mut order, &mut offsets, Some((&mut inverse).into()))?;
     assert_eq!((order, offsets, inverse), ([1, 3, 0, 2, 3], [0, 2, 4], [2, 0, 3]));
 
-    let windows = Windows { starts: Some(View::new(&[1], &[])?), lengths: Some(View::new(&[2], &[])?), mask: None };
+    let windows =
+        Windows { starts: Some(View::new(&[1], &[])?), lengths: Some(View::new(&[2], &[])?), mask: None };
     context.topk_within(&[9, 1, 2, 9], 2, windows, None, &mut experts, TopkOptions::new())?;
     assert_eq!(experts, [2, 1]);
     Ok(())
@@ -287,7 +288,11 @@ fn quantiles_ranks_and_membership() -> Result<()> {
     context.median(&x, &mut one, numbers.keepdims(true))?;
     context.quantiles(&x, &[0.0_f64, 0.4], &mut two, numbers.method(QuantileMethod::Higher))?;
     assert_eq!((one, two), ([2.5], [-9.0, 4.0]));
-    refused(context.quantile(&x, 2.0, &mut one, numbers.keepdims(true)), ErrorKind::InvalidArgument, "q is 2");
+    refused(
+        context.quantile(&x, 2.0, &mut one, numbers.keepdims(true)),
+        ErrorKind::InvalidArgument,
+        "q is 2",
+    );
 
     let (mut ranks, mut found) = ([0_i32; 5], [false; 5]);
     context.rank(&x, &mut ranks, RankOptions::new().method(Ties::Max))?;
@@ -295,7 +300,10 @@ fn quantiles_ranks_and_membership() -> Result<()> {
     assert_eq!((ranks, found), ([4, 5, 1, 2, 4], [true, false, false, false, true]));
 
     let mut firsts = [0_i64; 3];
-    assert_eq!(context.unique_slices(View::new(&[2, 1, 0, 5, 2, 1], &[3, 2])?, 0, &mut firsts, None, None)?, 2);
+    assert_eq!(
+        context.unique_slices(View::new(&[2, 1, 0, 5, 2, 1], &[3, 2])?, 0, &mut firsts, None, None)?,
+        2
+    );
     assert_eq!(firsts[..2], [1, 0]);
     Ok(())
 }

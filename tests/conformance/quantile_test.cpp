@@ -267,7 +267,8 @@ TEST_P(Quantiles, AMisleadingSampleOnAGpu) {
 TEST_P(Quantiles, OneLongRowTakesATenthOfItsSize) {
   for (const KeyType& type : kOnePerWidth) {
     for (const std::int64_t length : {1 << 20, 5'000'000, 1 << 24, 1 << 27}) {
-      for (const std::int64_t count : {1, length > 1 << 22 ? 16 : 2}) {
+      // For many quantiles, a shorter row or one of bytes is sorted.
+      for (const std::int64_t count : {1, length > 1 << 22 && type.bytes() > 1 ? 16 : 2}) {
         Array few(ts::f64, {count});
         Array one(type.dtype, {1});
         std::size_t bytes = 0;

@@ -89,7 +89,8 @@ TEST_P(Ranking, IsinOfCollidingValues) {
   std::vector<Array> expected = arrays;
   for (std::int64_t i = 0; i < kCount; ++i) expected[2].set(i, i % 2);
   watch();
-  EXPECT_TRUE(computes(arrays, expected, false, [&](const Views& views) { ts::isin(views[0], views[1], views[2], context_); }));
+  EXPECT_TRUE(computes(arrays, expected, false,
+                       [&](const Views& views) { ts::isin(views[0], views[1], views[2], context_); }));
   EXPECT_EQ(fallbacks_.contains("binary_search"), GetParam() == std::string_view("cpu"));
 }
 

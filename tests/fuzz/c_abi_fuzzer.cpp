@@ -180,15 +180,16 @@ ts_status call_any(Arguments& a) {
   const auto t = [&] { return a.tensor(); };
   const auto maybe = [&] { return a.optional_tensor(); };
   const auto sort = [&] {
-    return a.options<ts_sort_options>({sizeof(ts_sort_options), a.axis(), a.small(2), a.small(3), a.small(2)});
+    return a.options<ts_sort_options>(
+        {sizeof(ts_sort_options), a.axis(), a.small(2), a.small(3), a.small(2)});
   };
   const auto keys = [&] {
     return a.options<ts_key_options>(
         {sizeof(ts_key_options), a.small(9), a.rarely() ? a.small(65) : TS_ALL_BITS, a.small(2), a.small(3)});
   };
   const auto topk = [&] {
-    return a.options<ts_topk_options>(
-        {sizeof(ts_topk_options), a.axis(), a.small(2), a.small(2), a.small(3), maybe(), maybe(), a.small(2), 0});
+    return a.options<ts_topk_options>({sizeof(ts_topk_options), a.axis(), a.small(2), a.small(2), a.small(3),
+                                       maybe(), maybe(), a.small(2), 0});
   };
   const auto scan = [&] {
     return a.options<ts_scan_options>({sizeof(ts_scan_options), a.axis(), a.small(3), a.small(2), 0});
@@ -210,10 +211,12 @@ ts_status call_any(Arguments& a) {
                                           a.small(2), a.small(2), 0, a.real(1), maybe()});
   };
   const auto quantile = [&] {
-    return a.options<ts_quantile_options>({sizeof(ts_quantile_options), a.axis(), a.small(6), a.small(2), a.small(2), static_cast<std::uint64_t>(a.number(4))});
+    return a.options<ts_quantile_options>({sizeof(ts_quantile_options), a.axis(), a.small(6), a.small(2),
+                                           a.small(2), static_cast<std::uint64_t>(a.number(4))});
   };
   const auto rank = [&] {
-    return a.options<ts_rank_options>({sizeof(ts_rank_options), a.axis(), a.small(5), a.small(2), a.small(3)});
+    return a.options<ts_rank_options>(
+        {sizeof(ts_rank_options), a.axis(), a.small(5), a.small(2), a.small(3)});
   };
   std::int64_t count = 0;
   switch (a.below(29)) {
@@ -266,7 +269,13 @@ ts_status call_any(Arguments& a) {
   for (const ts_tensor* column : {t(), maybe(), maybe()}) {
     if (column != nullptr) columns.push_back(*column);
   }
-  return Call{ts_lexsort_mixed, columns.data(), static_cast<std::int32_t>(columns.size()), static_cast<std::uint64_t>(a.number(2)), t(), sort(), a.context()}
+  return Call{ts_lexsort_mixed,
+              columns.data(),
+              static_cast<std::int32_t>(columns.size()),
+              static_cast<std::uint64_t>(a.number(2)),
+              t(),
+              sort(),
+              a.context()}
       .status;
 }
 

@@ -87,6 +87,7 @@ CASES = {
     "quantile": case("quantile", (X,), 0.25, 1),
     "quantile-several": case("quantile", (floats(4, 3, 3),), [0.75, 0, 0.125], (1, 2), keepdims=True),
     "quantile-picked": case("quantile", (X,), [0.3, 0.9], 0, method="nearest", nan="omit"),
+    "quantile-by-array": replace(case("quantile", (X, uniform(3)), -1), is_linear=False),
     "rank": replace(case("rank", (integers(3, 4, 6),), 0), is_linear=False),
     "rank-dense": case("rank", (X,), method="dense", descending=True),
     "isin": case("isin", (integers(9, 4, 6), integers(9, 5))),

@@ -164,8 +164,12 @@ def test_opcheck(case, device):
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 
 
+# These wait for the GPU, to count their results or to copy a list there.
+WAITING = ("unique", "kthvalue-several", "quantile-several", "quantile-picked")
+
+
 @needs_cuda
-@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("unique")])
+@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith(WAITING)])
 def test_cuda_graph(name):
     case = CASES[name]
     xs = tensors(case.arrays(), "cuda")

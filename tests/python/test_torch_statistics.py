@@ -55,7 +55,7 @@ def test_quantiles_and_their_gradients(device, calls, routing, prepare):
     for number, call in enumerate(QUANTILES):
         with routing():
             routed = with_gradient(call)
-        assert calls == ["quantile"], number
+        assert calls[-1:] == ["quantile"], number
         torch.testing.assert_close(routed, with_gradient(call), rtol=0, atol=0, equal_nan=True)
         calls.clear()
 
@@ -64,7 +64,7 @@ def test_quantiles_and_their_gradients(device, calls, routing, prepare):
     ("name", "call"),
     [
         ("unique", torch.unique),
-        ("unique", lambda x: x.float().unique(return_inverse=True, return_counts=True)),
+        ("unique", lambda x: x.float().repeat(8, 1).unique(return_inverse=True, return_counts=True)),
         (
             "unique_slices",
             lambda x: (x % 3).reshape(-1, 4).unique(dim=0, return_inverse=True, return_counts=True),

@@ -16,7 +16,10 @@ from tensorsort._torch.operators import run_kernel
 from tensorsort._torch.routed_kernels import Pair, aten, axis_length, into
 
 # With fewer elements, the calls around our kernels take longer than PyTorch's whole kernel.
-_MIN_ELEMENTS = {"cpu": 1 << 13, "cuda": 1 << 17}
+_MIN_ELEMENTS = {"cpu": 1 << 15, "cuda": 1 << 17}
+_MIN_QUANTILE_LENGTH = 32  # PyTorch gathers from a shorter row's sort, which is routed too, just as quickly.
+_MAX_SLICE = 16  # We compare whole slices, and PyTorch only up to their first difference.
+_MIN_INVERSE_ELEMENTS = 1 << 20  # Below this, PyTorch's hash table on the CPU can be quicker than a sort.
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
@@ -73,6 +76,8 @@ def _quantile(
     )
     if not is_plain or not _gains(x, dim) or interpolation not in _INTERPOLATIONS:
         return None
+    if dim is not None and x.shape[dim] < _MIN_QUANTILE_LENGTH:
+        return None
     if not isinstance(q, Tensor):
         if not 0 <= q <= 1:
             return None
@@ -113,6 +118,8 @@ def _unique(
     """To PyTorch, no two NaNs are equal."""
     if not _gains(x) or (x.is_floating_point() and x.itemsize == 1):
         return None
+    if x.is_cpu and return_inverse and x.numel() < _MIN_INVERSE_ELEMENTS:
+        return None
     found = run_kernel("unique", (x,), (False, return_inverse, return_counts, None, None))
     return (
         None
@@ -124,7 +131,9 @@ def _unique(
 def _unique_along(
     x: Tensor, dim: int, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ) -> Pair | None:
-    if not _gains(x, dim) or (x.is_floating_point() and (x.itemsize == 1 or x.isnan().any())):
+    if not _gains(x, dim) or x.numel() > _MAX_SLICE * x.shape[dim]:
+        return None
+    if x.is_floating_point() and (x.itemsize == 1 or x.isnan().any()):
         return None
     firsts, *others = run_kernel("unique_slices", (x,), (dim, return_inverse, return_counts, None, None))
     return _padded((x.detach().index_select(dim, firsts), *others), x, return_inverse, return_counts)
