@@ -16,7 +16,7 @@ from tensorsort_bench.statistics_rows import MAX_OVER_USUAL, SKEWED, Membership,
 
 def _data(row: Row, recipe: str = "") -> NDArray[Any]:
     spread = ", scale 1e9" * ("int" in row.dtype)
-    x: NDArray[Any] = Maker(np, (row.count // row.shape[-1], row.shape[-1]), 0).make(
+    x: NDArray[Any] = Maker(np, (row.size // row.shape[-1], row.shape[-1]), 0).make(
         recipe + spread, row.dtype
     )
     return x.reshape(row.shape)
@@ -31,7 +31,7 @@ def _beside_numpy(section: str, row: Row, ours: Any, numpys: Any) -> Result:
     require_equal(
         np.allclose(ours(), numpys(), rtol=1e-6, atol=1e-6, equal_nan=True), f"{section} of {row.name}"
     )
-    times = _times({OURS: ours, "NumPy": numpys}, row.count)
+    times = _times({OURS: ours, "NumPy": numpys}, row.size)
     return Result(f"CPU {section}, one thread", row.name, UNIT, times, [speedup(times, row.bound)])
 
 
@@ -67,7 +67,7 @@ def skewed_medians(row: Row) -> Iterator[Result]:
             np.array_equal(median(method="lower"), lower[..., 0], equal_nan=True),
             f"median of {row.name}, {recipe}",
         )
-        return _times({OURS: median}, row.count)[OURS]
+        return _times({OURS: median}, row.size)[OURS]
 
     usual = time("")
     for recipe in SKEWED:
@@ -84,7 +84,7 @@ def ranks(row: Row) -> Iterator[Result]:
     ) / 2
     require_equal(np.array_equal(ts.rank(x).ravel()[: len(first)], expected), f"rank of {row.name}")
     times = _times(
-        {OURS: partial(ts.rank, x), "sort_with_indices": partial(ts.sort_with_indices, x)}, row.count
+        {OURS: partial(ts.rank, x), "sort_with_indices": partial(ts.sort_with_indices, x)}, row.size
     )
     target = Target("sort_with_indices", times[OURS] / times["sort_with_indices"], at_most=row.bound)
     yield Result("CPU rank, one thread", row.name, UNIT, times, [target])
@@ -95,11 +95,11 @@ def memberships(row: Membership) -> Iterator[Result]:
     random = np.random.default_rng(0)
     values = random.integers(row.spread, size=row.values)
     x = np.where(
-        random.random(row.count) < 0.5,
-        random.choice(values, row.count),
-        random.integers(row.spread, size=row.count),
+        random.random(row.size) < 0.5,
+        random.choice(values, row.size),
+        random.integers(row.spread, size=row.size),
     )
     ours, numpys = partial(ts.isin, x, values), partial(np.isin, x, values)
     require_equal(np.array_equal(ours(), numpys()), f"isin of {row.name}")
-    times = _times({OURS: ours, "NumPy": numpys}, row.count)
+    times = _times({OURS: ours, "NumPy": numpys}, row.size)
     yield Result("CPU isin, one thread", row.name, UNIT, times, [speedup(times, row.bound)])

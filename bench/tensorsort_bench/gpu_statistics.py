@@ -18,7 +18,7 @@ _READ, _SORT = "one read", "our sort"
 def _data(row: Row, recipe: str = "") -> Any:
     spread = ", scale 1e9" * ("int" in row.dtype)
     return (
-        Maker(torch, (row.count // row.shape[-1], row.shape[-1]), 0, device="cuda")
+        Maker(torch, (row.size // row.shape[-1], row.shape[-1]), 0, device="cuda")
         .make(recipe + spread, row.dtype)
         .reshape(row.shape)
     )

@@ -32,20 +32,20 @@ class Row(NamedTuple):
         return Workload(self.shape, self.dtype, axis=self.axis).name
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return math.prod(self.shape)
 
 
 class Membership(NamedTuple):
     kind: str
-    count: int
+    size: int
     values: int
     spread: int  # The numbers lie below this.
     bound: float
 
     @property
     def name(self) -> str:
-        return f"{self.count:,} {self.kind} in {self.values:,}"
+        return f"{self.size:,} {self.kind} in {self.values:,}"
 
 
 # The bound is our time over that of one read.

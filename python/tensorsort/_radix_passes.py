@@ -1,7 +1,7 @@
 """Exact quantiles of a row that is only ever seen in pieces, as in a large file or a Dask array.
 
 This is an MSD radix select (Alabi et al., 2012). Each pass counts the next digit of the keys that match what
-is known so far, so the number of passes depends only on the type, and no pass keeps any elements.
+is known so far, so the number of passes depends only on the type.
 
     search = None
     for _ in range(passes(dtype)):
@@ -19,16 +19,17 @@ from numpy.typing import NDArray
 import tensorsort as ts
 
 # The two zeros tie, so a quantile among them takes its sign from their order in the row. To find that, the
-# first pass counts them in this many ranges of positions, and the second lists those of one range.
+# first pass counts them in this many ranges of positions, and the second lists those of the ranges that
+# hold a quantile. So both passes must get the same pieces.
 _ZERO_RANGES = 4096
-_SEGMENT = 1 << 16
+_SEGMENT = 1 << 16  # Up to this many neighbours along a piece's last axis count for the range of the first.
 _AT_ONCE = 1 << 20  # Elements, so that the temporaries stay in the cache.
 
 
 class Quantiles(NamedTuple):
     """What is asked of each row."""
 
-    q: NDArray[Any]  # With one axis.
+    q: NDArray[Any]  # Flattened.
     method: Any
     nan: Any
     dtype: np.dtype[Any]  # Of the row.
@@ -56,17 +57,17 @@ class Tally(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What is known of the elements on both sides of each quantile."""
+    """What is known of each quantile's two neighbours. The arrays have all lower ones, and then all upper."""
 
-    digits: int
+    known_digits: int
     prefixes: NDArray[Any]
     ranks: NDArray[Any]  # Among the keys with that prefix.
-    matching: int  # The keys that have any of the prefixes.
+    matching: int  # How many keys have one of the prefixes.
     fractions: NDArray[Any]  # Empty if the row has no quantiles.
-    zeros: dict[
-        int, tuple[int, int]
-    ]  # For the sides that are a zero: its range, and its place among the listed.
-    signs: dict[int, int]  # The same sides' sign bits.
+    # For each lower neighbour that is a zero: its range, and its place among the listed zeros. The sign of an
+    # upper one affects no result.
+    zeros: dict[int, tuple[int, int]]
+    signs: dict[int, int]  # The sign bits of the same neighbours.
 
 
 def _digit_bits(dtype: np.dtype[Any]) -> int:
@@ -107,8 +108,9 @@ def _first_digits(elements: NDArray[Any]) -> Tally:
     numbers, width = _without_nans(elements), _digit_bits(elements.dtype)
     bits, digits = _bits_and_top_digits(numbers)
     counts = np.bincount(digits, minlength=1 << width)
-    has_sign = _is_float(elements.dtype) and counts[1 << (width - 1)] > 0
-    negative_zeros = int(np.count_nonzero(bits == 1 << (8 * bits.itemsize - 1))) if has_sign else 0
+    may_have_negative_zeros = _is_float(elements.dtype) and counts[1 << (width - 1)] > 0
+    negative_zero = 1 << (8 * bits.itemsize - 1)
+    negative_zeros = int(np.count_nonzero(bits == negative_zero)) if may_have_negative_zeros else 0
     seen = np.flatnonzero(counts)
     keys = seen.astype(np.uint64) ^ _flips(elements.dtype, width, seen >> (width - 1))
     return Tally(keys, counts[seen], negative_zeros, len(elements) - len(numbers))
@@ -116,13 +118,13 @@ def _first_digits(elements: NDArray[Any]) -> Tally:
 
 def _next_digits(elements: NDArray[Any], search: Search) -> Tally:
     dtype, width, size = elements.dtype, _digit_bits(elements.dtype), 8 * elements.itemsize
-    tops = search.prefixes >> np.uint64(width * (search.digits - 1))
+    tops = search.prefixes >> np.uint64(width * (search.known_digits - 1))
     wanted = tops ^ _flips(dtype, width, tops >> np.uint64(width - 1) == 0)
     bits, _ = _bits_and_top_digits(
         _without_nans(elements[ts.isin(_bits_and_top_digits(elements)[1], wanted)])
     )
-    keys = (bits ^ _flips(dtype, size, bits >> (size - 1))) >> (size - width * (search.digits + 1))
-    if search.digits > 1:
+    keys = (bits ^ _flips(dtype, size, bits >> (size - 1))) >> (size - width * (search.known_digits + 1))
+    if search.known_digits > 1:
         keys = keys[ts.isin(keys >> width, search.prefixes)]
     prefixes, counts = ts.unique(keys, return_counts=True)
     return Tally(prefixes.astype(np.uint64), counts)
@@ -141,10 +143,8 @@ def _tally_zeros(
     piece: NDArray[Any], corner: Sequence[int], shape: Sequence[int], search: Search | None
 ) -> Tally:
     lines, starts = piece.reshape(-1, piece.shape[-1]), _segment_starts(piece, corner, shape)
-    ranges, nothing = (
-        starts // -(-math.prod(shape) // _ZERO_RANGES),
-        Tally(np.empty(0, np.uint64), np.empty(0, int)),
-    )
+    ranges = starts // (math.prod(shape) // _ZERO_RANGES + 1)
+    nothing = Tally(np.empty(0, np.uint64), np.empty(0, int))
     if search is None:
         is_zero = lines == 0
         if not is_zero.any():
@@ -165,8 +165,9 @@ def tally(piece: NDArray[Any], corner: Sequence[int], shape: Sequence[int], sear
     """Go through one piece. The row has `shape`, in C order, and the piece is its subarray at `corner`."""
     piece = piece.astype(piece.dtype.newbyteorder("="), order="C", copy=False)
     flat = piece.ravel()
-    is_needed = search is None or len(search.fractions) > 0
-    parts = [flat[start : start + _AT_ONCE] for start in range(0, len(flat) * is_needed, _AT_ONCE)]
+    if search is not None and len(search.fractions) == 0:
+        return merged([])
+    parts = [flat[start : start + _AT_ONCE] for start in range(0, len(flat), _AT_ONCE)]
     found = [_first_digits(part) if search is None else _next_digits(part, search) for part in parts]
     if parts and _is_float(piece.dtype) and (search is None or search.zeros):
         with np.errstate(invalid="ignore"):
@@ -224,7 +225,7 @@ def advanced(search: Search | None, found: Tally, request: Quantiles) -> Search:
     zeros, signs = {}, dict(search.signs) if search else {}
     if search is None:
         has_quantiles = count > 0 and (found.nans == 0 or request.nan == "omit")
-        lower, fractions = (one[: len(one) * has_quantiles] for one in _places(request, count))
+        lower, fractions = (one if has_quantiles else one[:0] for one in _places(request, count))
         ranks = np.concatenate([lower, lower + (fractions != 0)])
         negatives = int(found.counts[found.prefixes < 1 << (width - 1)].sum()) - found.negative_zeros
         zeros = _zeros_among(lower - negatives, found.zeros_by_range) if found.negative_zeros else {}
@@ -242,7 +243,13 @@ def advanced(search: Search | None, found: Tally, request: Quantiles) -> Search:
     which, ranks = _holding(found.counts, ranks)
     matching = int(found.counts[np.unique(which)].sum())
     return Search(
-        search.digits + 1 if search else 1, found.prefixes[which], ranks, matching, fractions, zeros, signs
+        search.known_digits + 1 if search else 1,
+        found.prefixes[which],
+        ranks,
+        matching,
+        fractions,
+        zeros,
+        signs,
     )
 
 
@@ -256,10 +263,9 @@ def finished(search: Search, request: Quantiles) -> NDArray[Any]:
     bits = keys ^ _flips(dtype, size, keys >> (size - 1) == 0)
     for side, sign in search.signs.items():
         bits[side] = sign << (size - 1)
-    # The quantile of two elements at the fraction between them is the wanted one. Equal zeros keep their
-    # order.
+    # Interpolating is left to `ts.quantile` of the two neighbours, so that the bits are the same.
     pairs = bits.view(dtype).reshape(2, count).T
-    method = "linear" if request.method in ("linear", "midpoint") else "lower"
+    method: Any = "linear" if request.method in ("linear", "midpoint") else "lower"
     for i, fraction in enumerate(search.fractions.tolist()):
         ts.quantile(pairs[i], fraction, method=method, out=result[i, ...])
     return result

@@ -288,11 +288,7 @@ fn quantiles_ranks_and_membership() -> Result<()> {
     context.median(&x, &mut one, numbers.keepdims(true))?;
     context.quantiles(&x, &[0.0_f64, 0.4], &mut two, numbers.method(QuantileMethod::Higher))?;
     assert_eq!((one, two), ([2.5], [-9.0, 4.0]));
-    refused(
-        context.quantile(&x, 2.0, &mut one, numbers.keepdims(true)),
-        ErrorKind::InvalidArgument,
-        "q is 2",
-    );
+    refused(context.quantile(&x, 2.0, &mut one, numbers.keepdims(true)), ErrorKind::Value, "q is 2");
 
     let (mut ranks, mut found) = ([0_i32; 5], [false; 5]);
     context.rank(&x, &mut ranks, RankOptions::new().method(Ties::Max))?;

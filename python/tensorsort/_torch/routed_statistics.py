@@ -57,7 +57,7 @@ def _median_along(nan: str, x: Tensor, dim: int, keepdim: bool = False) -> Pair 
 def _places_in_float64() -> bool:
     """Whether PyTorch multiplies a float32 q by the row's length in float64, as its later versions do."""
     x = torch.arange(4, dtype=torch.float32, device="cpu")
-    return x.quantile(1 / 3, interpolation="higher").item() == x[2].item()
+    return bool(x.quantile(1 / 3, interpolation="higher") == x[2])
 
 
 def _quantile(

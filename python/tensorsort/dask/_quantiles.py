@@ -30,8 +30,9 @@ def _tallies(
     """The last axes of the block, as many as `shape` has, are those of its rows."""
     rows = np.ndindex(block.shape[: block.ndim - len(shape)])
     return [
-        _radix_passes.tally(block[row], corner, shape, searches and searches[i]) for i, row in enumerate(rows)
-    ]  # type: ignore[arg-type]
+        _radix_passes.tally(block[row], corner, shape, searches[i] if searches else None)
+        for i, row in enumerate(rows)
+    ]
 
 
 def _merged(parts: list[list[Tally]]) -> list[Tally]:
@@ -39,8 +40,10 @@ def _merged(parts: list[list[Tally]]) -> list[Tally]:
 
 
 def _advanced(searches: list[Search] | None, tallies: list[Tally], request: Quantiles) -> list[Search]:
-    pairs = zip(searches or [None] * len(tallies), tallies, strict=True)
-    return [_radix_passes.advanced(search, found, request) for search, found in pairs]
+    return [
+        _radix_passes.advanced(searches[i] if searches else None, found, request)
+        for i, found in enumerate(tallies)
+    ]
 
 
 def _finished(searches: list[Search], request: Quantiles) -> NDArray[Any]:
@@ -50,7 +53,8 @@ def _finished(searches: list[Search], request: Quantiles) -> NDArray[Any]:
 def _one_pass(x: da.Array, kept: int, earlier: da.Array | None, request: Quantiles) -> da.Array:
     """Each block of the result, as of `earlier`, is a list with the Search of each of its rows."""
     token = tokenize(x, kept, earlier, request)
-    name, tasks = f"quantile-pass-{token}", {}
+    name = f"quantile-pass-{token}"
+    tasks: dict[Any, Any] = {}
     starts = [list(accumulate(sizes, initial=0)) for sizes in x.chunks[kept:]]
 
     def add(*call: Any) -> TaskRef:

@@ -1,8 +1,9 @@
 // Selection from a long row in about one read (Floyd and Rivest, 1975). A sorted sample brackets each rank.
 // Pivots at the brackets' ends divide the keys into intervals, which one read counts. It keeps only the keys
-// within brackets, and quickselect finishes among those. A key that repeats in the sample gets an interval of
-// its own, which needs no keeping. If a rank lies outside, further reads narrow its interval down by a factor
-// of 16 each, so memory stays bounded. Bound by the partitions of each block.
+// within brackets, and quickselect finishes among those. An end that repeats in the sample gets an interval
+// of its own, whose keys are only counted. If a rank lies outside its bracket, or there are far more keys to
+// keep than expected, further reads narrow its interval down by a factor of 16 each. Partitioning takes most
+// of the time.
 #pragma once
 
 #include <cmath>
@@ -44,18 +45,19 @@ class FloydRivest {
  private:
   // A bracket reaches this many standard deviations to each side, so about one in 100,000 misses.
   static constexpr double kDeviations = 4.4;
-  // The sample is large enough for the brackets to hold about this share of the row, if it can be.
-  static constexpr double kKeptShare = 0.06;
+  // The sample is large enough for the brackets to hold about this fraction of the row, if it can be.
+  static constexpr double kKeptFraction = 0.06;
   static constexpr i64 kMinElementsPerSample = 32;
   static constexpr int kNarrowingBits = 4;
   // Enough to reach a single key. Only a row that another thread changes can need more.
   static constexpr int kMaxReads = 4 + 64 / kNarrowingBits;
 
+  // What one thread finds in its part of the row.
   struct Share {
     std::vector<i64> counts = {};
     std::vector<std::vector<Key>> kept = {};
-    i64 numbers = 0;
-    int met = kNoneAmbiguous;
+    i64 numbers = 0;           // The keys that are not NaN.
+    int met = kNoneAmbiguous;  // Whether there are NaNs or -0.0, whose keys do not tell their bits.
   };
 
   // Encodes one block of the row at a time.
@@ -78,7 +80,7 @@ class FloydRivest {
             i < pivots_.size() ? pivots_[i] : kAnyKey<Key>.high};
   }
 
-  // Makes `ranges` unions of intervals, and keeps the keys of those in `wanted`.
+  // Puts a pivot at both ends of each of `ranges`. The intervals within `wanted` will keep their keys.
   void divide(const std::vector<Range<Key>>& ranges, const std::vector<Range<Key>>& wanted) {
     pivots_.clear();
     for (const auto [low, high] : ranges) {
@@ -97,13 +99,13 @@ class FloydRivest {
 
   void bracket_from_sample() {
     const auto length = static_cast<double>(length_);
-    const double needed = std::pow(static_cast<double>(job_.count) * kDeviations / kKeptShare, 2);
+    const double needed = std::pow(static_cast<double>(job_.count) * kDeviations / kKeptFraction, 2);
     const i64 size = greater<i64>(lesser(static_cast<i64>(greater(std::cbrt(length * length) / 4, needed)),
                                          length_ / kMinElementsPerSample),
                                   1);
     KeySorter<Key> sorter(call_, size, {.keys = true, .order = false});
     const Raw* const elements = static_cast<const Raw*>(job_.row.input) + start_.of[SortRows::kInput];
-    std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): it changes only the time.
+    std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): the seed affects no result.
     for (i64 i = 0, stratum = length_ / size, rest = length_ % size; i < size; ++i) {
       const i64 column = i * stratum + lesser(i, rest) + static_cast<i64>((u64{random()} * stratum) >> 31);
       sorter.keys()[i] = codec_.encode(elements[column * job_.row.step.of[SortRows::kInput]]);
@@ -219,8 +221,8 @@ class FloydRivest {
     divide(ranges, wanted);
   }
 
-  // Goes through `span` until it has found the column of each of `sought`, whose counts of earlier copies
-  // fall.
+  // Goes through `span` until it has found the column of each of `sought`. Each copy that it passes is
+  // subtracted from `earlier_copies`.
   void find_columns(Span span, std::span<Sought<Key>> sought) const {
     Reader reader = make_reader();
     for (i64 number = 0; !sought.empty() && number < ceil_div(span.size(), tuning::kBlockElements);
@@ -245,11 +247,11 @@ class FloydRivest {
         job_.put_key(start_, one.slot, one.key);
         continue;
       }
-      job_.put_column(start_, one.slot, 0);  // It stays if another thread changes the row.
+      job_.put_column(start_, one.slot, 0);  // In case another thread has removed the key.
       ambiguous.push_back(one);
     }
     if (ambiguous.empty()) return;
-    // Each share but the last first counts its copies, by seeking one that it cannot have.
+    // Each thread but the last counts the copies in its part: a search for too late a copy passes them all.
     std::vector<std::vector<Sought<Key>>> by_share(threads_, ambiguous);
     const auto share = [&](i64 number) { return part_of({0, length_}, ceil_div(length_, threads_), number); };
     parallel_for(threads_, threads_ - 1, [&](i64 number) {

@@ -1,6 +1,8 @@
-// The one read of Floyd and Rivest's (1975) selection: it counts the keys of each class (see brackets.cuh),
-// and lists those within brackets. Each warp stages such keys in shared memory until it has enough to list
-// densely. Bound by the read, and with many cuts by the search among them.
+// The one read of Floyd and Rivest's (1975) selection. Sorted keys from a sample, the cuts, divide a row's
+// keys into classes: 2i for those between cuts i - 1 and i, and 2i + 1 for the copies of cut i. A block
+// counts each class in its span of the row, and appends the keys of the classes around the wanted ranks to
+// lists. Each warp collects those in shared memory first, so that all its lanes have one to write. Memory
+// bandwidth limits its speed, or with many cuts the search among them.
 #pragma once
 
 #include "backend/gpu/statistics/brackets.cuh"
@@ -19,17 +21,17 @@ class CountAndList {
     Key cuts[Classes::kCuts];
     u32 counts[2 * Classes::kCuts];
     u32 list_start[Classes::kCuts + 1];
-    u32 listing[kReadThreads / lanes::kMinLanes]
-               [Classes::kCuts];  // For each warp and list: its keys, and then where they go.
+    // For each warp and list: how many keys it adds, and then the place of the first.
+    u32 listing[kReadThreads / lanes::kMinLanes][Classes::kCuts];
     Key staged_keys[kReadThreads * kHalf];
     u32 staged_places[kReadThreads * kHalf];
   };
 
-  TS_DEVICE CountAndList(const BracketJob& job, i64 number)
+  TS_DEVICE CountAndList(const BracketJob& job, i64 row_number)
       : job_(job),
-        number_(number),
-        row_(job.row, job.row.row_start(number), job.row.length),
-        classes_(job.classes_of(number)) {}
+        row_number_(row_number),
+        row_(job.row, job.row.row_start(row_number), job.row.length),
+        classes_(job.classes_of(row_number)) {}
 
   TS_DEVICE void run(u32 span) {
     const int thread = lanes::thread_index();
@@ -46,7 +48,7 @@ class CountAndList {
     lanes::barrier();
     if (thread >= 2 * cuts()) return;
     if (memory().counts[thread] != 0) lanes::atomic_add(classes_.totals + thread, memory().counts[thread]);
-    if (thread % 2 == 1) job_.copies_of(number_, thread / 2)[span] = memory().counts[thread];
+    if (thread % 2 == 1) job_.copies_of(row_number_, thread / 2)[span] = memory().counts[thread];
   }
 
  private:
@@ -57,7 +59,7 @@ class CountAndList {
     return memory().list_start[cut + 1] != memory().list_start[cut];
   }
 
-  // Padding gets the greatest key, which is never listed, and is taken off that key's count at once.
+  // Padding gets the greatest key, which is never listed. Adding a negative number takes it off that count.
   TS_DEVICE void load(u32 first, Key (&keys)[kSelectItems], u32 top_class) const {
     const u32 present = load_striped<Reading::kOnce>(row_, first, keys);
     encode_all(job_.row.codec.as<Key>(), keys);
@@ -68,7 +70,7 @@ class CountAndList {
     lanes::atomic_add(memory().counts + top_class, lanes::popcount(present) - kSelectItems);
   }
 
-  // A binary search among the cuts.
+  // Finds each key's class, by a binary search among the cuts.
   template <int kCount>
   TS_DEVICE static void classify(int cut_count, const Key (&keys)[kCount], u32 (&found)[kCount]) {
     constexpr u32 kBytes = sizeof(Key);
@@ -85,6 +87,7 @@ class CountAndList {
       found[i] = found[i] / (kBytes / 2) + (at_offset(memory().cuts, found[i]) == keys[i] ? 1 : 0);
   }
 
+  // For one wanted rank: two comparisons settle most keys, and only those in its bracket are searched.
   TS_DEVICE void read_around_one_bracket(u32 first, u32 end, u32 top_class) {
     const Key low = memory().cuts[0];
     const Key width = memory().cuts[top_class / 2 - 1] - low;
@@ -141,8 +144,9 @@ class CountAndList {
     list_staged();
   }
 
-  // Takes the keys that have a bit in `wanted`, which are not counted yet.
+  // Collects the keys that have a bit in `wanted`. They are counted when they are listed.
   TS_DEVICE void stage(u32 first, const Key (&keys)[kSelectItems], u32 wanted) {
+    // One sum across the warp serves both halves of the items, with 16 bits for each.
     const u32 own = lanes::popcount(wanted & ((1U << kHalf) - 1)) | lanes::popcount(wanted >> kHalf) << 16;
     const u32 through = lanes::warp_inclusive_sum(own);
     const u32 totals = lanes::shuffle(through, lanes::kLanes - 1);
@@ -163,12 +167,12 @@ class CountAndList {
   }
 
   TS_DEVICE void list_staged() {
-    list_keys(job_, number_, row_.skew(), staged_);
+    list_keys(job_, row_number_, row_.skew(), staged_);
     staged_ = 0;
   }
 
   // Counts the warp's staged keys, and appends each that has a list to it.
-  TS_DEVICE_COLD static void list_keys(const BracketJob& job, i64 number, u32 skew, u32 staged) {
+  TS_DEVICE_COLD static void list_keys(const BracketJob& job, i64 row_number, u32 skew, u32 staged) {
     using namespace lanes;
     const int cut_count = 1 << job.level_count;
     u32* const listing = memory().listing[warp_index()];
@@ -182,7 +186,7 @@ class CountAndList {
                     ? memory().staged_keys[first_staged() + i * kLanes + lane_index()]
                     : 0;
     classify(cut_count, keys, found);
-    // Then each becomes its list's number, and its place among the warp's keys of that list.
+    // From here on, `found` has each key's list, and its place among the warp's keys of that list.
     constexpr u32 kNotListed = ~0U;
     TS_UNROLL
     for (int i = 0; i < kHalf; ++i) {
@@ -194,7 +198,7 @@ class CountAndList {
     }
     warp_sync();
     for (int cut = lane_index(); cut < cut_count; cut += kLanes) {
-      if (listing[cut] != 0) listing[cut] = atomic_add(job.classes_of(number).listed + cut, listing[cut]);
+      if (listing[cut] != 0) listing[cut] = atomic_add(job.classes_of(row_number).listed + cut, listing[cut]);
     }
     warp_sync();
     TS_UNROLL
@@ -202,8 +206,9 @@ class CountAndList {
       if (found[i] == kNotListed) continue;
       const u32 cut = found[i] >> 16;
       const u32 place = listing[cut] + (found[i] & 0xffff);
+      // A list that overflows has a count above its room, and is not used.
       if (place >= memory().list_start[cut + 1] - memory().list_start[cut]) continue;
-      const i64 slot = number * job.plan.capacity + memory().list_start[cut] + place;
+      const i64 slot = row_number * job.plan.capacity + memory().list_start[cut] + place;
       static_cast<Key*>(job.listed_keys)[slot] = keys[i];
       if (job.listed_columns != nullptr)
         job.listed_columns[slot] = memory().staged_places[first_staged() + i * kLanes + lane_index()] - skew;
@@ -212,7 +217,7 @@ class CountAndList {
   }
 
   const BracketJob& job_;
-  i64 number_;
+  i64 row_number_;
   ChunkedRow<Key> row_;
   Classes& classes_;
   u32 staged_ = 0;  // The same for the whole warp.
@@ -222,10 +227,10 @@ template <class Key>
 TS_KERNEL(kReadThreads, sizeof(Key) == 4 ? 8 : 5)
 count_and_list(TS_ARGUMENT BracketJob job, i64 first_block) {
   const i64 block = first_block + lanes::block_index();
-  const i64 number = quotient(block, job.spans);
-  CountAndList<Key> work(job, number);
+  const i64 row_number = quotient(block, job.spans);
+  CountAndList<Key> work(job, row_number);
   lanes::follow_earlier_kernel();
-  work.run(static_cast<u32>(block - number * job.spans));
+  work.run(static_cast<u32>(block - row_number * job.spans));
 }
 
 }  // namespace ts::gpu
