@@ -20,11 +20,6 @@ inline ts_sort_options to_c(const SortOptions& options) {
           static_cast<std::int32_t>(options.by)};
 }
 
-inline ts_key_options to_c(const KeyOptions& options) {
-  return {sizeof(ts_key_options), options.begin_bit, options.end_bit, options.descending,
-          static_cast<std::int32_t>(options.nan)};
-}
-
 inline ts_scan_options to_c(const ScanOptions& options) {
   return {sizeof(ts_scan_options), options.axis, static_cast<std::int32_t>(options.op), options.exclusive, 0};
 }
@@ -66,6 +61,12 @@ struct Optional {
   [[nodiscard]] const ts_tensor* get() const { return tensor ? &*tensor : nullptr; }
   std::optional<ts_tensor> tensor;
 };
+
+template <class Call>
+void with_c(const KeyOptions& options, Call call) {
+  throw_if_failed(call({sizeof(ts_key_options), options.begin_bit, options.end_bit, options.descending,
+                        static_cast<std::int32_t>(options.nan), Optional(options.count).get()}));
+}
 
 template <class Call>
 void with_c(const SamplingOptions& options, Call call) {
@@ -134,8 +135,10 @@ inline void take_along_axis(const View& x, const View& indices, const MutableVie
 inline void sort_keys(const View& keys, const MutableView& out, const KeyOptions& options = {},
                       const Context& context = {}) {
   using namespace detail;
-  throw_if_failed(ts_sort_keys(address(keys.descriptor()), address(out.descriptor()), address(to_c(options)),
-                               address(to_c(context))));
+  with_c(options, [&](const ts_key_options& c_options) {
+    return ts_sort_keys(address(keys.descriptor()), address(out.descriptor()), &c_options,
+                        address(to_c(context)));
+  });
 }
 
 /// sort_keys, with a value of 1, 2, 4, 8 or 16 bytes that moves with each key.
@@ -143,9 +146,11 @@ inline void sort_pairs(const View& keys, const View& values, const MutableView& 
                        const MutableView& values_out, const KeyOptions& options = {},
                        const Context& context = {}) {
   using namespace detail;
-  throw_if_failed(ts_sort_pairs(address(keys.descriptor()), address(values.descriptor()),
-                                address(keys_out.descriptor()), address(values_out.descriptor()),
-                                address(to_c(options)), address(to_c(context))));
+  with_c(options, [&](const ts_key_options& c_options) {
+    return ts_sort_pairs(address(keys.descriptor()), address(values.descriptor()),
+                         address(keys_out.descriptor()), address(values_out.descriptor()), &c_options,
+                         address(to_c(context)));
+  });
 }
 
 /// Sorts each x[offsets[i]:offsets[i + 1]], and copies the rest. `indices` count from the start of `x`.

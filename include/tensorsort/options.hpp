@@ -41,6 +41,8 @@ struct KeyOptions {
   std::int32_t end_bit = all_bits;
   bool descending = false;
   Nan nan = Nan::largest;
+  /// One integer on the keys' device: only that many leading elements are sorted.
+  std::optional<View> count = std::nullopt;
 };
 
 enum class ScanOp : std::int32_t { sum = TS_SCAN_SUM, min = TS_SCAN_MIN, max = TS_SCAN_MAX };

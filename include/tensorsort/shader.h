@@ -7,7 +7,7 @@
 #ifndef TENSORSORT_SHADER_H_
 #define TENSORSORT_SHADER_H_
 
-#include "tensorsort/tensorsort.h"
+#include "tensorsort/generic.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -44,8 +44,9 @@ typedef struct ts_attachment {
   void* physical_device; /* Vulkan only. */
   void (*loader)(void);  /* The caller's vkGetInstanceProcAddr or wgpuGetProcAddress; NULL to find one. */
   const ts_limits* limits; /* Lowers the device's own. A plan is made for these, or for the defaults. */
+  uint64_t pipeline_cache; /* Vulkan only: 0, or a VkPipelineCache that lasts until ts_detach. */
 } ts_attachment;
-#define TS_ATTACHMENT_INIT {sizeof(ts_attachment), 0, TS_STREAM_COMMANDS, NULL, NULL, NULL, NULL, NULL}
+#define TS_ATTACHMENT_INIT {sizeof(ts_attachment), 0, TS_STREAM_COMMANDS, NULL, NULL, NULL, NULL, NULL, 0}
 
 TS_API ts_status ts_attach(const ts_attachment* attachment, ts_device* device);
 /* Destroys the device's pipelines and forgets its buffers. Recorded commands must have finished. */
@@ -56,10 +57,25 @@ TS_API ts_status ts_detach(ts_device device);
  * have finished. */
 TS_API ts_status ts_import_buffer(ts_device device, void* buffer, size_t bytes, void** address);
 
+/* Compiles the pipelines of a call on an attached device, and records nothing. It also compiles those of the
+ * same call at each length from `shortest` up: the first input's longest axis shrinks, and with it every axis
+ * of that size in any input. With no device, it adds one dispatch for each pipeline to the context's plan, to
+ * be compiled and not run. With `workspace_query`, it only stores a size that serves all those lengths. */
+TS_API ts_status ts_prepare(const ts_operation* operation, const ts_arguments* arguments, int64_t shortest,
+                            const ts_context* context);
+
 /* A plan is a list of dispatches, to be run in order, each seeing the writes of those before it. */
 typedef struct ts_plan ts_plan;
 
-enum { TS_BINDINGS = 5, TS_CONSTANT_WORDS = 32 };
+enum { TS_BINDINGS = 5, TS_CONSTANT_WORDS = 32, TS_INDIRECT_BINDING = 2, TS_INDIRECT_BYTES = 2048 };
+
+/* A sort with a `count` sizes its dispatches on the device. For that, keep an indirect buffer: one of
+ * TS_INDIRECT_BYTES, for storage and for indirect dispatch. Plans that run one after another may share it. */
+enum {
+  TS_DISPATCH_DIRECT = 0,
+  TS_DISPATCH_SIZING = 1,  /* Direct, with all of the indirect buffer at TS_INDIRECT_BINDING. */
+  TS_DISPATCH_INDIRECT = 2 /* By the three words at `indirect_offset`. `workgroups` is the most it may get. */
+};
 
 typedef struct ts_binding {
   void* buffer; /* As it was imported. NULL is never touched: bind any memory that nothing else here binds. */
@@ -78,6 +94,8 @@ typedef struct ts_dispatch {
   /* Values for the code's constants with ids 0 and 1. They make a faster pipeline, and may be ignored. */
   uint32_t specialization[2];
   ts_binding bindings[TS_BINDINGS]; /* Writable storage buffers, at bindings 0 to 4 of group 0. */
+  uint32_t kind;                    /* TS_DISPATCH_* */
+  uint32_t indirect_offset;         /* In bytes. */
 } ts_dispatch;
 
 /* An empty plan. Each operation that is given it as its stream adds to it. */

@@ -117,8 +117,12 @@ typedef struct ts_key_options {
   int32_t end_bit;
   int32_t descending;
   int32_t nan; /* TS_NAN_* */
+  /* Unless NULL, one integer on the keys' device. Only that many leading elements are sorted. The rest of a
+   * result is unspecified, but stays as it is in place. Under TS_CHECK_NEVER, a bad one on a GPU is clamped.
+   */
+  const ts_tensor* count;
 } ts_key_options;
-#define TS_KEY_OPTIONS_INIT {sizeof(ts_key_options), 0, TS_ALL_BITS, 0, TS_NAN_LARGEST}
+#define TS_KEY_OPTIONS_INIT {sizeof(ts_key_options), 0, TS_ALL_BITS, 0, TS_NAN_LARGEST, NULL}
 
 enum { TS_SCAN_SUM = 0, TS_SCAN_MIN = 1, TS_SCAN_MAX = 2 };
 
@@ -263,7 +267,8 @@ enum {
   TS_BAD_LENGTHS = 3,
   TS_BAD_STARTS = 4,
   TS_BAD_HISTORY = 5,
-  TS_BAD_K = 6
+  TS_BAD_K = 6,
+  TS_BAD_COUNT = 7
 };
 
 enum {
@@ -292,7 +297,7 @@ typedef struct ts_context {
   int32_t threads;         /* CPU threads; 0 for ts_get_num_threads(). */
   int32_t check;           /* TS_CHECK_* */
   /* If set, a uint32 on the GPU. The call then runs as under TS_CHECK_NEVER, and stores TS_BAD_* here if an
-   * index, offset, length, rank or token id is bad. Otherwise it leaves the word as it is. */
+   * index, offset, length, count, rank or token id is bad. Otherwise it leaves the word as it is. */
   void* status;
   /* If set, a CPU call asks this now and then, on the calling thread, and fails if the answer is not 0. A
    * result may then be partly written, but no element of an input is lost. */

@@ -20,8 +20,8 @@ _FAR = 1e30  # Stands for infinity in the formulas, whose derivatives would othe
 class Framework(Protocol):
     xp: Any  # `torch` or `jax.numpy`
 
-    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any]) -> list[Any]:
-        """Call an operation without checking its indices."""
+    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any], check: bool = False) -> list[Any]:
+        """Call an operation. Its indices are checked only with `check`, and if the caller's are."""
 
     def detached(self, x: Any) -> Any: ...
 
@@ -106,12 +106,14 @@ def rewritten(
         results = framework.run(name, inputs, neighbors)
         return [results[number] for number in operation.wanted(options)]
     if name in ("sort_keys", "sort_pairs"):
+        *moved, count = inputs
         keys = framework.detached(inputs[0])
-        _, order = framework.run(
-            "sort_pairs", (keys, framework.positions(math.prod(keys.shape), keys)), options
-        )
-        taken = [framework.run("take_along_axis", (x, order), (UNSET,))[0] for x in inputs]
-        return [one if x.ndim else one.reshape(()) for x, one in zip(inputs, taken, strict=True)]
+        positions = framework.positions(math.prod(keys.shape), keys)
+        _, order = framework.run("sort_pairs", (keys, positions, count), options, check=True)
+        if count is not None:
+            order = framework.xp.where(positions < framework.as_integers(count).reshape(()), order, positions)
+        taken = [framework.run("take_along_axis", (x, order), (UNSET,))[0] for x in moved]
+        return [one if x.ndim else one.reshape(()) for x, one in zip(moved, taken, strict=True)]
     return None
 
 

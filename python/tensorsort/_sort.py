@@ -128,11 +128,13 @@ def take_along_axis(
 def sort_keys(
     keys: Any,
     *,
+    count: Any = None,
     begin_bit: SupportsIndex = 0,
     end_bit: SupportsIndex | None = None,
     descending: bool = False,
     nan: Nan = "largest",
     out: Any = None,
+    check: bool = True,
     backend: str | None = None,
     threads: int | None = None,
 ) -> Any:
@@ -140,26 +142,33 @@ def sort_keys(
 
     Args:
         keys: An array of any shape. The result has one axis.
+        count: One integer on the same device. Only that many leading keys are sorted, and the time follows
+            that number. The rest of the result is unspecified, but stays as it is in place.
         begin_bit: The lowest bit of the ordered key that takes part.
         end_bit: One past the highest; by default, the width of the type.
         descending: As for `sort`.
         nan: As for `sort`.
         out: Where to write the result, in C order: any shape with as many elements. It may be `keys` itself.
+        check: For a count on a GPU: wait for it, and raise ValueError if it is negative or past the keys. In
+            a CUDA graph, an assertion fails on the device instead. With False it is only clamped.
         backend: As for `sort`.
         threads: The same.
     """
-    return call("sort_keys", (keys,), (begin_bit, end_bit, descending, nan), out, backend, threads)[0]
+    options = (begin_bit, end_bit, descending, nan)
+    return call("sort_keys", (keys, count), options, out, backend, threads, check)[0]
 
 
 def sort_pairs(
     keys: Any,
     values: Any,
     *,
+    count: Any = None,
     begin_bit: SupportsIndex = 0,
     end_bit: SupportsIndex | None = None,
     descending: bool = False,
     nan: Nan = "largest",
     out: tuple[Any, Any] | None = None,
+    check: bool = True,
     backend: str | None = None,
     threads: int | None = None,
 ) -> Pairs:
@@ -168,9 +177,8 @@ def sort_pairs(
     `values` has as many elements as `keys`, of 1, 2, 4, 8 or 16 bytes each, on the same device. `out` is a
     pair too. The other arguments are those of `sort_keys`.
     """
-    return Pairs(
-        *call("sort_pairs", (keys, values), (begin_bit, end_bit, descending, nan), out, backend, threads)
-    )
+    options = (begin_bit, end_bit, descending, nan)
+    return Pairs(*call("sort_pairs", (keys, values, count), options, out, backend, threads, check))
 
 
 def segmented_sort(

@@ -107,7 +107,12 @@ def call(
         if not holds_times[number]:
             continue
         found, out = results[place], outs[number]
-        found += shifts[0]
+        # Past a count, nothing was written.
+        count = inputs[-1] if name in ("sort_keys", "sort_pairs") else None
+        if count is None:
+            found += shifts[0]
+        else:
+            found.flat[: np.asarray(count).item()] += shifts[0]
         if summed is not None:
             _spread_nat(found, summed, named)
         is_whole_out = out is not None and out.shape == found.shape

@@ -97,13 +97,29 @@ impl Context {
         out: impl Into<ViewMut<'a>>,
         options: KeyOptions,
     ) -> Result<()> {
-        let (keys, out) = (keys.into().0, out.into().0);
-        self.run(keys.device, |context| unsafe {
-            sys::ts_sort_keys(&keys.tensor(), &out.tensor(), &options, context)
+        self.sort_leading(keys.into(), None, out.into(), options)
+    }
+
+    /// The same, of only the first `count` keys. That is one integer on their device, which the host need not
+    /// know. The rest of `out` is unspecified.
+    pub fn sort_keys_with_count<'a>(
+        &self,
+        keys: impl Into<View<'a>>,
+        count: impl Into<View<'a>>,
+        out: impl Into<ViewMut<'a>>,
+        options: KeyOptions,
+    ) -> Result<()> {
+        self.sort_leading(keys.into(), Some(count.into()), out.into(), options)
+    }
+
+    fn sort_leading(&self, keys: View, count: Option<View>, out: ViewMut, options: KeyOptions) -> Result<()> {
+        let count = count.as_ref().map(|view| view.0.tensor());
+        self.run(keys.0.device, |context| unsafe {
+            sys::ts_sort_keys(&keys.0.tensor(), &out.0.tensor(), &options.with_count(count.as_ref()), context)
         })
     }
 
-    /// The same, and moves a value with each key.
+    /// Sorts a whole tensor in C order, and moves a value with each key.
     pub fn sort_pairs<'a>(
         &self,
         keys: impl Into<View<'a>>,
@@ -120,7 +136,7 @@ impl Context {
                 &values.tensor(),
                 &keys_out.tensor(),
                 &values_out.tensor(),
-                &options,
+                &options.with_count(None),
                 context,
             )
         })
@@ -133,14 +149,35 @@ impl Context {
         values: impl Into<ViewMut<'a>>,
         options: KeyOptions,
     ) -> Result<()> {
-        let (keys, values) = (keys.into().0, values.into().0);
+        self.sort_leading_pairs(keys.into(), values.into(), None, options)
+    }
+
+    /// The same, of only the first `count` pairs. The others stay as they are.
+    pub fn sort_pairs_in_place_with_count<'a>(
+        &self,
+        keys: impl Into<ViewMut<'a>>,
+        values: impl Into<ViewMut<'a>>,
+        count: impl Into<View<'a>>,
+        options: KeyOptions,
+    ) -> Result<()> {
+        self.sort_leading_pairs(keys.into(), values.into(), Some(count.into()), options)
+    }
+
+    fn sort_leading_pairs(
+        &self,
+        keys: ViewMut,
+        values: ViewMut,
+        count: Option<View>,
+        options: KeyOptions,
+    ) -> Result<()> {
+        let (keys, values, count) = (keys.0, values.0, count.as_ref().map(|view| view.0.tensor()));
         self.run(keys.device, |context| unsafe {
             sys::ts_sort_pairs(
                 &keys.tensor(),
                 &values.tensor(),
                 &keys.tensor(),
                 &values.tensor(),
-                &options,
+                &options.with_count(count.as_ref()),
                 context,
             )
         })

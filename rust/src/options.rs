@@ -175,6 +175,20 @@ options! {
     }
 }
 
+impl KeyOptions {
+    pub(crate) fn with_count(self, count: Option<&sys::Tensor>) -> sys::WholeKeyOptions<'_> {
+        let Self { begin_bit, end_bit, descending, nan, .. } = self;
+        sys::WholeKeyOptions {
+            size: size_of::<sys::WholeKeyOptions>(),
+            begin_bit,
+            end_bit,
+            descending,
+            nan,
+            count,
+        }
+    }
+}
+
 impl TopkOptions {
     pub(crate) fn with_tensors<'a>(
         self,

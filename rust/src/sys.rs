@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::os::raw::c_char;
 
 use crate::{
-    By, DType, Device, GroupScore, KeyOptions, Nan, QuantileOptions, RankOptions, ScanOptions, Score,
-    SearchOptions, SortOptions,
+    By, DType, Device, GroupScore, Nan, QuantileOptions, RankOptions, ScanOptions, Score, SearchOptions,
+    SortOptions,
 };
 
 pub type Status = i32;
@@ -89,6 +89,16 @@ pub struct Context {
     pub status: *mut c_void,
 }
 
+#[repr(C)]
+pub struct WholeKeyOptions<'a> {
+    pub size: usize,
+    pub begin_bit: i32,
+    pub end_bit: i32,
+    pub descending: i32,
+    pub nan: Nan,
+    pub count: Option<&'a Tensor>,
+}
+
 extern "C" {
     pub fn ts_sort(x: &Tensor, values: &Tensor, options: &SortOptions, context: &Context) -> Status;
     pub fn ts_argsort(x: &Tensor, indices: &Tensor, options: &SortOptions, context: &Context) -> Status;
@@ -106,13 +116,13 @@ extern "C" {
         axis: i32,
         context: &Context,
     ) -> Status;
-    pub fn ts_sort_keys(keys: &Tensor, out: &Tensor, options: &KeyOptions, context: &Context) -> Status;
+    pub fn ts_sort_keys(keys: &Tensor, out: &Tensor, options: &WholeKeyOptions, context: &Context) -> Status;
     pub fn ts_sort_pairs(
         keys: &Tensor,
         values: &Tensor,
         keys_out: &Tensor,
         values_out: &Tensor,
-        options: &KeyOptions,
+        options: &WholeKeyOptions,
         context: &Context,
     ) -> Status;
     pub fn ts_segmented_sort(

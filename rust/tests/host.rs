@@ -81,6 +81,9 @@ fn sorts_of_views() -> Result<()> {
     assert_eq!(indices, [1, 3, 5, 2, 0, 4]);
     context.take_along_axis(&x, &indices, &mut values, 0)?;
     assert_eq!(values, [1, 2, 3, 4, 5, 6]);
+    let mut front = [0; 3];
+    context.sort_keys_with_count(&[9, 4, 1], &[2_u8], &mut front, KeyOptions::new())?;
+    assert_eq!(front[..2], [4, 9]);
     context.sort_keys(&x, &mut values, KeyOptions::new().begin_bit(2))?;
     assert_eq!(values, [1, 2, 3, 5, 4, 6]);
     context.sort_pairs(&x, &[0_i64, 10, 20, 30, 40, 50], &mut values, &mut indices, KeyOptions::new())?;

@@ -56,6 +56,24 @@ fn bad_indices_need_a_status_buffer() -> Result<()> {
 }
 
 #[test]
+fn a_count_sizes_the_dispatches_that_follow() -> Result<()> {
+    let planner = Planner::new(Api::WebGpu, Limits::default())?;
+    let (mut keys, mut values) = (planner.buffer(0, 4 * LENGTH)?, planner.buffer(1, 4 * LENGTH)?);
+    let (count, mut workspace) = (planner.buffer(2, 4)?, planner.buffer(3, 16 * LENGTH)?);
+    let plan = planner.plan(Scratch::new().workspace(&mut workspace), |context| {
+        context.clone().check(false).sort_pairs_in_place_with_count(
+            keys.view_mut(DType::F32, &[LENGTH])?,
+            values.view_mut(DType::U32, &[LENGTH])?,
+            count.view(DType::U32, &[])?,
+            KeyOptions::new(),
+        )
+    })?;
+    assert_eq!(plan[0].launch, Launch::Sizing);
+    assert!(plan.len() > 1 && plan[1..].iter().all(|step| matches!(step.launch, Launch::Indirect { .. })));
+    Ok(())
+}
+
+#[test]
 fn safe_code_cannot_misuse_a_plan() -> Result<()> {
     let (planner, other) =
         (Planner::new(Api::WebGpu, Limits::default())?, Planner::new(Api::WebGpu, Limits::default())?);

@@ -43,6 +43,8 @@ bool resolve_aliases(Arguments& arguments) {
   return any;
 }
 
+}  // namespace
+
 const Operation& known(const ts_operation* operation) {
   if (operation == nullptr) fail(TS_ERROR_VALUE, "operation is NULL; get one from ts_operation_named()");
   return static_cast<const Operation&>(*operation);
@@ -52,9 +54,8 @@ ts_arguments read_arguments(const ts_arguments* given) {
   return read_options("arguments", given, ts_arguments TS_ARGUMENTS_INIT);
 }
 
-}  // namespace
-
-i64 run(const Operation& operation, const ts_arguments& given, const ts_context* given_context) {
+i64 run(const Operation& operation, const ts_arguments& given, const ts_context* given_context,
+        ts_plan* collected) {
   Arguments arguments(operation, given, nullptr);
   const ts_context context = read_options("context", given_context, ts_context TS_CONTEXT_INIT);
   operation.declare(arguments);
@@ -65,7 +66,7 @@ i64 run(const Operation& operation, const ts_arguments& given, const ts_context*
   using cpu::StopPoint;
   const StopPoint in_place = operation.permutes ? StopPoint::kNoRowHalfWritten : StopPoint::kNowhere;
   const cpu::Interruption interruption(context, is_in_place ? in_place : StopPoint::kAnywhere);
-  Call call(context, arguments.input(0));
+  Call call(context, arguments.input(0), collected);
   if (call.is_query()) *context.workspace_query = 0;
   operation.run(arguments, call);
   call.finish();

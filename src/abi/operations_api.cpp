@@ -97,18 +97,22 @@ auto needing(const char* name, const ts_tensor* input, List list) {
   };
 }
 
-auto keyed(const ts_key_options* given) {
-  return [=] {
-    const auto options = read_options("options", given, ts_key_options TS_KEY_OPTIONS_INIT);
-    return Options(options.begin_bit, options.end_bit, options.descending, options.nan);
-  };
-}
-
 // For a struct that holds tensors, and so is needed before the call. Calls `body(options)` if it can be read.
 template <class Struct, class Body>
 ts_status with_options(const Operation& operation, const Struct* given, Struct options, Body body) {
   const ts_status status = guard(operation.name, [&] { options = read_options("options", given, options); });
   return status != TS_OK ? status : body(options);
+}
+
+// `values` is left out for sort_keys.
+ts_status call_keyed(const Operation& operation, const ts_key_options* given, Tensors results,
+                     const ts_context* context, const ts_tensor* keys, auto... values) {
+  return with_options(
+      operation, given, ts_key_options TS_KEY_OPTIONS_INIT, [&](const ts_key_options& options) {
+        return call(operation, Tensors{keys, values..., options.count},
+                    listed(options.begin_bit, options.end_bit, options.descending, options.nan), results,
+                    context);
+      });
 }
 
 // Each of the three operations takes as many of these inputs and options as it has.
@@ -172,13 +176,13 @@ ts_status ts_take_along_axis(const ts_tensor* x, const ts_tensor* indices, const
 
 ts_status ts_sort_keys(const ts_tensor* keys, const ts_tensor* out, const ts_key_options* options,
                        const ts_context* context) {
-  return call(kSortKeys, Tensors{keys}, keyed(options), {out}, context);
+  return call_keyed(kSortKeys, options, {out}, context, keys);
 }
 
 ts_status ts_sort_pairs(const ts_tensor* keys, const ts_tensor* values, const ts_tensor* keys_out,
                         const ts_tensor* values_out, const ts_key_options* options,
                         const ts_context* context) {
-  return call(kSortPairs, Tensors{keys, values}, keyed(options), {keys_out, values_out}, context);
+  return call_keyed(kSortPairs, options, {keys_out, values_out}, context, keys, values);
 }
 
 ts_status ts_segmented_sort(const ts_tensor* x, const ts_tensor* offsets, const ts_tensor* values,

@@ -45,18 +45,6 @@ struct SortRows {
   }
 };
 
-// Stable ascending sort of one row by a field of its keys. A payload moves with them, into `row.indices`.
-struct SortPairs {
-  FieldCodec<u64> field;
-  const void* payload;  // Of `row.index_bytes` each. Null stands for the keys' positions.
-  i64 payload_step;
-  SortRows row;  // Never scattered.
-};
-
-inline SortPairs with_positions(const SortRows& job) {
-  return {field_of(job.codec, 0, 8 * job.key_bytes), nullptr, 0, job};
-}
-
 // An integer type that indices are stored in.
 struct IndexType {
   int bytes;
@@ -88,6 +76,22 @@ TS_HOST_DEVICE void write_element(void* data, i64 at, int bytes, u64 bits) {
     case 4: static_cast<u32*>(data)[at] = static_cast<u32>(bits); break;
     default: static_cast<u64*>(data)[at] = bits;
   }
+}
+
+// Stable ascending sort of one row by a field of its keys. A payload moves with them, into `row.indices`.
+struct SortPairs {
+  FieldCodec<u64> field;
+  const void* payload;  // Of `row.index_bytes` each. Null stands for the keys' positions.
+  i64 payload_step;
+  SortRows row;  // Never scattered.
+  // Only on a GPU. Unless null, the number of leading elements to sort, which is clamped to the row's length.
+  // Then there is one row, and no null payload stands for positions.
+  const void* count = nullptr;
+  IndexType count_type = {};
+};
+
+inline SortPairs with_positions(const SortRows& job) {
+  return {field_of(job.codec, 0, 8 * job.key_bytes), nullptr, 0, job};
 }
 
 // Sorts each stretch of one row between neighbouring offsets, and copies the rest. Indices count from the
@@ -171,7 +175,7 @@ struct Convert {
 // Finds integers that lie outside [lowest, highest]. Offsets, which have one axis, must also never decrease.
 struct Validate {
   // The values are those of TS_BAD_*.
-  enum Argument { kIndices = 1, kOffsets, kLengths, kStarts, kHistory, kRanks };
+  enum Argument { kIndices = 1, kOffsets, kLengths, kStarts, kHistory, kRanks, kCount };
 
   Argument argument;
   IndexType type;

@@ -7,6 +7,8 @@
 #include "core/base.h"
 #include "tensorsort/tensorsort.h"
 
+struct ts_plan;
+
 namespace ts {
 
 // Passes a call's methods, launches and fallbacks to the `explain` function of its context.
@@ -34,7 +36,8 @@ struct Queue {
   int device;
   void* stream;
   int threads;
-  Trace* trace = nullptr;  // Null unless the caller asks for an explanation or forces a method.
+  Trace* trace = nullptr;        // Null unless the caller asks for an explanation or forces a method.
+  ts_plan* collected = nullptr;  // If set, a shader back end only adds its dispatches to this.
 
   [[nodiscard]] bool is_dry() const { return trace != nullptr && trace->is_dry(); }
   // Whether the caller asks for this method wherever it can do the job.

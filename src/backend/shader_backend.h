@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "backend/backend.h"
@@ -10,9 +11,18 @@
 
 struct ts_plan {
   std::vector<ts_dispatch> dispatches;
+  // For indirect dispatches: their place in the workspace. Plans with the same one never run at the same
+  // time.
+  std::pair<void*, std::int64_t> owner = {};
 };
 
 namespace ts {
+
+// A kernel's code and its specialisation constants.
+using PipelineKey = std::tuple<const void*, u32, u32>;
+inline PipelineKey pipeline_key(const ts_dispatch& dispatch) {
+  return {dispatch.code, dispatch.specialization[0], dispatch.specialization[1]};
+}
 
 struct KernelCode {
   const char* name;
@@ -25,6 +35,8 @@ class ShaderDevice : public Device {
   virtual int attach(const ts_attachment& attachment, const std::optional<ts_limits>& limits) = 0;
   virtual void detach(int device) = 0;
   virtual void* import_buffer(int device, void* buffer, size_t bytes) = 0;
+  // Compiles the dispatches' pipelines, or with no driver adds the dispatches to `stream`.
+  virtual void prepare(int device, const ts_plan& pipelines, void* stream) = 0;
   virtual void choose_device(int device) = 0;
   [[nodiscard]] virtual std::optional<KernelCode> kernel(size_t index) const = 0;
 };

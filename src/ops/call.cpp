@@ -56,7 +56,7 @@ const Backend& choose_backend(const ts_context& context, const Tensor& data) {
 
 }  // namespace
 
-Call::Call(const ts_context& context, const Tensor& data)
+Call::Call(const ts_context& context, const Tensor& data, ts_plan* collected)
     : context_(context),
       backend_(choose_backend(context, data)),
       is_staged_(data.on_host() && context.backend != nullptr && std::strcmp(context.backend, "cpu") != 0),
@@ -64,7 +64,7 @@ Call::Call(const ts_context& context, const Tensor& data)
   if (!is_staged_) device().require_device(data.name, data.device.device_id);
   const bool is_traced = context.explain != nullptr || context.method != nullptr;
   queue_ = {is_staged_ ? device().current_device() : data.device.device_id, context.stream, context.threads,
-            is_traced ? &trace_ : nullptr};
+            is_traced ? &trace_ : nullptr, collected};
 }
 
 Call::~Call() {

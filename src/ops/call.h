@@ -12,8 +12,9 @@ namespace ts {
 // run, in which the primitives report what they would do.
 class Call {
  public:
-  // `data` is the operation's first input; all its tensors are on the same device.
-  Call(const ts_context& context, const Tensor& data);
+  // `data` is the operation's first input; all its tensors are on the same device. For `collected`,
+  // see Queue.
+  Call(const ts_context& context, const Tensor& data, ts_plan* collected = nullptr);
   ~Call();
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;

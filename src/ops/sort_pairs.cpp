@@ -4,6 +4,7 @@
 #include "ops/operation.h"
 #include "ops/rows.h"
 #include "ops/steps.h"
+#include "ops/validate.h"
 
 namespace ts {
 namespace {
@@ -31,10 +32,11 @@ void require_same_count(const Arguments& arguments, const Tensor& tensor, const 
 class Line {
  public:
   Line(Steps& steps, const Tensor& input, const Tensor& result, bool in_place)
-      : from(input), to(result), is_in_place(in_place), result_(result), copies_result_(!to.flatten()) {
-    if (copies_result_) {
+      : from(input), to(result), is_in_place(in_place), result_(result) {
+    if (!to.flatten()) {
       to = steps.scratch(result.dtype, result);
       to.flatten();
+      made_ = reshaped(to, result);
     }
     if (from.flatten()) return;
     steps.copy(reshaped(to, input), input);
@@ -42,8 +44,16 @@ class Line {
     is_in_place = true;
   }
 
+  // For a sort of the first `count` elements: the others are copied.
+  void shorten(Steps& steps, i64 count) {
+    const i64 rest = to.count - count;
+    if (rest > 0 && to.data != from.data) steps.copy(to.slice(0, count, rest), from.slice(0, count, rest));
+    from = from.slice(0, 0, count);
+    to = to.slice(0, 0, count);
+  }
+
   void finish(Steps& steps) const {
-    if (copies_result_) steps.copy(result_, reshaped(to, result_));
+    if (made_) steps.copy(result_, *made_);
   }
 
   Tensor from;
@@ -52,46 +62,78 @@ class Line {
 
  private:
   const Tensor& result_;
-  bool copies_result_;
+  std::optional<Tensor> made_;  // In the workspace.
 };
 
-// Result i holds input i. A new one has one axis, and a given one any shape.
+// Result i holds input i, and `count` is the input after those. A new result has one axis, and a given one
+// any shape.
+template <int kResults>
 void declare(Arguments& arguments) {
   make_field(arguments, arguments.input(0));
-  for (int i = 0; const Tensor& input : arguments.inputs()) {
+  for (int i = 0; i < kResults; ++i) {
+    const Tensor& input = arguments.input(i);
     require_same_count(arguments, input, arguments.input(0));
     const Tensor* given = arguments.optional_result(i);
     if (given != nullptr) require_same_count(arguments, *given, input);
     arguments.declare_values(
-        i++, given != nullptr ? given->sizes() : std::span(&input.count, input.rank > 0 ? 1 : 0));
+        i, given != nullptr ? given->sizes() : std::span(&input.count, input.rank > 0 ? 1 : 0));
   }
+  const Tensor* count = arguments.optional_input(kResults);
+  if (count != nullptr && arguments.sizes().differ(count->count, 1))
+    fail(TS_ERROR_VALUE, "count has shape ", shape_text(count->sizes()), "; it must hold one integer");
 }
 
+// Cuts the tensors that one stride walks down to their first `length` elements, so that no more is staged.
+void cut_to(i64 length, Tensor& input, Tensor& result) {
+  Tensor from = input;
+  Tensor to = result;
+  if (!from.flatten() || !to.flatten()) return;
+  input = from.slice(0, 0, length);
+  result = to.slice(0, 0, length);
+}
+
+template <int kResults>
 void run(Arguments& arguments, Call& call) {
   const Tensor& keys = arguments.input(0);
-  if (keys.count == 0) return;
+  const Tensor* count = arguments.optional_input(kResults);
+  const IndexType count_type =
+      count != nullptr ? IndexType{count->item_bytes, count->is_signed()} : IndexType{};
+  i64 length = keys.count;
+  if (count != nullptr) validate(Validate::kCount, *count, length, call);
+  if (count != nullptr && count->on_host()) {
+    if (!call.is_query()) length = count_type.read(count->data, 0);
+    for (int i = 0; i < kResults; ++i) cut_to(length, arguments.input(i), arguments.result(i));
+    count = nullptr;
+  }
+  if (length == 0) return;
   call.bind(arguments);
   const FieldCodec<u64> field = make_field(arguments, keys);
   const bool is_whole_key = field.mask == ~u64{0} >> (64 - keys.dtype.bits);
   compose(call, [&](Steps& steps) {
-    const Line key_line(steps, keys, arguments.result(0), arguments.overwrites(0));
-    if (arguments.inputs().size() == 1) {
-      const SortRows row = one_row(field.whole, key_line.from, key_line.to, nullptr, key_line.is_in_place);
-      is_whole_key ? steps.sort(row)
-                   : steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
-                               SortPairs{field, nullptr, 0, row});
-    } else {
-      const Line value_line(steps, arguments.input(1), arguments.result(1), arguments.overwrites(1));
-      const SortRows row = one_row(field.whole, key_line.from, key_line.to, &value_line.to,
-                                   key_line.is_in_place || value_line.is_in_place);
-      steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs,
-                SortPairs{field, value_line.from.data, value_line.from.strides[0], row});
-      value_line.finish(steps);
-    }
+    const auto line = [&](int i) {
+      Line made(steps, arguments.input(i), arguments.result(i), arguments.overwrites(i));
+      made.shorten(steps, length);
+      return made;
+    };
+    const Line key_line = line(0);
+    const std::optional<Line> value_line = kResults == 2 ? std::optional(line(1)) : std::nullopt;
+    const SortPairs job = {
+        field,
+        value_line ? value_line->from.data : nullptr,
+        value_line ? value_line->from.strides[0] : 0,
+        one_row(field.whole, key_line.from, key_line.to, value_line ? &value_line->to : nullptr,
+                key_line.is_in_place || (value_line && value_line->is_in_place)),
+        count != nullptr ? count->data : nullptr,
+        count_type};
+    is_whole_key && !value_line && count == nullptr
+        ? steps.sort(job.row)
+        : steps.run(&Primitives::sort_pairs_workspace, &Primitives::sort_pairs, job);
+    if (value_line) value_line->finish(steps);
     key_line.finish(steps);
   });
 }
 
+constexpr ts_input kCount = input("count", TS_HOLDS_INTEGERS, TS_INPUT_OPTIONAL);
 constexpr ts_option kBeginBit = option("begin_bit", TS_OPTION_INTEGER);
 constexpr ts_option kEndBit = option("end_bit", TS_OPTION_INTEGER, TS_ALL_BITS);
 
@@ -100,21 +142,21 @@ constexpr ts_option kEndBit = option("end_bit", TS_OPTION_INTEGER, TS_ALL_BITS);
 extern constexpr Operation kSortKeys = {
     "sort_keys",
     Operation::kPermutes,
-    {input("keys", TS_HOLDS_KEYS)},
+    {input("keys", TS_HOLDS_KEYS), kCount},
     {kBeginBit, kEndBit, kDescending, kNan},
     {values_of(0, "out", kFirstInput)},
-    declare,
-    run,
+    declare<1>,
+    run<1>,
 };
 
 extern constexpr Operation kSortPairs = {
     "sort_pairs",
     Operation::kPermutes,
-    {input("keys", TS_HOLDS_KEYS), input("values", TS_HOLDS_ANYTHING)},
+    {input("keys", TS_HOLDS_KEYS), input("values", TS_HOLDS_ANYTHING), kCount},
     {kBeginBit, kEndBit, kDescending, kNan},
     {values_of(0, "out.keys", kFirstInput), values_of(1, "out.values", kSecondInput)},
-    declare,
-    run,
+    declare<2>,
+    run<2>,
 };
 
 }  // namespace ts

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "core/addressable.h"
 #include "core/dtype.h"
 
 namespace ts {
@@ -27,8 +28,8 @@ Steps::Steps(const Steps& sizing, void* workspace)
       first_(round_up(reinterpret_cast<std::uintptr_t>(workspace), kAlignment)) {}
 
 size_t Steps::workspace_bytes() const {
-  const size_t bytes = greater(most_, used_);
-  return bytes == 0 ? 0 : bytes + kAlignment;
+  const u64 bytes = greater(most_, used_);
+  return bytes == 0 ? 0 : addressable(bytes + kAlignment);
 }
 
 Tensor Steps::scratch(ts_dtype dtype, const Tensor& model, i64 length) {
@@ -39,7 +40,7 @@ Tensor Steps::scratch(ts_dtype dtype, const Tensor& model, i64 length) {
   made.shape[made.rank - 1] = length;
   made.set_c_order();
   made.data = top();
-  used_ += round_up<size_t>(made.count * made.item_bytes, kAlignment);
+  used_ += round_up<u64>(made.count * made.item_bytes, kAlignment);
   return made;
 }
 

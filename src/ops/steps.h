@@ -56,7 +56,7 @@ class Steps {
   void run(size_t (Primitives::*workspace)(const Job&, const Queue&) const,
            void (Primitives::*primitive)(const Job&, void*, const Queue&), const Job& job) {
     if (!is_sizing_) return (primitives().*primitive)(job, top(), queue());
-    most_ = greater(most_, used_ + (primitives().*workspace)(job, queue()));
+    most_ = greater<u64>(most_, used_ + (primitives().*workspace)(job, queue()));
   }
 
   // Either result may be null.
@@ -90,7 +90,7 @@ class Steps {
 
    private:
     Steps& steps_;
-    size_t used_;
+    u64 used_;
   };
 
  private:
@@ -102,8 +102,8 @@ class Steps {
   Call& call_;
   bool is_sizing_ = true;
   std::uintptr_t first_ = kAlignment;  // Any address will do for sizing.
-  size_t used_ = 0;
-  size_t most_ = 0;
+  u64 used_ = 0;
+  u64 most_ = 0;
 };
 
 // Calls `body` with Steps, to size the workspace and then to run.

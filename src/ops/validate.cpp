@@ -10,7 +10,8 @@ namespace {
 
 static_assert(Validate::kIndices == int{TS_BAD_INDICES} && Validate::kOffsets == int{TS_BAD_OFFSETS} &&
               Validate::kLengths == int{TS_BAD_LENGTHS} && Validate::kStarts == int{TS_BAD_STARTS} &&
-              Validate::kHistory == int{TS_BAD_HISTORY} && Validate::kRanks == int{TS_BAD_K});
+              Validate::kHistory == int{TS_BAD_HISTORY} && Validate::kRanks == int{TS_BAD_K} &&
+              Validate::kCount == int{TS_BAD_COUNT});
 
 Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Tensor* starts) {
   const bool are_indices = argument == Validate::kIndices;
@@ -53,6 +54,9 @@ Validate lower(Validate::Argument argument, Tensor numbers, i64 length, const Te
     fail(TS_ERROR_VALUE, job.argument == Validate::kLengths ? "lengths" : "starts", " is ", text, " for row ",
          number, "; use 0 to ", job.highest);
   }
+  if (job.argument == Validate::kCount)
+    fail(TS_ERROR_VALUE, "count is ", text, " but keys has ", job.highest, " elements; use 0 to ",
+         job.highest);
   if (job.argument == Validate::kRanks)
     fail(TS_ERROR_VALUE, "k holds ", text, " but the axis has ", job.highest, " elements; use 1 to ",
          job.highest);

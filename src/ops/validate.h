@@ -1,4 +1,4 @@
-// Checks of the indices, offsets, lengths, starts, ranks and token ids that a caller passes.
+// Checks of the indices, offsets, lengths, starts, counts, ranks and token ids that a caller passes.
 #pragma once
 
 #include "ops/call.h"

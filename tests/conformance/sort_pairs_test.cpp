@@ -19,6 +19,7 @@ struct PairsCase {
   bool strided = false;
   bool in_place = false;
   bool from_host = false;
+  std::optional<std::int64_t> count = std::nullopt;  // A bad one is expected to be clamped.
 };
 
 // As the documentation defines it.
@@ -76,20 +77,31 @@ class Pairs : public Conformance {
 
     const int out = c.in_place ? 0 : 2;
     std::vector<Array> expected = arrays;
-    const std::vector<std::int64_t> order = expected_order(c, arrays[0].elements());
+    std::vector<Bits> keys = arrays[0].elements();
+    keys.resize(std::clamp<std::int64_t>(c.count.value_or(count), 0, count));
+    const std::vector<std::int64_t> order = expected_order(c, keys);
     for (int operand = 0; operand < (c.payload_bytes > 0 ? 2 : 1); ++operand) {
-      for (std::int64_t i = 0; i < count; ++i) expected[out + operand].set(i, arrays[operand].get(order[i]));
+      for (std::int64_t i = 0; i < std::ssize(order); ++i)
+        expected[out + operand].set(i, arrays[operand].get(order[i]));
+    }
+    if (c.count) {
+      Array& number =
+          arrays.emplace_back(*c.count < 0 || one_in(2) ? ts::i64 : ts::u32, ts::Shape(random_() % 2, 1));
+      number.set(0, *c.count);
+      expected.push_back(number);
     }
     return computes(arrays, expected, c.from_host,
                     [&](const Views& views) {
-                      c.payload_bytes == 0 ? ts::sort_keys(views[0], views[out], c.options, context_)
-                                           : ts::sort_pairs(views[0], views[1], views[out], views[out + 1],
-                                                            c.options, context_);
+                      ts::KeyOptions options = c.options;
+                      if (c.count) options.count = views[4];
+                      c.payload_bytes == 0
+                          ? ts::sort_keys(views[0], views[out], options, context_)
+                          : ts::sort_pairs(views[0], views[1], views[out], views[out + 1], options, context_);
                     })
            << " (" << c.type.name << " " << testing::PrintToString(c.shape) << ", " << c.distribution->name
            << ", payload " << c.payload_bytes << ", bits " << c.options.begin_bit << " to "
            << c.options.end_bit << ", descending " << c.options.descending << ", strided " << c.strided
-           << ", in place " << c.in_place << ")";
+           << ", in place " << c.in_place << ", count " << c.count.value_or(-1) << ")";
   }
 };
 ON_EVERY_BACKEND(Pairs);
@@ -106,6 +118,61 @@ TEST_P(Pairs, DifferentialPairs) {
     c.from_host = draw.one_in(6);
     return check(c);
   });
+}
+
+// The rest of a result is specified only in place. Otherwise these rely on its staying as it is where it has
+// a single stride.
+TEST_P(Pairs, DifferentialCounts) {
+  for_each_case([&](Draw& draw) {
+    PairsCase c =
+        any_options({.type = draw.type(), .shape = draw.tensor().shape, .distribution = &draw.data()});
+    c.count = draw.below(count_of(c.shape) + 1);
+    if (draw.one_in(4)) c.options.begin_bit = static_cast<int>(draw.below(c.type.dtype.bits + 1));
+    c.strided = c.in_place && draw.one_in(2);
+    c.from_host = draw.one_in(6);
+    return check(c);
+  });
+}
+
+// The buffers need two passes or levels, and the counts need none, one or both.
+TEST_P(Pairs, CountsOverSeveralLevels) {
+  if (is_emulated()) configure_emulator({.shared_bytes = 16 << 10});
+  const std::int64_t length = is_emulated()                                 ? 40'000
+                              : is_slow() || device().type == TS_DEVICE_CPU ? 600'000
+                                                                            : 9'000'000;
+  for (const KeyType& type : {kF32, kU64, kOnePerWidth[1]}) {
+    for (const std::int64_t count :
+         std::vector<std::int64_t>{0, 1, 991, 1025, 4097, length / 100, length / 8, length - 1}) {
+      if (is_slow() && count > 100'000 && type.dtype != ts::f32) continue;
+      const char* data = one_in(2) ? "usual" : one_in(2) ? "16 values" : "clustered";
+      ASSERT_TRUE(check(any_options(
+          {.type = type, .shape = {length}, .distribution = &distribution(data), .count = count})));
+    }
+  }
+}
+
+TEST_P(Pairs, ABadCountIsRefusedFlaggedOrClamped) {
+  for (const std::int64_t count : {-1, 11}) {
+    std::vector<Array> arrays = {{ts::u32, {10}}, {ts::u32, {10}}, {ts::i64, {}}, {ts::i64, {2}}};
+    arrays[2].set(0, count);
+    EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {
+      const auto with = [&](const ts::View& number) {
+        return [=, this] { ts::sort_keys(v[0], v[1], {.count = number}, context_); };
+      };
+      EXPECT_TRUE(refuses(TS_ERROR_VALUE, "but keys has 10 elements; use 0 to 10", with(v[2])));
+      EXPECT_TRUE(refuses(TS_ERROR_VALUE, "it must hold one integer", with(v[3])));
+    }));
+  }
+  if (device().type == TS_DEVICE_CPU) return;
+  const DeviceMemory status(device(), 4);
+  for (const std::int64_t count : {std::int64_t{-5}, std::int64_t{5001}, std::int64_t{UINT32_MAX}}) {
+    context_.check = false;
+    context_.status = count == 5001 ? status.data() : nullptr;
+    EXPECT_TRUE(check({.shape = {5000}, .count = count}));
+  }
+  std::uint32_t word = 0;
+  status.download(0, &word, sizeof word);
+  EXPECT_EQ(word, TS_BAD_COUNT);
 }
 
 // Such results are made side by side in the workspace, and WebGPU binds whole aligned blocks.

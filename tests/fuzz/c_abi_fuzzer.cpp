@@ -184,8 +184,9 @@ ts_status call_any(Arguments& a) {
         {sizeof(ts_sort_options), a.axis(), a.small(2), a.small(3), a.small(2)});
   };
   const auto keys = [&] {
-    return a.options<ts_key_options>(
-        {sizeof(ts_key_options), a.small(9), a.rarely() ? a.small(65) : TS_ALL_BITS, a.small(2), a.small(3)});
+    return a.options<ts_key_options>({sizeof(ts_key_options), a.small(9),
+                                      a.rarely() ? a.small(65) : TS_ALL_BITS, a.small(2), a.small(3),
+                                      maybe()});
   };
   const auto topk = [&] {
     return a.options<ts_topk_options>({sizeof(ts_topk_options), a.axis(), a.small(2), a.small(2), a.small(3),

@@ -31,6 +31,7 @@ CALLS = {
     "take_along_axis, flattened": lambda x: ts.take_along_axis(x.T, [14, 1, 1], None),
     "sort_keys": lambda x: ts.sort_keys(x.T, descending=True),
     "sort_pairs": lambda x: tuple(ts.sort_pairs(x, x.T * 2)),
+    "sort_pairs, counted": lambda x: tuple(part[:9] for part in ts.sort_pairs(x, x.T * 2, count=9)),
     "sort_pairs, values alone": lambda x: ts.sort_pairs(-torch.arange(15, device=x.device), x).values,
     "segmented_sort": lambda x: ts.segmented_sort(x.flatten(), [1, 6, 13]).values,
     "unique": ts.unique,

@@ -1,17 +1,14 @@
 """WebGPU on a device that is not ours: the wgpu package's, and Chromium's."""
 
 import ctypes as c
-import http.server
 import json
-import queue
 import shutil
-import subprocess
-import threading
 
 import c_abi as abi
 import numpy as np
 import pytest
 import tensorsort as ts
+from browser import visit
 from conftest import require_shaders
 from numpy.testing import assert_array_equal
 
@@ -167,36 +164,9 @@ def test_chromium_compiles_every_kernel(tmp_path):
         "no WGSL in this build",
     )
     kernels = {name: code.decode() for name, code in abi.kernels(abi.WEBGPU).items()}
-    answers = queue.Queue()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/html")
-            self.end_headers()
-            self.wfile.write(
-                json.dumps(kernels | {"broken": BROKEN}).encode() if self.path == "/kernels" else PAGE
-            )
-
-        def do_POST(self):
-            answers.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        flags = "--headless=new --no-sandbox --enable-unsafe-webgpu --use-webgpu-adapter=swiftshader"
-        flags += (
-            " --disable-background-networking --disable-component-update --no-first-run --no-proxy-server"
-        )
-        only_local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        address = f"http://127.0.0.1:{server.server_port}/"
-        with subprocess.Popen(
-            ["chromium", *flags.split(), only_local, f"--user-data-dir={tmp_path}", address]
-        ) as browser:
-            try:
-                errors = answers.get(timeout=300)
-            finally:
-                browser.terminate()
-                server.shutdown()
+    (tmp_path / "kernels").write_text(json.dumps(kernels | {"broken": BROKEN}))
+    (tmp_path / "index.html").write_bytes(PAGE)
+    errors, _ = visit(tmp_path, "")
     assert "uniform control flow" in str(errors.pop("broken", errors))
     assert len(kernels) > 50
     assert errors == {name: [] for name in kernels}

@@ -1,4 +1,7 @@
 // Plans for a device that is not there: what they promise a framework that replays them.
+#include <algorithm>
+#include <random>
+#include <set>
 #include <utility>
 
 #include "support/refuses.h"
@@ -116,6 +119,67 @@ TEST_F(Plans, WhatCannotBeSplitIsRefusedWithItsLimit) {
     const ts::MutableView x = tensor(ts::i32, gigantic.shape());
     ts::sort(x, x, {}, context_);
   }));
+}
+
+TEST_F(Plans, ACountIsReadByTheFirstDispatchAndSizesTheOthers) {
+  const ts::MutableView keys = tensor(ts::f32, {30'000'000});
+  const ts::KeyOptions options = {.count = tensor(ts::u32, {})};
+  ts::sort_keys(keys, keys, options, context_);
+  EXPECT_EQ(ts_plan_dispatch(plan_, 0)->kind, TS_DISPATCH_SIZING);
+  for (std::size_t i = check_limits() - 1; i > 0; --i) {
+    EXPECT_EQ(ts_plan_dispatch(plan_, i)->kind, TS_DISPATCH_INDIRECT);
+    EXPECT_LE(ts_plan_dispatch(plan_, i)->indirect_offset + 12, TS_INDIRECT_BYTES);
+  }
+  const ts::MutableView too_long = tensor(ts::f32, {40'000'000});
+  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "with a count they must fit one binding",
+                      [&] { ts::sort_keys(too_long, too_long, options, context_); }));
+}
+
+TEST_F(Plans, WhatIsPreparedServesEveryShorterLength) {
+  constexpr std::int64_t kLongest = 5'000'000;
+  const auto take_pipelines = [&] {
+    std::set<std::tuple<std::string, std::uint32_t, std::uint32_t>> pipelines;
+    for (std::size_t i = 0; const ts_dispatch* dispatch = ts_plan_dispatch(plan_, i); ++i)
+      pipelines.emplace(dispatch->kernel, dispatch->specialization[0], dispatch->specialization[1]);
+    ts_plan_destroy(std::exchange(plan_, nullptr));
+    throw_if_failed(ts_plan_create(&plan_));
+    context_.stream = plan_;
+    return pipelines;
+  };
+  for (const ts::DType type : {ts::f32, ts::u16, ts::i64}) {
+    limits_.shared_bytes += 16384;
+    limits_.workgroup_size = type == ts::u16 ? 256 : 512;
+    attach();
+    const ts::MutableView keys = tensor(type, {kLongest});
+    const ts::MutableView values = tensor(ts::u32, {kLongest});
+    const ts_tensor tensors[] = {keys.descriptor(), values.descriptor()};
+    const ts_tensor* const both[] = {&tensors[0], &tensors[1]};
+    const ts_arguments arguments = {sizeof arguments, both, nullptr, both, 2, 0, 2};
+    ts_context context = ts::detail::to_c(context_);
+    context.workspace_query = &context_.workspace_bytes;
+    throw_if_failed(ts_prepare(ts_operation_named("sort_pairs"), &arguments, 1, &context));
+    context = ts::detail::to_c(context_);
+    throw_if_failed(ts_prepare(ts_operation_named("sort_pairs"), &arguments, 1, &context));
+    const auto prepared = take_pipelines();
+    EXPECT_LT(prepared.size(), 60U);
+    std::mt19937 random(1);
+    for (std::int64_t length = 1; length < kLongest; length += 1 + random() % (1 + length / 1000)) {
+      const ts::MutableView x = at(keys.data(), type, {length});
+      const ts::MutableView y = at(values.data(), ts::u32, {length});
+      ts::sort_pairs(x, y, x, y, {}, context_);
+      ASSERT_TRUE(std::ranges::includes(prepared, take_pipelines())) << length;
+    }
+  }
+}
+
+TEST_F(Plans, HostDataIsNotPrepared) {
+  std::vector keys = {2, 1};
+  const ts::MutableView view(keys);
+  const ts_tensor tensor = view.descriptor();
+  const ts_tensor* const both[] = {&tensor};
+  const ts_arguments arguments = {sizeof arguments, both, nullptr, both, 1, 0, 1};
+  EXPECT_EQ(ts_prepare(ts_operation_named("sort_keys"), &arguments, 1, nullptr), TS_ERROR_VALUE);
+  EXPECT_EQ(keys[0], 2);
 }
 
 TEST_F(Plans, AStrideCannotReachIntoAnotherBuffer) {

@@ -16,6 +16,8 @@ namespace ts = tensorsort;
 using ts::detail::throw_if_failed;
 
 bool may_make_descriptor_sets = false;
+bool may_make_buffers = false;
+std::vector<VkPipelineCache> caches_of_pipelines;
 
 void forbidden() {
   ADD_FAILURE() << "recording submitted, waited or allocated";
@@ -43,9 +45,19 @@ VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo* info,
   return vkCreateShaderModule(device, info, callbacks, shader);
 }
 
+VkResult create_pipelines(VkDevice device, VkPipelineCache cache, std::uint32_t count,
+                          const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* callbacks,
+                          VkPipeline* pipelines) {
+  caches_of_pipelines.push_back(cache);
+  return vkCreateComputePipelines(device, cache, count, infos, callbacks, pipelines);
+}
+
 PFN_vkVoidFunction guarded_device_function(VkDevice device, const char* name) {
   const std::string_view text = name;
   if (text == "vkCreateShaderModule") return reinterpret_cast<PFN_vkVoidFunction>(create_shader);
+  if (text == "vkCreateComputePipelines") return reinterpret_cast<PFN_vkVoidFunction>(create_pipelines);
+  if (may_make_buffers && (text == "vkCreateBuffer" || text == "vkAllocateMemory"))
+    return vkGetDeviceProcAddr(device, name);
   const auto holds = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   const bool allocates = holds("Allocate") || text == "vkCreateBuffer" || text == "vkCreateDescriptorPool";
   const bool is_allowed =
@@ -66,6 +78,7 @@ class Recording : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
     may_make_descriptor_sets = !GetParam();
+    may_make_buffers = false;
     try {
       engine_.emplace(std::vector<const char*>(GetParam() ? 1 : 0, VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME));
     } catch (const std::runtime_error& error) {
@@ -74,7 +87,7 @@ class Recording : public testing::TestWithParam<bool> {
     attach(0);
   }
 
-  void attach(std::uint32_t subgroup_size) {
+  void attach(std::uint32_t subgroup_size, VkPipelineCache cache = VK_NULL_HANDLE) {
     // Small tiles compile quickly.
     ts_limits limits = TS_LIMITS_INIT;
     limits.workgroup_size = 128;
@@ -86,7 +99,8 @@ class Recording : public testing::TestWithParam<bool> {
                                       engine().instance,
                                       engine().physical,
                                       reinterpret_cast<void (*)()>(guarded_loader),
-                                      &limits};
+                                      &limits,
+                                      reinterpret_cast<std::uint64_t>(cache)};
     throw_if_failed(ts_attach(&attachment, &device_));
   }
 
@@ -139,6 +153,49 @@ TEST_P(Recording, CallsFollowEachOtherAndReplayOnNewData) {
   }
   EXPECT_EQ(ts_free(device_, address), TS_OK);
   EXPECT_TRUE(refuses(TS_ERROR_VALUE, "is no address there", [&] { ts::sort(x, x, {}, context); }));
+}
+
+TEST_P(Recording, APreparedSortFollowsItsCountFromFrameToFrame) {
+  constexpr std::int64_t kLength = 70'000;
+  const VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
+  VkPipelineCache cache = VK_NULL_HANDLE;
+  ASSERT_EQ(vkCreatePipelineCache(engine().device, &info, nullptr, &cache), VK_SUCCESS);
+  throw_if_failed(ts_detach(device_));
+  may_make_buffers = true;
+  caches_of_pipelines.clear();
+  attach(0, cache);
+  const Engine::Buffer buffer = engine().make_buffer(1 << 20);
+  char* const address = import(buffer);
+  const ts::MutableView count = view(address, 1);
+  const ts::MutableView keys = view(address + 4, kLength);
+  VkCommandBuffer commands = engine().begin();
+  const ts::Context context = {
+      .stream = commands, .workspace = address + (1 << 19), .workspace_bytes = 1 << 19, .check = false};
+
+  const ts_tensor tensors[] = {keys.descriptor(), count.descriptor()};
+  const ts_tensor* const listed[] = {&tensors[0], &tensors[1]};
+  const ts_arguments arguments = {sizeof arguments, listed, nullptr, listed, 2, 0, 1};
+  const ts_context settings = ts::detail::to_c(context);
+  throw_if_failed(ts_prepare(ts_operation_named("sort_keys"), &arguments, kLength, &settings));
+  const std::size_t prepared = caches_of_pipelines.size();
+  ts::sort_keys(keys, keys, {.count = count}, context);
+  Engine::end(commands);
+  EXPECT_GT(prepared, 0U);
+  EXPECT_EQ(caches_of_pipelines, std::vector(prepared, cache));
+
+  std::mt19937 random(1);
+  const std::span numbers(static_cast<int*>(buffer.mapped), 1 + kLength);
+  for (const int visible : {70'000, 0, 500, 5000}) {
+    std::ranges::generate(numbers, [&] { return static_cast<int>(random()); });
+    numbers[0] = visible;
+    std::vector expected(numbers.begin(), numbers.end());
+    std::sort(expected.begin() + 1, expected.begin() + 1 + visible);
+    engine().submit_and_wait(commands);
+    EXPECT_TRUE(std::ranges::equal(numbers, expected)) << visible;
+  }
+  throw_if_failed(ts_detach(device_));
+  vkDestroyPipelineCache(engine().device, cache, nullptr);
+  attach(0);
 }
 
 TEST_P(Recording, RefusesWhatWouldAllocateOrWait) {

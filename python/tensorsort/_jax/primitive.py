@@ -130,13 +130,15 @@ class _Jax:
     def __init__(self, call: Call) -> None:
         self._call = call
 
-    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any]) -> list[Any]:
+    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any], check: bool = False) -> list[Any]:
         # complex64 only carries the 64-bit numbers of an input of this call, while x64 is off.
         dtypes = tuple(
             0 if x is None else self._call.dtypes[i] if x.dtype == jnp.complex64 else code_of(x.dtype)
             for i, x in enumerate(inputs)
         )
-        call = self._call._replace(name=name, options=tuple(options), dtypes=dtypes, check=False)
+        call = self._call._replace(
+            name=name, options=tuple(options), dtypes=dtypes, check=check and self._call.check
+        )
         return bind(inputs, call.with_canonical_types(inputs))
 
     def detached(self, x: Any) -> Any:

@@ -41,8 +41,8 @@ class _Torch:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any]) -> list[Any]:
-        return OPERATORS[name](inputs, options, self._settings._replace(check=False))
+    def run(self, name: str, inputs: Sequence[Any], options: Sequence[Any], check: bool = False) -> list[Any]:
+        return OPERATORS[name](inputs, options, self._settings._replace(check=check and self._settings.check))
 
     def at_least_float32(self, x: Tensor) -> Tensor:
         return x if x.itemsize >= 4 else x.float()

@@ -71,7 +71,7 @@ impl<'a> Scratch<'a> {
         Self { workspace: Some(buffer), ..self }
     }
 
-    /// A call stores 1, 2 or 3 in its first word if an index, an offset or a length is bad. One that takes those
+    /// A call sets its first word if an index, an offset, a length or a count is bad. One that takes those
     /// needs this, or [`Context::check`] with `false`, since it cannot wait to raise an error.
     #[must_use]
     pub fn status(self, buffer: &'a mut Buffer) -> Self {
@@ -110,6 +110,7 @@ impl Attachment {
             physical_device: handles.physical_device,
             loader: handles.loader,
             limits: limits.as_ref(),
+            pipeline_cache: handles.pipeline_cache,
         };
         let mut device = Device::CPU;
         check(unsafe { sys::ts_attach(&attachment, &mut device) })?;

@@ -28,5 +28,5 @@ mod sys;
 
 pub use attachment::{Api, Limits, Scratch};
 pub use buffer::Buffer;
-pub use planner::{kernels, Binding, Code, Dispatch, Kernel, Planner};
+pub use planner::{kernels, Binding, Code, Dispatch, Kernel, Launch, Planner};
 pub use recorder::{Handles, Recorder, StreamKind};

@@ -68,6 +68,28 @@ pub struct Binding {
     pub bytes: u64,
 }
 
+/// How a dispatch gets its number of workgroups. A sort with a count needs an indirect buffer of the caller's: one
+/// of [`Launch::INDIRECT_BYTES`], for storage and for indirect dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Launch {
+    /// From [`Dispatch::workgroups`].
+    Direct,
+    /// The same, with all of the indirect buffer at [`Launch::INDIRECT_BINDING`].
+    Sizing,
+    /// From three words of the indirect buffer.
+    Indirect {
+        /// In bytes.
+        offset: u32,
+    },
+}
+
+impl Launch {
+    /// The size of the indirect buffer.
+    pub const INDIRECT_BYTES: u64 = 2048;
+    /// Where a sizing dispatch writes it.
+    pub const INDIRECT_BINDING: usize = 2;
+}
+
 /// One step of a plan. It must see the writes of those before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dispatch {
@@ -75,8 +97,10 @@ pub struct Dispatch {
     pub kernel: Kernel,
     /// The threads of each workgroup, along x.
     pub workgroup_size: u32,
-    /// The number of workgroups, along x.
+    /// The number of workgroups, along x; for an indirect dispatch, the most that it may get.
     pub workgroups: u32,
+    /// Whether it is direct.
+    pub launch: Launch,
     /// Push constants in SPIR-V; otherwise a uniform buffer at binding 5.
     pub constants: [u32; 32],
     /// Values for the code's constants with ids 0 and 1. They make a faster pipeline, and may be ignored.
@@ -135,6 +159,11 @@ impl Planner {
             kernel: unsafe { Kernel::new(self.api, dispatch.kernel, dispatch.code, dispatch.code_bytes) },
             workgroup_size: dispatch.workgroup_size,
             workgroups: dispatch.workgroups,
+            launch: match dispatch.kind {
+                0 => Launch::Direct,
+                1 => Launch::Sizing,
+                _ => Launch::Indirect { offset: dispatch.indirect_offset },
+            },
             constants: dispatch.constants,
             specialization: dispatch.specialization,
             bindings: dispatch.bindings.map(|sys::Binding { buffer, offset, bytes }| {

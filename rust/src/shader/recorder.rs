@@ -16,12 +16,14 @@ pub struct Handles {
     pub physical_device: *mut c_void,
     /// The caller's `vkGetInstanceProcAddr` or `wgpuGetProcAddress`; null to find one.
     pub loader: *const c_void,
+    /// Vulkan only: 0, or a `VkPipelineCache` that outlives the recorder.
+    pub pipeline_cache: u64,
 }
 
 impl Handles {
     /// With the others null.
     pub fn device(device: *mut c_void) -> Self {
-        Self { device, instance: null_mut(), physical_device: null_mut(), loader: null() }
+        Self { device, instance: null_mut(), physical_device: null_mut(), loader: null(), pipeline_cache: 0 }
     }
 }
 

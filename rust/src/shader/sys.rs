@@ -28,6 +28,7 @@ pub struct Attachment<'a> {
     pub physical_device: *mut c_void,
     pub loader: *const c_void,
     pub limits: Option<&'a Limits>,
+    pub pipeline_cache: u64,
 }
 
 #[repr(C)]
@@ -48,6 +49,8 @@ pub struct Dispatch {
     pub constants: [u32; 32],
     pub specialization: [u32; 2],
     pub bindings: [Binding; 5],
+    pub kind: u32,
+    pub indirect_offset: u32,
 }
 
 extern "C" {

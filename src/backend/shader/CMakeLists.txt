@@ -21,7 +21,7 @@ endfunction()
 
 if(TENSORSORT_HAS_VULKAN)
   add_shader_backend(vulkan spirv LIBRARIES ${CMAKE_DL_LIBS}
-    SOURCES runtime/vulkan/device.cpp runtime/vulkan/functions.cpp runtime/vulkan/recorder.cpp)
+    SOURCES runtime/vulkan/allocator.cpp runtime/vulkan/device.cpp runtime/vulkan/functions.cpp runtime/vulkan/recorder.cpp)
   target_include_directories(tensorsort_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 endif()
 

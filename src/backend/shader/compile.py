@@ -14,6 +14,7 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from pack import table
 from variants import Variant, variants
 
 KERNELS = Path(__file__).resolve().parent
@@ -23,7 +24,6 @@ SUFFIXES = {"spirv": ".spv", "wgsl": ".wgsl", "msl": ".metal"}
 QUIET = "-Wno-41012 -Wno-41017"
 ENABLE_SUBGROUPS = b"enable subgroups;\n"
 SPECIALIZATION_WORDS = 2  # As in ts_dispatch.
-BYTES_PER_LITERAL = 4000  # MSVC takes 16,380 characters in one, though any number of them in a row.
 
 
 @cache
@@ -56,7 +56,7 @@ def _last_change(source: Path) -> float:
 
 def _compile(directory: Path, language: str, variant: Variant) -> Path:
     path = directory / f"{variant.name}{SUFFIXES[language]}"
-    sources = [KERNELS / f"{variant.source}.slang", *KERNELS.glob("*.py")]
+    sources = [KERNELS / f"{variant.source}.slang", KERNELS / "compile.py", KERNELS / "variants.py"]
     if path.exists() and path.stat().st_mtime > max(map(_last_change, sources)):
         return path
     slang, session = _compiler()
@@ -87,39 +87,16 @@ def _compile(directory: Path, language: str, variant: Variant) -> Path:
     return path
 
 
-def _literals(code: bytes, is_text: bool) -> str:
-    """Return the bytes as C++ string literals, which compile much faster than a list of numbers."""
-    # A digit would lengthen a short octal escape before it. Text has few escapes, which are all long.
-    escaped = b'"\\?' + b"01234567" * (not is_text)
-    spellings = [
-        chr(byte) if 32 <= byte < 127 and byte not in escaped else f"\\{byte:0{3 * is_text}o}"
-        for byte in range(256)
-    ]
-    parts = (code[start : start + BYTES_PER_LITERAL] for start in range(0, len(code), BYTES_PER_LITERAL))
-    return "\n".join(f'"{part.decode("latin-1").translate(spellings)}"' for part in parts)
-
-
-def _table(language: str, compiled: list[tuple[Variant, Path]]) -> str:
-    lines = ['#include "backend/shader/runtime/kernel.h"']
-    for variant, path in compiled:
-        literals = _literals(path.read_bytes(), is_text=language != "spirv")
-        lines.append(f"alignas(4) static const char {variant.name}[] =\n{literals};")
-    lines += ["namespace ts::shader {", "static const Kernel kKernels[] = {"]
-    for variant, path in compiled:
-        family = "".join(word.title() for word in variant.family.split("_"))
-        shape = f"{variant.words}, {variant.threads}, {variant.items}, {variant.shared_bytes}"
-        flags = (variant.subgroups, variant.float64, variant.buckets, variant.is_basic)
-        code = f"{', '.join(str(flag).lower() for flag in flags)}, {path.stat().st_size}, {variant.name}"
-        lines.append(f'{{"{variant.name}", Family::k{family}, {shape}, {code}}},')
-    return "\n".join(
-        [*lines, "};", f"std::span<const Kernel> {language}_kernels() {{ return kKernels; }}", "}", ""]
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("language", choices=TARGETS)
     parser.add_argument("directory", type=Path)
+    parser.add_argument(
+        "--table", type=Path, help="where to write it; by default, kernels.cpp in the directory"
+    )
+    parser.add_argument(
+        "--no-subgroups", action="store_true", help="leave out the kernels that use subgroups"
+    )
     arguments = parser.parse_args()
     directory = arguments.directory.resolve()
     directory.mkdir(parents=True, exist_ok=True)
@@ -127,11 +104,11 @@ def main() -> None:
     for path in directory.glob(f"*{SUFFIXES[arguments.language]}"):
         if all(path.stem != variant.name for variant in chosen):
             path.unlink()
+    chosen = [variant for variant in chosen if not (arguments.no_subgroups and variant.subgroups)]
     with ProcessPoolExecutor() as pool:
-        paths = pool.map(partial(_compile, directory, arguments.language), chosen)
-        (directory / "kernels.cpp").write_text(
-            _table(arguments.language, list(zip(chosen, paths, strict=True)))
-        )
+        paths = list(pool.map(partial(_compile, directory, arguments.language), chosen))
+    compiled = {variant: path.read_bytes() for variant, path in zip(chosen, paths, strict=True)}
+    (arguments.table or directory / "kernels.cpp").write_text(table(arguments.language, compiled))
 
 
 if __name__ == "__main__":

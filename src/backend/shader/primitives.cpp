@@ -156,7 +156,8 @@ class ShaderPrimitives final : public Primitives {
 
   void flag_bad(const Validate& job, u32* status, const Queue& queue) override {
     if (status == nullptr && !queue.is_dry()) {
-      constexpr const char* kNames[] = {"", "indices", "offsets", "lengths", "starts", "history", "k"};
+      constexpr const char* kNames[] = {"",       "indices", "offsets", "lengths",
+                                        "starts", "history", "k",       "count"};
       fail(TS_ERROR_VALUE, "a recorded call cannot wait to check ", kNames[job.argument],
            "; pass a status buffer in the context, or set its check to TS_CHECK_NEVER");
     }
@@ -209,6 +210,14 @@ class ShaderPrimitives final : public Primitives {
     if (queue.is_dry()) return;
 
     const auto open = devices_.get(queue.device);
+    const auto add_to = [&](ts_plan& other) {
+      other.dispatches.insert(other.dispatches.end(), plan.dispatches.begin(), plan.dispatches.end());
+    };
+    if (queue.collected != nullptr) {
+      if (open->own)
+        fail(TS_ERROR_VALUE, "GPU ", queue.device, " is the library's own; only an attached one is prepared");
+      return add_to(*queue.collected);
+    }
     if (open->own && queue.stream != nullptr) {
       fail(TS_ERROR_VALUE, "stream is set, but GPU ", queue.device,
            " is the library's own; attach the stream's device");
@@ -221,8 +230,7 @@ class ShaderPrimitives final : public Primitives {
     const std::lock_guard lock(open->mutex);
     if (open->own) return open->own->run(plan);
     if (open->attached) return open->attached->record(plan, queue.stream);
-    auto& dispatches = static_cast<ts_plan*>(queue.stream)->dispatches;
-    dispatches.insert(dispatches.end(), plan.dispatches.begin(), plan.dispatches.end());
+    add_to(*static_cast<ts_plan*>(queue.stream));
   }
 
   void submit_timed(OpenDevice& open, const ts_plan& plan, const Queue& queue) {

@@ -115,6 +115,7 @@ def variants(language: str) -> Iterator[Variant]:
     yield Variant("gather", "elementwise/gather", 128, 4, words=2, shared=False)
     yield Variant("transpose", "elementwise/transpose", 128, 8)
     yield Variant("list_segments", "sort/list_segments", 128, 1, words=2, shared=False)
+    yield Variant("size_dispatches", "sort/merge_sort/size_dispatches", 128, 1, shared=False)
     yield Variant("bitonic_top_k", "select/bitonic_top_k", 128, 8, slots=16)
     yield Variant("shift_rows", "select/shift_rows", 128, 4, shared=False)
     yield Variant("philox", "sampling/philox", 128, 1, shared=False)

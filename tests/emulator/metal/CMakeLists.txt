@@ -2,7 +2,8 @@
 set(parts kernels0.cpp kernels1.cpp kernels2.cpp kernels3.cpp)
 set(msl ${PROJECT_BINARY_DIR}/src/backend/shader/msl)
 add_custom_command(OUTPUT ${parts} DEPENDS translate.py tensorsort_metal_kernels ${msl}/kernels.cpp VERBATIM
-  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/translate.py ${msl} ${parts})
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/src/backend/shader
+    ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/translate.py ${msl} ${parts})
 set_source_files_properties(${parts} PROPERTIES COMPILE_OPTIONS "-Og;-w;-fno-strict-aliasing;-fno-exceptions")
 add_library(emulated_msl OBJECT kernels.cpp ${parts})
 target_link_libraries(emulated_msl PUBLIC emulator_scheduler)
@@ -30,7 +31,8 @@ foreach(lanes 4 64 128 0)
 endforeach()
 
 # The real driver, on a mock of metal-cpp.
-add_library(mock_metal SHARED mock/c_api.cpp mock/commands.cpp mock/device.cpp mock/foundation.cpp)
+add_library(mock_metal SHARED mock/c_api.cpp mock/commands.cpp mock/device.cpp mock/foundation.cpp
+  ${driver}/../kernel.cpp)
 target_include_directories(mock_metal PUBLIC mock)
 target_link_libraries(mock_metal PRIVATE emulated_msl emulator_scheduler tensorsort_metal_kernels)
 set_target_properties(mock_metal PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mocked_metal)

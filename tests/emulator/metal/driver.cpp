@@ -35,12 +35,22 @@ class EmulatedDevice final : public DriverDevice, public Recorder {
   void record(const ts_plan& /*plan*/, void* /*commands*/) override {
     fail(TS_ERROR_BACKEND, "the emulator has no command buffers");
   }
+  void compile(const ts_dispatch& /*dispatch*/) override {}
   double time(const ts_plan& /*before*/, const ts_plan& /*plan*/) override {
     fail(TS_ERROR_BACKEND, "the emulator has no clock");
   }
 
  private:
-  void run(ts_dispatch dispatch) const {
+  void run(ts_dispatch dispatch) {
+    if (dispatch.kind == TS_DISPATCH_SIZING)
+      dispatch.bindings[TS_INDIRECT_BINDING] = {indirect_, 0, sizeof indirect_};
+    if (dispatch.kind == TS_DISPATCH_INDIRECT) {
+      const u32 groups = indirect_[dispatch.indirect_offset / 4];
+      if (groups > dispatch.workgroups)
+        fail(TS_ERROR_BACKEND, dispatch.kernel, " has more workgroups than its bound");
+      if (groups == 0) return;
+      dispatch.workgroups = groups;
+    }
     ::metal::Bindings given = {.constants = dispatch.constants,
                                .function_constants = {dispatch.specialization[0], dispatch.specialization[1]},
                                .lanes = lanes_};
@@ -54,6 +64,7 @@ class EmulatedDevice final : public DriverDevice, public Recorder {
   }
 
   u32 lanes_;
+  u32 indirect_[TS_INDIRECT_BYTES / 4] = {};
 };
 
 }  // namespace

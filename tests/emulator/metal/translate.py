@@ -1,15 +1,19 @@
-"""Wrap the generated MSL for a C++ compiler. Only address spaces and attributes are rewritten."""
+"""Wrap the minified MSL for a C++ compiler. Only address spaces and attributes are rewritten."""
 
 import re
 import sys
 from pathlib import Path
 
+from minify import Minifier
+
+MINIFIER = Minifier("msl")
+
 REWRITES = [
     (r"^#include .*|^using namespace metal;", ""),
     (r"^constant uint (\w+) \[\[function_constant\((\d)\)\]\];", r"uint& \1 = bound.function_constants[\2];"),
     (r"^constant uint (\w+) = is_function_constant_defined\((\w+)\) \? \2 : 0U;", r"uint& \1 = \2;"),
-    (r"^threadgroup ", "static "),
-    (r"\buint device\*", "DevicePointer"),
+    (r"(^|(?<=[;{}]))threadgroup ", "static "),
+    (r"\buint device\*", "DevicePointer "),
     (r"\[\[.*?\]\]|\b(constant|device|thread|threadgroup)\b", ""),
 ]
 ARGUMENTS = {
@@ -21,7 +25,7 @@ ARGUMENTS = {
 
 
 def translate(path: Path) -> str:
-    source = path.read_text()
+    source = MINIFIER(path.read_text())
     entry = next(line for line in source.splitlines() if line.startswith("[[kernel]]"))
     constants = re.findall(r"(\w+) constant\*", entry)[0]
     known = ARGUMENTS | {"buffer(5)": f"static_cast<{constants}*>(bound.constants)"}

@@ -12,7 +12,7 @@
 #include <new>
 
 #include "backend/cpu/runtime/machine.h"
-#include "core/error.h"
+#include "core/addressable.h"
 
 namespace ts::cpu {
 
@@ -53,16 +53,17 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(size_t count) {
+  explicit Buffer(u64 count) {
     if (count == 0) return;
-    if (count * sizeof(T) <= sizeof small_) {
+    const size_t bytes = addressable(count * sizeof(T));
+    if (bytes <= sizeof small_) {
       data_ = reinterpret_cast<T*>(small_);
-    } else if (count * sizeof(T) <= kMaxPaddedBytes) {
-      padded_.reset(::operator new(count * sizeof(T) + kBufferAlignment));
+    } else if (bytes <= kMaxPaddedBytes) {
+      padded_.reset(::operator new(bytes + kBufferAlignment));
       data_ =
           reinterpret_cast<T*>(round_up(reinterpret_cast<std::uintptr_t>(padded_.get()), kBufferAlignment));
     } else {
-      heap_.reset(allocate_aligned(count * sizeof(T)));
+      heap_.reset(allocate_aligned(bytes));
       data_ = static_cast<T*>(heap_.get());
     }
   }

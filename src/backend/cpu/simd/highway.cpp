@@ -35,6 +35,7 @@ constexpr int kVectorBytes = HWY_MAX_BYTES;
 constexpr Kernels kKernels = make_kernels(HWY_TARGET == HWY_AVX3   ? "avx512"
                                           : HWY_TARGET == HWY_AVX2 ? "avx2"
                                           : HWY_TARGET == HWY_SSE4 ? "sse4"
+                                          : HWY_TARGET == HWY_WASM ? "wasm"
                                                                    : "neon");
 
 }  // namespace ts::cpu::HWY_NAMESPACE
@@ -44,8 +45,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 std::vector<const ts::cpu::Kernels*> ts::cpu::vector_kernels() {
   std::vector<const Kernels*> usable;
-  [[maybe_unused]] const auto offer = [&, supported = hwy::SupportedTargets()](int64_t target,
-                                                                               const Kernels& kernels) {
+  [[maybe_unused]] const auto offer = [&, supported = int64_t{HWY_SUPPORTED_TARGETS}](
+                                          int64_t target, const Kernels& kernels) {
     if ((supported & target) != 0) usable.push_back(&kernels);
   };
 #if HWY_TARGETS & HWY_AVX3
@@ -59,6 +60,9 @@ std::vector<const ts::cpu::Kernels*> ts::cpu::vector_kernels() {
 #endif
 #if HWY_TARGETS & HWY_NEON
   offer(HWY_NEON, N_NEON::kKernels);
+#endif
+#if HWY_TARGETS & HWY_WASM
+  offer(HWY_WASM, N_WASM::kKernels);
 #endif
   return usable;
 }

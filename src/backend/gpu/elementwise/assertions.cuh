@@ -12,6 +12,7 @@ TS_DEVICE void fail_assertion(Validate::Argument argument) {
       : argument == Validate::kOffsets ? "tensorsort: offsets must lie within x, and not decrease"
       : argument == Validate::kLengths ? "tensorsort: lengths must be from 0 to the length of the axis"
       : argument == Validate::kStarts  ? "tensorsort: starts must be from 0 to the length of the axis"
+      : argument == Validate::kCount   ? "tensorsort: count must be from 0 to the number of keys"
       : argument == Validate::kRanks   ? "tensorsort: k must be from 1 to the length of the axis"
                                        : "tensorsort: history must hold token ids, or -1");
 }

@@ -9,7 +9,8 @@ constexpr const char* kNames[] = {"warp_sorting_network", "block_bucket_sort", "
 
 SortMethod choose(const SortPairs& job, const Queue& queue) {
   const DeviceLimits limits = runtime::limits(queue.device);
-  if (queue.forces(kNames[kSampleSort]) || !radix_sort_can(job, limits)) return kSampleSort;
+  if (job.count != nullptr || queue.forces(kNames[kSampleSort]) || !radix_sort_can(job, limits))
+    return kSampleSort;
   if (queue.forces(kNames[kRadixSort])) return kRadixSort;
   if (count_and_fill_can(job, limits) && (queue.forces(kNames[kCountingSort]) || count_and_fill_is_best(job)))
     return kCountingSort;

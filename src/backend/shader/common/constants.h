@@ -56,12 +56,13 @@ static const uint kFieldBitsShift = 24;
 
 // A pipeline may be specialised for two words: the formats, and these traits. That only makes it faster, by
 // dropping the paths that it will not take. With 0 for both it takes any job.
-static const uint kIsSpecialized = 16;  // The row bits, as in `shape`, and the next four are valid.
+static const uint kIsSpecialized = 16;  // The row bits, as in `shape`, and the next five are valid.
 static const uint kIsContiguous = 32;   // One batch, and every operand is contiguous.
 static const uint kHasWholeRows = 64;   // A piece is a row.
 static const uint kOnlyFlips = 128;
 static const uint kHasField = 256;
-static const uint kReportsFallbacks = 512;  // The table has a word for each of these, set to 1 if it runs:
+static const uint kIsCounted = 512;
+static const uint kReportsFallbacks = 1024;  // The table has a word for each of these, set to 1 if it runs:
 static const uint kNetworkFallback = 0;
 static const uint kTiedRunsFallback = 1;
 static const uint kSoftwareFloatFallback = 2;
@@ -72,9 +73,15 @@ static const uint kLaneBitsShift = 4;      // log2 of the subgroup size.
 static const uint kInSegments = 256;       // The rows are the long segments in the table.
 static const uint kCoarsePartition = 512;  // Partition only every kCoarseSpacing-th piece.
 static const uint kFinePartition = 1024;   // Partition the others, between those.
+static const uint kCounted = 2048;         // There is one row, and its length is in the table.
 static const uint kPieceShift = 16;
 
 static const uint kCoarseSpacing = 16;
+// With fewer pieces, the dispatch that partitions some of them first costs more than it saves.
+static const uint kMinPiecesForCoarsePass = 2048;
+inline bool has_coarse_pass(uint run_pieces, uint pieces) {
+  return run_pieces > 1 && pieces >= kMinPiecesForCoarsePass;
+}
 
 struct SortConstants {
   Header header;
@@ -83,12 +90,30 @@ struct SortConstants {
   uint shape;
   uint slack;  // How much longer than the others a merged piece may be.
   uint ways;   // Runs that merge into one.
-  // Pieces in a run. For segments: the merge passes after this one; or before any, their number modulo 2.
+  // Pieces in a run. For segments and a counted row: the merge passes after this one; or before any, their
+  // number modulo 2.
   uint run_pieces;
   uint partitions;  // Where in the table they are, or else the lists of short segments.
-  uint lists;       // Where in the table the segments' counters are.
+  uint lists;       // Where in the table the segments' counters are, or a counted row's length.
   uint position_low;
   uint position_high;
+};
+
+// The indirect buffer of a counted sort has the sizes of its steps. Steps 0 and 1 sort the tiles, for an even
+// and an odd number of passes. Then each pass, from the last to the first, has one for its coarse partition
+// and one for the rest. A step has this many parts, since a device limits the workgroups of a dispatch.
+static const uint kIndirectParts = 8;
+inline uint coarse_step(uint later_passes) { return 2 + 2 * later_passes; }
+inline uint indirect_word(uint step, uint part) { return 3 * (step * kIndirectParts + part); }
+
+struct SizingConstants {
+  Header header;          // `length` is the most that the count may be.
+  Placement operands[4];  // The count.
+  uint is_signed;
+  uint piece;
+  uint ways;
+  uint max_groups;
+  uint length_word;  // In the table.
 };
 
 struct TransposeConstants {

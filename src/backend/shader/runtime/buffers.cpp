@@ -8,11 +8,11 @@ namespace ts::shader {
 namespace {
 
 constexpr i64 kGap = 1 << 16;  // Between buffers, so that an address just past one is in no other.
-constexpr i64 kSpace = i64{1} << 58;
 
 }  // namespace
 
-// Addresses are not used again, so one that was freed is refused.
+// Addresses are not used again, so one that was freed is refused. 32 bits have too few for that, and start
+// again whenever no buffer is left.
 Address Buffers::add(Buffer buffer) {
   const std::lock_guard lock(mutex_);
   const auto is_same_buffer = [&](const auto& entry) {
@@ -22,8 +22,9 @@ Address Buffers::add(Buffer buffer) {
     fail(TS_ERROR_VALUE, "buffer ", buffer.handle,
          " is already imported; use its address, or ts_free that first");
   }
-  if (buffer.bytes > kSpace - 2 * kGap - used_) {
-    fail(TS_ERROR_MEMORY, "out of addresses: a process's buffers may have 2^58 bytes in all");
+  if (!kHasWidePointers && by_address_.empty()) used_ = 0;
+  if (buffer.bytes > (i64{1} << kAddressBits) - 2 * kGap - used_) {
+    fail(TS_ERROR_MEMORY, "out of addresses: the buffers may have 2^", kAddressBits, " bytes in all");
   }
   buffer.address = first_ + used_ + kGap;
   used_ += round_up(buffer.bytes, kGap) + kGap;

@@ -11,7 +11,9 @@ namespace ts::shader {
 
 // Never dereferenced.
 using Address = i64;
-inline Address address_of(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
+inline Address address_of(const void* pointer) {
+  return static_cast<Address>(reinterpret_cast<std::uintptr_t>(pointer));
+}
 inline void* pointer_to(Address address) { return reinterpret_cast<void*>(address); }
 
 struct Buffer {
@@ -24,8 +26,8 @@ struct Buffer {
 
 class Buffers {
  public:
-  // Far above the host's addresses, and apart for each API.
-  explicit Buffers(int device_type) : first_(Address{device_type} << 58) {}
+  // With 64-bit pointers, addresses lie far above the host's, and apart for each API.
+  explicit Buffers(int device_type) : first_(kHasWidePointers ? Address{device_type} << kAddressBits : 0) {}
 
   // Sets the buffer's address, and returns it.
   Address add(Buffer buffer);
@@ -36,6 +38,9 @@ class Buffers {
   [[nodiscard]] Buffer require(int device, Address begin, Address end) const;
 
  private:
+  static constexpr bool kHasWidePointers = sizeof(void*) == 8;
+  static constexpr int kAddressBits = kHasWidePointers ? 58 : 32;
+
   mutable std::mutex mutex_;
   std::map<Address, Buffer> by_address_;
   Address first_;

@@ -71,11 +71,21 @@ class ApiDevice final : public ShaderDevice {
     return pointer_to(devices_.buffers.add({device, buffer, 0, static_cast<i64>(bytes), true}));
   }
 
+  void prepare(int device, const ts_plan& pipelines, void* stream) override {
+    const auto open = devices_.get(device);
+    const std::lock_guard lock(open->mutex);
+    if (!open->attached && stream == nullptr)
+      fail(TS_ERROR_VALUE, "stream is NULL; with no device attached, pass a ts_plan");
+    for (const ts_dispatch& dispatch : pipelines.dispatches)
+      open->attached ? open->attached->compile(dispatch)
+                     : static_cast<ts_plan*>(stream)->dispatches.push_back(dispatch);
+  }
+
   [[nodiscard]] std::optional<KernelCode> kernel(size_t index) const override {
     const std::span<const Kernel> kernels = devices_.api.kernels;
     if (index >= kernels.size() || kernels[index].uses_float64) return std::nullopt;
     const Kernel& kernel = kernels[index];
-    return KernelCode{kernel.name, {kernel.code, kernel.code_bytes}};
+    return KernelCode{kernel.name, kernel.code()};
   }
 
   // A call on a device of our own waits for its work, so memory is in the queue's order already.

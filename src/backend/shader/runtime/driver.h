@@ -4,18 +4,11 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <tuple>
 
 #include "backend/shader/runtime/kernel.h"
 #include "backend/shader_backend.h"
 
 namespace ts::shader {
-
-// A kernel's code and its specialisation constants.
-using PipelineKey = std::tuple<const void*, u32, u32>;
-inline PipelineKey pipeline_key(const ts_dispatch& dispatch) {
-  return {dispatch.code, dispatch.specialization[0], dispatch.specialization[1]};
-}
 
 // Records plans for one device, the caller's or ours.
 class Recorder {
@@ -24,6 +17,8 @@ class Recorder {
   [[nodiscard]] virtual ts_limits limits() const = 0;
   // Adds the plan to the API's command buffer or open pass. If it throws, it has added nothing.
   virtual void record(const ts_plan& plan, void* commands) = 0;
+  // Makes the dispatch's pipeline now, and not when it is first recorded.
+  virtual void compile(const ts_dispatch& dispatch) = 0;
   // Drops whatever refers to a buffer.
   virtual void forget(void* /*buffer*/) {}
 };

@@ -1,7 +1,8 @@
-// The compiled kernels. compile.py writes their table, in the order of variants.py.
+// The compiled kernels. pack.py writes their table, in the order of variants.py.
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "core/base.h"
 
@@ -23,6 +24,7 @@ enum class Family {
   kPenalize,
   kCombine,
   kSelectDigits,
+  kSizeDispatches,
   kListSegments,  // The families after this one also have variants that use subgroups.
   kSortRows,
   kMultiwayMerge,
@@ -39,6 +41,12 @@ enum class Family {
   kRunLengthEncode
 };
 
+// The code that one language's kernels share.
+struct Dictionary {
+  const char* bytes;
+  const u32* words;  // Only SPIR-V has this table; see renumber.py.
+};
+
 struct Kernel {
   const char* name;
   Family family;
@@ -50,9 +58,12 @@ struct Kernel {
   bool uses_float64;
   bool has_buckets;  // It bucket-sorts a row that has the tile to itself.
   bool is_basic;     // In the small set that the limit `generic` keeps to.
-  size_t code_bytes;
-  const char* code;
+  const Dictionary* dictionary;
+  std::string_view stretches;  // The start and length of each, in LEB128.
 
+  // It is put together on first use, and lasts as long as the process. It is aligned to 4 bytes, and a NUL
+  // follows it.
+  [[nodiscard]] std::string_view code() const;
   [[nodiscard]] i64 slots() const { return i64{threads} * items; }
 };
 

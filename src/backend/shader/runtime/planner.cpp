@@ -105,20 +105,27 @@ u32 Planner::traits_of(const Kernel& kernel, i64 groups, const Header& header, c
       (order.rules & kIsFloat) == 0 && std::popcount(order.collapse_above) == lesser<int>(key_bits, 32);
   return row_bits | kIsSpecialized | (is_contiguous ? kIsContiguous : 0) | (only_flips ? kOnlyFlips : 0) |
          (order.rules >> kFieldBitsShift < key_bits ? kHasField : 0) |
+         ((shape & kCounted) != 0 ? kIsCounted : 0) |
          ((shape & kInSegments) == 0 && header.length <= shape >> kPieceShift ? kHasWholeRows : 0);
 }
 
-void Planner::add(ts_dispatch dispatch, i64 groups, const Bound& bound) {
+void Planner::add(const Kernel& kernel, ts_dispatch dispatch, i64 groups, const Bound& bound) {
+  const std::string_view code = queue_.is_dry() ? "" : kernel.code();
+  dispatch.code = code.data();
+  dispatch.code_bytes = code.size();
   std::ranges::copy(bound.bindings, dispatch.bindings);
   if (bound.reports_fallbacks) dispatch.specialization[1] |= kReportsFallbacks;
-  const i64 max_groups = device_->limits.workgroup_count;
-  for (i64 first = 0; first < groups; first += max_groups) {
+  for (i64 first = 0, part = 0; first < groups; first += max_groups(), ++part) {
     if (plan_.dispatches.size() == kMaxDispatches) {
       fail(TS_ERROR_VALUE, "this call would take more than ", kMaxDispatches,
            " dispatches within the device's limits; make its tensors contiguous, or shorter");
     }
     dispatch.constants[0] = static_cast<u32>(first);
-    dispatch.workgroups = static_cast<u32>(lesser(groups - first, max_groups));
+    dispatch.workgroups = static_cast<u32>(lesser<i64>(groups - first, max_groups()));
+    // Later parts run whole. Their idle workgroups return at once.
+    dispatch.kind = part < kIndirectParts ? bound.kind : u32{TS_DISPATCH_DIRECT};
+    dispatch.indirect_offset =
+        dispatch.kind == TS_DISPATCH_INDIRECT ? 4 * indirect_word(bound.indirect_step, low_word(part)) : 0;
     plan_.dispatches.push_back(dispatch);
   }
 }

@@ -9,6 +9,7 @@
 #include "backend/shader/runtime/box.h"
 #include "backend/shader/runtime/devices.h"
 #include "backend/shader/runtime/kernel.h"
+#include "core/addressable.h"
 
 namespace ts::shader {
 
@@ -37,7 +38,7 @@ class Arena {
   View take_rows(i64 rows, i64 length, int bytes, const Layout& layout) {
     return bytes == 0 ? View{} : View::packed(take(rows * length * bytes), bytes, length, layout);
   }
-  [[nodiscard]] size_t bytes() const { return used_ == 0 ? 0 : used_ + kAlignment; }
+  [[nodiscard]] size_t bytes() const { return used_ == 0 ? 0 : addressable(used_ + kAlignment); }
 
  private:
   Address first_;
@@ -50,6 +51,8 @@ struct Bound {
   std::array<Address, TS_BINDINGS> origins = {};  // Of the binding that each operand goes through.
   u32 formats = 0;
   bool reports_fallbacks = false;  // The table is the planner's fallback_flags().
+  u32 kind = TS_DISPATCH_DIRECT;
+  u32 indirect_step = 0;  // See kIndirectParts.
 
   [[nodiscard]] u32 element(int operand, Address address, int bytes) const {
     return address == 0 ? 0 : static_cast<u32>((address - origins[operand]) / bytes);
@@ -78,6 +81,7 @@ class Planner {
   [[nodiscard]] i64 max_span() const {
     return static_cast<i64>(device_->limits.binding_bytes) - Arena::kAlignment - 4;
   }
+  [[nodiscard]] u32 max_groups() const { return device_->limits.workgroup_count; }
   // The variants that this device can run, in order of preference. Never empty.
   [[nodiscard]] std::vector<const Kernel*> kernels(Family family, int words) const;
   [[nodiscard]] u32 shape(const Kernel& kernel, int row_bits, i64 piece) const;
@@ -106,12 +110,12 @@ class Planner {
 
   template <class Constants>
   void add(const Kernel& kernel, i64 groups, const Bound& bound, const Constants& constants, u32 traits = 0) {
-    ts_dispatch dispatch = {kernel.name, kernel.code, kernel.code_bytes, kernel.threads, 0, {}, {}, {}};
+    ts_dispatch dispatch = {kernel.name, nullptr, 0, kernel.threads};
     static_assert(sizeof constants <= sizeof dispatch.constants);
     std::memcpy(dispatch.constants, &constants, sizeof constants);
     if (device_->limits.generic == 0 && traits != 0)
       std::ranges::copy(std::array{constants.header.formats, traits}, dispatch.specialization);
-    add(dispatch, groups, bound);
+    add(kernel, dispatch, groups, bound);
   }
 
   // As add(), but specialises the pipeline if the job is contiguous or large.
@@ -172,6 +176,8 @@ class Planner {
                         start(kOut)};
   }
 
+  // See ts_plan.
+  void set_owner(const Bound& bound, Address place) { plan_.owner = {bound.bindings[kTable].buffer, place}; }
   [[nodiscard]] const ts_plan& plan() const { return plan_; }
 
   std::vector<const char*> fallbacks;  // The slower paths that the operands' layout has forced on this plan.
@@ -179,7 +185,7 @@ class Planner {
  private:
   static u32 traits_of(const Kernel& kernel, i64 groups, const Header& header, const Placement* operands,
                        const Order& order, u32 shape);
-  void add(ts_dispatch dispatch, i64 groups, const Bound& bound);
+  void add(const Kernel& kernel, ts_dispatch dispatch, i64 groups, const Bound& bound);
 
   std::shared_ptr<OpenDevice> device_;
   const Api& api_;

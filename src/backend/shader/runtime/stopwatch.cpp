@@ -15,7 +15,7 @@ void run_timed(DriverDevice& device, const ts_plan& flush, const ts_plan& plan) 
   std::ranges::sort(times);
   report_time(nullptr, times[times.size() / 2]);
   for (const ts_dispatch& dispatch : plan.dispatches)
-    report_time(dispatch.kernel, device.time({}, {{dispatch}}));
+    report_time(dispatch.kernel, device.time({}, {{dispatch}, plan.owner}));
 }
 
 }  // namespace ts::shader

@@ -188,8 +188,9 @@ Planned plan(Planner& planner, const SortPairs& pairs, const void* workspace, Mo
                              View::of(row.input, packed.bytes, 0, walk, SortRows::kInput), 1, walk)
                  : copies.add(packed, input.*part);
   }
-  const Method method = choose(planner, job);
-  plan_method(planner, job, method, arena, mode);
+  const Method method = pairs.count != nullptr ? kMergeSort : choose(planner, job);
+  pairs.count != nullptr ? plan_counted_sort(planner, job, pairs, arena, mode)
+                         : plan_method(planner, job, method, arena, mode);
   for (View Records::* const part : {&Records::keys, &Records::payload}) {
     if (mode == Mode::kPlan && (job.results.*part).data != (results.*part).data)
       copies.add(results.*part, job.results.*part);

@@ -43,5 +43,7 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
 
 int merge_passes(const Planner& planner, const RowSort& job);
 void plan_merge_sort(Planner& planner, const RowSort& job, Arena& arena, Mode mode);
+// `job` has the row of `pairs`, which has a count.
+void plan_counted_sort(Planner& planner, const RowSort& job, const SortPairs& pairs, Arena& arena, Mode mode);
 
 }  // namespace ts::shader

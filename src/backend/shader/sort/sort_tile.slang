@@ -87,7 +87,7 @@ void store_payload(Tile tile, uint words[kItems]) {
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
   const Tile tile = find_tile(constants.header.first_group + group_id.x);
-  if (LISTED != 0 || is_in_segments()) {
+  if (LISTED != 0 || is_in_segments() || is_counted()) {
     if (uniform(tile.rows == 0)) return;
   }
   order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits());

@@ -7,6 +7,7 @@ uint piece_length() { return constants.shape >> kPieceShift; }
 
 uint given_row_bits() { return select(is_known(kIsSpecialized), known_traits, constants.shape) & kRowBitsMask; }
 bool is_in_segments() { return !is_known(kIsContiguous) && (constants.shape & kInSegments) != 0; }
+bool is_counted() { return has_trait(kIsCounted, (constants.shape & kCounted) != 0); }
 
 Placement placement_of(uint operand) {
   Placement placement = constants.operands[operand];

@@ -96,9 +96,8 @@ void ComputeCommandEncoder::setBytes(const void* bytes, UInteger length, UIntege
   arguments[index] = {{}, 0, {static_cast<const char*>(bytes), static_cast<const char*>(bytes) + length}};
 }
 
-void ComputeCommandEncoder::dispatchThreadgroups(Size groups, Size threads) {
+void ComputeCommandEncoder::require_ready(Size threads) {
   require(pipeline.get() != nullptr, "a dispatch needs a pipeline");
-  require(groups.width > 0 && groups.height * groups.depth == 1, "a dispatch has threadgroups");
   require(threads.width == pipeline->kernel.threads && threads.width <= pipeline->most_threads,
           "a threadgroup has at most the pipeline's maxTotalThreadsPerThreadgroup");
   for (const auto& [index, is_writable] : pipeline->kernel.is_writable) {
@@ -106,6 +105,27 @@ void ComputeCommandEncoder::dispatchThreadgroups(Size groups, Size threads) {
     require(!is_writable || arguments[index].buffer,
             "setBytes does not serve an argument that is declared writable");
   }
+}
+
+void ComputeCommandEncoder::dispatchThreadgroups(Buffer* indirect, UInteger offset, Size threads) {
+  require_ready(threads);
+  const Access read = {indirect, offset / 4, offset / 4 + 3};
+  require(offset % 4 == 0 && read.end <= indirect->words.size(),
+          "indirect arguments are aligned, and within their buffer");
+  const auto run = [=, indirect = NS::RetainPtr(indirect), pipeline = pipeline, arguments = arguments] {
+    const std::uint32_t* const groups = &indirect->words[read.first];
+    require(groups[1] * groups[2] == 1, "a dispatch has one row of threadgroups");
+    std::vector<Access> accesses;
+    if (groups[0] > 0) accesses = run_dispatch(*pipeline.get(), arguments, groups[0]);
+    accesses.push_back(read);
+    return accesses;
+  };
+  add_command(*this, run, dispatch_type == DispatchTypeConcurrent);
+}
+
+void ComputeCommandEncoder::dispatchThreadgroups(Size groups, Size threads) {
+  require_ready(threads);
+  require(groups.width > 0 && groups.height * groups.depth == 1, "a dispatch has threadgroups");
   add_command(
       *this,
       [=, pipeline = pipeline, arguments = arguments] {

@@ -68,7 +68,7 @@ Library* Device::newLibrary(const NS::String* source, const CompileOptions* opti
           "fast math, which is the default, reorders sums and assumes that none is NaN");
   const std::span kernels = ts::shader::msl_kernels();
   const auto found =
-      std::ranges::find_if(kernels, [&](const auto& kernel) { return source->text == kernel.code; });
+      std::ranges::find_if(kernels, [&](const auto& kernel) { return source->text == kernel.code(); });
   if (found == kernels.end() || mock::faults().fails_to_compile)
     return refuse(error, "the compiler has failed");
   require(is_apple || !found->uses_subgroups, "reductions over a SIMD group need the family Apple7");

@@ -21,6 +21,35 @@ TS_KERNEL(tuning::kMergeThreads, 1) merge_tiles(TS_ARGUMENT Job job, i64 /*first
   Merge::run(job);
 }
 
+struct CountedRow {
+  const void* count;
+  IndexType type;
+  i64 most;
+  Sizes sizes;
+  Counters* counters;
+  Slice* pieces;
+  Lists lists[kMaxLevels];  // By remaining levels, less one.
+};
+
+// Lists the first `count` elements as the only piece, or as a segment on the first level that they need.
+TS_KERNEL(lanes::kMaxLanes, 1) list_counted_row(TS_ARGUMENT CountedRow row, i64 /*first_block*/) {
+  lanes::follow_earlier_kernel();
+  static_assert(sizeof(Counters) / 4 <= lanes::kMaxLanes);
+  if (lanes::thread_index() < static_cast<int>(sizeof(Counters) / 4))
+    reinterpret_cast<u32*>(row.counters)[lanes::thread_index()] = 0;
+  const i64 length = lesser(row.type.read(row.count, 0), row.most);
+  lanes::barrier();
+  if (lanes::thread_index() != 0 || length <= 0) return;
+  if (length <= row.sizes.piece_size) {
+    row.counters->pieces = 1;
+    row.pieces[0] = {{}, 0, 0, static_cast<int>(length), 0, {}};
+    return;
+  }
+  const Lists& lists = row.lists[row.sizes.levels_for(length) - 1];
+  *lists.sizes = {1, tiles_in(length, lists.tile_size)};
+  lists.segments[0] = {{}, 0, length, 0, row.sizes.largest_key, {}, 0, 0};
+}
+
 int capacity_of(int piece_shape) {
   return tuning::kPieceShapes[piece_shape].threads * tuning::kPieceShapes[piece_shape].items;
 }
@@ -230,7 +259,7 @@ void Plan::place_lists(Arena& arena) {
                        most_packs(stage.most_segments));
     usual_length >>= job_.depth_for(usual_length, remaining);
   }
-  most_pieces_ = inherited + lesser(segments_, elements_ / (job_.piece_size / 2));
+  most_pieces_ = inherited + lesser(segments_, ceil_div(elements_, job_.piece_size / 2));
   job_.pieces = arena.take<Slice>(most_pieces_);
 }
 
@@ -323,13 +352,21 @@ namespace ts::gpu {
 
 size_t sample_sort_workspace(const SortPairs& job, const DeviceLimits& limits) {
   Arena arena(nullptr);
-  const sample_sort::Plan plan(job, 0, limits, arena);
+  const sample_sort::Plan plan(job, job.count != nullptr ? 1 : 0, limits, arena);
   return arena.bytes();
 }
 
 void run_sample_sort(const SortPairs& job, void* workspace, const Target& target) {
   Arena arena(workspace);
-  sample_sort::Plan(job, 0, target.limits, arena).run(target);
+  const sample_sort::Plan plan(job, job.count != nullptr ? 1 : 0, target.limits, arena);
+  if (job.count != nullptr) {
+    sample_sort::CountedRow row = {
+        job.count, job.count_type, job.row.length, plan.job(), plan.job().counters, plan.job().pieces, {}};
+    for (int level = 0; level < plan.levels(); ++level)
+      row.lists[plan.levels() - 1 - level] = plan.lists(level);
+    launch("list_counted_row", sample_sort::list_counted_row, row, {1, lanes::kMaxLanes, 0}, target, true);
+  }
+  plan.run(target);
 }
 
 }  // namespace ts::gpu

@@ -45,6 +45,7 @@ EncoderRecorder::~EncoderRecorder() {
   const auto pool = autorelease_pool();
   pipelines_.clear();
   libraries_.clear();
+  indirect_buffers_.clear();
   unused_.reset();
 }
 
@@ -65,6 +66,7 @@ void EncoderRecorder::record(const ts_plan& plan, void* commands) {
   const auto pool = autorelease_pool();
   // All that can fail comes before the first command.
   for (const ts_dispatch& dispatch : plan.dispatches) pipeline_for(dispatch);
+  indirect_buffer(plan);
   if (stream_kind_ == TS_STREAM_COMPUTE_PASS)
     return encode(plan, static_cast<MTL::ComputeCommandEncoder*>(commands));
 
@@ -74,6 +76,24 @@ void EncoderRecorder::record(const ts_plan& plan, void* commands) {
   if (encoder == nullptr) fail(TS_ERROR_BACKEND, "Metal gave no compute encoder");
   encode(plan, encoder);
   encoder->endEncoding();
+}
+
+void EncoderRecorder::compile(const ts_dispatch& dispatch) {
+  const auto pool = autorelease_pool();
+  pipeline_for(dispatch);
+}
+
+void EncoderRecorder::forget(void* buffer) {
+  const auto pool = autorelease_pool();
+  std::erase_if(indirect_buffers_, [&](const auto& entry) { return entry.first.first == buffer; });
+}
+
+// Null if the plan needs none.
+MTL::Buffer* EncoderRecorder::indirect_buffer(const ts_plan& plan) {
+  if (plan.owner.first == nullptr) return nullptr;
+  NS::SharedPtr<MTL::Buffer>& buffer = indirect_buffers_[plan.owner];
+  if (!buffer) buffer = make_buffer(device_.get(), TS_INDIRECT_BYTES, MTL::ResourceStorageModePrivate);
+  return buffer.get();
 }
 
 // A concurrent encoder needs the barriers, tracked buffers or not; a serial one ignores them. The first and
@@ -89,8 +109,13 @@ void EncoderRecorder::encode(const ts_plan& plan, MTL::ComputeCommandEncoder* en
           given.buffer != nullptr ? given : ts_binding{unused_.get(), i * kBindingAlignment};
       encoder->setBuffer(static_cast<MTL::Buffer*>(binding.buffer), binding.offset, i);
     }
+    if (dispatch.kind == TS_DISPATCH_SIZING)
+      encoder->setBuffer(indirect_buffer(plan), 0, TS_INDIRECT_BINDING);
     encoder->setBytes(dispatch.constants, sizeof dispatch.constants, TS_BINDINGS);
-    encoder->dispatchThreadgroups({dispatch.workgroups, 1, 1}, {dispatch.workgroup_size, 1, 1});
+    const MTL::Size threads = {dispatch.workgroup_size, 1, 1};
+    dispatch.kind == TS_DISPATCH_INDIRECT
+        ? encoder->dispatchThreadgroups(indirect_buffer(plan), dispatch.indirect_offset, threads)
+        : encoder->dispatchThreadgroups({dispatch.workgroups, 1, 1}, threads);
     encoder->memoryBarrier(MTL::BarrierScopeBuffers);
   }
 }

@@ -28,15 +28,19 @@ class EncoderRecorder final : public Recorder {
 
   [[nodiscard]] ts_limits limits() const override;
   void record(const ts_plan& plan, void* commands) override;
+  void compile(const ts_dispatch& dispatch) override;
+  void forget(void* buffer) override;
 
  private:
   void encode(const ts_plan& plan, MTL::ComputeCommandEncoder* encoder);
+  MTL::Buffer* indirect_buffer(const ts_plan& plan);
   MTL::Library* library_for(const ts_dispatch& dispatch);
   MTL::ComputePipelineState* pipeline_for(const ts_dispatch& dispatch);
 
   NS::SharedPtr<MTL::Device> device_;
   int stream_kind_;
   NS::SharedPtr<MTL::Buffer> unused_;  // A part of it for each argument that a dispatch leaves alone.
+  std::map<decltype(ts_plan::owner), NS::SharedPtr<MTL::Buffer>> indirect_buffers_;
   std::map<const void*, NS::SharedPtr<MTL::Library>> libraries_;
   std::map<PipelineKey, NS::SharedPtr<MTL::ComputePipelineState>> pipelines_;
 };

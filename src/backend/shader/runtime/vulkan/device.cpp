@@ -24,10 +24,9 @@ class OwnDevice final : public DriverDevice {
     // An allocation past the promised size may still succeed, and otherwise fails like any other.
     max_buffer_bytes_ = sizes.pNext != nullptr ? buffers.maxBufferSize : sizes.maxMemoryAllocationSize;
     tick_seconds_ = properties.properties.limits.timestampPeriod * 1e-9;
-    instance.vkGetPhysicalDeviceMemoryProperties(physical, &memory_);
     vk_.vkGetDeviceQueue(device_, family_, 0, &queue_);
     try {
-      recorder_ = std::make_unique<CommandRecorder>(instance, physical, device_);
+      recorder_ = std::make_unique<CommandRecorder>(instance, physical, device_, VK_NULL_HANDLE);
       prepare();
     } catch (...) {
       close();
@@ -42,14 +41,9 @@ class OwnDevice final : public DriverDevice {
   [[nodiscard]] u64 max_buffer_bytes() const override { return max_buffer_bytes_; }
   [[nodiscard]] bool has_float64() const override { return features_.shaderFloat64 != VK_FALSE; }
 
-  void* create_buffer(size_t bytes) override {
-    return make_buffer(bytes, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-  }
-
+  void* create_buffer(size_t bytes) override { return recorder_->allocator().make(bytes); }
   void destroy_buffer(void* buffer) noexcept override {
-    const auto entry = memories_.extract(static_cast<VkBuffer>(buffer));
-    vk_.vkDestroyBuffer(device_, entry.key(), nullptr);
-    vk_.vkFreeMemory(device_, entry.mapped(), nullptr);
+    recorder_->allocator().destroy(static_cast<VkBuffer>(buffer));
   }
 
   void upload(void* buffer, size_t offset, const char* from, size_t bytes) override {
@@ -138,57 +132,18 @@ class OwnDevice final : public DriverDevice {
     const VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr, pool_,
                                               VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
     check(vk_.vkAllocateCommandBuffers(device_, &info, &commands_), "vkAllocateCommandBuffers");
-    staging_ =
-        make_buffer(kStagingBytes, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
-                    VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
-    check(vk_.vkMapMemory(device_, memories_[staging_], 0, VK_WHOLE_SIZE, 0, &mapped_), "vkMapMemory");
+    staging_ = recorder_->allocator().make(
+        kStagingBytes, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+        VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+    check(vk_.vkMapMemory(device_, recorder_->allocator().memory_of(staging_), 0, VK_WHOLE_SIZE, 0, &mapped_),
+          "vkMapMemory");
   }
 
   void close() noexcept {
     recorder_.reset();
-    while (!memories_.empty()) destroy_buffer(memories_.begin()->first);
     vk_.vkDestroyQueryPool(device_, clock_, nullptr);
     vk_.vkDestroyCommandPool(device_, pool_, nullptr);
     vk_.vkDestroyDevice(device_, nullptr);
-  }
-
-  // Vulkan guarantees a memory type with the properties that are required here.
-  [[nodiscard]] u32 memory_type(u32 allowed, VkMemoryPropertyFlags needed,
-                                VkMemoryPropertyFlags preferred) const {
-    for (const VkMemoryPropertyFlags wanted : {needed | preferred, needed}) {
-      for (u32 type = 0; type < memory_.memoryTypeCount; ++type) {
-        if ((allowed >> type & 1) != 0 && (memory_.memoryTypes[type].propertyFlags & wanted) == wanted)
-          return type;
-      }
-    }
-    fail(TS_ERROR_BACKEND, "the Vulkan device has no memory for storage buffers");
-  }
-
-  VkBuffer make_buffer(size_t bytes, VkMemoryPropertyFlags needed, VkMemoryPropertyFlags preferred) {
-    const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, bytes,
-                                     VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    VkBuffer buffer = VK_NULL_HANDLE;
-    const std::string call = concat("making a buffer of ", bytes, " bytes");
-    check(vk_.vkCreateBuffer(device_, &info, nullptr, &buffer), call.c_str());
-    VkDeviceMemory& memory = memories_[buffer];
-    try {
-      VkMemoryRequirements needs;
-      vk_.vkGetBufferMemoryRequirements(device_, buffer, &needs);
-      const u32 type = memory_type(needs.memoryTypeBits, needed, preferred);
-      if (needs.size > memory_.memoryHeaps[memory_.memoryTypes[type].heapIndex].size)
-        check(VK_ERROR_OUT_OF_DEVICE_MEMORY, call.c_str());
-      const VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
-                                               type};
-      VkDeviceMemory allocated = VK_NULL_HANDLE;
-      check(vk_.vkAllocateMemory(device_, &allocation, nullptr, &allocated), call.c_str());
-      memory = allocated;
-      check(vk_.vkBindBufferMemory(device_, buffer, memory, 0), call.c_str());
-    } catch (...) {
-      destroy_buffer(buffer);
-      throw;
-    }
-    return buffer;
   }
 
   template <class Record>
@@ -216,14 +171,12 @@ class OwnDevice final : public DriverDevice {
   std::unique_ptr<CommandRecorder> recorder_;
   u64 max_buffer_bytes_;
   double tick_seconds_;
-  VkPhysicalDeviceMemoryProperties memory_;
   VkQueue queue_ = VK_NULL_HANDLE;
   VkCommandPool pool_ = VK_NULL_HANDLE;
   VkCommandBuffer commands_ = VK_NULL_HANDLE;
   VkQueryPool clock_ = VK_NULL_HANDLE;
   VkBuffer staging_ = VK_NULL_HANDLE;
   void* mapped_ = nullptr;
-  std::map<VkBuffer, VkDeviceMemory> memories_;
 };
 
 DeviceKind kind_of(VkPhysicalDeviceType type) {

@@ -1,6 +1,7 @@
 #include "backend/shader/runtime/vulkan/recorder.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace ts::shader::vulkan {
@@ -40,7 +41,7 @@ ts_limits limits_of(const InstanceFunctions& vk, VkPhysicalDevice physical) {
 }
 
 // Vulkan lets bindings overlap, so one that is not used repeats another.
-std::array<VkDescriptorBufferInfo, TS_BINDINGS> ranges_of(const ts_dispatch& dispatch) {
+std::array<VkDescriptorBufferInfo, TS_BINDINGS> ranges_of(const ts_dispatch& dispatch, VkBuffer indirect) {
   const ts_binding& any =
       *std::ranges::find_if(dispatch.bindings, [](const ts_binding& b) { return b.buffer != nullptr; });
   std::array<VkDescriptorBufferInfo, TS_BINDINGS> ranges;
@@ -48,6 +49,7 @@ std::array<VkDescriptorBufferInfo, TS_BINDINGS> ranges_of(const ts_dispatch& dis
     const ts_binding& binding = own.buffer != nullptr ? own : any;
     return VkDescriptorBufferInfo{static_cast<VkBuffer>(binding.buffer), binding.offset, binding.bytes};
   });
+  if (dispatch.kind == TS_DISPATCH_SIZING) ranges[TS_INDIRECT_BINDING] = {indirect, 0, TS_INDIRECT_BYTES};
   return ranges;
 }
 
@@ -71,8 +73,12 @@ std::array<VkWriteDescriptorSet, TS_BINDINGS> writes_of(const VkDescriptorBuffer
 }  // namespace
 
 CommandRecorder::CommandRecorder(const InstanceFunctions& instance, VkPhysicalDevice physical,
-                                 VkDevice device)
-    : vk_(instance, device), device_(device), limits_(limits_of(instance, physical)) {}
+                                 VkDevice device, VkPipelineCache cache)
+    : vk_(instance, device),
+      device_(device),
+      cache_(cache),
+      allocator_(instance, physical, device),
+      limits_(limits_of(instance, physical)) {}
 
 CommandRecorder::~CommandRecorder() {
   for (const auto& [key, pipeline] : pipelines_) vk_.vkDestroyPipeline(device_, pipeline, nullptr);
@@ -116,7 +122,7 @@ VkPipeline CommandRecorder::pipeline_for(const ts_dispatch& dispatch) {
                 &specialization};
   info.layout = layout_;
   check(vk_.vkCreateShaderModule(device_, &code, nullptr, &info.stage.module), "vkCreateShaderModule");
-  const VkResult result = vk_.vkCreateComputePipelines(device_, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline);
+  const VkResult result = vk_.vkCreateComputePipelines(device_, cache_, 1, &info, nullptr, &pipeline);
   vk_.vkDestroyShaderModule(device_, info.stage.module, nullptr);
   check(result, "vkCreateComputePipelines");
   return pipeline;
@@ -141,7 +147,24 @@ VkDescriptorSet CommandRecorder::set_for(const Ranges& ranges) {
   return made.set;
 }
 
+// Null if the plan needs none.
+VkBuffer CommandRecorder::indirect_buffer(const ts_plan& plan) {
+  if (plan.owner.first == nullptr) return VK_NULL_HANDLE;
+  VkBuffer& buffer = indirect_buffers_[plan.owner];
+  if (buffer == VK_NULL_HANDLE) buffer = allocator_.make(TS_INDIRECT_BYTES);
+  return buffer;
+}
+
 void CommandRecorder::forget(void* buffer) {
+  forget_sets(buffer);
+  std::erase_if(indirect_buffers_, [&](const auto& entry) {
+    const bool is_its = entry.first.first == buffer;
+    if (is_its && entry.second != VK_NULL_HANDLE) allocator_.destroy(entry.second);
+    return is_its;
+  });
+}
+
+void CommandRecorder::forget_sets(void* buffer) {
   std::erase_if(sets_, [&](const auto& entry) {
     const bool uses_it =
         std::ranges::any_of(entry.first, [&](const auto& range) { return std::get<0>(range) == buffer; });
@@ -164,15 +187,16 @@ void CommandRecorder::await_shaders(VkCommandBuffer commands) const {
 void CommandRecorder::record(const ts_plan& plan, VkCommandBuffer buffer, bool follows_work) {
   const bool pushes = vk_.vkCmdPushDescriptorSetKHR != nullptr;
   // All that can fail comes first, so that a failure records nothing.
+  VkBuffer indirect = indirect_buffer(plan);
   for (const ts_dispatch& dispatch : plan.dispatches) {
     pipeline_for(dispatch);
-    if (!pushes) set_for(ranges_of(dispatch));
+    if (!pushes) set_for(ranges_of(dispatch, indirect));
   }
   constexpr VkPipelineBindPoint kCompute = VK_PIPELINE_BIND_POINT_COMPUTE;
   for (const ts_dispatch& dispatch : plan.dispatches) {
     if (std::exchange(follows_work, true)) await_shaders(buffer);
     vk_.vkCmdBindPipeline(buffer, kCompute, pipeline_for(dispatch));
-    const Ranges ranges = ranges_of(dispatch);
+    const Ranges ranges = ranges_of(dispatch, indirect);
     if (pushes) {
       vk_.vkCmdPushDescriptorSetKHR(buffer, kCompute, layout_, 0, TS_BINDINGS,
                                     writes_of(ranges.data(), VK_NULL_HANDLE).data());
@@ -182,7 +206,13 @@ void CommandRecorder::record(const ts_plan& plan, VkCommandBuffer buffer, bool f
     }
     vk_.vkCmdPushConstants(buffer, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch.constants,
                            dispatch.constants);
-    vk_.vkCmdDispatch(buffer, dispatch.workgroups, 1, 1);
+    dispatch.kind == TS_DISPATCH_INDIRECT
+        ? vk_.vkCmdDispatchIndirect(buffer, indirect, dispatch.indirect_offset)
+        : vk_.vkCmdDispatch(buffer, dispatch.workgroups, 1, 1);
+    if (dispatch.kind == TS_DISPATCH_SIZING) {
+      barrier(buffer, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT,
+              VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT, VK_ACCESS_INDIRECT_COMMAND_READ_BIT);
+    }
   }
 }
 
@@ -194,7 +224,8 @@ std::unique_ptr<Recorder> attach_device(const ts_attachment& attachment) {
                           : system_loader();
   return std::make_unique<CommandRecorder>(
       InstanceFunctions(loader, static_cast<VkInstance>(attachment.instance)),
-      static_cast<VkPhysicalDevice>(attachment.physical_device), static_cast<VkDevice>(attachment.device));
+      static_cast<VkPhysicalDevice>(attachment.physical_device), static_cast<VkDevice>(attachment.device),
+      std::bit_cast<VkPipelineCache>(attachment.pipeline_cache));
 }
 
 }  // namespace ts::shader::vulkan

@@ -1,5 +1,6 @@
-// Records plans into a command buffer. Pipelines are made on first use. With VK_KHR_push_descriptor it makes
-// nothing else; without, it keeps a descriptor set for each combination of buffers until one is forgotten.
+// Records plans into a command buffer. Pipelines are made on first use. Without VK_KHR_push_descriptor it
+// keeps a descriptor set for each combination of buffers, and for counted sorts an indirect buffer for each
+// workspace. Both last until one of those buffers is forgotten.
 #pragma once
 
 #include <array>
@@ -7,13 +8,14 @@
 #include <tuple>
 
 #include "backend/shader/runtime/driver.h"
-#include "backend/shader/runtime/vulkan/functions.h"
+#include "backend/shader/runtime/vulkan/allocator.h"
 
 namespace ts::shader::vulkan {
 
 class CommandRecorder final : public Recorder {
  public:
-  CommandRecorder(const InstanceFunctions& instance, VkPhysicalDevice physical, VkDevice device);
+  CommandRecorder(const InstanceFunctions& instance, VkPhysicalDevice physical, VkDevice device,
+                  VkPipelineCache cache);
   ~CommandRecorder() override;
   CommandRecorder(const CommandRecorder&) = delete;
   CommandRecorder& operator=(const CommandRecorder&) = delete;
@@ -24,7 +26,9 @@ class CommandRecorder final : public Recorder {
   }
   // With `follows_work`, the first dispatch waits for earlier shaders, as the others always do.
   void record(const ts_plan& plan, VkCommandBuffer buffer, bool follows_work);
+  void compile(const ts_dispatch& dispatch) override { pipeline_for(dispatch); }
   void forget(void* buffer) override;
+  [[nodiscard]] Allocator& allocator() { return allocator_; }
 
   void await_shaders(VkCommandBuffer commands) const;
   void barrier(VkCommandBuffer commands, VkPipelineStageFlags earlier, VkAccessFlags written,
@@ -41,14 +45,19 @@ class CommandRecorder final : public Recorder {
   void make_layouts();
   VkPipeline pipeline_for(const ts_dispatch& dispatch);
   VkDescriptorSet set_for(const Ranges& ranges);
+  VkBuffer indirect_buffer(const ts_plan& plan);
+  void forget_sets(void* buffer);
 
   DeviceFunctions vk_;
   VkDevice device_;
+  VkPipelineCache cache_;
+  Allocator allocator_;
   ts_limits limits_;
   VkDescriptorSetLayout set_layout_ = VK_NULL_HANDLE;
   VkPipelineLayout layout_ = VK_NULL_HANDLE;
   std::map<PipelineKey, VkPipeline> pipelines_;
   std::map<RangesKey, Set> sets_;
+  std::map<decltype(ts_plan::owner), VkBuffer> indirect_buffers_;
 };
 
 std::unique_ptr<Recorder> attach_device(const ts_attachment& attachment);

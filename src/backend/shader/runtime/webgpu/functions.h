@@ -14,6 +14,7 @@ namespace ts::shader::webgpu {
 #define TS_RECORDING_FUNCTIONS(X) \
   X(wgpuBindGroupLayoutRelease) X(wgpuBindGroupRelease) X(wgpuBufferGetMappedRange) X(wgpuBufferRelease) \
   X(wgpuBufferUnmap) X(wgpuCommandEncoderBeginComputePass) X(wgpuComputePassEncoderDispatchWorkgroups) \
+  X(wgpuComputePassEncoderDispatchWorkgroupsIndirect) \
   X(wgpuComputePassEncoderEnd) X(wgpuComputePassEncoderRelease) X(wgpuComputePassEncoderSetBindGroup) \
   X(wgpuComputePassEncoderSetPipeline) X(wgpuComputePipelineRelease) X(wgpuDeviceCreateBindGroup) \
   X(wgpuDeviceCreateBindGroupLayout) X(wgpuDeviceCreateBuffer) X(wgpuDeviceCreateComputePipeline) \

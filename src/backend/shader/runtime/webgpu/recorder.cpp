@@ -39,7 +39,8 @@ PassRecorder::PassRecorder(const Functions& functions, WGPUDevice device, int st
       check_(std::move(check)),
       limits_(limits_of(functions, device)),
       group_layout_(make_group_layout()),
-      unused_(make_buffer(WGPUBufferUsage_Storage, TS_BINDINGS * kSpacing)) {}
+      unused_(make_buffer(WGPUBufferUsage_Storage, TS_BINDINGS * kSpacing)),
+      indirect_(make_buffer(WGPUBufferUsage_Storage | WGPUBufferUsage_Indirect, TS_INDIRECT_BYTES)) {}
 
 Owned<WGPUBuffer> PassRecorder::make_buffer(WGPUBufferUsage usage, u64 bytes, bool is_mapped) const {
   const WGPUBufferDescriptor descriptor = {.usage = usage, .size = bytes, .mappedAtCreation = is_mapped};
@@ -100,6 +101,8 @@ Owned<WGPUBindGroup> PassRecorder::make_group(const ts_dispatch& dispatch, WGPUB
     const ts_binding binding = given.buffer != nullptr ? given : ts_binding{unused_.get(), i * kSpacing, 4};
     entries[i] = {nullptr, i, static_cast<WGPUBuffer>(binding.buffer), binding.offset, binding.bytes};
   }
+  if (dispatch.kind == TS_DISPATCH_SIZING)
+    entries[TS_INDIRECT_BINDING] = {nullptr, TS_INDIRECT_BINDING, indirect_.get(), 0, TS_INDIRECT_BYTES};
   entries[TS_BINDINGS] = {nullptr, TS_BINDINGS, constants, offset, kConstantBytes};
   const WGPUBindGroupDescriptor descriptor = {
       .layout = group_layout_.get(), .entryCount = std::size(entries), .entries = entries};
@@ -128,9 +131,13 @@ std::vector<Owned<WGPUBindGroup>> PassRecorder::prepare(const ts_plan& plan) {
 void PassRecorder::encode(const ts_plan& plan, std::span<const Owned<WGPUBindGroup>> groups,
                           WGPUComputePassEncoder pass) {
   for (size_t i = 0; i < groups.size(); ++i) {
-    gpu_.wgpuComputePassEncoderSetPipeline(pass, pipeline_for(plan.dispatches[i]));
+    const ts_dispatch& dispatch = plan.dispatches[i];
+    gpu_.wgpuComputePassEncoderSetPipeline(pass, pipeline_for(dispatch));
     gpu_.wgpuComputePassEncoderSetBindGroup(pass, 0, groups[i].get(), 0, nullptr);
-    gpu_.wgpuComputePassEncoderDispatchWorkgroups(pass, plan.dispatches[i].workgroups, 1, 1);
+    dispatch.kind == TS_DISPATCH_INDIRECT
+        ? gpu_.wgpuComputePassEncoderDispatchWorkgroupsIndirect(pass, indirect_.get(),
+                                                                dispatch.indirect_offset)
+        : gpu_.wgpuComputePassEncoderDispatchWorkgroups(pass, dispatch.workgroups, 1, 1);
   }
 }
 

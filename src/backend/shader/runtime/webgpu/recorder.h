@@ -18,6 +18,7 @@ class PassRecorder final : public Recorder {
   [[nodiscard]] ts_limits limits() const override { return limits_; }
   void record(const ts_plan& plan, void* commands) override;
   void record(const ts_plan& plan, WGPUCommandEncoder encoder, const WGPUPassTimestampWrites* timestamps);
+  void compile(const ts_dispatch& dispatch) override { pipeline_for(dispatch); }
 
   void use_subgroups(u32 size) { limits_.subgroup_size = size; }
   [[nodiscard]] Owned<WGPUBuffer> make_buffer(WGPUBufferUsage usage, u64 bytes, bool is_mapped = false) const;
@@ -37,7 +38,8 @@ class PassRecorder final : public Recorder {
   std::function<void()> check_;
   ts_limits limits_;
   Owned<WGPUBindGroupLayout> group_layout_;
-  Owned<WGPUBuffer> unused_;  // A part of it for each binding that a dispatch leaves alone.
+  Owned<WGPUBuffer> unused_;    // A part of it for each binding that a dispatch leaves alone.
+  Owned<WGPUBuffer> indirect_;  // One serves all plans, since a device has one queue.
   std::map<PipelineKey, Owned<WGPUComputePipeline>> pipelines_;
 };
 

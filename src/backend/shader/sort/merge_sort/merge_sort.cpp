@@ -11,8 +11,6 @@ constexpr i64 kMaxWays = 128;
 constexpr i64 kMinElementsPerRun = 16;
 // A piece leaves 1/this of its tile free, so that the search for its boundary may stop before it is exact.
 constexpr i64 kSlackDivisor = 32;
-// With fewer pieces, the dispatch that partitions some of them first costs more than it saves.
-constexpr i64 kMinPiecesForCoarsePass = 2048;
 // The cost of sorting a slot in the first pass, where merging a slot costs 1.
 constexpr double kFirstPassCost = 0.8;
 // The cost of one thread's search for a boundary, in the same unit.
@@ -23,6 +21,8 @@ int passes_for(i64 runs, i64 ways) {
   for (; runs > 1; runs = ceil_div(runs, ways)) ++passes;
   return passes;
 }
+
+}  // namespace
 
 Merging cheapest_merging(const Planner& planner, const RowSort& job, i64 length) {
   std::vector<Merging> choices;
@@ -38,8 +38,6 @@ Merging cheapest_merging(const Planner& planner, const RowSort& job, i64 length)
                      work);
   });
 }
-
-}  // namespace
 
 Merging::Merging(const Planner& planner, const Kernel& merge_kernel, i64 length, i64 max_ways)
     : merges(&merge_kernel) {
@@ -58,16 +56,19 @@ Merging::Merging(const Planner& planner, const Kernel& merge_kernel, i64 length,
   partitions = first_holding(searchers, ways);
 }
 
-void Merging::add_pass(Planner& planner, i64 pieces, const Bound& bound, SortConstants constants) const {
-  const u32 flags = constants.shape & kInSegments;
+void Merging::add_pass(Planner& planner, i64 pieces, Bound bound, SortConstants constants) const {
+  const u32 flags = constants.shape & (kInSegments | kCounted);
   constants.slack = static_cast<u32>(lesser(merges->slots() - piece, piece / 2));
   const auto add = [&](const Kernel& kernel, i64 groups, u32 mode) {
     constants.shape = planner.shape(kernel, 0, piece) | flags | mode;
+    bound.indirect_step = coarse_step(constants.run_pieces) + (mode == kCoarsePartition ? 0 : 1);
     planner.add_tiled(kernel, groups, bound, constants);
   };
-  const bool has_coarse_pass = flags == 0 && constants.run_pieces > 1 && pieces >= kMinPiecesForCoarsePass;
-  if (has_coarse_pass) add(*partitions, pieces / kCoarseSpacing, kCoarsePartition);
-  add(*partitions, pieces, has_coarse_pass ? kFinePartition : 0);
+  // A counted row's runs are longer than a piece from its second pass on.
+  const u32 run_pieces = flags == kCounted ? passes - constants.run_pieces : constants.run_pieces;
+  const bool is_coarse_first = flags != kInSegments && has_coarse_pass(run_pieces, low_word(pieces));
+  if (is_coarse_first) add(*partitions, pieces / kCoarseSpacing, kCoarsePartition);
+  add(*partitions, pieces, is_coarse_first ? kFinePartition : 0);
   add(*merges, pieces, 0);
 }
 

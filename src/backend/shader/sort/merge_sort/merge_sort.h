@@ -11,7 +11,7 @@ struct Merging {
   Merging(const Planner& planner, const Kernel& merge_kernel, i64 length, i64 max_ways);
 
   // Adds the dispatches that partition the runs and merge them. `constants` has the operands and the runs.
-  void add_pass(Planner& planner, i64 pieces, const Bound& bound, SortConstants constants) const;
+  void add_pass(Planner& planner, i64 pieces, Bound bound, SortConstants constants) const;
 
   const Kernel* sorts;
   const Kernel* partitions;
@@ -20,6 +20,8 @@ struct Merging {
   i64 ways;   // The runs that a pass joins into one.
   int passes;
 };
+
+Merging cheapest_merging(const Planner& planner, const RowSort& job, i64 length);
 
 // For a row that no binding holds: block odd-even transposition (Baudet and Stevenson, 1978). Even and odd
 // pairs of sorted blocks merge in turn, for as many rounds as there are blocks. A merge binds only two

@@ -59,10 +59,12 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
   const uint given = constants.header.first_group + group_id.x;
   const uint group = (constants.shape & kCoarsePartition) != 0 ? (given + 1) * kCoarseSpacing - 1 : given;
-  const uint past_coarse = (constants.shape & kFinePartition) != 0 ? group % kCoarseSpacing + 1 : 0;
-  if (past_coarse == kCoarseSpacing) return;
   const Piece piece = find_piece(group, 1, true);
-  if (!uniform(piece.exists)) return;
+  const bool follows_coarse =
+      (constants.shape & kFinePartition) != 0 &&
+      (!is_counted() || has_coarse_pass(piece.run_pieces, ceil_div(piece.row_length, piece_length())));
+  const uint past_coarse = follows_coarse ? group % kCoarseSpacing + 1 : 0;
+  if (!uniform(piece.exists && past_coarse != kCoarseSpacing)) return;
   const Runs runs = Runs(piece);
   const Codec codec = Codec();
   const uint run_start = thread < ceil_div(runs.length, runs.run_length) ? thread * runs.run_length : runs.length;

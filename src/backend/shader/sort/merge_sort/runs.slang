@@ -4,16 +4,27 @@
 
 #include "tile/pieces.slang"
 
-// A segment that needs fewer passes skips the first ones, so that all segments end in the same buffer.
+// For a workgroup of a counted row or of the long segments, whose lengths are in the table.
+Piece listed_piece(uint group) {
+  if (is_counted()) {
+    const uint length = table[constants.lists];
+    if (group < ceil_div(length, piece_length())) return Piece(0, 0, group, 0, length, 1, true);
+  } else if (group < table[constants.lists + kLongPieceCounter]) {
+    const uint entry = constants.lists + kCounterWords + group * kLongPieceWords;
+    return Piece(0, 0, table[entry + 2], table[entry], table[entry + 1], 1, true);
+  }
+  return Piece(0, 0, 0, 0, 1, 1, false);
+}
+
+// A row that needs fewer passes than the plan has skips the first ones, so that it ends in the same buffer.
 Piece find_piece(uint group, uint rows_at_once, bool merges) {
-  if (!is_in_segments()) {
+  if (!is_in_segments() && !is_counted()) {
     Piece piece = piece_of_rows(group, rows_at_once);
     piece.run_pieces = constants.run_pieces;
     return piece;
   }
-  if (group >= table[constants.lists + kLongPieceCounter]) return Piece(0, 0, 0, 0, 1, 1, false);
-  const uint entry = constants.lists + kCounterWords + group * kLongPieceWords;
-  Piece piece = Piece(0, 0, table[entry + 2], table[entry], table[entry + 1], 1, true);
+  Piece piece = listed_piece(group);
+  if (!piece.exists) return piece;
   uint passes = 0;
   for (uint runs = ceil_div(piece.row_length, piece_length()); runs > 1; runs = ceil_div(runs, constants.ways)) {
     if (++passes > constants.run_pieces + 1) piece.run_pieces *= constants.ways;

@@ -133,9 +133,12 @@ struct ComputeCommandEncoder : CommandEncoder<ComputeCommandEncoder> {
   void setBuffer(Buffer* buffer, UInteger offset, UInteger index);
   void setBytes(const void* bytes, UInteger length, UInteger index);
   void dispatchThreadgroups(Size groups, Size threads);
+  void dispatchThreadgroups(Buffer* indirect, UInteger offset, Size threads);
   void memoryBarrier(BarrierScope scope);
   // Stands for a kernel of the host program's that reads and writes all of a buffer.
   void dispatch_host_kernel(Buffer* buffer, const std::function<void(std::vector<std::uint32_t>&)>& kernel);
+
+  void require_ready(Size threads);
 
   struct Argument {
     NS::SharedPtr<Buffer> buffer;  // Null after setBytes.
