@@ -30,6 +30,7 @@ HEADLINES = {
     "CPU median, one thread": "",
     "CPU rank, one thread": "",
     "CPU isin, one thread": "",
+    "A count on the device": "",
     "Cost of a call": "",
     "Inside PyTorch": "",
     "Dask sort": "",

@@ -117,6 +117,9 @@ for _backend in ("vulkan", "webgpu"):
     SECTIONS[f"{_backend}-distributions"] = Section(
         "shaders", "distributions", workloads.shader_distribution_rows(_backend), by_default=False
     )
+    SECTIONS[f"{_backend}-call"] = Section("shader_calls", "measure", [_backend], by_default=False)
+for _backend in ("cuda", "vulkan", "webgpu"):
+    SECTIONS[f"{_backend}-count"] = Section("counted", "measure", workloads.counted_rows(_backend))
 for _backend in ("cpu", "cuda", "vulkan"):
     SECTIONS[f"{_backend}-search"] = Section("search", "search", [Search(_backend)], by_default=False)
     SECTIONS[f"{_backend}-finds"] = Section(
@@ -126,7 +129,8 @@ for _backend in ("cpu", "cuda", "vulkan"):
 
 ON_THE_HOST = ("cpu", "dask")
 # These measure a call's overhead or thread scaling, so nothing may run beside them.
-_ALONE = ("cpu-call", "cpu-torch-call", "cpu-threads", "cuda-call", "cuda-torch-call", "cuda-frameworks")
+_ALONE: tuple[str, ...] = ("cpu-call", "cpu-torch-call", "cpu-threads", "cuda-call", "cuda-torch-call", "cuda-frameworks")
+_ALONE += ("vulkan-call", "webgpu-call")
 # These use every core, so no other CPU section starts until they have finished.
 _ON_EVERY_CORE = ("cpu-arrays", "cpu-scan")
 # These run one row at a time. Several of cpu-growth's rows at once would not fit in memory.

@@ -407,3 +407,20 @@ def pareto_offsets(segments: int) -> NDArray[np.int32]:
     """Return offsets whose lengths are the quantiles of a Pareto law (shape 1.1, from 4), shuffled."""
     lengths = (4 / ((np.arange(segments) + 0.5) / segments) ** (1 / 1.1)).astype(np.int32)
     return np.cumsum([0, *np.random.default_rng(0).permutation(lengths)], dtype=np.int32)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The first `count` of `length` float32 keys, with int32 values."""
+
+    backend: str
+    count: int
+    length: int = 16 * M
+
+    @property
+    def name(self) -> str:
+        return f"{self.count:,} of {self.length // M}M"
+
+
+def counted_rows(backend: str) -> list[Counted]:
+    return [*(Counted(backend, 16 * M // part) for part in (10_000, 100, 10, 1)), Counted(backend, M // 2, M)]

@@ -1,5 +1,7 @@
 // The Device interface for Vulkan, WebGPU and Metal: allocation, copies and the caller's attachments.
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 #include "backend/shader/runtime/devices.h"
@@ -12,6 +14,36 @@ namespace {
 constexpr u64 kMaxStagedBindings = 64;
 // Addresses are never used again, so one mistaken size must not take them all.
 constexpr u64 kMaxImportedBytes = u64{1} << 44;
+
+// A driver takes longer to make a buffer than to run a small call. So up to this many, of up to this size,
+// are kept for later calls.
+constexpr size_t kMaxSpareBuffers = 16;
+constexpr size_t kMaxSpareBytes = 1 << 20;
+
+// Powers of two make a spare buffer fit many calls.
+size_t capacity_for(size_t bytes) { return bytes <= kMaxSpareBytes ? std::bit_ceil(bytes) : bytes; }
+
+void* take_buffer(OpenDevice& open, size_t bytes) {
+  const auto spare =
+      std::ranges::find(open.spare_buffers, capacity_for(bytes), [](const auto& one) { return one.first; });
+  if (spare == open.spare_buffers.end()) {
+    open.spare_buffers.reserve(kMaxSpareBuffers);  // Or returning it could fail.
+    return open.own->create_buffer(capacity_for(bytes));
+  }
+  void* const handle = spare->second;
+  open.spare_buffers.erase(spare);
+  return handle;
+}
+
+void return_buffer(OpenDevice& open, void* handle, size_t bytes) {
+  open.own->recorder().forget(handle);
+  if (bytes > kMaxSpareBytes) return open.own->destroy_buffer(handle);
+  if (open.spare_buffers.size() == kMaxSpareBuffers) {
+    open.own->destroy_buffer(open.spare_buffers.front().second);
+    open.spare_buffers.erase(open.spare_buffers.begin());
+  }
+  open.spare_buffers.emplace_back(capacity_for(bytes), handle);
+}
 
 class ApiDevice final : public ShaderDevice {
  public:
@@ -114,7 +146,7 @@ class ApiDevice final : public ShaderDevice {
     }
     bytes = round_up<size_t>(bytes, 4);
     return pointer_to(
-        devices_.buffers.add({device, open->own->create_buffer(bytes), 0, static_cast<i64>(bytes), false}));
+        devices_.buffers.add({device, take_buffer(*open, bytes), 0, static_cast<i64>(bytes), false}));
   }
 
   void free(void* memory, int /*device_type*/, int device) override {
@@ -125,9 +157,7 @@ class ApiDevice final : public ShaderDevice {
     const std::lock_guard lock(open->mutex);
     devices_.buffers.remove(buffer.address);
     if (open->attached) open->attached->forget(buffer.handle);
-    if (!open->own) return;
-    open->own->recorder().forget(buffer.handle);
-    open->own->destroy_buffer(buffer.handle);
+    if (open->own) return_buffer(*open, buffer.handle, buffer.bytes);
   }
 
   // Drivers move whole words, so a partial word at either end is read, changed and written back.

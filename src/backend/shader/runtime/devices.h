@@ -15,6 +15,8 @@ struct OpenDevice {
   // At most one is set. With neither, it only makes plans.
   std::unique_ptr<DriverDevice> own;
   std::unique_ptr<Recorder> attached;
+  // Small buffers of our own that are not in use, each with its size.
+  std::vector<std::pair<size_t, void*>> spare_buffers;
 };
 
 class Devices {

@@ -1,0 +1,4 @@
+// Emscripten's loader of planner.wasm.
+import type { Module } from "./heap.js";
+
+export default function instantiate(options: { locateFile?: () => string }): Promise<Module>;
