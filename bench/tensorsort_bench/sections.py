@@ -129,7 +129,14 @@ for _backend in ("cpu", "cuda", "vulkan"):
 
 ON_THE_HOST = ("cpu", "dask")
 # These measure a call's overhead or thread scaling, so nothing may run beside them.
-_ALONE: tuple[str, ...] = ("cpu-call", "cpu-torch-call", "cpu-threads", "cuda-call", "cuda-torch-call", "cuda-frameworks")
+_ALONE: tuple[str, ...] = (
+    "cpu-call",
+    "cpu-torch-call",
+    "cpu-threads",
+    "cuda-call",
+    "cuda-torch-call",
+    "cuda-frameworks",
+)
 _ALONE += ("vulkan-call", "webgpu-call")
 # These use every core, so no other CPU section starts until they have finished.
 _ON_EVERY_CORE = ("cpu-arrays", "cpu-scan")

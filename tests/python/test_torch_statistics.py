@@ -6,9 +6,15 @@ torch = pytest.importorskip("torch")
 
 import tensorsort as ts  # noqa: E402
 import tensorsort.torch as tst  # noqa: E402
+from tensorsort._torch import routed_statistics  # noqa: E402
 from torch_routing import assert_same, each_routing  # noqa: E402
 
 SHAPE = (400, 350)  # Smaller tensors are left to PyTorch.
+
+
+@pytest.fixture(autouse=True)
+def _route_small_gpu_tensors(monkeypatch):
+    monkeypatch.setattr(routed_statistics, "_MIN_GPU_ELEMENTS", {"rows": 1, "quantile": 1})
 
 
 def distinct(device):
@@ -80,7 +86,7 @@ def test_calls_on_integers(device, calls, name, call):
     x = torch.randint(1000, SHAPE, device=device)
     with tst.route():
         routed = call(x)
-    assert calls[0] == name
+    assert (calls[:1] == [name]) == (device == "cpu" or name in ("unique", "quantile"))
     assert_same(routed, call(x))
 
 

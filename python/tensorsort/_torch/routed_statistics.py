@@ -16,15 +16,18 @@ from tensorsort._torch.operators import run_kernel
 from tensorsort._torch.routed_kernels import Pair, aten, axis_length, into
 
 # With fewer elements, the calls around our kernels take longer than PyTorch's whole kernel.
-_MIN_ELEMENTS = {"cpu": 1 << 15, "cuda": 1 << 17}
+_MIN_ELEMENTS = 1 << 15
+# On a GPU, PyTorch is quick on rows that one block each can serve, and its quantiles are a radix sort.
+_MIN_GPU_ELEMENTS = {"rows": 1 << 21, "quantile": 1 << 22}
+_LONG_GPU_ROW = 1 << 16
 _MIN_QUANTILE_LENGTH = 32  # PyTorch gathers from a shorter row's sort, which is routed too, just as quickly.
 _MAX_SLICE = 16  # We compare whole slices, and PyTorch only up to their first difference.
 _MIN_INVERSE_ELEMENTS = 1 << 20  # Below this, PyTorch's hash table on the CPU can be quicker than a sort.
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
-def _gains(x: Tensor, dim: int | None = None) -> bool:
-    return axis_length(x, dim or 0) > 0 and x.numel() >= _MIN_ELEMENTS[x.device.type]
+def _gains(x: Tensor, dim: int | None = None, least_on_gpu: int = _MIN_ELEMENTS) -> bool:
+    return axis_length(x, dim or 0) > 0 and x.numel() >= (least_on_gpu if x.is_cuda else _MIN_ELEMENTS)
 
 
 def _neighbors(x: Tensor, q: Any, dim: int | None, method: str, nan: str, sides: int) -> tuple[Tensor, ...]:
@@ -46,7 +49,8 @@ def _median(nan: str, x: Tensor) -> Tensor | None:
 
 
 def _median_along(nan: str, x: Tensor, dim: int, keepdim: bool = False) -> Pair | None:
-    if not _gains(x, dim) or x.itemsize == 1:
+    least = _LONG_GPU_ROW if axis_length(x, dim) >= _LONG_GPU_ROW else _MIN_GPU_ELEMENTS["rows"]
+    if not _gains(x, dim, least) or x.itemsize == 1:
         return None
     values, indices = _neighbors(x, 0.5, dim, "lower", nan, 1)
     results = values, _at_a_nan_if_none(indices, x, dim)
@@ -74,7 +78,11 @@ def _quantile(
         torch.float32,
         torch.float64,
     )
-    if not is_plain or not _gains(x, dim) or interpolation not in _INTERPOLATIONS:
+    if (
+        not is_plain
+        or not _gains(x, dim, _MIN_GPU_ELEMENTS["quantile"])
+        or interpolation not in _INTERPOLATIONS
+    ):
         return None
     if dim is not None and x.shape[dim] < _MIN_QUANTILE_LENGTH:
         return None
@@ -118,6 +126,8 @@ def _unique(
     """To PyTorch, no two NaNs are equal."""
     if not _gains(x) or (x.is_floating_point() and x.itemsize == 1):
         return None
+    if x.is_cuda and x.is_floating_point() and not return_inverse:
+        return None
     if x.is_cpu and return_inverse and x.numel() < _MIN_INVERSE_ELEMENTS:
         return None
     found = run_kernel("unique", (x,), (False, return_inverse, return_counts, None, None))
@@ -131,7 +141,7 @@ def _unique(
 def _unique_along(
     x: Tensor, dim: int, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ) -> Pair | None:
-    if not _gains(x, dim) or x.numel() > _MAX_SLICE * x.shape[dim]:
+    if x.is_cuda or not _gains(x, dim) or x.numel() > _MAX_SLICE * x.shape[dim]:
         return None
     if x.is_floating_point() and (x.itemsize == 1 or x.isnan().any()):
         return None
@@ -148,15 +158,17 @@ def _searchsorted(
     side: Any = None,
     sorter: Any = None,
 ) -> Tensor | None:
-    """PyTorch differs on a row that ends in NaNs, which only the CPU can rule out without waiting."""
-    is_plain = sorter is None and (sequence.dtype, sequence.device) == (values.dtype, values.device)
+    """PyTorch differs on a row that ends in NaNs. On a GPU, both do the same binary search."""
+    is_plain = (
+        values.is_cpu
+        and sorter is None
+        and (sequence.dtype, sequence.device) == (values.dtype, values.device)
+    )
     if not is_plain or axis_length(sequence, -1) < 1 or not _gains(values) or sequence.itemsize == 1:
         return None
     if side not in (None, "right", "right" if right else "left") or (
         sequence.ndim > 1 and sequence.shape[:-1] != values.shape[:-1]
     ):
-        return None
-    if values.is_cuda and (sequence.ndim > 1 or values.is_floating_point()):
         return None
     if values.is_floating_point() and sequence[..., -1].isnan().any():
         return None
