@@ -20,7 +20,13 @@ from tensorsort_bench.gpu_calls import call_of
 from tensorsort_bench.results import OURS, TITLES, Result, Target, against_usual, require_equal
 from tensorsort_bench.workloads import DISTRIBUTIONS, USUAL, Row
 
-_MAX_OVER_CUDA = {"vulkan": 1.5, "webgpu": 3.0}
+_MAX_OVER_CUDA = {
+    "short sorts": {"vulkan": 1.25, "webgpu": 1.75},
+    "long sorts": {"vulkan": 1.4, "webgpu": 2.0},
+    "selection": {"vulkan": 1.5, "webgpu": 2.5},
+    "others": {"vulkan": 1.5, "webgpu": 3.0},
+}
+_LONGEST_SHORT_ROW = 4096
 # Workgroups cannot wait for each other, so a long scan reads its input twice; CUDA's reads it once.
 _MAX_VULKAN_SCAN_OVER_CUDA = 2.0
 _Report = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)
@@ -47,14 +53,22 @@ def agree(ours: Any, cudas: Any) -> bool:
     return bool(torch.equal(signed(ours).cuda(), signed(cudas).cuda()))
 
 
+def _max_over_cuda(row: Row) -> float:
+    if (row.backend, row.operation) == ("vulkan", "scan"):
+        return _MAX_VULKAN_SCAN_OVER_CUDA
+    kind = "selection" if row.operation in ("topk", "sample") else "others"
+    if row.operation.startswith("sort"):
+        kind = "short sorts" if row.workload.length <= _LONGEST_SHORT_ROW else "long sorts"
+    return _MAX_OVER_CUDA[kind][row.backend]
+
+
 def _measure(row: Row, distribution: str) -> Result:
     operation, inputs = call_of(row, distribution)
     on_host = [x.cpu() for x in inputs]
     result, by_kernel = timed(row.backend, partial(operation, *on_host, backend=row.backend))
     require_equal(agree(result, operation(*inputs)), f"{row.backend} on {row.name}")
     times = {OURS: float(by_kernel.pop(OURS)), "CUDA": device_time(partial(operation, *inputs))}
-    is_vulkan_scan = (row.backend, row.operation) == ("vulkan", "scan")
-    bound = _MAX_VULKAN_SCAN_OVER_CUDA if is_vulkan_scan else _MAX_OVER_CUDA[row.backend]
+    bound = _max_over_cuda(row)
     target = Target(
         "CUDA's time", times[OURS] / times["CUDA"], at_most=bound if distribution == USUAL else None
     )

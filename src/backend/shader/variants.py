@@ -7,7 +7,7 @@ from itertools import product
 
 # Merges of more stages than this are quicker through shared memory than by shuffles.
 SHUFFLE_STAGES = 3
-DIGITS = 256  # As in common/constants.h.
+DIGITS, MAX_WAYS = 256, 128  # As in common/constants.h.
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,15 @@ class Variant:
 
     @property
     def buckets_per_thread(self) -> int:
-        """Odd, to spread over the banks, and few enough for 8,192 slots to fit in 48 KiB."""
+        """Odd, to spread over the banks, and few enough for tiles of 8,192 slots in all to fit in 48 KiB."""
+        if (self.flag, self.items) == ("MERGED", 16):
+            return 5
         return (self.items * 7 // 16 - 1) | 1 if self.buckets else 0
 
     @property
     def shared_bytes(self) -> int:
-        return 4 * (self.shared_words + (self.buckets_per_thread + self.bins) * self.threads)
+        parts = 2 * MAX_WAYS * (self.flag == "MERGED")
+        return 4 * (self.shared_words + parts + (self.buckets_per_thread + self.bins) * self.threads)
 
     def macros(self) -> dict[str, int]:
         flags = {flag: int(flag == self.flag) for flag in ("LISTED", "MERGED", "LEAST", "FLOAT_SUM")}
@@ -83,15 +86,15 @@ def _sorts(words: int, subgroups: bool) -> Iterator[Variant]:
     for items in [16] * one_word + [8]:
         yield rows(32, items, keeps_keys=True)
     if one_word:
-        yield rows(64, 16, keeps_keys=True, buckets=True)
-    for threads, items in [(128, 8), (128, 16)] + [(256, 16), (512, 8)] * one_word:
-        piece = rows(threads, items, keeps_keys=True, buckets=True)
+        yield rows(64, 16, buckets=True)
+    for threads, items in [(128, 8), (128, 16), (256, 16), (512, 8)]:
+        # Shared memory limits how many workgroups run at once. On an H100, a multiprocessor seems to get
+        # about 96 KiB, and 48 on a queue that can draw. So only the shapes for small jobs keep their keys.
+        piece = rows(threads, items, keeps_keys=one_word and items == 8, buckets=True)
         yield piece
         yield replace(piece, family="multiway_merge", flag="MERGED")
         if threads == 128:
-            yield replace(piece, family="sort_segments", flag="LISTED", buckets=False)
-    if not one_word:
-        yield rows(256, 16, buckets=True)
+            yield replace(piece, family="sort_segments", flag="LISTED", keeps_keys=True, buckets=False)
     yield rows(256, 16, tight=True)
     yield rows(512, 16, buckets=True)
     if one_word:

@@ -66,6 +66,7 @@ static const uint kReportsFallbacks = 1024;  // The table has a word for each of
 static const uint kNetworkFallback = 0;
 static const uint kTiedRunsFallback = 1;
 static const uint kSoftwareFloatFallback = 2;
+static const uint kKnownLaneBitsShift = 12;  // Unless 0, log2 of the subgroup size.
 
 // The fields of `shape`. A row is cut into pieces, and a piece is padded to 2^(row bits) slots of a tile.
 static const uint kRowBitsMask = 15;
@@ -76,6 +77,8 @@ static const uint kFinePartition = 1024;   // Partition the others, between thos
 static const uint kCounted = 2048;         // There is one row, and its length is in the table.
 static const uint kPieceShift = 16;
 
+// Merging more runs at once saves passes, but each run costs a search for every piece.
+static const uint kMaxWays = 128;
 static const uint kCoarseSpacing = 16;
 // With fewer pieces, the dispatch that partitions some of them first costs more than it saves.
 static const uint kMinPiecesForCoarsePass = 2048;

@@ -5,7 +5,10 @@
 
 #if SUBGROUPS
 // log2 of the subgroup size. WGSL's uniformity analysis rejects the built-in once Slang has copied it to a variable.
-uint lane_bits() { return WGSL != 0 ? constants.shape >> kLaneBitsShift & 15 : firstbithigh(WaveGetLaneCount()); }
+uint lane_bits() {
+  const uint known = known_traits >> kKnownLaneBitsShift;
+  return select(known != 0, known, WGSL != 0 ? constants.shape >> kLaneBitsShift & 15 : firstbithigh(WaveGetLaneCount()));
+}
 uint from_lane(uint value, uint lane) { return shuffle(value, lane & low_bits(lane_bits())); }
 #else
 uint lane_bits() { return 0; }
@@ -114,8 +117,12 @@ void prepare_votes() {
 bool group_any(bool vote) {
   const uint word = kFlagWords + ++ballots % 2;
   if (vote) shared_words[word] = ballots;
+#if WGSL
+  return load_uniformly(word) == ballots;  // That has its own barriers.
+#else
   barrier();
-  return uniform(shared_words[word] == ballots);
+  return shared_words[word] == ballots;
+#endif
 }
 #endif
 

@@ -30,8 +30,7 @@ std::vector<const Kernel*> Planner::kernels(Family family, int words) const {
 }
 
 u32 Planner::shape(const Kernel& kernel, int row_bits, i64 piece) const {
-  const u32 lane_bits = kernel.uses_subgroups ? index_bits(device_->limits.subgroup_size) : 0;
-  return row_bits | lane_bits << kLaneBitsShift | static_cast<u32>(piece) << kPieceShift;
+  return row_bits | lane_bits(kernel) << kLaneBitsShift | static_cast<u32>(piece) << kPieceShift;
 }
 
 Bound Planner::bind(const Box& box, Span table) const {

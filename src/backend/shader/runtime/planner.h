@@ -73,7 +73,6 @@ class Planner {
         queue_(queue),
         fallback_flags_(flags) {}
 
-  [[nodiscard]] int device_type() const { return api_.device_type; }
   [[nodiscard]] bool forces(const char* method) const { return queue_.forces(method); }
   // A kernel that has no other use for its table flags its fallbacks here. Empty unless they are read back.
   [[nodiscard]] Span fallback_flags() const { return fallback_flags_; }
@@ -114,7 +113,9 @@ class Planner {
     static_assert(sizeof constants <= sizeof dispatch.constants);
     std::memcpy(dispatch.constants, &constants, sizeof constants);
     if (device_->limits.generic == 0 && traits != 0)
-      std::ranges::copy(std::array{constants.header.formats, traits}, dispatch.specialization);
+      std::ranges::copy(
+          std::array{constants.header.formats, traits | lane_bits(kernel) << kKnownLaneBitsShift},
+          dispatch.specialization);
     add(kernel, dispatch, groups, bound);
   }
 
@@ -183,6 +184,9 @@ class Planner {
   std::vector<const char*> fallbacks;  // The slower paths that the operands' layout has forced on this plan.
 
  private:
+  [[nodiscard]] u32 lane_bits(const Kernel& kernel) const {
+    return kernel.uses_subgroups ? index_bits(device_->limits.subgroup_size) : 0;
+  }
   static u32 traits_of(const Kernel& kernel, i64 groups, const Header& header, const Placement* operands,
                        const Order& order, u32 shape);
   void add(const Kernel& kernel, ts_dispatch dispatch, i64 groups, const Bound& bound);

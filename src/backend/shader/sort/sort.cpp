@@ -6,8 +6,6 @@ namespace {
 
 // A radix pass takes three or more dispatches and 256 counters for each tile, which short rows do not repay.
 constexpr i64 kMaxLengthWithoutRadix = 8192;
-// In a large job on WebGPU, a merge pass takes about as long as this many radix passes; elsewhere, as one.
-constexpr int kWebGpuMergeCost = 2;
 // With fewer rows side by side, most of a transposed block would be empty.
 constexpr i64 kMinTransposedRows = 16;
 // A tile of this many interleaved rows uses whole 32-byte sectors of 32-bit elements, and needs no
@@ -74,8 +72,7 @@ Method choose(const Planner& planner, const RowSort& job) {
   }
   const int passes =
       job.row.length > kMaxLengthWithoutRadix ? radix_passes(planner, job, is_byte_integer) : 0;
-  const int merge_cost = planner.device_type() == TS_DEVICE_WEBGPU && !job.is_small() ? kWebGpuMergeCost : 1;
-  if (passes == 0 || passes > merge_passes(planner, job) * merge_cost) return kMergeSort;
+  if (passes == 0 || passes > merge_passes(planner, job)) return kMergeSort;
   return is_byte_integer ? kCountingSort : kRadixSort;
 }
 

@@ -51,9 +51,8 @@ void move_plane<let kOperand : uint>(Tile tile, uint plane, uint words[kItems], 
   store_plane<kOperand>(tile, plane, Lookup(kInSourceSlot, key_region(0)), widens);
 #else
   uint parts[kItems];
-  read_source_slots(words, tile.row_bits, parts);
-  publish_own(parts);
-  store_plane<kOperand>(tile, plane, Lookup(kInSlot, 0), widens);
+  EACH(item, kItems) parts[item] = shared_words[place_of(source_slot(item * kThreads + thread, words[item], tile.row_bits))];
+  store_striped<kOperand>(tile, plane, parts, widens);
 #endif
 }
 
@@ -70,7 +69,11 @@ void store_keys(Tile tile, uint words[kItems]) {
 void store_payload(Tile tile, uint words[kItems]) {
   const uint planes = min(planes_of(kSecondSource), planes_of(kSecondOut));
   const bool widens = planes < planes_of(kSecondOut);
-  if (KEEPS_KEYS == 0 && !is_present(kSecondSource)) publish_own(words);
+  if (KEEPS_KEYS == 0 && !is_present(kSecondSource)) {
+    barrier();
+    write_items<THREAD_BITS>(words);
+    barrier();
+  }
   for (uint plane = 0; plane < planes; ++plane) {
     if (is_present(kSecondSource)) {
       move_plane<kSecondOut>(tile, plane, words, widens);
@@ -90,10 +93,13 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   if (LISTED != 0 || is_in_segments() || is_counted()) {
     if (uniform(tile.rows == 0)) return;
   }
+#if MERGED
+  share_parts(tile);
+#endif
   order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits());
   recompute_addresses(4);
   uint words[kItems];
-  read_items<0>(words);
+  read_items<THREAD_BITS>(words);
   if (is_present(kOut)) store_keys(tile, words);
   recompute_addresses(8);
   if (is_present(kSecondOut)) store_payload(tile, words);

@@ -1,28 +1,28 @@
 // Orders the runs of a tile's words that tie once their keys are truncated (see workgroup_sort.slang). Short runs get
-// odd-even transposition on whole keys. Otherwise all runs are sorted again together, by the next bits of their keys,
-// as in an MSD radix sort: once for 32-bit keys, and up to three times for 64.
+// odd-even transposition on whole keys. Otherwise TiedRuns makes words by which all runs are sorted again together,
+// from the next bits of their keys, as in an MSD radix sort: once for 32-bit keys, and up to three times for 64.
 #pragma once
 
 #include "common/ordered_key.slang"
 #include "sort/key_range.slang"
-#include "sort/sorting_network.slang"
 #include "tile/tile_io.slang"
-#if BUCKETS
-#include "sort/bucket_sort.slang"
-#endif
 
 // Enough for a run of six ties.
 static const uint kMaxTieRounds = 4;
 
-// Twice what the fullest bucket needs.
-static const uint kMaxMergeRounds = 12;
-
 // The keys of the elements that were loaded into these slots.
 void keys_at<let kCount : uint>(Tile tile, uint slots[kCount], out Number keys[kCount]) {
+#if MERGED && !KEEPS_KEYS
+  uint columns[kCount];
+  EACH(i, kCount) columns[i] = source_column(slots[i]);
+#endif
   EACH(plane, kWords) {
     uint parts[kCount];
 #if KEEPS_KEYS
     EACH(i, kCount) parts[i] = shared_words[key_region(plane) + place_of(slots[i])];
+#elif MERGED
+    EACH(i, kCount) parts[i] = tile.origin(placement_of(kSource)) + columns[i] * placement_of(kSource).step;
+    load_plane(kSource, plane, parts);
 #else
     const Placement placement = placement_of(kSource);
     EACH(i, kCount)
@@ -89,121 +89,112 @@ struct Greatest : IScanned {
   static Greatest shared(uint part) { return Greatest(shared_words[part]); }
 };
 
-// While the runs are sorted, one register for each slot keeps its column, then the slot where its run starts, then
-// the bits that number that run's elements.
-static const uint kStartShift = kSlotBits;
-static const uint kWidthShift = 2 * kSlotBits;
+// The bound is kItems, in a form that keeps a compiler from unrolling the loop (see recompute_addresses()).
+#define IN_BATCHES(first) ROLLED for (uint first = 0; first < kItems + (constants.shape >> 31); first += kBatch)
 
-// Adds the last two to each column. Returns the longest of this thread's runs, less one.
-uint describe_runs(uint ties, inout uint runs[kItems]) {
-  const uint first = thread * kItems;
-  const uint ends = ~ties & kAllItems;
-  uint start = before_in_team(Greatest(select(ends != 0, first + bit_length(ends), 0)), THREAD_BITS).value;
-  barrier();
-  EACH(item, kItems) {
-    runs[item] |= start << kStartShift;
-    if ((ends >> item & 1) != 0) {
-      shared_words[place_of(start)] = first + item - start;
-      start = first + item + 1;
-    }
-  }
-  barrier();
-  uint longest = 0;
-  EACH(item, kItems) {
-    const uint last = shared_words[place_of(runs[item] >> kStartShift)];
-    runs[item] |= bit_length(last) << kWidthShift;
-    longest = max(longest, last);
-  }
-  return longest;
-}
+// A thread's part of the runs while they are sorted. Its loops stay rolled, which keeps its arrays out of the
+// registers. In them, this rare path would leave room for fewer workgroups at once, whatever the input.
+struct TiedRuns {
+  // For each slot: its column, then the slot where its run starts, then the bits that number that run's elements.
+  uint entries[kItems];
+  Number keys[kItems];  // Later the low word of each is the word to sort.
 
-// Gives each tied element the first bits of its key in which any two that tie differ. Returns how many bits follow
-// those, or ~0 if the keys are in order already. `disorder` is the most descents within runs that any thread has.
-uint next_digits(Tile tile, Range range, uint row_bits, uint ties, uint columns[kItems], out uint digits[kItems],
-                 out uint disorder) {
-  const uint real = tile.real_items(0);
-  const uint following = (thread + 1) % kThreads * kItems;
-  uint slots[kItems + 1];
-  EACH(item, kItems)
-  slots[item] = select((real >> item & 1) != 0, source_slot(thread * kItems + item, columns[item], row_bits), 0);
-  slots[kItems] = select(ties >> (kItems - 1) != 0, source_slot(following, shared_words[place_of(following)], row_bits), 0);
-  Number keys[kItems + 1];
-  keys_at(tile, slots, keys);
-  EACH(item, kItems + 1) keys[item] = range.offset_of(keys[item]);
-  Number differing = widened(0);
-  uint descents = 0;
-  EACH(item, kItems) {
-    differing = differing | pick((ties >> item & 1) != 0, keys[item] ^ keys[item + 1], widened(0));
-    descents |= uint(keys[item + 1] < keys[item]) << item;
-  }
-  uint found[2] = {countbits(descents & ties), bit_length(differing)};
-  group_reduce<false, 2>(found);
-  disorder = uniform(found[0]);
-  const uint digit_bits = 31 - row_bits;
-  const uint shift = max(found[1], digit_bits) - digit_bits;
-  const uint spare_bits = digit_bits + shift - found[1];  // Fewer bits still fill the digit, which suits buckets.
-  EACH(item, kItems) digits[item] = (keys[item] >> shift).word[0] << spare_bits & low_bits(digit_bits);
-  return uniform(found[0] == 0 ? ~0u : shift);
-}
+  static const uint kStartShift = kSlotBits;
+  static const uint kWidthShift = 2 * kSlotBits;
 
-// A run of n words owns n / 2^row_bits of all 32-bit values, from its start on. That is room for a digit of
-// 31 - row_bits above each word's place in the run, which keeps the sort stable.
-void sort_tied_runs(Tile tile, Range range, uint row_bits, uint ties) {
-  uint runs[kItems];
-  read_items<0>(runs);
-  ROLLED for (uint shift = 1; shift != 0;) {
-    recompute_addresses(shift);
-    EACH(item, kItems) runs[item] &= low_bits(row_bits);
-    uint words[kItems];
-    uint disorder;
-    shift = next_digits(tile, range, row_bits, ties, runs, words, disorder);
-    if (shift == ~0u) {
-      publish_own(runs);
-      return;
-    }
-    report_fallback(kTiedRunsFallback);
-    const uint longest = describe_runs(ties, runs);
-    EACH(item, kItems) {
-      const uint start = runs[item] >> kStartShift & (kSlots - 1);
-      words[item] = (start << (32 - row_bits)) + (words[item] << (runs[item] >> kWidthShift)) + (thread * kItems + item - start);
-    }
-    bool is_placed = false;
-#if BUCKETS
-    if (row_bits == kSlotBits) {
-      empty_buckets();
-      // With few descents, the long runs are most likely of equal keys, and need not move.
-      is_placed = !group_any(both(longest >= kMaxBucketLoad, disorder > kItems / 3));
-      // NVIDIA's driver 580 miscompiles the kernels of two words if they hold this second bucket sort.
-      if (kWords == 1 && !is_placed) {
-        if (!is_crowded(words, kAllItems, ~0u)) {
-          uint slots[kItems] = {};
-          count_buckets(words, kAllItems, ~0u, slots);
-          is_placed = place_in_buckets(words, kAllItems, slots);
-        }
+  // Reads the sorted words' columns, and their keys, from last to first. Returns the number of descents within
+  // runs, and sets `differing` to the bits in which neighbours within runs differ.
+  [mutating]
+  uint load(Tile tile, Range range, uint row_bits, uint ties, out Number differing) {
+    const uint real = tile.real_items(0);
+    const uint following = (thread + 1) % kThreads * kItems;
+    const uint slot[1] = {select(ties >> (kItems - 1) != 0, source_slot(following, shared_words[place_of(following)], row_bits), 0)};
+    Number next[1];
+    keys_at(tile, slot, next);
+    next[0] = range.offset_of(next[0]);
+    differing = widened(0);
+    uint descents = 0;
+    IN_BATCHES(done) {
+      const uint end = kItems - done;
+      uint slots[kBatch];
+      EACH(i, kBatch) {
+        const uint item = end - 1 - i;
+        const uint word = shared_words[place_of(thread * kItems + item)];
+        entries[item] = word & low_bits(row_bits);
+        slots[i] = select((real >> item & 1) != 0, source_slot(thread * kItems + item, word, row_bits), 0);
+      }
+      Number batch[kBatch];
+      keys_at(tile, slots, batch);
+      EACH(i, kBatch) {
+        const Number key = range.offset_of(batch[i]);
+        const bool is_tied = (ties >> (end - 1 - i) & 1) != 0;
+        differing = differing | pick(is_tied, key ^ next[0], widened(0));
+        descents += uint(both(is_tied, next[0] < key));
+        keys[end - 1 - i] = key;
+        next[0] = key;
       }
     }
-#endif
-    sort_own(words, row_bits);
-#if BUCKETS
-    if (is_placed) is_placed = merge_neighbours(words, kMaxMergeRounds);
-#endif
-    if (!is_placed) merge_threads<false>(words, row_bits);
+    return descents;
+  }
 
-    recompute_addresses(shift + 1);
+  // A run of n words owns n / 2^row_bits of all 32-bit values, from its start on. That is room for a digit of
+  // 31 - row_bits above each word's place in the run, which keeps the sort stable. The digit is the key's bits from
+  // `shift` on, moved up by `spare_bits`. Returns the longest of this thread's runs, less one.
+  [mutating]
+  uint make_words(uint row_bits, uint ties, uint shift, uint spare_bits) {
+    const uint first = thread * kItems;
+    const uint ends = ~ties & kAllItems;
+    const uint first_start = before_in_team(Greatest(select(ends != 0, first + bit_length(ends), 0)), THREAD_BITS).value;
+    barrier();
+    uint start = first_start;
+    ROLLED for (uint pending = ends; pending != 0; pending &= pending - 1) {
+      const uint last = first + firstbitlow(pending);
+      shared_words[place_of(start)] = last - start;
+      start = last + 1;
+    }
+    barrier();
+    uint longest = 0;
+    IN_BATCHES(batch) {
+      EACH(i, kBatch) {
+        const uint item = batch + i;
+        const uint earlier_ends = ends & low_bits(item);
+        start = select(earlier_ends != 0, first + bit_length(earlier_ends), first_start);
+        const uint last = shared_words[place_of(start)];
+        const uint digit = (keys[item] >> shift).word[0] << spare_bits & low_bits(31 - row_bits);
+        keys[item].word[0] = (start << (32 - row_bits)) + (digit << bit_length(last)) + (first + item - start);
+        entries[item] |= start << kStartShift | bit_length(last) << kWidthShift;
+        longest = max(longest, last);
+      }
+    }
+    return longest;
+  }
+
+  // Leaves the columns in the slots, in the order of the sorted words, and clears the ties that those have settled.
+  [mutating]
+  void permute(uint words[kItems], inout uint ties) {
+    const uint first = thread * kItems;
+    EACH(item, kItems) keys[item].word[0] = words[item];
     if (kWords == 2) {
       publish_own(words);
-      const uint following = shared_words[place_of((thread + 1) % kThreads * kItems)];
-      EACH(item, kItems) {
-        const uint next = item + 1 < kItems ? words[(item + 1) % kItems] : following;
-        ties &= ~(uint((words[item] ^ next) >> (runs[item] >> kWidthShift) != 0) << item);
+      IN_BATCHES(batch) EACH(i, kBatch) {
+        const uint item = batch + i;
+        const uint differing = keys[item].word[0] ^ shared_words[place_of((first + item + 1) % kSlots)];
+        ties &= ~(uint(differing >> (entries[item] >> kWidthShift) != 0) << item);
       }
     }
-    publish_own(runs);
-    EACH(item, kItems) {
-      const uint start = runs[item] >> kStartShift & (kSlots - 1);
-      runs[item] = shared_words[place_of(start + (words[item] & low_bits(runs[item] >> kWidthShift)))];
+    publish();
+    IN_BATCHES(batch) EACH(i, kBatch) {
+      const uint item = batch + i;
+      const uint start = entries[item] >> kStartShift & (kSlots - 1);
+      entries[item] = shared_words[place_of(start + (keys[item].word[0] & low_bits(entries[item] >> kWidthShift)))];
     }
-    publish_own(runs);
-    if (kWords == 1) return;
+    publish();
   }
-}
+
+  [mutating]
+  void publish() {
+    barrier();
+    IN_BATCHES(batch) EACH(i, kBatch) shared_words[place_of(thread * kItems + batch + i)] = entries[batch + i];
+    barrier();
+  }
+};

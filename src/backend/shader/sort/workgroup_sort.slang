@@ -4,17 +4,64 @@
 // tied_runs.slang fixes those, in bounded time on any input.
 #pragma once
 
+#include "sort/sorting_network.slang"
 #include "sort/tied_runs.slang"
+#if BUCKETS
+#include "sort/bucket_sort.slang"
+#endif
 
-void load_keys(Tile tile, out Number keys[kItems]) {
-  if (KEEPS_KEYS != 0) load_planes<kWords>(tile, kSource, 0);
-  EACH(plane, kWords) {
-    if (KEEPS_KEYS == 0) load_planes<1>(tile, kSource, plane);
-    uint parts[kItems];
-    read_items<0>(parts, key_region(plane));
-    EACH(item, kItems) keys[item].word[plane] = parts[item];
+// Twice what the fullest bucket needs.
+static const uint kMaxMergeRounds = 12;
+
+// A row that has the tile to itself may start in any arrangement, so its keys can stay as load_striped() leaves them.
+void load_keys(Tile tile, bool is_striped, out Number keys[kItems]) {
+  if (is_striped) {
+    uint items[kWords][kItems];
+    barrier();
+    load_striped(tile, kSource, 0, items);
+    EACH(plane, kWords) {
+      if (KEEPS_KEYS != 0) write_items<THREAD_BITS>(items[plane], key_region(plane));
+      EACH(item, kItems) keys[item].word[plane] = items[plane][item];
+    }
+  } else {
+    if (KEEPS_KEYS != 0) load_planes<kWords>(tile, kSource, 0);
+    EACH(plane, kWords) {
+      if (KEEPS_KEYS == 0) load_planes<1>(tile, kSource, plane);
+      uint parts[kItems];
+      read_items<0>(parts, key_region(plane));
+      EACH(item, kItems) keys[item].word[plane] = parts[item];
+    }
   }
   Codec().encode_all(keys);
+}
+
+// A bit for each of this thread's striped items that lies within `length` slots.
+uint striped_items(uint length) {
+  const uint items = (length + kThreads - 1 - thread) / kThreads;
+  return select(items == 0, 0, kAllItems >> (kItems - max(items, 1)));
+}
+
+// `real` has a bit for each word that is not padding, and none of them exceeds `largest`. With `is_nearly_sorted`,
+// merging neighbours is tried first.
+void sort_words(inout uint words[kItems], uint row_bits, uint real, uint largest, bool is_nearly_sorted) {
+  bool is_placed = is_nearly_sorted;
+#if BUCKETS
+  uint slots[kItems] = {};
+  bool uses_buckets = false;
+  if (row_bits == kSlotBits && !is_placed) uses_buckets = !is_crowded(words, real, largest);
+  if (uses_buckets) count_buckets(words, real, largest, slots);
+#endif
+  if (real != kAllItems) {
+    EACH(item, kItems) words[item] |= select((real >> item & 1) != 0, 0, ~low_bits(row_bits));
+  }
+#if BUCKETS
+  if (uses_buckets) is_placed = place_in_buckets(words, real, slots);
+#endif
+  sort_own(words, row_bits);
+#if BUCKETS
+  if (is_placed) is_placed = merge_neighbours(words, kMaxMergeRounds);
+#endif
+  if (!is_placed) merge_threads<(BUCKETS == 0 && THREADS <= 64)>(words, row_bits);
 }
 
 // Rows have at least two slots. Ends with a barrier.
@@ -24,43 +71,63 @@ void order_tile(Tile tile, uint row_bits) {
   empty_buckets();
 #endif
   Number keys[kItems];
-  load_keys(tile, keys);
+  const bool is_striped = MERGED != 0 || (is_known(kIsContiguous) && row_bits == kSlotBits);
+  load_keys(tile, is_striped, keys);
   recompute_addresses(2);
-  const uint real = tile.real_items(0);
+  uint real = is_striped ? striped_items(tile.length) : tile.real_items(0);
   if (real != kAllItems) {
     EACH(item, kItems) keys[item] = pick((real >> item & 1) != 0, keys[item], keys[0]);
   }
   const Range range = find_range(keys, real != 0);
-  const uint range_bits = uniform(range.bits);
-  const uint shift = max(range_bits + row_bits, 32) - 32;
-  const uint mask = low_bits(row_bits);
+  // The low bits of the keys that the words leave out.
+  uint shift = max(uniform(range.bits) + row_bits, 32) - 32;
 
   recompute_addresses(64);
+  const uint first = select(is_striped, thread, thread * kItems);
+  const uint step = select(is_striped, kThreads, 1);
   uint words[kItems];
   EACH(item, kItems)
-  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << row_bits, thread * kItems + item, row_bits);
+  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << row_bits, first + item * step, row_bits);
+  uint largest = (range.width >> shift).word[0] << row_bits | low_bits(row_bits);
+  uint ties = 0;
+  bool is_nearly_sorted = false;
+  TiedRuns runs;
+  // Later rounds sort the runs of ties. As one loop, the kernel holds the sort's code only once.
+  ROLLED for (uint round = 0;; ++round) {
+    recompute_addresses(round);
+    sort_words(words, row_bits, real, largest, is_nearly_sorted);
+    recompute_addresses(round + 1);
+    if (round == 0) {
+      publish_own(words);
+      if (shift == 0) return;
+      ties = find_ties(tile, words, row_bits);
+      if (fix_ties(tile, ties)) return;
+    } else {
+      runs.permute(words, ties);
+      if (kWords == 1 || shift == 0) return;
+    }
+
+    Number differing;
+    const uint descents = runs.load(tile, range, row_bits, ties, differing);
+    if (!group_any(descents != 0)) return;
+    report_fallback(kTiedRunsFallback);
+    uint most[2] = {descents, bit_length(differing)};
+    group_reduce<false, 2>(most);
+    // The next digit starts at the first bit in which any two keys that tie differ. If few bits follow, they are
+    // moved up to fill it, which suits buckets.
+    const uint digit_bits = 31 - row_bits;
+    shift = uniform(max(most[1], digit_bits) - digit_bits);
+    const uint longest = runs.make_words(row_bits, ties, shift, digit_bits + shift - most[1]);
+    EACH(item, kItems) words[item] = runs.keys[item].word[0];
+    real = kAllItems;
+    largest = ~0u;
+    is_nearly_sorted = false;
 #if BUCKETS
-  uint slots[kItems] = {};
-  const uint largest = (range.width >> shift).word[0] << row_bits | mask;
-  bool uses_buckets = false;
-  if (row_bits == kSlotBits) uses_buckets = !is_crowded(words, real, largest);
-  if (uses_buckets) count_buckets(words, real, largest, slots);
+    if (row_bits == kSlotBits) {
+      empty_buckets();
+      // With few descents, the long runs are most likely of equal keys, and need not move.
+      is_nearly_sorted = !group_any(both(longest >= kMaxBucketLoad, most[0] > kItems / 3));
+    }
 #endif
-  if (real != kAllItems) {
-    EACH(item, kItems) words[item] |= select((real >> item & 1) != 0, 0, ~mask);
   }
-  bool is_placed = false;
-#if BUCKETS
-  if (uses_buckets) is_placed = place_in_buckets(words, real, slots);
-#endif
-  sort_own(words, row_bits);
-#if BUCKETS
-  if (is_placed) merge_neighbours(words, ~0u);
-#endif
-  if (!is_placed) merge_threads<(BUCKETS == 0 && THREADS <= 64)>(words, row_bits);
-  publish_own(words);
-  if (shift == 0) return;
-  recompute_addresses(1);
-  const uint ties = find_ties(tile, words, row_bits);
-  if (!fix_ties(tile, ties)) sort_tied_runs(tile, range, row_bits, ties);
 }

@@ -47,7 +47,3 @@ void publish_own(uint items[kItems]) {
   write_items<0>(items);
   barrier();
 }
-
-void read_source_slots(uint words[kItems], uint row_bits, out uint items[kItems]) {
-  EACH(item, kItems) items[item] = shared_words[place_of(source_slot(thread * kItems + item, words[item], row_bits))];
-}

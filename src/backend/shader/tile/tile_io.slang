@@ -8,18 +8,40 @@
 static const uint kBatch = 4;
 
 #if MERGED
-// Writes into each slot its element's offset from the tile's origin. A team of threads handles each sorted run.
+// For each sorted run: the slot at which its part ends, and how far its elements lie from the tile's origin, less
+// their slots.
+groupshared uint part_ends[kMaxWays];
+groupshared uint part_offsets[kMaxWays];
+
+// A barrier must follow.
+void share_parts(Tile tile) {
+  const uint run = thread;
+  if (run >= constants.ways) return;
+  const bool follows = tile.runs.piece_number > 0;
+  const uint entry = partition_entry(tile.group, run);
+  const uint taken_before = follows && run > 0 ? table[entry - constants.ways - 1] : 0;
+  const uint taken = follows ? table[entry - constants.ways] : 0;
+  const uint begin = (run > 0 ? table[entry - 1] : 0) - taken_before;
+  part_ends[run] = table[entry] - taken;
+  part_offsets[run] = tile.runs.start + run * tile.runs.run_length + taken - taken_before - begin - tile.first_column;
+}
+
+// The offset of one slot's element from the tile's origin.
+uint source_column(uint slot) {
+  uint run = 0;
+  ROLLED for (uint step = 1u << bit_length(constants.ways - 1) >> 1; step > 0; step >>= 1)
+    run += select(part_ends[min(run + step, constants.ways) - 1] <= slot, step, 0);
+  return slot + part_offsets[min(run, constants.ways - 1)];
+}
+
+// Writes that offset into every slot. A team of threads handles each sorted run.
 void share_source_columns(Tile tile) {
   static const uint kMinTeamBits = 3;
   const uint team_bits = uint(max(int(THREAD_BITS) - int(bit_length(constants.ways - 1)), int(kMinTeamBits)));
-  const bool follows = tile.runs.piece_number > 0;
-  for (uint run = thread >> team_bits; run < constants.ways; run += kThreads >> team_bits) {
-    const uint entry = partition_entry(tile.group, run);
-    const uint taken_before = follows && run > 0 ? table[entry - constants.ways - 1] : 0;
-    const uint taken = follows ? table[entry - constants.ways] : 0;
-    const uint begin = (run > 0 ? table[entry - 1] : 0) - taken_before;
-    const uint end = table[entry] - taken;
-    const uint offset = tile.runs.start + run * tile.runs.run_length + taken - taken_before - begin - tile.first_column;
+  ROLLED for (uint run = thread >> team_bits; run < constants.ways; run += kThreads >> team_bits) {
+    const uint begin = select(run > 0, part_ends[max(run, 1) - 1], 0);
+    const uint end = part_ends[run];
+    const uint offset = part_offsets[run];
     ROLLED for (uint slot = begin + (thread & low_bits(team_bits)); slot < end; slot += 1u << team_bits)
       shared_words[key_region(0) + place_of(slot)] = slot + offset;
   }
@@ -28,11 +50,10 @@ void share_source_columns(Tile tile) {
 }
 #endif
 
-// Loads `kPlanes` planes into the key regions. Padding gets some element's bits.
-void load_planes<let kPlanes : uint>(Tile tile, uint operand, uint first_plane) {
+// Reads planes of a line into registers. Item i is slot i * THREADS + thread. Padding gets some element's bits.
+void load_striped<let kPlanes : uint>(Tile tile, uint operand, uint first_plane, out uint items[kPlanes][kItems]) {
   const Placement placement = placement_of(operand);
   const uint planes = planes_of(operand);
-  barrier();
   uint columns[kItems];
 #if MERGED
   share_source_columns(tile);
@@ -40,13 +61,20 @@ void load_planes<let kPlanes : uint>(Tile tile, uint operand, uint first_plane) 
 #else
   EACH(item, kItems) columns[item] = min(item * kThreads + thread, tile.count() - 1);
 #endif
+  EACH(plane, kPlanes) {
+    const uint first = tile.origin(placement) * planes + first_plane + plane;
+    EACH(item, kItems) items[plane][item] = first + columns[item] * (placement.step * planes);
+    load_all(operand, items[plane]);
+  }
+}
+
+// Loads `kPlanes` planes into the key regions. Padding gets some element's bits.
+void load_planes<let kPlanes : uint>(Tile tile, uint operand, uint first_plane) {
+  const Placement placement = placement_of(operand);
+  barrier();
   if (tile.is_line(operand, placement)) {
     uint items[kPlanes][kItems];
-    EACH(plane, kPlanes) {
-      const uint first = tile.origin(placement) * planes + first_plane + plane;
-      EACH(item, kItems) items[plane][item] = first + columns[item] * (placement.step * planes);
-      load_all(operand, items[plane]);
-    }
+    load_striped(tile, operand, first_plane, items);
     EACH(plane, kPlanes) write_items<THREAD_BITS>(items[plane], key_region(plane));
   } else {
     ROLLED for (uint first = thread; first < kSlots; first += kBatch * kThreads) {
@@ -161,5 +189,22 @@ void store_plane<let kOperand : uint>(Tile tile, uint plane, Lookup lookup, bool
         if (transfers[i].is_real) store<kOperand>(transfers[i].element, plane, items[i], widens);
       }
     }
+  }
+}
+
+// Stores a plane from registers, in the order of load_striped().
+void store_striped<let kOperand : uint>(Tile tile, uint plane, uint items[kItems], bool widens) {
+  const Placement placement = placement_of(kOperand);
+  if (is_narrow(kOperand) || widens || !tile.is_line(kOperand, placement)) {
+    barrier();
+    write_items<THREAD_BITS>(items);
+    barrier();
+    store_plane<kOperand>(tile, plane, Lookup(kInSlot, 0), widens);
+    return;
+  }
+  const uint stride = placement.step * planes_of(kOperand);
+  const uint first = tile.origin(placement) * planes_of(kOperand) + plane + thread * stride;
+  EACH(item, kItems) {
+    if (item * kThreads + thread < tile.count()) store_word<kOperand>(first + item * kThreads * stride, items[item]);
   }
 }

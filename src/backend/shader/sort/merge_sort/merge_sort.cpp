@@ -5,8 +5,6 @@
 namespace ts::shader {
 namespace {
 
-// Merging more runs at once saves passes, but each run costs a search for every piece.
-constexpr i64 kMaxWays = 128;
 // A piece takes at least this many elements from each run, on average, so that its reads coalesce.
 constexpr i64 kMinElementsPerRun = 16;
 // A piece leaves 1/this of its tile free, so that the search for its boundary may stop before it is exact.
