@@ -73,6 +73,7 @@ class Planner {
         queue_(queue),
         fallback_flags_(flags) {}
 
+  [[nodiscard]] int device_type() const { return api_.device_type; }
   [[nodiscard]] bool forces(const char* method) const { return queue_.forces(method); }
   // A kernel that has no other use for its table flags its fallbacks here. Empty unless they are read back.
   [[nodiscard]] Span fallback_flags() const { return fallback_flags_; }
