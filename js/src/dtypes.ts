@@ -54,6 +54,10 @@ export function dtypeOf(array: TypedArray): Dtype {
   return NAMES.find((name) => DTYPES[name][2].name === className(array)) ?? "uint8";
 }
 
+/** @internal Whether an array holds elements of `dtype`, or else their bits. */
+export const canHold = (array: TypedArray, dtype: Dtype): boolean =>
+  [dtype, "uint8", `uint${dtype === "uint32x4" ? 32 : DTYPES[dtype][1]}`].includes(dtypeOf(array));
+
 /** @internal An array of `dtype` over `bytes`. It has the class of `model` if that holds the same type. */
 export function typedArray(dtype: Dtype, bytes: ArrayBuffer, model?: TypedArray): TypedArray {
   const classes = globalThis as unknown as Record<string, new (bytes: ArrayBuffer) => TypedArray>;

@@ -1,5 +1,5 @@
 // Reads whatever a caller passes as host data.
-import { checkedDtype, dtypeOf, isTypedArray, itemBytes, TypedArray } from "./dtypes.js";
+import { canHold, checkedDtype, dtypeOf, isTypedArray, itemBytes, TypedArray } from "./dtypes.js";
 import { checkedIntegers, countOf, Tensor } from "./tensors.js";
 
 function fromNumbers(name: string, numbers: unknown[], holdsIntegers: boolean): TypedArray {
@@ -19,6 +19,8 @@ export function hostTensor(name: string, value: unknown, holdsIntegers: boolean)
   if (!isTypedArray(data)) throw new TypeError(`${name} must be a typed array, an array of numbers, or { data, shape }`);
   if ("strides" in (value as object)) throw new TypeError(`${name} has strides; host data must be in C order`);
   const type = dtype === undefined ? dtypeOf(data) : checkedDtype(`${name}.dtype`, dtype);
+  if (!canHold(data, type))
+    throw new TypeError(`${name} is ${type}, but its data is ${dtypeOf(data)}; pass its bits in a Uint8Array, or in an unsigned array of its width`);
   const count = data.byteLength / itemBytes(type);
   const sizes = shape === undefined ? [Math.floor(count)] : checkedIntegers(`${name}.shape`, shape, 0);
   if (countOf(sizes) !== count) throw new RangeError(`${name} has shape [${sizes}], but its data holds ${count} elements of ${type}`);

@@ -12,7 +12,8 @@ export type { Dtype, TypedArray } from "./dtypes.js";
 export type { LoadOptions } from "./heap.js";
 export * from "./options.js";
 export type { HostData, Tensor } from "./tensors.js";
-export type Cpu = Operations<HostData, unknown>;
+/** Host data is always checked. `check` is only accepted, so that one call can serve both back ends. */
+export type Cpu = Operations<HostData, { check?: boolean }>;
 
 const CPU = [1, 0];
 
@@ -26,7 +27,7 @@ function copyIn(heap: Heap, { data, shape, dtype }: Required<Tensor>): Placed {
 }
 
 function run(heap: Heap, description: Description, named: Named): unknown {
-  const call = new Call(heap, description, named, []);
+  const call = new Call(heap, description, named, ["check"]);
   const given = call.inputs.map(({ name, value, holdsIntegers }) => (value === undefined ? undefined : hostTensor(name, value, holdsIntegers)));
   const outs = call.outs.map((out, number) => {
     if (out === undefined) return undefined;
@@ -43,6 +44,7 @@ function run(heap: Heap, description: Description, named: Named): unknown {
   const placedOuts = outs.map((tensor) => tensor && copyIn(heap, tensor));
   const types = call.resultTypes(call.store(CPU, inputs, placedOuts));
   const results = types.map((type, number) => {
+    if (type?.isUpperBound && placedOuts[number]) throw new TypeError("out is given, but the data decides this result's length; leave it out");
     if (!type || placedOuts[number]) return placedOuts[number];
     const bytes = countOf(type.shape) * itemBytes(type.dtype);
     const address = heap.allocate(bytes);

@@ -2,6 +2,9 @@
 // same names do in Python.
 import type { Dtype } from "./dtypes.js";
 
+/** A tensor of one number. Host data may be that number itself. */
+type Scalar<In> = In | (number[] extends In ? number : never);
+
 /** Above +Infinity; last in both directions; or IEEE 754's total order. */
 export type Nan = "largest" | "last" | "total";
 
@@ -21,7 +24,7 @@ export interface SortOptions extends Order, Along {
 
 export interface KeyOptions<In> extends Order {
   /** One integer: only that many leading elements are sorted. On a GPU it stays there, in a buffer. */
-  count?: In | number;
+  count?: Scalar<In>;
   /** Keys are compared by bits [beginBit, endBit) of their ordered form. */
   beginBit?: number;
   endBit?: number;
@@ -34,8 +37,8 @@ export interface TopkOptions<In> extends Along {
   nan?: Nan;
   by?: "value" | "abs";
   /** For each row, how many elements take part, and from which column. Slots left over get an index of -1. */
-  lengths?: In | number;
-  starts?: In | number;
+  lengths?: Scalar<In>;
+  starts?: Scalar<In>;
   /** Bools that broadcast against the input. False elements take no part. */
   mask?: In;
 }
@@ -85,7 +88,7 @@ export interface Filters<In> {
 /** It needs `uniform` or `seed`. */
 export interface SampleOptions<In> extends Filters<In> {
   /** A number in [0, 1) for each draw. */
-  uniform?: In | number;
+  uniform?: Scalar<In>;
   seed?: In | number | bigint;
   step?: In | number;
   /** Draws from each row, along one more axis. */

@@ -1,4 +1,5 @@
 // Asks the library for a call's dispatches. It makes no WebGPU call, except through the `Memory` that it is given.
+// The arrays of words are the structs of tensorsort/shader.h, whose layouts native/layouts.cpp checks.
 import { Call, Named, Placed, withErrorsOf } from "./call.js";
 import { describeAll, Description } from "./descriptions.js";
 import { checkedDtype, itemBytes } from "./dtypes.js";
@@ -38,7 +39,7 @@ class Imports {
     if (!this.buffers.includes(buffer)) {
       if (buffer.size >= 2 ** 32) throw new RangeError("a call's buffers may have 4 GiB in all");
       const address = this.heap.store([0]);
-      // The library keeps the handle 0 for no buffer.
+      // A buffer's handle is its place in the list, from 1, since 0 marks an unused binding.
       this.heap.call("ts_import_buffer", this.heap.store(this.device), this.buffers.length + 1, buffer.size - (buffer.size % 4), address);
       this.buffers.push(buffer);
       this.addresses.push(this.heap.words(address, 1)[0]);
@@ -126,6 +127,7 @@ export class Planner {
   }
 
   private planWith(heap: Heap, imports: Imports, call: Call, { check, status }: Named, shortest?: number) {
+    if (call.description.name.startsWith("unique")) throw new TypeError("it would have to wait for the GPU; use the CPU's");
     if (check !== undefined && typeof check !== "boolean") throw new TypeError(`check is ${String(check)}; it must be true or false`);
     const inputs = call.inputs.map(({ name, value }) => (value === undefined ? undefined : imports.place(name, value)));
     const placeResults = (tensors: unknown[]) => tensors.map((one, number) => (one === undefined ? undefined : imports.place(call.nameOfResult(number), one)));
@@ -142,12 +144,13 @@ export class Planner {
       else heap.call("ts_prepare", call.description.address, stored, BigInt(shortest), context);
     };
 
-    const answer = heap.store([0]);
-    run(0, 0, 0, answer);
-    const [bytes] = heap.words(answer, 1);
+    const [query, newPlan] = [heap.store([0]), heap.store([0])];
+    // With a query, it only stores the workspace's size.
+    run(0, 0, 0, query);
+    const [bytes] = heap.words(query, 1);
     const workspace = bytes === 0 ? 0 : imports.address(this.memory.workspace(bytes));
-    heap.call("ts_plan_create", answer);
-    const [plan] = heap.words(answer, 1);
+    heap.call("ts_plan_create", newPlan);
+    const [plan] = heap.words(newPlan, 1);
     try {
       run(plan, workspace, bytes, 0);
       const dispatches: Dispatch[] = [];

@@ -12,15 +12,15 @@ export type { Dtype, TypedArray } from "./dtypes.js";
 export * from "./options.js";
 export type { GpuTensor } from "./tensors.js";
 
-/** A call that takes a count, indices, offsets or lengths cannot wait to check them, so it needs one of these. */
+/** A call that takes integers in a buffer, such as a count or indices, cannot wait to check them. It needs one of these. */
 export interface Checks {
-  /** Its first word is set if one is bad, and otherwise left as it is. */
+  /** A bad one makes its first word nonzero. Nothing else changes that word, so clear it yourself. */
   status?: { buffer: GPUBuffer; offset?: number };
-  /** With false, nothing is reported. In both cases a bad count or length is clamped. */
+  /** False does without a status. Either way, a bad count or length is clamped. */
   check?: boolean;
 }
 
-export type GpuOperations = Operations<GpuTensor, Checks>;
+export type GpuOperations = Omit<Operations<GpuTensor, Checks>, "unique" | "uniqueSlices">;
 
 export interface AttachOptions extends LoadOptions {
   /** Compiles far fewer pipelines, which are slower. By default, only on a software device. */
@@ -86,8 +86,8 @@ export class Gpu {
 
   /**
    * Compiles the pipelines of the calls that `calls` makes, and makes room for their workspace, without blocking.
-   * That covers the same calls on any shorter front of their tensors, down to `shortest`: by default 1, except
-   * for a call with a `count`, which needs no other length.
+   * That covers the same calls with the first tensor's longest axis at any length down to `shortest`: by default 1,
+   * except for a call with a `count`, which needs no other length.
    */
   async prepare(calls: (operations: GpuOperations) => unknown, { shortest }: { shortest?: number } = {}): Promise<void> {
     if (shortest !== undefined && !Number.isSafeInteger(shortest)) throw new TypeError(`shortest is ${shortest}; it must be an integer`);

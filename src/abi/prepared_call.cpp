@@ -10,8 +10,9 @@
 namespace ts {
 namespace {
 
-// Each length that is planned exceeds the one before by 1/this. No choice of kernel holds for a narrower
-// range, except at powers of two, which are planned as well.
+// Each length that is planned exceeds the one before by 1/this. The planner keeps each choice of kernels over
+// a wider range than that, except for those that it makes at and just past a power of two, so these are
+// planned too.
 constexpr i64 kStepDivisor = 64;
 
 i64 next_length(i64 length) {
@@ -19,41 +20,53 @@ i64 next_length(i64 length) {
   return length == power ? length + 1 : lesser(length + greater<i64>(length / kStepDivisor, 1), power);
 }
 
-// The same call on the front of its tensors.
+// The same call with shorter tensors: each axis of size `longest` has `length` instead.
 class ShorterCall {
  public:
   ShorterCall(const Operation& operation, const ts_arguments& whole, i64 longest, i64 length)
       : arguments(whole) {
     const auto shorten = [&](const ts_tensor* given) -> ts_tensor* {
       if (given == nullptr) return nullptr;
+      std::vector<i64>& shape = shapes_.emplace_back(given->shape, given->shape + given->ndim);
+      // Beside a sequence of keys, values and results may have any shape with as many elements.
+      if (whole.inputs[0]->ndim == 1 && given->strides == nullptr && Tensor("", given).count == longest &&
+          given->ndim > 1 && !operation.works_by_rows)
+        shape = {longest};
+      std::ranges::replace(shape, longest, length);
       ts_tensor& tensor = tensors_.emplace_back(*given);
-      tensor.shape = shapes_.emplace_back(given->shape, given->shape + given->ndim).data();
-      std::replace(tensor.shape, tensor.shape + tensor.ndim, longest, length);
+      tensor.ndim = static_cast<int>(shape.size());
+      tensor.shape = shape.data();
       return &tensor;
     };
     for (const ts_tensor* input : std::span(whole.inputs, whole.input_count))
       inputs_.push_back(shorten(input));
+    for (const ts_tensor* result : std::span(whole.results, whole.result_count))
+      results_.push_back(shorten(result));
     arguments.inputs = inputs_.data();
+    arguments.results = results_.data();
 
-    arguments.result_count = 0;
     ts_result_type types[TS_MAX_RESULTS];
-    try {
+    const auto declare = [&](int given_results) {
+      arguments.result_count = given_results;
       Arguments query(operation, arguments, types);
       operation.declare(query);
+    };
+    try {
+      // A result's size may follow from the length in another way, as that of a padded group_by does.
+      declare(0);
+      for (const ts_result_type* type = types; ts_tensor * result : results_) {
+        if (result != nullptr && result->ndim == type->ndim)
+          std::copy_n(type->shape, type->ndim, result->shape);
+        ++type;
+      }
+      declare(whole.result_count);
     } catch (const Failure&) {
-      return;  // As for a top-k of fewer than k.
+      is_possible = false;  // As for a top-k of fewer than k.
     }
-    for (; arguments.result_count < whole.result_count; ++arguments.result_count) {
-      ts_tensor* const result = results_.emplace_back(shorten(whole.results[arguments.result_count]));
-      const ts_result_type& type = types[arguments.result_count];
-      if (result != nullptr && result->ndim == type.ndim) std::copy_n(type.shape, type.ndim, result->shape);
-    }
-    arguments.results = results_.data();
-    is_possible = true;
   }
 
   ts_arguments arguments;
-  bool is_possible = false;
+  bool is_possible = true;
 
  private:
   std::deque<ts_tensor> tensors_;
@@ -85,7 +98,8 @@ ts_plan pipelines_of(const Operation& operation, const ts_arguments& given, i64 
     const ShorterCall call(operation, given, longest, length);
     if (call.is_possible) plan(call.arguments);
   }
-  // With room for the lengths between those that were planned.
+  // A length between two that were planned needs about one step more than the shorter; two leave room for
+  // rounding.
   if (context.workspace_query != nullptr && shortest < longest)
     *context.workspace_query = addressable(round_up<u64>(most_bytes + 2 * most_bytes / kStepDivisor, 256));
   return distinct;

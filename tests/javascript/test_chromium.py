@@ -59,7 +59,7 @@ def test_bad_input_names_its_cause_and_records_nothing(project):
         "past a binding": "RangeError: sortKeys: keys has 40000000 elements; with a count they must fit",
         "unchecked": "RangeError: sortKeys: a recorded call cannot wait to check count; pass `status`",
         "overlap": "RangeError: sort: out overlaps x",
-        "unique": "RangeError: unique: ",
+        "unique": "TypeError: unique: it would have to wait",
         "lost": "Error: the device is lost (destroyed)",
     }
     assert {name: message[: len(expected[name])] for name, message in result.items()} == expected

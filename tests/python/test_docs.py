@@ -70,6 +70,7 @@ def test_a_command_runs(command, tmp_path, monkeypatch):
     x = np.random.default_rng(0).random((3, 60), np.float32)
     np.save("scores.npy", x)
     np.save("huge.npy", x)
+    np.save("latencies.npy", x)
     np.savez("run.npz", logits=x, other=x)
     save_file({"transformer.wte.weight": x}, "model.safetensors")
     arguments = shlex.split(command)

@@ -132,7 +132,7 @@ print(*usage(10_000) - before)
         ts.filter_logits,
         lambda x: ts.diag_embed(x[0]),
         lambda x: ts.topk(x, 2**20),
-        lambda x: ts.kthvalue(x, 2**20),
+        lambda x: ts.kthvalue(x, range(1, 200)),
         lambda x: ts.lexsort([x, x]),
         lambda x: ts.searchsorted(x, x),
         lambda x: ts.sort_pairs(x, x),

@@ -172,6 +172,18 @@ TEST_F(Plans, WhatIsPreparedServesEveryShorterLength) {
   }
 }
 
+TEST_F(Plans, ValuesAndResultsOfAnotherShapeShrinkWithTheKeys) {
+  const ts::MutableView keys = tensor(ts::f32, {10'000});
+  const ts::MutableView values = tensor(ts::u32, {100, 100});
+  ts_tensor tensors[] = {keys.descriptor(), values.descriptor()};
+  tensors[1].strides = nullptr;
+  const ts_tensor* const both[] = {&tensors[0], &tensors[1]};
+  const ts_arguments arguments = {sizeof arguments, both, nullptr, both, 2, 0, 2};
+  const ts_context context = ts::detail::to_c(context_);
+  throw_if_failed(ts_prepare(ts_operation_named("sort_pairs"), &arguments, 1, &context));
+  EXPECT_GT(check_limits(), 10U);
+}
+
 TEST_F(Plans, HostDataIsNotPrepared) {
   std::vector keys = {2, 1};
   const ts::MutableView view(keys);

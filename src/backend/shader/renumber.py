@@ -1,12 +1,12 @@
-"""Recode SPIR-V so that the same instructions have the same bytes in every kernel, wherever they lie in it.
+"""Recode SPIR-V so that the same instructions have the same bytes in every kernel, for pack.py to share.
 
-A kernel is the number of its local variables, and then a LEB128 number for each word:
-- an odd one is the word at half that place in a table, which all kernels share;
-- 0 is a new id;
-- 2 is the next local variable, first as all are declared and then as each is first used;
-- any other even number n repeats the id that these three kinds gave n / 2 - 1 turns ago.
+A kernel becomes the number of its local variables, and then a LEB128 number n for each of its words:
+- an odd n is word n // 2 of a table that all kernels share. It holds the opcodes and literals, and the ids of
+  types, constants and global variables, which are made the same in all kernels;
+- an even n is an id within the function. 0 is a new one. 2 is the next local variable: they are declared in
+  the order of their first uses, so the count goes through them twice. Any other n repeats the id that came
+  n // 2 - 1 even numbers earlier.
 
-Types, constants and global variables get one id for all kernels, so they are in the table.
 runtime/kernel.cpp decodes this.
 """
 
@@ -18,7 +18,7 @@ from functools import cache
 FIRST_LOCAL_ID = 2048  # As in runtime/kernel.cpp.
 _FUNCTION, _VARIABLE, _SWITCH = 54, 59, 251
 _NAMES = (5, 6)  # They serve only debuggers.
-# By opcode, the operands that are not ids. An opcode that is missing here fails the build.
+# By the opcodes of the SPIR-V specification, the operands that are not ids. A missing one fails the build.
 _LITERALS = {
     **dict.fromkeys((3, 14, 17), slice(0, None)),
     **dict.fromkeys((11, 16, 21, 22, 71, 72, 247), slice(1, None)),

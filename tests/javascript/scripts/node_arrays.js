@@ -40,6 +40,8 @@ withCpu("bad input names its cause, and nothing is written", (cpu) => {
     [TypeError, /^sort: the options must be an object/, () => cpu.sort(x, (a, b) => a - b)],
     [TypeError, /^sort: nan is first; it must be one of "largest"/, () => cpu.sort(x, { nan: "first" })],
     [TypeError, /^sort: x.dtype is "f32"/, () => cpu.sort({ data: x, dtype: "f32" })],
+    [TypeError, /^sort: x is float16, but its data is float32/, () => cpu.sort({ data: x, dtype: "float16" })],
+    [TypeError, /^unique: out is given, but the data decides/, () => cpu.unique(x, { out: { values: x } })],
     [TypeError, /^sortPairs: values is missing/, () => cpu.sortPairs(x)],
     [TypeError, /^sortPairs: out must be an object with some of keys, values/, () => cpu.sortPairs(x, x, { out: [x, x] })],
     [TypeError, /^topk: k is 1.5; it must be an integer/, () => cpu.topk(x, 1.5)],

@@ -18,5 +18,8 @@ export async function calls(encoder: GPUCommandEncoder, keys: GpuTensor, matrix:
   const moved: GpuTensor = gpu.into(encoder).sortPairs(keys, keys, { count: keys, check: false, out: { keys } }).values;
   // @ts-expect-error
   gpu.into(encoder).sort(sorted);
+  // @ts-expect-error
+  gpu.into(encoder).sortKeys(keys, { count: 5 });
+  cpu.sortKeys(sorted, { count: 2, check: false });
   return [indices, middle, token, tokens, moved];
 }

@@ -113,17 +113,24 @@ void prepare_votes() {
   if (thread < 2) shared_words[kFlagWords + thread] = 0;
 }
 
+#if WGSL
+// The load has a barrier on each side. The uniformity analysis needs its address to be a constant.
+bool group_any(bool vote) {
+  if (vote) shared_words[kFlagWords] = 1;
+  if (load_uniformly(kFlagWords) == 0) return false;
+  if (thread == 0) shared_words[kFlagWords] = 0;
+  barrier();
+  return true;
+}
+#else
 // A thread votes by storing the ballot's number, so no word needs clearing. Two words alternate to save a barrier.
 bool group_any(bool vote) {
   const uint word = kFlagWords + ++ballots % 2;
   if (vote) shared_words[word] = ballots;
-#if WGSL
-  return load_uniformly(word) == ballots;  // That has its own barriers.
-#else
   barrier();
   return shared_words[word] == ballots;
-#endif
 }
+#endif
 #endif
 
 interface IScanned {

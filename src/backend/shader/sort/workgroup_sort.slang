@@ -10,7 +10,7 @@
 #include "sort/bucket_sort.slang"
 #endif
 
-// Twice what the fullest bucket needs.
+// Of merge_neighbours(): twice the rounds that the fullest allowed bucket takes to get in order.
 static const uint kMaxMergeRounds = 12;
 
 // A row that has the tile to itself may start in any arrangement, so its keys can stay as load_striped() leaves them.
@@ -42,9 +42,9 @@ uint striped_items(uint length) {
 }
 
 // `real` has a bit for each word that is not padding, and none of them exceeds `largest`. With `is_nearly_sorted`,
-// merging neighbours is tried first.
+// merging neighbours is tried first, as it is after buckets.
 void sort_words(inout uint words[kItems], uint row_bits, uint real, uint largest, bool is_nearly_sorted) {
-  bool is_placed = is_nearly_sorted;
+  bool is_placed = is_nearly_sorted;  // Whether merging neighbours may finish the sort, and later whether it has.
 #if BUCKETS
   uint slots[kItems] = {};
   bool uses_buckets = false;
@@ -61,10 +61,12 @@ void sort_words(inout uint words[kItems], uint row_bits, uint real, uint largest
 #if BUCKETS
   if (is_placed) is_placed = merge_neighbours(words, kMaxMergeRounds);
 #endif
+  // Only the short networks of kernels without buckets repay unrolling.
   if (!is_placed) merge_threads<(BUCKETS == 0 && THREADS <= 64)>(words, row_bits);
 }
 
-// Rows have at least two slots. Ends with a barrier.
+// Rows have at least two slots. Ends with a barrier. The calls of recompute_addresses() change no value: they save
+// registers, and their arguments need only differ.
 void order_tile(Tile tile, uint row_bits) {
   prepare_votes();
 #if BUCKETS
@@ -111,10 +113,11 @@ void order_tile(Tile tile, uint row_bits) {
     const uint descents = runs.load(tile, range, row_bits, ties, differing);
     if (!group_any(descents != 0)) return;
     report_fallback(kTiedRunsFallback);
+    // The most descents that any thread has, and the highest bit in which any two keys that tie differ.
     uint most[2] = {descents, bit_length(differing)};
     group_reduce<false, 2>(most);
-    // The next digit starts at the first bit in which any two keys that tie differ. If few bits follow, they are
-    // moved up to fill it, which suits buckets.
+    // The next digit is the key's bits from that one down. If they are fewer than a digit holds, they go to its top,
+    // which spreads the words over the buckets.
     const uint digit_bits = 31 - row_bits;
     shift = uniform(max(most[1], digit_bits) - digit_bits);
     const uint longest = runs.make_words(row_bits, ties, shift, digit_bits + shift - most[1]);

@@ -5,7 +5,7 @@
 namespace ts::shader {
 namespace {
 
-static_assert(TS_INDIRECT_BINDING == kOut);
+static_assert(TS_INDIRECT_BINDING == kOut, "size_dispatches.slang writes the sizes as its result");
 
 void add_sizing(Planner& planner, const SortPairs& pairs, const Merging& merging, Span table) {
   const Kernel& kernel = *planner.kernels(Family::kSizeDispatches, 1).front();
@@ -19,6 +19,7 @@ void add_sizing(Planner& planner, const SortPairs& pairs, const Merging& merging
   constants.ways = low_word(merging.ways);
   constants.max_groups = planner.max_groups();
   constants.length_word = bound.element(kTable, table.begin, 4);
+  // By this address, the driver gives each workspace an indirect buffer of its own.
   planner.set_owner(bound, table.begin);
   planner.add(kernel, 1, bound, constants);
 }
@@ -37,9 +38,10 @@ void plan_counted_sort(Planner& planner, const RowSort& job, const SortPairs& pa
   }
   const Merging merging = cheapest_merging(planner, job, length);
   const i64 pieces = ceil_div(length, merging.piece);
-  const Records odd = merging.passes == 0 ? Records{}
-                                          : Records{job.scratch(arena, job.row.key_bytes),
-                                                    job.scratch(arena, job.input.payload.bytes)};
+  // Passes alternate between this and the results, and end in the results.
+  const Records spare = merging.passes == 0 ? Records{}
+                                            : Records{job.scratch(arena, job.row.key_bytes),
+                                                      job.scratch(arena, job.input.payload.bytes)};
   // The row's length, and then the partitions.
   const i64 table_bytes = 4 * (1 + pieces * merging.ways);
   const Address start = arena.take(table_bytes);
@@ -47,8 +49,8 @@ void plan_counted_sort(Planner& planner, const RowSort& job, const SortPairs& pa
   if (mode == Mode::kSize) return;
 
   add_sizing(planner, pairs, merging, table);
-  const auto prepare = [&](const Records& from, int later_passes) {
-    const Records& to = later_passes % 2 == 0 ? job.results : odd;
+  const auto bind_step = [&](const Records& from, int later_passes) {
+    const Records& to = later_passes % 2 == 0 ? job.results : spare;
     const Box box({from.keys, from.payload, to.keys, to.payload}, {}, 0, length);
     Bound bound = planner.bind(box, table);
     bound.kind = TS_DISPATCH_INDIRECT;
@@ -56,19 +58,22 @@ void plan_counted_sort(Planner& planner, const RowSort& job, const SortPairs& pa
     constants.order = order_of(job.field, job.row.key_bytes);
     constants.shape = kCounted;
     constants.ways = low_word(merging.ways);
+    // In a counted sort, these two hold the passes that follow, and where the length is.
     constants.run_pieces = later_passes;
     constants.lists = bound.element(kTable, table.begin, 4);
     constants.partitions = constants.lists + 1;
     return std::pair(bound, constants);
   };
+  // The tiles go to the results or to the spare, as the count needs an even or an odd number of passes. Both
+  // dispatches are recorded, and one gets no workgroups.
   for (int parity = 0; parity <= lesser(merging.passes, 1); ++parity) {
-    auto [bound, constants] = prepare(job.input, parity);
+    auto [bound, constants] = bind_step(job.input, parity);
     bound.indirect_step = parity;
     constants.shape |= planner.shape(*merging.sorts, index_bits(merging.piece), merging.piece);
     planner.add_tiled(*merging.sorts, pieces, bound, constants);
   }
   for (int later = merging.passes - 1; later >= 0; --later) {
-    const auto [bound, constants] = prepare(later % 2 == 0 ? odd : job.results, later);
+    const auto [bound, constants] = bind_step(later % 2 == 0 ? spare : job.results, later);
     merging.add_pass(planner, pieces, bound, constants);
   }
 }
