@@ -141,7 +141,7 @@ def linear_map(
     if name in ("sort_with_indices", "segmented_sort"):
         return gather(results[1])
     if name == "kthvalue":
-        return gather(results[1], repeats=inputs[1] is not None)
+        return gather(results[1], repeats=any(ranks is not None for ranks in inputs[1:]))
     if name == "quantile":
         return _blend(framework, x, OPERATIONS[name].axes(options), *results[1:])
     if name == "topk":

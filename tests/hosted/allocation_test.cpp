@@ -129,8 +129,10 @@ TEST_P(Hosted, AnImpossibleWorkspaceIsRefusedAtOnce) {
   EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {
     const ts::View x = ts::View(v[0].data(), ts::f32, {1, kLength}, device()).strided({0, 0});
     const char* const text = is_cpu() ? "bytes are needed, and this machine has" : "";
-    EXPECT_TRUE(
-        refuses(TS_ERROR_MEMORY, text, [&] { ts::kthvalue(x, kLength / 2, v[1], v[2], {}, context_); }));
+    // The CPU counts copies of one key, and needs no memory for them.
+    if (!is_cpu())
+      EXPECT_TRUE(
+          refuses(TS_ERROR_MEMORY, text, [&] { ts::kthvalue(x, kLength / 2, v[1], v[2], {}, context_); }));
     EXPECT_TRUE(refuses(TS_ERROR_MEMORY, text, [&] { ts::unique(x, {.values = v[1]}, context_); }));
   }));
 }

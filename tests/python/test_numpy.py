@@ -168,7 +168,7 @@ SWAPPED = byte_swapped(np.arange(4.0))
         (lambda: ts.sort(["bcd", "a"]), TypeError, "strings"),
         (lambda: ts.sort(X.astype(object)), TypeError, "x has type object"),
         (lambda: ts.sort({1, 2}), TypeError, "from set"),
-        (lambda: ts.sort(X.astype("M8[s]")), TypeError, "datetime64"),
+        (lambda: ts.sort(X.astype("U3")), TypeError, "has type"),
         (lambda: ts.sort(X.astype(ml_dtypes.float8_e4m3fnuz)), TypeError, "float8_e4m3fnuz"),
         (lambda: ts.sort(np.ma.masked_less(X, 2)), TypeError, "masked array"),
         (lambda: ts.sort(X, 2), IndexError, r"axis is 2 but x has shape \[2, 3\]; use -2 to 1"),

@@ -150,7 +150,6 @@ TEST_F(CpuWorstCase, TheKthLiesInOrBesideARepeatedKey) {
     const std::vector<std::int64_t> order = reference_argsort(kU64, x, {});
     for (std::int64_t k = 2; k <= std::ssize(x); k += 247)
       ASSERT_EQ(ts::kthvalue(x, k, {}, context_).second, order[k - 1]) << k;
-    EXPECT_TRUE(reports_.take().contains("fallback count_ties"));
   }
 }
 

@@ -13,7 +13,8 @@ _NAME = re.compile(r"\b(?:_S\d+|[A-Za-z_]\w*_\d+)\b")
 _ATOM = r"(?:\w+|\(\*\w+\))(?:\.\w+|->\w+|\[\w+\])*"
 # In a function's body. They are applied until nothing changes.
 _BODY_REWRITES = [
-    (rf"(?<![\w>)])\((?![a-z]{{2}})({_ATOM})\)", r"\1"),  # Two small letters may start the type of a cast.
+    # Two small letters may start the type of a cast, and in WGSL a name before `<` starts a template.
+    (rf"(?<![\w>)])\((?![a-z]{{2}})({_ATOM})\)(?! < )", r"\1"),
     (r"\(&(\w+)\)->", r"\1."),
     (r"&\(\*(\w+)\)(?![.\[-])", r"\1"),
 ]

@@ -118,7 +118,9 @@ TEST(OwnMetalDevice, ReportsEachFailureAndLeaksNothing) {
   const int before = mock::live_objects();
   x = {3, 1, 2};
   mock::faults() = {.fails_to_allocate = true};
-  EXPECT_TRUE(refuses(TS_ERROR_MEMORY, "out of memory on the Metal device", sort));
+  // The buffers of the first call are kept, and would serve another of its size.
+  const auto sort_more = [] { return ts::sort(std::vector<int>(1000), {}, {.backend = "metal"}); };
+  EXPECT_TRUE(refuses(TS_ERROR_MEMORY, "out of memory on the Metal device", sort_more));
   mock::faults() = {.command_error = MTL::CommandBufferErrorOutOfMemory};
   EXPECT_TRUE(refuses(TS_ERROR_MEMORY, "the command buffer has failed", sort));
   mock::faults() = {.command_error = MTL::CommandBufferErrorTimeout};

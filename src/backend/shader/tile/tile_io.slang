@@ -192,10 +192,19 @@ void store_plane<let kOperand : uint>(Tile tile, uint plane, Lookup lookup, bool
   }
 }
 
+// For a barrier to depend on.
+bool is_uniformly_line(Tile tile, uint operand, Placement placement) {
+#if WGSL
+  return MERGED != 0 || is_known(kIsContiguous) || uniform(tile.is_line(operand, placement));
+#else
+  return tile.is_line(operand, placement);
+#endif
+}
+
 // Stores a plane from registers, in the order of load_striped().
 void store_striped<let kOperand : uint>(Tile tile, uint plane, uint items[kItems], bool widens) {
   const Placement placement = placement_of(kOperand);
-  if (is_narrow(kOperand) || widens || !tile.is_line(kOperand, placement)) {
+  if (is_narrow(kOperand) || widens || !is_uniformly_line(tile, kOperand, placement)) {
     barrier();
     write_items<THREAD_BITS>(items);
     barrier();
