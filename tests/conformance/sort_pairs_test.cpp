@@ -423,7 +423,7 @@ TEST_P(Pairs, BadPairsAreRefusedWithNothingWritten) {
   std::vector<Array> arrays = {{ts::u32, {10}}, {ts::u16, {10}}, {ts::u32, {10}},
                                {ts::u16, {10}}, {ts::u16, {9}},  {ts::u32, {11}}};
   EXPECT_TRUE(writes(arrays, std::vector(arrays), device(), [&](const Views& v) {
-    const auto pairs = [&](int values, int keys_out, int values_out, ts::KeyOptions options = {}) {
+    const auto pairs = [&](int values, int keys_out, int values_out, const ts::KeyOptions& options = {}) {
       return [=, this] { ts::sort_pairs(v[0], v[values], v[keys_out], v[values_out], options, context_); };
     };
     EXPECT_TRUE(refuses(TS_ERROR_VALUE, "begin_bit is 9 and end_bit is 8", pairs(1, 2, 3, {9, 8})));

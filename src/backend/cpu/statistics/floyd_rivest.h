@@ -144,8 +144,9 @@ class FloydRivest {
       last = middle;
     }
     share.counts[first] += static_cast<i64>(count);
-    if (count > 0 && is_kept_[first] && (kept_ += static_cast<i64>(count)) <= most_kept_)
-      share.kept[first].insert(share.kept[first].end(), keys, keys + count);
+    if (count == 0 || !is_kept_[first]) return;
+    const i64 kept = kept_ += static_cast<i64>(count);
+    if (kept <= most_kept_) share.kept[first].insert(share.kept[first].end(), keys, keys + count);
   }
 
   void read_row() {

@@ -24,7 +24,8 @@ void scatter_part(const ScatterRanks& job, i64 row, Span part) {
   };
   if (job.method == TieMethod::kDense) {
     const Position* const dense = static_cast<const Position*>(job.dense_ranks) + first;
-    for (i64 place = part.begin; place < part.end; ++place) put(place, static_cast<Rank>(dense[place] + 1));
+    for (i64 place = part.begin; place < part.end; ++place)
+      put(place, static_cast<Rank>(static_cast<i64>(dense[place]) + 1));
     return;
   }
   const Raw* const sorted = static_cast<const Raw*>(job.sorted) + first;
