@@ -20,13 +20,13 @@ function(add_shader_backend name language)
 endfunction()
 
 if(TENSORSORT_HAS_VULKAN)
-  add_shader_backend(vulkan spirv LIBRARIES ${CMAKE_DL_LIBS}
+  add_shader_backend(vulkan spirv LIBRARIES ${CMAKE_DL_LIBS} ${CMAKE_THREAD_LIBS_INIT}
     SOURCES runtime/vulkan/allocator.cpp runtime/vulkan/device.cpp runtime/vulkan/functions.cpp runtime/vulkan/recorder.cpp)
   target_include_directories(tensorsort_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 endif()
 
 if(TENSORSORT_HAS_WEBGPU)
-  add_shader_backend(webgpu wgsl LIBRARIES ${CMAKE_DL_LIBS}
+  add_shader_backend(webgpu wgsl LIBRARIES ${CMAKE_DL_LIBS} ${CMAKE_THREAD_LIBS_INIT}
     SOURCES runtime/webgpu/device.cpp runtime/webgpu/functions.cpp runtime/webgpu/recorder.cpp)
   target_include_directories(tensorsort_webgpu SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
 endif()

@@ -7,7 +7,7 @@ from itertools import product
 
 # Merges of more stages than this are quicker through shared memory than by shuffles.
 SHUFFLE_STAGES = 3
-DIGITS, MAX_WAYS = 256, 128  # As in common/constants.h.
+DIGITS, MAX_WAYS = 256, 288  # As in common/constants.h.
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Variant:
 
     @property
     def shared_bytes(self) -> int:
-        parts = 2 * MAX_WAYS * (self.flag == "MERGED")
+        parts = (self.threads + MAX_WAYS) * (self.flag == "MERGED")
         return 4 * (self.shared_words + parts + (self.buckets_per_thread + self.bins) * self.threads)
 
     def macros(self) -> dict[str, int]:
@@ -101,6 +101,17 @@ def _sorts(words: int, subgroups: bool) -> Iterator[Variant]:
         yield rows(256, 32, tight=True)
 
 
+def _selects(words: int, subgroups: bool) -> Iterator[Variant]:
+    """By the size of the tile. The shape with four items is for jobs of few rows."""
+    one_word = words == 1
+    shapes = [(128, 8), (128, 16), (256, 16), *[(1024, 4)] * one_word, (512, 16), *[(1024, 16)] * one_word]
+    for threads, items in shapes:
+        slots = 4 if items == 4 else 8  # Twice kUpperHalf.
+        yield Variant(
+            "radix_select", "select/radix_select", threads, items, words, subgroups, bins=2, slots=slots
+        )
+
+
 def _radix_passes() -> Iterator[Variant]:
     """Of each family, the first is for large jobs and the last for small ones."""
     yield Variant("radix_histogram", "sort/radix_sort/histogram", 128, 8, shared=False, bins=2)
@@ -132,18 +143,20 @@ def variants(language: str) -> Iterator[Variant]:
         yield Variant("binary_search", "search/binary_search", 128, 4, words, shared=False)
         yield Variant("combine", "statistics/combine", 128, 4, words, shared=False)
         yield Variant("select_digits", "statistics/select_digits", 128, 4, words, bins=16, slots=1)
-        yield Variant("build_min_tree", "select/build_min_tree", 128, 16, words)
+        yield Variant("build_min_tree", "select/build_min_tree", 128, 4, words, slots=4 * words + 1)
         for subgroups in (False, True):
             yield Variant("run_length_encode", "search/run_length_encode", 128, 8, words, subgroups)
-            for threads in (128, 512):
-                yield Variant("radix_select", "select/radix_select", threads, 16, words, subgroups, bins=2)
-                yield Variant("sample", "sampling/sample", threads, 4, words, subgroups, bins=8, slots=2)
+            yield from _selects(words, subgroups)
+            for threads, items in [(128, 4), (512, 8)]:
+                yield Variant("sample", "sampling/sample", threads, items, words, subgroups, bins=8, slots=2)
             yield Variant(
                 "log_probabilities", "sampling/log_probabilities", 128, 8, words, subgroups, slots=3
             )
             yield from _sorts(words, subgroups)
-            for threads in (32, 64, 128):
-                yield Variant("merge_partition", "sort/merge_sort/partition", threads, 1, words, subgroups)
+            for threads, runs in [(32, 1), (64, 1), (32, 3), (64, 2), (64, 3), (128, 3)]:
+                yield Variant(
+                    "merge_partition", "sort/merge_sort/partition", threads, runs, words, subgroups, slots=4
+                )
             for rule, flag in (("integers", ""), ("floats", "FLOAT_SUM"), ("least", "LEAST")):
                 yield Variant(f"scan_{rule}", "scan/scan", 128, 16 // words, words, subgroups, flag)
     # Last, because ts_kernel's list ends before it: only our own devices run it.

@@ -35,7 +35,7 @@ class EmulatedDevice final : public DriverDevice, public Recorder {
   void record(const ts_plan& /*plan*/, void* /*commands*/) override {
     fail(TS_ERROR_BACKEND, "the emulator has no command buffers");
   }
-  void compile(const ts_dispatch& /*dispatch*/) override {}
+  void compile(const ts_plan& /*plan*/) override {}
   double time(const ts_plan& /*before*/, const ts_plan& /*plan*/) override {
     fail(TS_ERROR_BACKEND, "the emulator has no clock");
   }

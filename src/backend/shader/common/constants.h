@@ -57,8 +57,10 @@ static const uint kFieldBitsShift = 24;
 // A pipeline may be specialised for two words: the formats, and these traits. That only makes it faster, by
 // dropping the paths that it will not take. With 0 for both it takes any job.
 static const uint kIsSpecialized = 16;  // The row bits, as in `shape`, and the next five are valid.
-static const uint kIsContiguous = 32;   // One batch, and every operand is contiguous.
-static const uint kHasWholeRows = 64;   // A piece is a row.
+// For tiles: one batch, and every operand is contiguous. For sampling: the logits are. For a min tree's
+// build: kReadsWords.
+static const uint kIsContiguous = 32;
+static const uint kHasWholeRows = 64;  // A piece is a row.
 static const uint kOnlyFlips = 128;
 static const uint kHasField = 256;
 static const uint kIsCounted = 512;
@@ -77,8 +79,9 @@ static const uint kFinePartition = 1024;   // Partition the others, between thos
 static const uint kCounted = 2048;         // There is one row, and its length is in the table.
 static const uint kPieceShift = 16;
 
-// Merging more runs at once saves passes, but each run costs a search for every piece.
-static const uint kMaxWays = 128;
+// Merging more runs at once saves passes, but each run costs a search for every piece. Two passes of this
+// many sort 2^28 elements.
+static const uint kMaxWays = 288;
 static const uint kCoarseSpacing = 16;
 // With fewer pieces, the dispatch that partitions some of them first costs more than it saves.
 static const uint kMinPiecesForCoarsePass = 2048;
@@ -269,18 +272,39 @@ struct ElementwiseConstants {
 static const uint kMaxBitonicK = 8;  // A thread's items.
 static const uint kMaxRanked = 256;  // Radix select sorts up to this many results, in quadratic time.
 
-// A row's list holds its length, and then the groups that were chosen on the level above.
+static const uint kReadsPerSlotBits = 2;  // See build_min_tree.slang.
+static const uint kReadsWords = 256;      // The rows are narrow and contiguous, and start at whole words.
+
+// `fans` has this many bits for each level of a min tree, from level 0 on: log2 of its keys in a group of the
+// level above. The top level has 0.
+static const uint kFanFieldBits = 3;
+inline uint fan_bits_of(uint fans, uint level) { return fans >> kFanFieldBits * level & 7; }
+
+inline uint level_length(uint length, uint fans, uint level) {
+  for (uint below = 0; below < level; ++below) {
+    const uint bits = fan_bits_of(fans, below);
+    length = (length + (1U << bits) - 1) >> bits;
+  }
+  return length;
+}
+
+// A row's tree holds levels 1, 2 and so on, back to back.
+inline uint keys_up_to_level(uint length, uint fans, uint last) {
+  uint keys = 0;
+  for (uint level = 1; level <= last; ++level) keys += level_length(length, fans, level);
+  return keys;
+}
+
 struct SelectConstants {
-  Header header;  // `length` is the input's.
-  // In: this level, and the lengths or the list. Out: the minima or values, and the list or indices.
-  Placement operands[4];
+  Header header;
+  Placement operands[4];  // The rows, their lengths, the values and the indices.
   Order order;
-  uint shape;
+  uint shape;  // Its row bits: log2 of a row's threads for bitonic top-k, or the level that a build reads.
   uint mode;
   uint k;
-  uint group_bits;  // A key of this level stands for 2^this elements.
-  uint fan_bits;    // A group of the level above has 2^this members. 0 at the top.
-  uint row_count;   // For bitonic top-k. The row bits of `shape` are log2 of a row's threads.
+  uint fans;
+  uint trees;       // Where in the table they start.
+  uint first_row;   // Of this dispatch. For bitonic top-k, the number of rows instead.
   uint filler_low;  // For the slots that a short row leaves over.
   uint filler_high;
 };

@@ -108,9 +108,8 @@ class ApiDevice final : public ShaderDevice {
     const std::lock_guard lock(open->mutex);
     if (!open->attached && stream == nullptr)
       fail(TS_ERROR_VALUE, "stream is NULL; with no device attached, pass a ts_plan");
-    for (const ts_dispatch& dispatch : pipelines.dispatches)
-      open->attached ? open->attached->compile(dispatch)
-                     : static_cast<ts_plan*>(stream)->dispatches.push_back(dispatch);
+    if (open->attached) return open->attached->compile(pipelines);
+    std::ranges::copy(pipelines.dispatches, std::back_inserter(static_cast<ts_plan*>(stream)->dispatches));
   }
 
   [[nodiscard]] std::optional<KernelCode> kernel(size_t index) const override {

@@ -17,13 +17,14 @@ class Recorder {
   [[nodiscard]] virtual ts_limits limits() const = 0;
   // Adds the plan to the API's command buffer or open pass. If it throws, it has added nothing.
   virtual void record(const ts_plan& plan, void* commands) = 0;
-  // Makes the dispatch's pipeline now, and not when it is first recorded.
-  virtual void compile(const ts_dispatch& dispatch) = 0;
+  // Makes the plan's pipelines now, and not when they are first recorded.
+  virtual void compile(const ts_plan& plan) = 0;
   // Drops whatever refers to a buffer.
   virtual void forget(void* /*buffer*/) {}
 };
 
-// A device that the library opened itself. Each call waits for it. Sizes and offsets are multiples of 4.
+// A device that the library opened itself. Each call but upload() waits for it. Sizes and offsets are
+// multiples of 4.
 class DriverDevice {
  public:
   virtual ~DriverDevice() = default;
@@ -41,6 +42,8 @@ class DriverDevice {
 
 // Transfers pass through a buffer of this size.
 inline constexpr size_t kStagingBytes = 32 << 20;
+// Up to this many uploads go with the next submission, which spares a small call a wait for the GPU.
+inline constexpr size_t kMaxWaitingUploads = 16;
 
 enum class DeviceKind { kDiscrete, kIntegrated, kOther, kSoftware };  // The best first.
 

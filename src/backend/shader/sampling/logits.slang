@@ -12,6 +12,11 @@ Number first_masked_key() { return minus_infinity() + widened(1 - infinities());
 // Columns from `end` on repeat the last.
 void load_logits(Row row, uint first, uint end, out Number bits[kItems]) {
   uint elements[kItems];
-  EACH(item, kItems) elements[item] = row.at(kSource, min(first + item, end - 1));
+  if (first + kItems <= end) {
+    const uint start = row.at(kSource, first);
+    EACH(item, kItems) elements[item] = start + item * select(is_known(kIsContiguous), 1, constants.operands[kSource].step);
+  } else {
+    EACH(item, kItems) elements[item] = row.at(kSource, min(first + item, end - 1));
+  }
   load_numbers(kSource, elements, bits);
 }

@@ -137,9 +137,10 @@ Planned plan(Planner& planner, const Sample& job, const void* workspace, Mode mo
         constants.top_p = job.shared.top_p;
         constants.min_p = job.shared.min_p;
         constants.shared_rows = bound.element(kTable, table.begin, 4);
+        const u32 traits = kIsSpecialized | (logits.step == 1 ? kIsContiguous : 0);
         for (const u32 pass : passes) {
           constants.pass = pass;
-          planner.add(kernel, rows << share_bits, bound, constants, is_long ? kIsSpecialized : 0);
+          planner.add(kernel, rows << share_bits, bound, constants, is_long ? traits : 0);
         }
       });
   if (packs_result) plan_copy(planner, result, packed, row.length, layout);

@@ -12,11 +12,15 @@ typedef SampleConstants Constants;
 
 void find_extremes(Row row, Columns columns, inout Number best, inout Number worst) {
   const Codec codec = Codec();
-  ROLLED for (uint first = columns.first + thread * kItems; first < columns.end; first += kThreads * kItems) {
-    Number bits[kItems];
-    load_logits(row, first, columns.end, bits);
-    EACH(item, kItems) {
-      const Number key = codec.encode(bits[item]);
+  // The order does not matter here, so the reads can be as many and as coalesced as possible.
+  static const uint kReads = 16 / kWords;
+  ROLLED for (uint first = columns.first + thread; first < columns.end; first += kThreads * kReads) {
+    uint elements[kReads];
+    EACH(i, kReads) elements[i] = row.at(kSource, min(first + i * kThreads, columns.end - 1));
+    Number bits[kReads];
+    load_numbers(kSource, elements, bits);
+    EACH(i, kReads) {
+      const Number key = codec.encode(bits[i]);
       best = lesser(best, key);
       worst = pick(key < first_masked_key(), greater(worst, key), worst);
     }
@@ -69,6 +73,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
     }
     const bool has_tokens = both(filter.is_valid, search.best < first_masked_key());
     search.threshold = Threshold(pick(has_tokens, first_masked_key(), widened(0)), 0);
+    search.kept_steps = ~0u;
     search.open(filter, select(has_tokens, kTopK, kDone));
   }
 

@@ -38,7 +38,7 @@ struct SharedRow {
   Search search(uint pass) {
     const uint at = pass % 2 * kProgressWords;
     const Window window = Window(key(at + 8), key(at + 10), Columns(word(at + 12), word(at + 13)), word(at) >> 8 != 0);
-    return Search(word(at) & 255, key(at + 1), key(at + 3), Threshold(key(at + 5), word(at + 7)), window, U64(word(at + 14), word(at + 15)));
+    return Search(word(at) & 255, key(at + 1), key(at + 3), Threshold(key(at + 5), word(at + 7)), window, U64(word(at + 14), word(at + 15)), ~0u, ~0u);
   }
 
   // While a pass adds to its own set, it reads the one before and clears the one after.

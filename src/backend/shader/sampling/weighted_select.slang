@@ -49,6 +49,28 @@ struct Window {
   uint shift() { return max(by_columns ? bit_length(columns.end - 1 - columns.first) : bit_length(high - low), kBinBits) - kBinBits; }
 };
 
+// A thread reads a row in steps of ITEMS tokens. Each bit of a mask stands for 2^group_bits of its steps, so that a
+// later histogram can skip those that hold nothing for it.
+struct Steps {
+  uint count;
+  uint group_bits;
+  uint mask;
+
+  __init(Columns columns, uint wanted) {
+    count = ceil_div(columns.end - min(columns.first + thread * kItems, columns.end), kThreads * kItems);
+    group_bits = bit_length((columns.end - columns.first) / (32 * kThreads * kItems));
+    mask = wanted;
+  }
+
+  uint bit_of(uint step) { return 1u << (step >> group_bits); }
+
+  // The first wanted one from `step` on; `count` or more if there is none.
+  uint from(uint step) {
+    const uint rest = select(step < count, mask >> (step >> group_bits & 31), 0);
+    return select(rest == 0, count, max(step, (step >> group_bits) + firstbitlow(rest) << group_bits));
+  }
+};
+
 struct Crossing {
   uint bin;
   U64 rest;  // Of the target, after the earlier bins.
@@ -97,6 +119,10 @@ struct Search {
   Threshold threshold;  // After the draw, ties_end - 1 is the token.
   Window window;
   U64 target;
+  // Masks of this thread's Steps through the whole row: those that may hold a token up to the window's end, and one
+  // within it.
+  uint kept_steps;
+  uint window_steps;
 
   Scales scales(Filter filter) { return Scales(pick(best < first_masked_key(), Codec().decode(best), widened(0)), filter.temperature); }
 
@@ -111,6 +137,7 @@ struct Search {
     const bool is_greedy = stage == kTopK && filter.most_tokens == 1;
     window = Window(best, pick(is_greedy, best, lesser(worst, threshold.key)), Columns(0, length), either(is_greedy, stage == kDraw));
     target = U64(~0u, ~0u);
+    window_steps = kept_steps;
   }
 
   // Goes back to the draw, once the filters are done.
@@ -120,26 +147,48 @@ struct Search {
     threshold = of_filters;
     window = Window(best, lesser(worst, threshold.key), Columns(0, constants.header.length), true);
     target = U64(~0u, ~0u);
+    window_steps = kept_steps;
   }
 
   // Neighbours in one bin are added up first, since atomics on it would serialise.
+  [mutating]
   void fill_bins(Row row, Filter filter, Scales scales, Columns columns) {
     const Codec codec = Codec();
     const uint shift = window.shift();
     const uint least_mass = stage == kDraw ? filter.least_mass : 0;
+    const bool is_whole_row = columns.end - columns.first == constants.header.length;
+    const Steps steps = Steps(columns, select(is_whole_row, window_steps, ~0u));
+    const uint own_first = columns.first + thread * kItems;
     EACH(i, 2 * kBinsPerThread) bin_words[i * kThreads + thread].store(0);
     barrier();
     uint open_bin = 0;
     U64 sum = U64(0, 0);
-    ROLLED for (uint first = columns.first + thread * kItems; first < columns.end; first += kThreads * kItems) {
+    uint kept = 0;
+    uint within = 0;
+    // From this column on, the window's greatest key has been dropped.
+    const uint ties_end = select(window.high == threshold.key, threshold.ties_end, ~0u);
+    ROLLED for (uint step = steps.from(0); step < steps.count; step = steps.from(step + 1)) {
+      const uint first = own_first + step * kThreads * kItems;
       Number bits[kItems];
       load_logits(row, first, columns.end, bits);
+      Number keys[kItems];
+      EACH(item, kItems) keys[item] = codec.encode(bits[item]);
+      // Testing each token's column would take a tenth of the time, so only the steps at an edge do.
+      if (either(first + kItems > columns.end, ties_end - first < kItems)) {
+        EACH(item, kItems) keys[item] = pick(both(first + item < columns.end, threshold.keeps(keys[item], first + item)), keys[item], all_ones());
+      }
+      const Number width = window.high - window.low + widened(uint(first < ties_end));
+      Number least = keys[0];
+      EACH(item, kItems) least = lesser(least, keys[item]);
+      if (window.high < least) continue;
+      kept |= steps.bit_of(step);
+      bool is_within = false;
       EACH(item, kItems) {
-        const Number key = codec.encode(bits[item]);
-        const uint column = first + item;
-        if (either(window.high - window.low < key - window.low, either(column >= columns.end, !threshold.keeps(key, column)))) continue;
+        const Number offset = keys[item] - window.low;
+        if (!(offset < width)) continue;
+        is_within = true;
         const uint weight = stage == kTopK ? 1 : scales.mass(bits[item]);
-        const uint bin = select(window.by_columns, column - window.columns.first >> shift, (key - window.low >> shift).word[0]);
+        const uint bin = (pick(window.by_columns, widened(first + item - window.columns.first), offset) >> shift).word[0];
         if (bin != open_bin) {
           add_to_bin(open_bin, sum);
           sum = U64(0, 0);
@@ -147,8 +196,13 @@ struct Search {
         open_bin = bin;
         sum = sum + U64(0, select(weight < least_mass, 0, weight));
       }
+      within |= select(is_within, steps.bit_of(step), 0);
     }
     add_to_bin(open_bin, sum);
+    if (is_whole_row) {
+      kept_steps &= kept | ~window_steps;
+      window_steps = within;
+    }
     barrier();
   }
 

@@ -84,9 +84,10 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
   const uint team_bits = constants.shape & kRowBitsMask;
   const uint team = 1u << team_bits;
+  const uint row_count = constants.first_row;
   const uint number = (constants.header.first_group + group_id.x) * (kThreads >> team_bits) + (thread >> team_bits);
   // A team past the last row still comes to the barriers.
-  const Row row = Row(min(number, constants.row_count - 1));
+  const Row row = Row(min(number, row_count - 1));
   const uint length = row.given_length(U64(0, 0), (constants.mode & kIsSigned) != 0);
   if (is_narrow(kSource)) {
     find_winners<true>(row, length, team);
@@ -96,7 +97,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
 
   const uint leader = thread & ~(team - 1);
   const uint count = min(constants.k, length);
-  ROLLED for (uint rank = thread - leader; rank < constants.k && number < constants.row_count; rank += team) {
+  ROLLED for (uint rank = thread - leader; rank < constants.k && number < row_count; rank += team) {
     const bool is_real = rank < count;
     const uint column = select(is_real, shared_words[rank * (kThreads + 1) + leader], 0);
     uint slot = rank;

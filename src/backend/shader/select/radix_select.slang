@@ -1,74 +1,125 @@
-// Radix select (Alabi et al., 2012) of the first k keys, by one workgroup from registers. Its input is a whole row,
-// the top level of a min tree, or the children of the k groups chosen one level up. Its histograms divide the
-// remaining range of keys evenly, instead of taking fixed digits, so shared leading bits cost no pass. Keys equal to
-// the k-th are taken in column order, which gives the stable answer. Bound by its chain of barriers.
+// Radix select (Alabi et al., 2012) of a row's first k keys, by one workgroup from registers. If the row has a min
+// tree, it selects k groups on the top level, then k of their members, and so on down to the elements. Its
+// histograms divide the remaining range of keys evenly, instead of taking fixed digits, so shared leading bits cost
+// no pass. Keys equal to the k-th are taken in column order, which gives the stable answer. Bound by its barriers.
 #include "common/constants.h"
 typedef SelectConstants Constants;
 
-#include "common/ordered_key.slang"
-#include "common/rows.slang"
 #include "common/workgroup.slang"
+#include "select/min_tree.slang"
 
-// Where the chosen keys start in shared memory, after their columns.
-static const uint kRankedKeys = kMaxRanked;
+// Shared memory starts with the chosen columns. From here on it has the groups that the level above chose, and in
+// the end the chosen keys.
+static const uint kUpperHalf = kThreads * (kItems == 4 ? 2 : 4);
+// Scans do not use the words from here on.
+static const uint kCrossing = kThreads;
 
-static const uint kCountersPerThread = 2;
+// Two for each thread. They are zero between uses.
 static const uint kCounterBits = THREAD_BITS + 1;
-groupshared Atomic<uint> counters[kCountersPerThread * kThreads];
+groupshared Atomic<uint> counters[2 * kThreads];
 
-// The first `wanted` keys are those below the result, and then the earliest of those that equal it.
-Number find_threshold(Number keys[kItems], uint present, uint wanted) {
-  Number low = all_ones();
-  Number high = widened(0);
-  EACH(item, kItems) {
-    low = pick((present >> item & 1) != 0, lesser(low, keys[item]), low);
-    high = pick((present >> item & 1) != 0, greater(high, keys[item]), high);
-  }
-  low = group_least(low);
-  high = group_greatest(high);
-  while (uniform(low < high)) {
-    const uint shift = max(bit_length(high - low), kCounterBits) - kCounterBits;
-    EACH(i, kCountersPerThread) counters[i * kThreads + thread].store(0);
-    barrier();
-    EACH(item, kItems) {
-      if (!either(keys[item] < low, high < keys[item]) && (present >> item & 1) != 0)
-        counters[(keys[item] - low >> shift).word[0]].add(present >> item & 1);
-    }
-    barrier();
-    const uint first = counters[2 * thread].load();
-    const uint second = counters[2 * thread + 1].load();
-    const uint left = wanted - sum_before(first + second);
-    barrier();
-    if (left - 1 < first + second) {
-      shared_words[0] = 2 * thread + uint(left > first);
-      shared_words[1] = select(left > first, left - first, left);
-      shared_words[2] = select(left > first, second, first);
-    }
-    barrier();
-    wanted = shared_words[1];
-    low = low + (widened(shared_words[0]) << shift);
-    high = low + lesser(high - low, (widened(1) << shift) - widened(1));
-    low = pick(wanted == shared_words[2], high, low);
-  }
-  return low;
+uint take_counter(uint index) {
+  const uint count = counters[index].load();
+  counters[index].store(0);
+  return count;
 }
 
-Number ranked_key(uint slot) { return number(shared_words[kRankedKeys * kWords + slot], shared_words[kRankedKeys + slot]); }
+// What to choose from on one level: all its keys, or the members of the chosen groups. Slot i holds the i-th.
+struct Candidates {
+  uint length;    // Of the level.
+  uint fan_bits;  // 0 for all its keys.
+  uint groups;
+
+  // For an empty slot, `length` or more.
+  uint column_of(uint slot) {
+    if (fan_bits == 0) return slot;
+    const uint group = slot >> fan_bits;
+    return select(group < groups, shared_words[kUpperHalf + group] << fan_bits | slot & low_bits(fan_bits), length);
+  }
+};
+
+// The first keys are those below `key`, and then the earliest `ties` of those that equal it.
+struct Threshold {
+  Number key;
+  uint ties;
+};
+
+// No key is below `low`, and at least `wanted` are at most `high`.
+Threshold find_threshold(Number keys[kItems], Number low, Number high, uint wanted) {
+  while (uniform(both(low < high, wanted > 0))) {
+    const uint shift = max(bit_length(high - low), kCounterBits) - kCounterBits;
+    // The addend is not a constant 1: NVIDIA's driver would aggregate that across lanes, several times more slowly.
+    const uint one = 1 + (constants.shape >> 31);
+    EACH(item, kItems) {
+      if (!(high - low < keys[item] - low)) counters[(keys[item] - low >> shift).word[0]].add(one);
+    }
+    barrier();
+    const uint first = take_counter(2 * thread);
+    const uint second = take_counter(2 * thread + 1);
+    const uint left = wanted - sum_before(first + second);
+    if (left - 1 < first + second) {
+      shared_words[kCrossing] = 2 * thread + uint(left > first);
+      shared_words[kCrossing + 1] = select(left > first, left - first, left);
+      shared_words[kCrossing + 2] = select(left > first, second, first);
+    }
+    barrier();
+    wanted = shared_words[kCrossing + 1];
+    low = low + (widened(shared_words[kCrossing]) << shift);
+    high = low + lesser(high - low, (widened(1) << shift) - widened(1));
+    // If the whole bin is wanted, there is nothing left to find.
+    low = pick(wanted == shared_words[kCrossing + 2], high, low);
+  }
+  return Threshold(low, wanted);
+}
+
+// Lists the chosen columns in order. Each thread's keys lie THREADS slots apart, so they first mark their slots in
+// a bitmap, of which each thread then takes ITEMS consecutive slots.
+void list_columns(Number keys[kItems], Threshold threshold, Candidates candidates, uint count) {
+  static const uint kTieShift = 16;
+  EACH(item, kItems) {
+    const uint bit = thread % kItems + select(keys[item] == threshold.key, kTieShift, 0);
+    if (!(threshold.key < keys[item])) counters[(item * kThreads + thread) / kItems].or(1u << bit);
+  }
+  barrier();
+  const uint marks = take_counter(thread);
+  const uint below = marks & low_bits(kTieShift);
+  const uint ties = marks >> kTieShift;
+  const uint before = sum_before(countbits(below) | countbits(ties) << kTieShift);
+  const uint earlier_ties = min(before >> kTieShift, threshold.ties);
+  uint surplus = ties;
+  for (uint taken = earlier_ties; both(taken < threshold.ties, surplus != 0); ++taken) surplus &= surplus - 1;
+  uint place = (before & low_bits(kTieShift)) + earlier_ties;
+  barrier();
+  for (uint chosen = below | ties ^ surplus; both(chosen != 0, place < count); chosen &= chosen - 1)
+    shared_words[place++] = candidates.column_of(thread * kItems + firstbitlow(chosen));
+  barrier();
+}
+
+Number element_at(Row row, uint column) { return load_number(kSource, row.at(kSource, min(column, constants.header.length - 1))); }
+Number ranked_key(uint place) { return number(shared_words[kUpperHalf + kTop * kMaxRanked + place], shared_words[kUpperHalf + place]); }
 
 void write_results(Row row, uint count) {
-  ROLLED for (uint slot = thread; slot < constants.k; slot += kThreads) {
-    const bool is_real = slot < count;
-    const uint column = select(is_real, shared_words[slot], 0);
-    uint rank = slot;
-    if ((constants.mode & kRanks) != 0 && is_real) {
-      const Number key = ranked_key(slot);
+  const bool ranks = (constants.mode & kRanks) != 0;
+  if (ranks) {
+    ROLLED for (uint place = thread; place < count; place += kThreads) {
+      const Number key = Codec().encode(element_at(row, shared_words[place]));
+      EACH(plane, kWords) shared_words[kUpperHalf + plane * kMaxRanked + place] = key.word[plane];
+    }
+    barrier();
+  }
+  ROLLED for (uint place = thread; place < constants.k; place += kThreads) {
+    const bool is_real = place < count;
+    const uint column = select(is_real, shared_words[place], 0);
+    const Number bits = element_at(row, column);
+    const Number key = pick(is_real, Codec().encode(bits), all_ones());
+    uint rank = place;
+    if (ranks && is_real) {
       rank = 0;
       for (uint other = 0; other < count; ++other)
-        rank += uint(either(ranked_key(other) < key, both(ranked_key(other) == key, other < slot)));
+        rank += uint(either(ranked_key(other) < key, both(ranked_key(other) == key, other < place)));
     }
-    const Number bits = load_number(kSource, row.at(kSource, column));
-    const Number key = pick(is_real, Codec().encode(bits), all_ones());
-    store_number(row.at(kOut, rank), pick((constants.mode & kWritesKeys) != 0, key, pick(is_real, bits, number(U64(constants.filler_high, constants.filler_low)))));
+    const Number value = pick(is_real, bits, number(U64(constants.filler_high, constants.filler_low)));
+    store_number(row.at(kOut, rank), pick((constants.mode & kWritesKeys) != 0, key, value));
     if (is_present(kSecondOut)) store_u64<kSecondOut>(row.at(kSecondOut, rank), pick(is_real, U64(0, column), U64(~0u, ~0u)));
   }
 }
@@ -77,62 +128,44 @@ void write_results(Row row, uint count) {
 [numthreads(THREADS, 1, 1)]
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
-  const Row row = Row(constants.header.first_group + group_id.x);
-  const uint fan_bits = constants.fan_bits;
-  // The list from the level above starts with the row's length, so it is read like the caller's lengths.
-  const uint row_length = row.given_length(U64(0, 0), (constants.mode & kIsSigned) != 0);
-  const uint length = row_length + low_bits(constants.group_bits) >> constants.group_bits;
-  const uint groups = min(constants.k, length + low_bits(fan_bits) >> fan_bits);
-  const uint count = min(constants.k, length);
-
-  uint columns[kItems];
-  uint elements[kItems];
-  uint present = 0;
-  EACH(chunk, kItems / 4) {
-    uint first = thread * kItems + 4 * chunk;
-    if (fan_bits != 0) {
-      const uint group = first >> fan_bits;
-      first = group < groups ? load(kSecondSource, row.at(kSecondSource, 1 + group), 0) << fan_bits | first & low_bits(fan_bits) : length;
-    }
-    EACH(i, 4) {
-      columns[4 * chunk + i] = first + i;
-      elements[4 * chunk + i] = row.at(kSource, select(first + i < length, first + i, 0));
-      present |= uint(first + i < length) << (4 * chunk + i);
-    }
-  }
-  Number keys[kItems];
-  load_numbers(kSource, elements, keys);
-  Codec().encode_all(keys);
-
-  const Number threshold = find_threshold(keys, present, count);
-  uint below = 0;
-  uint ties = 0;
-  EACH(item, kItems) {
-    below += select(keys[item] < threshold, present >> item & 1, 0);
-    ties += select(keys[item] == threshold, present >> item & 1, 0);
-  }
-  const uint wanted_ties = count - group_sum(below);
-  const uint before = sum_before(below | ties << 16);
-  uint tie = before >> 16;
-  uint slot = (before & 0xffff) + min(tie, wanted_ties);
+  const Tree tree = Tree(constants.header.first_group + group_id.x);
+  EACH(i, 2) counters[i * kThreads + thread].store(0);
   barrier();
-  EACH(item, kItems) {
-    if ((present >> item & 1) == 0) continue;
-    if (either(keys[item] < threshold, both(keys[item] == threshold, tie < wanted_ties))) {
-      shared_words[slot] = columns[item];
-      if ((constants.mode & kRanks) != 0) {
-        EACH(plane, kWords) shared_words[kRankedKeys * (1 + plane) + slot] = keys[item].word[plane];
+  Number least = widened(0);
+  Number limit = all_ones();  // At least `count` keys are at most this.
+  uint count = 0;
+  ROLLED for (uint level = top_level();; --level) {
+    const Candidates candidates = Candidates(tree.length_of(level), fan_bits_of(constants.fans, level), count);
+    count = min(constants.k, candidates.length);
+    uint columns[kItems];
+    bool is_real[kItems];  // Not a bit mask: NVIDIA's driver 580 compiles that wrongly here, from WGSL.
+    EACH(item, kItems) {
+      const uint column = candidates.column_of(item * kThreads + thread);
+      is_real[item] = column < candidates.length;
+      columns[item] = min(column, max(candidates.length, 1) - 1);
+    }
+    Number keys[kItems];
+    tree.load_keys(level, columns, keys);
+    if (level == top_level()) {
+      Number low = keys[0];
+      Number high = keys[0];
+      EACH(item, kItems) {
+        low = pick(is_real[item], lesser(low, keys[item]), low);
+        high = greater(high, keys[item]);
       }
-      ++slot;
+      least = group_least(low);
+      // If each thread has a key below a bound, there are as many such keys.
+      limit = group_greatest(pick(count <= kThreads, low, high));
     }
-    tie += uint(keys[item] == threshold);
-  }
-  barrier();
+    // Empty slots come last and lose every tie, so they are never chosen.
+    EACH(item, kItems) keys[item] = pick(is_real[item], keys[item], all_ones());
 
-  if (is_present(kOut)) {
-    write_results(row, count);
-  } else {
-    if (thread == 0) store_word<kSecondOut>(row.at(kSecondOut, 0), row_length);
-    for (uint group = thread; group < count; group += kThreads) store_word<kSecondOut>(row.at(kSecondOut, 1 + group), shared_words[group]);
+    const Threshold threshold = find_threshold(keys, least, limit, count);
+    list_columns(keys, threshold, candidates, count);
+    if (level == 0) break;
+    ROLLED for (uint place = thread; place < count; place += kThreads) shared_words[kUpperHalf + place] = shared_words[place];
+    barrier();
+    limit = pick(count == constants.k, threshold.key, all_ones());
   }
+  write_results(tree.row, count);
 }

@@ -89,11 +89,16 @@ struct Greatest : IScanned {
   static Greatest shared(uint part) { return Greatest(shared_words[part]); }
 };
 
-// The bound is kItems, in a form that keeps a compiler from unrolling the loop (see recompute_addresses()).
+// Rolled loops keep the arrays of TiedRuns out of the registers, where this rare path would leave room for fewer
+// workgroups at once, whatever the input. The smallest workgroups have registers to spare, and in WGSL clearing the
+// arrays' memory costs more. The bound is kItems, in a form that prevents unrolling (see recompute_addresses()).
+#if WGSL || THREADS == 32
+#define IN_BATCHES(first) for (uint first = 0; first < kItems; first += kBatch)
+#else
 #define IN_BATCHES(first) ROLLED for (uint first = 0; first < kItems + (constants.shape >> 31); first += kBatch)
+#endif
 
-// A thread's part of the runs while they are sorted. Its loops stay rolled, which keeps its arrays out of the
-// registers. In them, this rare path would leave room for fewer workgroups at once, whatever the input.
+// A thread's part of the runs while they are sorted.
 struct TiedRuns {
   // For each slot: its column, then the slot where its run starts, then the bits that number that run's elements.
   uint entries[kItems];

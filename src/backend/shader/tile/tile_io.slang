@@ -3,52 +3,12 @@
 #pragma once
 
 #include "tile/tile.slang"
+#if MERGED
+#include "sort/merge_sort/parts.slang"
+#endif
 
 // Accesses that a thread has in flight together. More would hide more latency, and take more registers.
 static const uint kBatch = 4;
-
-#if MERGED
-// For each sorted run: the slot at which its part ends, and how far its elements lie from the tile's origin, less
-// their slots.
-groupshared uint part_ends[kMaxWays];
-groupshared uint part_offsets[kMaxWays];
-
-// A barrier must follow.
-void share_parts(Tile tile) {
-  const uint run = thread;
-  if (run >= constants.ways) return;
-  const bool follows = tile.runs.piece_number > 0;
-  const uint entry = partition_entry(tile.group, run);
-  const uint taken_before = follows && run > 0 ? table[entry - constants.ways - 1] : 0;
-  const uint taken = follows ? table[entry - constants.ways] : 0;
-  const uint begin = (run > 0 ? table[entry - 1] : 0) - taken_before;
-  part_ends[run] = table[entry] - taken;
-  part_offsets[run] = tile.runs.start + run * tile.runs.run_length + taken - taken_before - begin - tile.first_column;
-}
-
-// The offset of one slot's element from the tile's origin.
-uint source_column(uint slot) {
-  uint run = 0;
-  ROLLED for (uint step = 1u << bit_length(constants.ways - 1) >> 1; step > 0; step >>= 1)
-    run += select(part_ends[min(run + step, constants.ways) - 1] <= slot, step, 0);
-  return slot + part_offsets[min(run, constants.ways - 1)];
-}
-
-// Writes that offset into every slot. A team of threads handles each sorted run.
-void share_source_columns(Tile tile) {
-  static const uint kMinTeamBits = 3;
-  const uint team_bits = uint(max(int(THREAD_BITS) - int(bit_length(constants.ways - 1)), int(kMinTeamBits)));
-  ROLLED for (uint run = thread >> team_bits; run < constants.ways; run += kThreads >> team_bits) {
-    const uint begin = select(run > 0, part_ends[max(run, 1) - 1], 0);
-    const uint end = part_ends[run];
-    const uint offset = part_offsets[run];
-    ROLLED for (uint slot = begin + (thread & low_bits(team_bits)); slot < end; slot += 1u << team_bits)
-      shared_words[key_region(0) + place_of(slot)] = slot + offset;
-  }
-  ROLLED for (uint slot = tile.length + thread; slot < kSlots; slot += kThreads) shared_words[key_region(0) + place_of(slot)] = 0;
-  barrier();
-}
-#endif
 
 // Reads planes of a line into registers. Item i is slot i * THREADS + thread. Padding gets some element's bits.
 void load_striped<let kPlanes : uint>(Tile tile, uint operand, uint first_plane, out uint items[kPlanes][kItems]) {
@@ -56,8 +16,7 @@ void load_striped<let kPlanes : uint>(Tile tile, uint operand, uint first_plane,
   const uint planes = planes_of(operand);
   uint columns[kItems];
 #if MERGED
-  share_source_columns(tile);
-  read_items<THREAD_BITS>(columns, key_region(0));
+  EACH(item, kItems) columns[item] = select(item * kThreads + thread < tile.length, source_column(item * kThreads + thread), 0);
 #else
   EACH(item, kItems) columns[item] = min(item * kThreads + thread, tile.count() - 1);
 #endif

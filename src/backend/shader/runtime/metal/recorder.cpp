@@ -78,9 +78,9 @@ void EncoderRecorder::record(const ts_plan& plan, void* commands) {
   encoder->endEncoding();
 }
 
-void EncoderRecorder::compile(const ts_dispatch& dispatch) {
+void EncoderRecorder::compile(const ts_plan& plan) {
   const auto pool = autorelease_pool();
-  pipeline_for(dispatch);
+  for (const ts_dispatch& dispatch : plan.dispatches) pipeline_for(dispatch);
 }
 
 void EncoderRecorder::forget(void* buffer) {

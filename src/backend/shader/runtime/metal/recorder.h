@@ -28,7 +28,7 @@ class EncoderRecorder final : public Recorder {
 
   [[nodiscard]] ts_limits limits() const override;
   void record(const ts_plan& plan, void* commands) override;
-  void compile(const ts_dispatch& dispatch) override;
+  void compile(const ts_plan& plan) override;
   void forget(void* buffer) override;
 
  private:

@@ -43,13 +43,14 @@ class OwnDevice final : public DriverDevice {
 
   void* create_buffer(size_t bytes) override { return recorder_->allocator().make(bytes); }
   void destroy_buffer(void* buffer) noexcept override {
+    std::erase_if(uploads_, [&](const Upload& upload) { return upload.buffer == buffer; });
     recorder_->allocator().destroy(static_cast<VkBuffer>(buffer));
   }
 
   void upload(void* buffer, size_t offset, const char* from, size_t bytes) override {
-    std::memcpy(mapped_, from, bytes);
-    const VkBufferCopy region = {0, offset, bytes};
-    submit([&] { vk_.vkCmdCopyBuffer(commands_, staging_, static_cast<VkBuffer>(buffer), 1, &region); });
+    if (staged_bytes() + bytes > kStagingBytes || uploads_.size() == kMaxWaitingUploads) submit([] {});
+    std::memcpy(static_cast<char*>(mapped_) + staged_bytes(), from, bytes);
+    uploads_.push_back({static_cast<VkBuffer>(buffer), {staged_bytes(), offset, bytes}});
   }
 
   void download(char* to, void* buffer, size_t offset, size_t bytes) override {
@@ -87,6 +88,15 @@ class OwnDevice final : public DriverDevice {
   }
 
  private:
+  struct Upload {
+    VkBuffer buffer;
+    VkBufferCopy region;
+  };
+
+  [[nodiscard]] size_t staged_bytes() const {
+    return uploads_.empty() ? 0 : uploads_.back().region.srcOffset + uploads_.back().region.size;
+  }
+
   static u32 compute_family(const InstanceFunctions& vk, VkPhysicalDevice physical) {
     u32 count = 0;
     vk.vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, nullptr);
@@ -152,15 +162,23 @@ class OwnDevice final : public DriverDevice {
     const VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                             VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     check(vk_.vkBeginCommandBuffer(commands_, &begin), "vkBeginCommandBuffer");
-    recorder_->barrier(commands_, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_WRITE_BIT,
-                       VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                       VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
+    const auto await_all = [&] {
+      recorder_->barrier(commands_, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_WRITE_BIT,
+                         VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                         VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
+    };
+    await_all();
+    for (const auto& [buffer, region] : uploads_) {
+      vk_.vkCmdCopyBuffer(commands_, staging_, buffer, 1, &region);
+      await_all();
+    }
     record();
     check(vk_.vkEndCommandBuffer(commands_), "vkEndCommandBuffer");
     VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO};
     info.commandBufferCount = 1;
     info.pCommandBuffers = &commands_;
     check(vk_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE), "vkQueueSubmit");
+    uploads_.clear();
     check(vk_.vkQueueWaitIdle(queue_), "vkQueueWaitIdle");
   }
 
@@ -177,6 +195,7 @@ class OwnDevice final : public DriverDevice {
   VkQueryPool clock_ = VK_NULL_HANDLE;
   VkBuffer staging_ = VK_NULL_HANDLE;
   void* mapped_ = nullptr;
+  std::vector<Upload> uploads_;  // In the staging buffer, and not yet submitted.
 };
 
 DeviceKind kind_of(VkPhysicalDeviceType type) {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "backend/shader/runtime/pipelines.h"
+
 namespace ts::shader::vulkan {
 namespace {
 
@@ -103,10 +105,15 @@ void CommandRecorder::make_layouts() {
   check(vk_.vkCreatePipelineLayout(device_, &info, nullptr, &layout_), "vkCreatePipelineLayout");
 }
 
-VkPipeline CommandRecorder::pipeline_for(const ts_dispatch& dispatch) {
-  VkPipeline& pipeline = pipelines_[pipeline_key(dispatch)];
-  if (pipeline != VK_NULL_HANDLE) return pipeline;
+void CommandRecorder::compile(const ts_plan& plan) {
   if (layout_ == VK_NULL_HANDLE) make_layouts();
+  // The caller's cache may have been made for one thread at a time.
+  make_missing_pipelines(pipelines_, plan, cache_ == VK_NULL_HANDLE,
+                         [&](const ts_dispatch& dispatch) { return make_pipeline(dispatch); });
+}
+
+VkPipeline CommandRecorder::make_pipeline(const ts_dispatch& dispatch) const {
+  VkPipeline pipeline = VK_NULL_HANDLE;
   const VkShaderModuleCreateInfo code = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                          dispatch.code_bytes, static_cast<const u32*>(dispatch.code)};
   const VkSpecializationMapEntry words[] = {{0, 0, 4}, {1, 4, 4}};
@@ -188,14 +195,14 @@ void CommandRecorder::record(const ts_plan& plan, VkCommandBuffer buffer, bool f
   const bool pushes = vk_.vkCmdPushDescriptorSetKHR != nullptr;
   // All that can fail comes first, so that a failure records nothing.
   VkBuffer indirect = indirect_buffer(plan);
+  compile(plan);
   for (const ts_dispatch& dispatch : plan.dispatches) {
-    pipeline_for(dispatch);
     if (!pushes) set_for(ranges_of(dispatch, indirect));
   }
   constexpr VkPipelineBindPoint kCompute = VK_PIPELINE_BIND_POINT_COMPUTE;
   for (const ts_dispatch& dispatch : plan.dispatches) {
     if (std::exchange(follows_work, true)) await_shaders(buffer);
-    vk_.vkCmdBindPipeline(buffer, kCompute, pipeline_for(dispatch));
+    vk_.vkCmdBindPipeline(buffer, kCompute, pipelines_.at(pipeline_key(dispatch)));
     const Ranges ranges = ranges_of(dispatch, indirect);
     if (pushes) {
       vk_.vkCmdPushDescriptorSetKHR(buffer, kCompute, layout_, 0, TS_BINDINGS,

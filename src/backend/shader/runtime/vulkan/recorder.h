@@ -26,7 +26,7 @@ class CommandRecorder final : public Recorder {
   }
   // With `follows_work`, the first dispatch waits for earlier shaders, as the others always do.
   void record(const ts_plan& plan, VkCommandBuffer buffer, bool follows_work);
-  void compile(const ts_dispatch& dispatch) override { pipeline_for(dispatch); }
+  void compile(const ts_plan& plan) override;
   void forget(void* buffer) override;
   [[nodiscard]] Allocator& allocator() { return allocator_; }
 
@@ -43,7 +43,7 @@ class CommandRecorder final : public Recorder {
   };
 
   void make_layouts();
-  VkPipeline pipeline_for(const ts_dispatch& dispatch);
+  [[nodiscard]] VkPipeline make_pipeline(const ts_dispatch& dispatch) const;
   VkDescriptorSet set_for(const Ranges& ranges);
   VkBuffer indirect_buffer(const ts_plan& plan);
   void forget_sets(void* buffer);

@@ -1,15 +1,53 @@
 // A device of our own, from wgpu-native, with all that its adapter allows. That library reports an error from
 // within the call that caused it, and aborts if it is handed invalid commands, so each step is checked first.
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <optional>
-#include <utility>
+#include <thread>
 
+#include "backend/shader/runtime/webgpu/api.h"
 #include "backend/shader/runtime/webgpu/recorder.h"
 #include "backend/shader/runtime/webgpu/subgroups.h"
 #include "core/error.h"
 
 namespace ts::shader::webgpu {
 namespace {
+
+// Each write to the queue allocates a staging buffer, so larger uploads share ours.
+constexpr size_t kMaxWaitingUploadBytes = 1 << 20;
+
+// What the device has reported. An error belongs to the thread whose call caused it.
+class Errors {
+ public:
+  void add_loss(std::string_view message) {
+    const std::lock_guard lock(mutex_);
+    loss_ = message;
+  }
+
+  void add(WGPUErrorType type, std::string_view message) {
+    // wgpu-native counts a buffer that does not fit as a validation error.
+    const bool is_memory =
+        type == WGPUErrorType_OutOfMemory || message.find("Not enough memory") != std::string_view::npos;
+    const std::lock_guard lock(mutex_);
+    first_of_thread_.try_emplace(
+        std::this_thread::get_id(), is_memory ? TS_ERROR_MEMORY : TS_ERROR_BACKEND,
+        concat(is_memory ? "out of memory on the WebGPU device: " : "WebGPU failed: ", message));
+  }
+
+  // Throws a loss every time, and this thread's error once.
+  void check() {
+    const std::lock_guard lock(mutex_);
+    if (loss_) fail(TS_ERROR_BACKEND, "the WebGPU device is lost: ", *loss_);
+    if (const auto error = first_of_thread_.extract(std::this_thread::get_id()))
+      fail(error.mapped().status(), error.mapped().what());
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<std::string> loss_;
+  std::map<std::thread::id, Failure> first_of_thread_;
+};
 
 class OwnDevice final : public DriverDevice {
  public:
@@ -39,6 +77,12 @@ class OwnDevice final : public DriverDevice {
   }
 
   void upload(void* buffer, size_t offset, const char* from, size_t bytes) override {
+    if (bytes <= kMaxWaitingUploadBytes && waiting_uploads_ < kMaxWaitingUploads) {
+      check();
+      gpu_.wgpuQueueWriteBuffer(queue_.get(), static_cast<WGPUBuffer>(buffer), offset, from, bytes);
+      ++waiting_uploads_;
+      return check();
+    }
     map(outgoing_.get(), WGPUMapMode_Write, bytes);
     std::memcpy(gpu_.wgpuBufferGetMappedRange(outgoing_.get(), 0, bytes), from, bytes);
     gpu_.wgpuBufferUnmap(outgoing_.get());
@@ -46,6 +90,7 @@ class OwnDevice final : public DriverDevice {
       gpu_.wgpuCommandEncoderCopyBufferToBuffer(encoder, outgoing_.get(), 0, static_cast<WGPUBuffer>(buffer),
                                                 offset, bytes);
     });
+    wait();
   }
 
   void download(char* to, void* buffer, size_t offset, size_t bytes) override {
@@ -60,6 +105,7 @@ class OwnDevice final : public DriverDevice {
 
   void run(const ts_plan& plan) override {
     submit([&](WGPUCommandEncoder encoder) { recorder_.record(plan, encoder, nullptr); });
+    wait();
   }
 
   double time(const ts_plan& before, const ts_plan& plan) override {
@@ -74,9 +120,11 @@ class OwnDevice final : public DriverDevice {
       recorder_.record(before, encoder, nullptr);
       recorder_.record(plan, encoder, &timestamps);
     });
+    wait();
     submit([&](WGPUCommandEncoder encoder) {
       gpu_.wgpuCommandEncoderResolveQuerySet(encoder, clock.get(), 0, 2, resolved.get(), 0);
     });
+    wait();
     download(reinterpret_cast<char*>(ticks), resolved.get(), 0, sizeof ticks);
     return static_cast<double>(ticks[1] - ticks[0]) * gpu_.wgpuQueueGetTimestampPeriod(queue_.get()) * 1e-9;
   }
@@ -96,25 +144,16 @@ class OwnDevice final : public DriverDevice {
     if (has_float64_) features.insert(features.end(), {floats, integers});
     if (gpu_.wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery))
       features.push_back(WGPUFeatureName_TimestampQuery);
-    const auto on_loss = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* self,
-                            void*) { static_cast<OwnDevice*>(self)->loss_ = text_of(message); };
-    const auto on_error = [](const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void* self,
-                             void*) {
-      std::optional<Failure>& error = static_cast<OwnDevice*>(self)->error_;
-      // wgpu-native counts a buffer that does not fit as a validation error.
-      const bool is_memory = type == WGPUErrorType_OutOfMemory ||
-                             text_of(message).find("Not enough memory") != std::string_view::npos;
-      if (!error)
-        error.emplace(
-            is_memory ? TS_ERROR_MEMORY : TS_ERROR_BACKEND,
-            concat(is_memory ? "out of memory on the WebGPU device: " : "WebGPU failed: ", text_of(message)));
-    };
+    const auto on_loss = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* errors,
+                            void*) { static_cast<Errors*>(errors)->add_loss(text_of(message)); };
+    const auto on_error = [](const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void* errors,
+                             void*) { static_cast<Errors*>(errors)->add(type, text_of(message)); };
     const WGPUDeviceDescriptor descriptor = {
         .requiredFeatureCount = features.size(),
         .requiredFeatures = features.data(),
         .requiredLimits = &limits_,
-        .deviceLostCallbackInfo = {nullptr, WGPUCallbackMode_AllowSpontaneous, on_loss, this},
-        .uncapturedErrorCallbackInfo = {nullptr, on_error, this}};
+        .deviceLostCallbackInfo = {nullptr, WGPUCallbackMode_AllowSpontaneous, on_loss, &errors_},
+        .uncapturedErrorCallbackInfo = {nullptr, on_error, &errors_}};
     WGPUDevice device = nullptr;
     std::string reason;
     const auto on_answer = [](WGPURequestDeviceStatus, WGPUDevice made, WGPUStringView message, void* to,
@@ -144,12 +183,9 @@ class OwnDevice final : public DriverDevice {
     return size;
   }
 
-  void check() {
-    if (loss_) fail(TS_ERROR_BACKEND, "the WebGPU device is lost: ", *loss_);
-    if (const std::optional<Failure> error = std::exchange(error_, std::nullopt))
-      fail(error->status(), error->what());
-  }
+  void check() { errors_.check(); }
 
+  // The caller must wait before the next, since a device that is lost meanwhile would abort that.
   template <class Record>
   void submit(Record record) {
     const auto encoder =
@@ -161,7 +197,7 @@ class OwnDevice final : public DriverDevice {
     check();
     WGPUCommandBuffer commands = finished.get();
     gpu_.wgpuQueueSubmit(queue_.get(), 1, &commands);
-    wait();
+    waiting_uploads_ = 0;
   }
 
   void wait() {
@@ -184,8 +220,8 @@ class OwnDevice final : public DriverDevice {
 
   Functions gpu_;
   WGPULimits limits_ = {};
-  std::optional<std::string> loss_;
-  std::optional<Failure> error_;
+  Errors errors_;
+  size_t waiting_uploads_ = 0;
   bool is_mapped_ = false;
   bool has_float64_ = false;
   Owned<WGPUDevice> device_;
@@ -236,10 +272,5 @@ std::vector<FoundDevice> find_devices() {
 
 ts::Backend* tensorsort_open_webgpu(const char* core_version) {
   using namespace ts::shader;
-  return open_api(core_version, {.name = "webgpu",
-                                 .device_type = TS_DEVICE_WEBGPU,
-                                 .is_exclusive = true,
-                                 .kernels = wgsl_kernels(),
-                                 .find_devices = webgpu::find_devices,
-                                 .attach_device = webgpu::attach_device});
+  return open_api(core_version, webgpu::api(webgpu::find_devices, webgpu::attach_device));
 }

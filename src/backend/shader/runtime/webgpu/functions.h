@@ -29,7 +29,8 @@ namespace ts::shader::webgpu {
   X(wgpuCommandEncoderRelease) X(wgpuCommandEncoderResolveQuerySet) X(wgpuCreateInstance) \
   X(wgpuDeviceCreateCommandEncoder) X(wgpuDeviceCreateQuerySet) X(wgpuDeviceCreateShaderModuleTrusted) \
   X(wgpuDeviceGetQueue) X(wgpuDevicePoll) X(wgpuDeviceRelease) X(wgpuInstanceEnumerateAdapters) \
-  X(wgpuQuerySetRelease) X(wgpuQueueGetTimestampPeriod) X(wgpuQueueRelease) X(wgpuQueueSubmit)
+  X(wgpuQuerySetRelease) X(wgpuQueueGetTimestampPeriod) X(wgpuQueueRelease) X(wgpuQueueSubmit) \
+  X(wgpuQueueWriteBuffer)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator

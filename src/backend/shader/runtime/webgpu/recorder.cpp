@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backend/shader/runtime/pipelines.h"
 #include "core/error.h"
 
 namespace ts::shader::webgpu {
@@ -61,9 +62,13 @@ Owned<WGPUBindGroupLayout> PassRecorder::make_group_layout() const {
   return own(gpu_.wgpuDeviceCreateBindGroupLayout(device_, &descriptor), gpu_.wgpuBindGroupLayoutRelease);
 }
 
-WGPUComputePipeline PassRecorder::pipeline_for(const ts_dispatch& dispatch) {
-  if (const auto known = pipelines_.find(pipeline_key(dispatch)); known != pipelines_.end())
-    return known->second.get();
+void PassRecorder::compile(const ts_plan& plan) {
+  // Only our own device, which has this function, is known to take calls from several threads.
+  make_missing_pipelines(pipelines_, plan, gpu_.wgpuDeviceCreateShaderModuleTrusted != nullptr,
+                         [&](const ts_dispatch& dispatch) { return make_pipeline(dispatch); });
+}
+
+Owned<WGPUComputePipeline> PassRecorder::make_pipeline(const ts_dispatch& dispatch) const {
   std::string_view code(static_cast<const char*>(dispatch.code), dispatch.code_bytes);
   // wgpu-native has subgroups as a feature of its own, and refuses the directive.
   constexpr std::string_view kDirective = "enable subgroups;";
@@ -90,7 +95,7 @@ WGPUComputePipeline PassRecorder::pipeline_for(const ts_dispatch& dispatch) {
   auto pipeline =
       own(gpu_.wgpuDeviceCreateComputePipeline(device_, &descriptor), gpu_.wgpuComputePipelineRelease);
   check_();
-  return pipelines_.emplace(pipeline_key(dispatch), std::move(pipeline)).first->second.get();
+  return pipeline;
 }
 
 Owned<WGPUBindGroup> PassRecorder::make_group(const ts_dispatch& dispatch, WGPUBuffer constants,
@@ -110,6 +115,7 @@ Owned<WGPUBindGroup> PassRecorder::make_group(const ts_dispatch& dispatch, WGPUB
 }
 
 std::vector<Owned<WGPUBindGroup>> PassRecorder::prepare(const ts_plan& plan) {
+  compile(plan);
   const std::vector<ts_dispatch>& dispatches = plan.dispatches;
   const u64 bytes = dispatches.size() * kSpacing;
   const Owned<WGPUBuffer> constants = make_buffer(WGPUBufferUsage_Uniform, bytes, true);
@@ -118,7 +124,6 @@ std::vector<Owned<WGPUBindGroup>> PassRecorder::prepare(const ts_plan& plan) {
   std::vector<Owned<WGPUBindGroup>> groups;
   groups.reserve(dispatches.size());
   for (size_t i = 0; i < dispatches.size(); ++i) {
-    pipeline_for(dispatches[i]);
     std::memcpy(mapped + i * kSpacing, dispatches[i].constants, kConstantBytes);
     groups.push_back(make_group(dispatches[i], constants.get(), i * kSpacing));
   }
@@ -132,7 +137,7 @@ void PassRecorder::encode(const ts_plan& plan, std::span<const Owned<WGPUBindGro
                           WGPUComputePassEncoder pass) {
   for (size_t i = 0; i < groups.size(); ++i) {
     const ts_dispatch& dispatch = plan.dispatches[i];
-    gpu_.wgpuComputePassEncoderSetPipeline(pass, pipeline_for(dispatch));
+    gpu_.wgpuComputePassEncoderSetPipeline(pass, pipelines_.at(pipeline_key(dispatch)).get());
     gpu_.wgpuComputePassEncoderSetBindGroup(pass, 0, groups[i].get(), 0, nullptr);
     dispatch.kind == TS_DISPATCH_INDIRECT
         ? gpu_.wgpuComputePassEncoderDispatchWorkgroupsIndirect(pass, indirect_.get(),

@@ -18,14 +18,14 @@ class PassRecorder final : public Recorder {
   [[nodiscard]] ts_limits limits() const override { return limits_; }
   void record(const ts_plan& plan, void* commands) override;
   void record(const ts_plan& plan, WGPUCommandEncoder encoder, const WGPUPassTimestampWrites* timestamps);
-  void compile(const ts_dispatch& dispatch) override { pipeline_for(dispatch); }
+  void compile(const ts_plan& plan) override;
 
   void use_subgroups(u32 size) { limits_.subgroup_size = size; }
   [[nodiscard]] Owned<WGPUBuffer> make_buffer(WGPUBufferUsage usage, u64 bytes, bool is_mapped = false) const;
 
  private:
   [[nodiscard]] Owned<WGPUBindGroupLayout> make_group_layout() const;
-  WGPUComputePipeline pipeline_for(const ts_dispatch& dispatch);
+  [[nodiscard]] Owned<WGPUComputePipeline> make_pipeline(const ts_dispatch& dispatch) const;
   [[nodiscard]] Owned<WGPUBindGroup> make_group(const ts_dispatch& dispatch, WGPUBuffer constants,
                                                 u64 offset) const;
   // Makes all that can fail: the pipelines, and a bind group for each dispatch, which it returns.

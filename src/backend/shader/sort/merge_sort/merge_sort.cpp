@@ -6,13 +6,13 @@ namespace ts::shader {
 namespace {
 
 // A piece takes at least this many elements from each run, on average, so that its reads coalesce.
-constexpr i64 kMinElementsPerRun = 16;
+constexpr i64 kMinElementsPerRun = 14;
 // A piece leaves 1/this of its tile free, so that the search for its boundary may stop before it is exact.
 constexpr i64 kSlackDivisor = 32;
 // The cost of sorting a slot in the first pass, where merging a slot costs 1.
 constexpr double kFirstPassCost = 0.8;
-// The cost of one thread's search for a boundary, in the same unit.
-constexpr double kSearchCost = 10;
+// The cost of the search for a boundary in one run, in the same unit.
+constexpr double kSearchCost = 5;
 
 int passes_for(i64 runs, i64 ways) {
   int passes = 0;
@@ -28,7 +28,7 @@ Merging cheapest_merging(const Planner& planner, const RowSort& job, i64 length)
     choices.emplace_back(planner, *kernel, length, kMaxWays);
   return std::ranges::min(choices, {}, [&](const Merging& choice) {
     const auto slots = static_cast<double>(choice.merges->slots());
-    const double pass = 1 + kSearchCost * choice.partitions->threads / slots;
+    const double pass = 1 + kSearchCost * static_cast<double>(choice.partitions->slots()) / slots;
     const double work =
         (kFirstPassCost + choice.passes * pass) * slots * static_cast<double>(ceil_div(length, choice.piece));
     // A small job is bound by latency: by its passes, and then by a thread's items.
