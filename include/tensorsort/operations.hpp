@@ -43,7 +43,8 @@ inline ts_context to_c(const Context& context) {
           context.explain_argument,
           context.method,
           context.allocate_workspace,
-          context.allocate_workspace_argument};
+          context.allocate_workspace_argument,
+          context.prepare_from};
 }
 
 // Temporaries live to the end of the calling expression, so their addresses may go to the C ABI.

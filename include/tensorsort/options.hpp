@@ -200,6 +200,7 @@ struct Context {
   const char* method = nullptr;
   void* (*allocate_workspace)(void* argument, std::size_t bytes) = nullptr;
   void* allocate_workspace_argument = nullptr;
+  std::int64_t prepare_from = 0;
 };
 
 }  // namespace tensorsort

@@ -7,7 +7,7 @@
 #ifndef TENSORSORT_SHADER_H_
 #define TENSORSORT_SHADER_H_
 
-#include "tensorsort/generic.h"
+#include "tensorsort/tensorsort.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -57,12 +57,11 @@ TS_API ts_status ts_detach(ts_device device);
  * have finished. */
 TS_API ts_status ts_import_buffer(ts_device device, void* buffer, size_t bytes, void** address);
 
-/* Compiles the pipelines of a call on an attached device, and records nothing. It also compiles those of the
- * same call at each length from `shortest` up: the first input's longest axis shrinks, and with it every axis
- * of that size in any input. With no device, it adds one dispatch for each pipeline to the context's plan, to
- * be compiled and not run. With `workspace_query`, it only stores a size that serves all those lengths. */
-TS_API ts_status ts_prepare(const ts_operation* operation, const ts_arguments* arguments, int64_t shortest,
-                            const ts_context* context);
+/* With the context's `prepare_from`, a call on an attached device compiles its pipelines and records nothing.
+ * It also compiles those of the same call at each length from that one up: the first input's longest axis
+ * shrinks, and with it every axis of that size in any input. With no device, it adds one dispatch for each
+ * pipeline to the context's plan, to be compiled and not run. With `workspace_query`, it only stores a size
+ * that serves all those lengths. */
 
 /* A plan is a list of dispatches, to be run in order, each seeing the writes of those before it. */
 typedef struct ts_plan ts_plan;

@@ -313,6 +313,8 @@ typedef struct ts_context {
    * is an allocation that failed. */
   void* (*allocate_workspace)(void* argument, size_t bytes);
   void* allocate_workspace_argument;
+  /* If not 0, the call only compiles its pipelines, at each length from this one up. See shader.h. */
+  int64_t prepare_from;
 } ts_context;
 #define TS_CONTEXT_INIT \
   {sizeof(ts_context),  \
@@ -330,7 +332,8 @@ typedef struct ts_context {
    NULL,                \
    NULL,                \
    NULL,                \
-   NULL}
+   NULL,                \
+   0}
 
 /* Stable sorts along one axis. Results have the shape of `x` (one axis for TS_AXIS_NONE) and any strides.
  * `values` has the type of `x`; `indices` is int64, int32 or uint32. A result may be `x` itself. */

@@ -2,6 +2,7 @@
 // on.
 #include <cstddef>
 
+#include "tensorsort/generic.h"
 #include "tensorsort/shader.h"
 
 #define TS_AT_WORD(type, member, word) static_assert(offsetof(type, member) == 4 * (word))
@@ -15,6 +16,7 @@ TS_AT_WORD(ts_option, choices, 4);
 TS_AT_WORD(ts_result_type, shape, 4);
 TS_AT_WORD(ts_arguments, result_count, 6);
 TS_AT_WORD(ts_context, status, 8);
+TS_AT_WORD(ts_context, prepare_from, 16);
 TS_AT_WORD(ts_limits, binding_bytes, 2);
 TS_AT_WORD(ts_attachment, limits, 7);
 TS_AT_WORD(ts_dispatch, constants, 5);

@@ -1,6 +1,6 @@
 // A WebAssembly module's memory and functions.
 
-type Exported = (...numbers: (number | bigint)[]) => number;
+type Exported = (...numbers: number[]) => number;
 
 export interface Module {
   HEAPU8: Uint8Array;
@@ -64,7 +64,7 @@ export class Heap {
   }
 
   /** Calls a function of the C ABI, and throws if it fails. */
-  call(name: string, ...numbers: (number | bigint)[]): void {
+  call(name: string, ...numbers: number[]): void {
     const status = this.module[`_${name}`](...numbers);
     if (status !== 0) throw new (ERRORS[status] ?? Error)(this.text(this.module._ts_last_error() >>> 0));
   }

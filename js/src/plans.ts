@@ -111,7 +111,7 @@ export class Planner {
     });
   }
 
-  /** With `shortest`, the dispatches are those of ts_prepare(): one for each pipeline. */
+  /** With `shortest`, there is one dispatch for each pipeline that the call needs at any length from that one up. */
   plan(name: string, named: Named, shortest?: number): { returned: unknown; dispatches: Dispatch[] } {
     const description = this.descriptions.get(name) as Description;
     return withErrorsOf(description, () =>
@@ -139,9 +139,10 @@ export class Planner {
     const stored = call.store(this.device, inputs, placeResults(results));
     const statusWord = status === undefined ? 0 : imports.place("status", { ...(status as object), dtype: "uint32", shape: [], strides: undefined }).address;
     const run = (plan: number, workspace: number, workspaceBytes: number, query: number) => {
-      const context = heap.storeSized([0, plan, workspace, workspaceBytes, query, 0, check === false ? CHECK_NEVER : 0, statusWord]);
-      if (shortest === undefined) heap.call("ts_run", call.description.address, stored, context, 0);
-      else heap.call("ts_prepare", call.description.address, stored, BigInt(shortest), context);
+      const prepareFrom = halves(shortest === undefined ? 0 : Math.max(shortest, 1));
+      const context = [0, plan, workspace, workspaceBytes, query, 0, check === false ? CHECK_NEVER : 0, statusWord];
+      const callbacksAndMethod = new Array<number>(7).fill(0);
+      heap.call("ts_run", call.description.address, stored, heap.storeSized([...context, ...callbacksAndMethod, ...prepareFrom]), 0);
     };
 
     const [query, newPlan] = [heap.store([0]), heap.store([0])];

@@ -34,6 +34,7 @@ pub struct Context {
     threads: usize,
     check: Option<bool>,
     status: *mut c_void,
+    prepare_from: usize,
     recording: Option<Arc<Recording>>,
 }
 
@@ -52,6 +53,7 @@ impl Context {
             threads: 0,
             check: None,
             status: null_mut(),
+            prepare_from: 0,
             recording: None,
         }
     }
@@ -101,6 +103,14 @@ impl Context {
     #[must_use]
     pub unsafe fn workspace(self, memory: *mut c_void, bytes: usize) -> Self {
         Self { workspace: (memory, bytes), ..self }
+    }
+
+    /// Calls then only compile their pipelines: for their own length, and for each shorter one down to `shortest`.
+    /// Their tensors lie in the buffers of a recorder or a planner, whose plan then has one dispatch for each
+    /// pipeline. [`Context::workspace_for`] then gives a size that serves all those lengths.
+    #[must_use]
+    pub fn prepare_from(self, shortest: usize) -> Self {
+        Self { prepare_from: shortest.max(1), ..self }
     }
 
     /// Returns the bytes of workspace that do for each of `calls`. They only check their arguments.
@@ -164,6 +174,8 @@ impl Context {
             threads: narrowed("threads", self.threads)?,
             check: self.check.map_or(0, |check| if check { 1 } else { -1 }),
             status: self.status,
+            unused: [0; 7],
+            prepare_from: narrowed("shortest", self.prepare_from)?,
         }))?;
         if let Some(needed) = &self.needed {
             needed.fetch_max(bytes, Ordering::Relaxed);

@@ -87,6 +87,9 @@ pub struct Context {
     pub threads: i32,
     pub check: i32,
     pub status: *mut c_void,
+    /// Three callbacks with their arguments, and the method.
+    pub unused: [usize; 7],
+    pub prepare_from: i64,
 }
 
 #[repr(C)]

@@ -42,6 +42,27 @@ fn a_plan_holds_listed_kernels_and_stays_within_its_buffers() -> Result<()> {
 }
 
 #[test]
+fn what_is_prepared_serves_shorter_calls() -> Result<()> {
+    let planner = Planner::new(Api::WebGpu, Limits::default())?;
+    let mut keys = planner.buffer(0, 4 * LENGTH)?;
+    let bytes = Context::new().prepare_from(1).workspace_for(|context| sort_buffer(context, &mut keys))?;
+    let mut workspace = planner.buffer(1, bytes)?;
+    let prepared = planner.plan(Scratch::new().workspace(&mut workspace), |context| {
+        sort_buffer(&context.clone().prepare_from(1), &mut keys)
+    })?;
+    for length in [7, 3000, LENGTH] {
+        let plan = planner.plan(Scratch::new().workspace(&mut workspace), |context| {
+            context.sort_in_place(keys.view_mut(DType::U32, &[length])?, SortOptions::new())
+        })?;
+        for needed in plan {
+            let pipeline = (needed.kernel, needed.specialization);
+            assert!(prepared.iter().any(|one| (one.kernel, one.specialization) == pipeline), "{length}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn bad_indices_need_a_status_buffer() -> Result<()> {
     let planner = Planner::new(Api::WebGpu, Limits::default())?;
     let (x, mut out, mut status) = (planner.buffer(0, 40)?, planner.buffer(1, 40)?, planner.buffer(2, 4)?);

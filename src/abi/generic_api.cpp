@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "abi/guard.h"
+#include "abi/prepared_call.h"
 #include "backend/cpu/runtime/interruption.h"
 
 namespace ts {
@@ -58,6 +59,10 @@ i64 run(const Operation& operation, const ts_arguments& given, const ts_context*
         ts_plan* collected) {
   Arguments arguments(operation, given, nullptr);
   const ts_context context = read_options("context", given_context, ts_context TS_CONTEXT_INIT);
+  if (context.prepare_from != 0 && collected == nullptr) {
+    prepare(operation, given, context, arguments.input(0).device);
+    return 0;
+  }
   operation.declare(arguments);
   // A workspace query touches no memory.
   const bool is_in_place = context.workspace_query == nullptr && resolve_aliases(arguments);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "abi/generic_api.h"
+#include "abi/shader_api.h"
 #include "core/addressable.h"
 
 namespace ts {
@@ -75,10 +76,9 @@ class ShorterCall {
   std::vector<ts_tensor*> results_;
 };
 
-}  // namespace
-
-ts_plan pipelines_of(const Operation& operation, const ts_arguments& given, i64 shortest,
-                     const ts_context& context) {
+// Returns one dispatch for each pipeline. In a workspace query, it stores a size for all lengths instead.
+ts_plan pipelines_of(const Operation& operation, const ts_arguments& given, const ts_context& context) {
+  const i64 shortest = context.prepare_from;
   ts_plan distinct;
   std::set<PipelineKey> seen;
   u64 most_bytes = 0;
@@ -94,7 +94,7 @@ ts_plan pipelines_of(const Operation& operation, const ts_arguments& given, i64 
   plan(given);
   const std::span<const i64> sizes(given.inputs[0]->shape, given.inputs[0]->ndim);
   const i64 longest = sizes.empty() ? 1 : std::ranges::max(sizes);
-  for (i64 length = greater<i64>(shortest, 1); length < longest; length = next_length(length)) {
+  for (i64 length = shortest; length < longest; length = next_length(length)) {
     const ShorterCall call(operation, given, longest, length);
     if (call.is_possible) plan(call.arguments);
   }
@@ -103,6 +103,18 @@ ts_plan pipelines_of(const Operation& operation, const ts_arguments& given, i64 
   if (context.workspace_query != nullptr && shortest < longest)
     *context.workspace_query = addressable(round_up<u64>(most_bytes + 2 * most_bytes / kStepDivisor, 256));
   return distinct;
+}
+
+}  // namespace
+
+void prepare(const Operation& operation, const ts_arguments& given, const ts_context& context,
+             ts_device device) {
+  if (context.prepare_from < 0)
+    fail(TS_ERROR_VALUE, "prepare_from is ", context.prepare_from, "; it must be a length, or 0 to run");
+  // Before any planning, which on another back end would run the call.
+  ShaderDevice& backend = shader_backend("with prepare_from, the tensors' device type", device.device_type);
+  const ts_plan pipelines = pipelines_of(operation, given, context);
+  if (context.workspace_query == nullptr) backend.prepare(device.device_id, pipelines, context.stream);
 }
 
 }  // namespace ts

@@ -1,11 +1,19 @@
 // The C ABI's functions for the caller's own Vulkan, WebGPU and Metal devices, and for plans.
-#include "abi/generic_api.h"
+#include "abi/shader_api.h"
+
 #include "abi/guard.h"
-#include "abi/prepared_call.h"
 #include "backend/registry.h"
 
 namespace ts {
 namespace {
+
+template <class T>
+T& required(const char* argument, T* pointer) {
+  if (pointer == nullptr) fail(TS_ERROR_VALUE, argument, " is NULL");
+  return *pointer;
+}
+
+}  // namespace
 
 ShaderDevice& shader_backend(const char* argument, int device_type) {
   if (device_type != TS_DEVICE_VULKAN && device_type != TS_DEVICE_WEBGPU && device_type != TS_DEVICE_METAL) {
@@ -17,13 +25,6 @@ ShaderDevice& shader_backend(const char* argument, int device_type) {
   return static_cast<ShaderDevice&>(open_backend(backend_of(device)).device);
 }
 
-template <class T>
-T& required(const char* argument, T* pointer) {
-  if (pointer == nullptr) fail(TS_ERROR_VALUE, argument, " is NULL");
-  return *pointer;
-}
-
-}  // namespace
 }  // namespace ts
 
 using ts::guard;
@@ -62,19 +63,6 @@ ts_status ts_import_buffer(ts_device device, void* buffer, size_t bytes, void** 
     void*& imported = required("address", address);
     imported =
         shader_backend("device_type", device.device_type).import_buffer(device.device_id, buffer, bytes);
-  });
-}
-
-ts_status ts_prepare(const ts_operation* operation, const ts_arguments* arguments, int64_t shortest,
-                     const ts_context* context) {
-  return guard("prepare", [&] {
-    const ts_arguments given = ts::read_arguments(arguments);
-    const ts_context settings = ts::read_options("context", context, ts_context TS_CONTEXT_INIT);
-    // Before any planning, which on another back end would run the call.
-    const ts_device device = ts::Arguments(ts::known(operation), given, nullptr).input(0).device;
-    ts::ShaderDevice& backend = shader_backend("the tensors' device type", device.device_type);
-    const ts_plan pipelines = ts::pipelines_of(ts::known(operation), given, shortest, settings);
-    if (settings.workspace_query == nullptr) backend.prepare(device.device_id, pipelines, settings.stream);
   });
 }
 

@@ -55,6 +55,13 @@ class ShaderMethods : public Conformance {
                        [](const Views& v, const ts::Context& context) { ts::scan(v[0], v[1], {}, context); });
   }
 
+  testing::AssertionResult selects_as_cpu(const Array& x, std::int64_t k) {
+    const ts::Shape shape = {x.shape()[0], k};
+    return matches_cpu(
+        {x, {x.dtype(), shape}, {ts::i64, shape}},
+        [&](const Views& v, const ts::Context& context) { ts::topk(v[0], k, v[1], v[2], {}, context); });
+  }
+
   Events seen_;
 };
 INSTANTIATE_TEST_SUITE_P(, ShaderMethods, testing::Values("vulkan", "webgpu", "metal"),
@@ -128,12 +135,43 @@ TEST_P(ShaderMethods, EveryTopkCanBeForced) {
   for (const auto& [method, length, kernels] : cases) {
     for (const KeyType& type : {kBf16, kF32}) {
       start(method);
-      ASSERT_TRUE(matches_cpu(
-          {drawn(type, {3, length}), {type.dtype, {3, 7}}, {ts::i64, {3, 7}}},
-          [](const Views& v, const ts::Context& context) { ts::topk(v[0], 7, v[1], v[2], {}, context); }))
-          << method;
+      ASSERT_TRUE(selects_as_cpu(drawn(type, {3, length}), 7)) << method;
       EXPECT_EQ(seen_.methods, Names{std::string("select/") + method});
       EXPECT_EQ(seen_.kernels, kernels);
+    }
+  }
+}
+
+// A driver compiles each shape of a kernel apart, and a fault in one may spoil only one row in twenty.
+TEST_P(ShaderMethods, EveryShapeOfRadixSelectAgreesOnManyRows) {
+  const std::pair<std::int64_t, std::int64_t> cases[] = {{900, 50},      {2000, 300},   {4000, 50},
+                                                         {8000, 100},    {16'000, 300}, {40'000, 50},
+                                                         {600'000, 100}, {70'000, 2048}};
+  for (const auto& [length, k] : cases) {
+    if (is_slow() && length > 40'000) continue;
+    for (const KeyType& type : kOnePerWidth) {
+      const std::int64_t rows = is_slow() ? 2 : length > 100'000 || one_in(2) ? 24 : 130;
+      ASSERT_TRUE(selects_as_cpu(drawn(type, {rows, length}), k)) << length;
+    }
+  }
+}
+
+// With the smallest bindings, the rows take the table of min trees in turn.
+TEST_P(ShaderMethods, MinTreesOfRepeatedRowsReachBeyondABinding) {
+  Array x(ts::i8, {70, 9000}, {0, 1});
+  for (std::int64_t column = 0; column < 9000; ++column) x.set(column, random_() % 256);
+  EXPECT_TRUE(selects_as_cpu(x, 200));
+}
+
+// A tile holds about 1,000 to 4,000 elements, so these reach every kernel that finds a merge's boundaries.
+TEST_P(ShaderMethods, OnePassMergesFewOrManyRuns) {
+  for (const std::int64_t runs : {20, 50, 80, 120, 180, 280}) {
+    for (const char* data : {"usual", "sorted", "16 values"}) {
+      if (is_slow() && (runs > 120 || !one_in(2))) continue;
+      start("merge_sort");
+      ASSERT_TRUE(sorts_right({.type = one_in(2) ? kF32 : kI64,
+                               .shape = {runs * (is_slow() ? 1900 : 3900)},
+                               .distribution = &distribution(data)}));
     }
   }
 }

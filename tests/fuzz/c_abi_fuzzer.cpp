@@ -82,6 +82,7 @@ class Arguments {
     context_.backend = rarely() ? kNames[below(4)] : nullptr;
     context_.threads = rarely() ? static_cast<std::int32_t>(5000 * (below(3) - 1)) : 1;
     context_.check = small(3) - 1;
+    context_.prepare_from = rarely() ? small(3) - 1 : 0;
     if (rarely()) {
       context_.workspace_bytes = below(100'000);
       context_.workspace = options_.emplace_back(context_.workspace_bytes + 8).data() + 8 * below(2);

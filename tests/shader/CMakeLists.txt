@@ -29,7 +29,7 @@ if(TENSORSORT_HAS_WEBGPU)
   add_conformance(webgpu webgpu ${wgpu})
   add_hosted(webgpu webgpu ${wgpu})
   add_conformance_part(webgpu.defaults webgpu "${every_split}" ${wgpu} TENSORSORT_SHADER_LIMITS=${webgpu_defaults})
-  mark_slow(conformance.webgpu conformance.webgpu.defaults)
+  mark_slow(conformance.webgpu conformance.webgpu.defaults hosted.webgpu)
   # Most of the suite's time goes to the driver's compiling of each sort's many shapes. This needs few of them.
   add_conformance_part(webgpu.quick webgpu
     "Scan.*:*Diag*:*Take*:*Searches*:*SelectsFromEveryType:*SamplesEveryType*:*RowLongerThanABlock:Validation.*" ${wgpu})

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "support/refuses.h"
+#include "tensorsort/generic.h"
 #include "tensorsort/shader.h"
 
 namespace test {
@@ -152,14 +153,13 @@ TEST_F(Plans, WhatIsPreparedServesEveryShorterLength) {
     attach();
     const ts::MutableView keys = tensor(type, {kLongest});
     const ts::MutableView values = tensor(ts::u32, {kLongest});
-    const ts_tensor tensors[] = {keys.descriptor(), values.descriptor()};
-    const ts_tensor* const both[] = {&tensors[0], &tensors[1]};
-    const ts_arguments arguments = {sizeof arguments, both, nullptr, both, 2, 0, 2};
-    ts_context context = ts::detail::to_c(context_);
-    context.workspace_query = &context_.workspace_bytes;
-    throw_if_failed(ts_prepare(ts_operation_named("sort_pairs"), &arguments, 1, &context));
-    context = ts::detail::to_c(context_);
-    throw_if_failed(ts_prepare(ts_operation_named("sort_pairs"), &arguments, 1, &context));
+    ts::Context preparing = context_;
+    preparing.prepare_from = 1;
+    preparing.workspace_query = &context_.workspace_bytes;
+    ts::sort_pairs(keys, values, keys, values, {}, preparing);
+    preparing = context_;
+    preparing.prepare_from = 1;
+    ts::sort_pairs(keys, values, keys, values, {}, preparing);
     const auto prepared = take_pipelines();
     EXPECT_LT(prepared.size(), 60U);
     std::mt19937 random(1);
@@ -179,18 +179,19 @@ TEST_F(Plans, ValuesAndResultsOfAnotherShapeShrinkWithTheKeys) {
   tensors[1].strides = nullptr;
   const ts_tensor* const both[] = {&tensors[0], &tensors[1]};
   const ts_arguments arguments = {sizeof arguments, both, nullptr, both, 2, 0, 2};
+  context_.prepare_from = 1;
   const ts_context context = ts::detail::to_c(context_);
-  throw_if_failed(ts_prepare(ts_operation_named("sort_pairs"), &arguments, 1, &context));
+  throw_if_failed(ts_run(ts_operation_named("sort_pairs"), &arguments, &context, nullptr));
   EXPECT_GT(check_limits(), 10U);
 }
 
 TEST_F(Plans, HostDataIsNotPrepared) {
   std::vector keys = {2, 1};
   const ts::MutableView view(keys);
-  const ts_tensor tensor = view.descriptor();
-  const ts_tensor* const both[] = {&tensor};
-  const ts_arguments arguments = {sizeof arguments, both, nullptr, both, 1, 0, 1};
-  EXPECT_EQ(ts_prepare(ts_operation_named("sort_keys"), &arguments, 1, nullptr), TS_ERROR_VALUE);
+  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "with prepare_from",
+                      [&] { ts::sort_keys(view, view, {}, {.prepare_from = 1}); }));
+  EXPECT_TRUE(refuses(TS_ERROR_VALUE, "prepare_from is -1",
+                      [&] { ts::sort_keys(view, view, {}, {.prepare_from = -1}); }));
   EXPECT_EQ(keys[0], 2);
 }
 

@@ -172,11 +172,9 @@ TEST_P(Recording, APreparedSortFollowsItsCountFromFrameToFrame) {
   const ts::Context context = {
       .stream = commands, .workspace = address + (1 << 19), .workspace_bytes = 1 << 19, .check = false};
 
-  const ts_tensor tensors[] = {keys.descriptor(), count.descriptor()};
-  const ts_tensor* const listed[] = {&tensors[0], &tensors[1]};
-  const ts_arguments arguments = {sizeof arguments, listed, nullptr, listed, 2, 0, 1};
-  const ts_context settings = ts::detail::to_c(context);
-  throw_if_failed(ts_prepare(ts_operation_named("sort_keys"), &arguments, kLength, &settings));
+  ts::Context preparing = context;
+  preparing.prepare_from = kLength;
+  ts::sort_keys(keys, keys, {.count = count}, preparing);
   const std::size_t prepared = caches_of_pipelines.size();
   ts::sort_keys(keys, keys, {.count = count}, context);
   Engine::end(commands);

@@ -29,6 +29,7 @@ foreach(lanes 4 64 128 0)
   math(EXPR device "${device} + 1")
   add_conformance_part(msl.lanes${lanes} metal "${every_kernel}" ${environment} TENSORSORT_TEST_DEVICE=${device})
 endforeach()
+mark_slow(conformance.msl.lanes4 conformance.msl.lanes128)
 
 # The real driver, on a mock of metal-cpp.
 add_library(mock_metal SHARED mock/c_api.cpp mock/commands.cpp mock/device.cpp mock/foundation.cpp

@@ -49,9 +49,13 @@ class ShortRows {
         const i64 first = (row - rows.begin) * length_;
         const SortedRow own = {elements + first, job_.row.indices == nullptr ? sorted.keys + first : nullptr,
                                numbers_[row - rows.begin], (met & kNegativeZeros) != 0};
-        job_.row.indices != nullptr ? write_columns(row, start, own, sorted.order + first, sorted.mask)
-        : job_.interpolates         ? write_quantiles(start, own)
-                                    : write_values(row, start, own);
+        if (job_.row.indices != nullptr) {
+          write_columns(row, start, own, sorted.order + first, sorted.mask);
+        } else if (job_.interpolates) {
+          write_quantiles(start, own);
+        } else {
+          write_values(row, start, own);
+        }
         for (int i = 0; i < kOperands; ++i) start.of[i] += stride.of[i];
       }
     });
