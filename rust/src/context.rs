@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::error::{backend_name, check, narrowed};
 use crate::{sys, Device, Error, Result};
 
-/// A plan or a command buffer that a context adds to. Its clones may outlive that, or go to other threads.
+/// A plan or a command buffer that a context adds to. A clone of the context may outlive it, or go to another thread.
 #[derive(Debug)]
 struct Recording {
     device: Device,
@@ -99,21 +99,22 @@ impl Context {
     /// Uses this memory, not the library's pool. [`Context::workspace_for`] gives the size.
     ///
     /// # Safety
-    /// It must lie on the data's device, and be used by nothing else until the queued work is done.
+    /// It must lie on the data's device, and be used by nothing else, not even through a clone of this context on
+    /// another thread, until the queued work is done.
     #[must_use]
     pub unsafe fn workspace(self, memory: *mut c_void, bytes: usize) -> Self {
         Self { workspace: (memory, bytes), ..self }
     }
 
     /// Calls then only compile their pipelines: for their own length, and for each shorter one down to `shortest`.
-    /// Their tensors lie in the buffers of a recorder or a planner, whose plan then has one dispatch for each
+    /// Their tensors must lie in the buffers of a recorder or a planner, whose plan then has one dispatch for each
     /// pipeline. [`Context::workspace_for`] then gives a size that serves all those lengths.
     #[must_use]
     pub fn prepare_from(self, shortest: usize) -> Self {
         Self { prepare_from: shortest.max(1), ..self }
     }
 
-    /// Returns the bytes of workspace that do for each of `calls`. They only check their arguments.
+    /// Returns the most bytes of workspace that any call in `calls` needs. Those calls only check their arguments.
     pub fn workspace_for<T>(&self, calls: impl FnOnce(&Context) -> Result<T>) -> Result<usize> {
         let needed = Arc::new(AtomicUsize::new(0));
         calls(&Self { needed: Some(needed.clone()), ..self.clone() })?;

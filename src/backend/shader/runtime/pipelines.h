@@ -1,4 +1,4 @@
-// Makes a plan's pipelines on several threads. A driver may take half a second for each.
+// Makes a plan's pipelines on several threads. A driver may take up to a second for each.
 #pragma once
 
 #include <atomic>
@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <vector>
 
 #include "backend/shader_backend.h"
 
@@ -33,6 +34,7 @@ void make_missing_pipelines(std::map<PipelineKey, Pipeline>& pipelines, const ts
   };
   const size_t threads = may_use_threads && missing.size() > 1 ? std::thread::hardware_concurrency() : 1;
   std::vector<std::future<void>> helpers;
+  // With the default policy, a helper for which no thread can be started runs later on this one.
   while (helpers.size() + 1 < lesser(threads, missing.size())) helpers.push_back(std::async(work));
   work();
   for (std::future<void>& helper : helpers) helper.get();

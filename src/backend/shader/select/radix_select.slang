@@ -1,5 +1,6 @@
 // Radix select (Alabi et al., 2012) of a row's first k keys, by one workgroup from registers. If the row has a min
-// tree, it selects k groups on the top level, then k of their members, and so on down to the elements. Its
+// tree, whose levels hold the least key of each group of neighbours in the level below, it selects k keys on the top
+// level, then k among those groups' members, and so on down to the elements. Its
 // histograms divide the remaining range of keys evenly, instead of taking fixed digits, so shared leading bits cost
 // no pass. Keys equal to the k-th are taken in column order, which gives the stable answer. Bound by its barriers.
 #include "common/constants.h"
@@ -8,10 +9,10 @@ typedef SelectConstants Constants;
 #include "common/workgroup.slang"
 #include "select/min_tree.slang"
 
-// Shared memory starts with the chosen columns. From here on it has the groups that the level above chose, and in
-// the end the chosen keys.
+// Shared memory starts with the chosen columns. Its upper half has the groups that the level above chose, and in the
+// end the keys to rank. A large k, which needs neither, may fill both halves with columns.
 static const uint kUpperHalf = kThreads * (kItems == 4 ? 2 : 4);
-// Scans do not use the words from here on.
+// Three words that scans leave alone: the bin of the k-th key, how many of its keys are wanted, and how many it has.
 static const uint kCrossing = kThreads;
 
 // Two for each thread. They are zero between uses.
@@ -49,7 +50,7 @@ Threshold find_threshold(Number keys[kItems], Number low, Number high, uint want
   while (uniform(both(low < high, wanted > 0))) {
     const uint shift = max(bit_length(high - low), kCounterBits) - kCounterBits;
     // The addend is not a constant 1: NVIDIA's driver would aggregate that across lanes, several times more slowly.
-    const uint one = 1 + (constants.shape >> 31);
+    const uint one = 1 + (constants.shape >> 31);  // That bit is never set.
     EACH(item, kItems) {
       if (!(high - low < keys[item] - low)) counters[(keys[item] - low >> shift).word[0]].add(one);
     }
@@ -154,7 +155,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
         high = greater(high, keys[item]);
       }
       least = group_least(low);
-      // If each thread has a key below a bound, there are as many such keys.
+      // Each thread has a key up to the greatest of the threads' minima, so that is limit enough for THREADS keys.
       limit = group_greatest(pick(count <= kThreads, low, high));
     }
     // Empty slots come last and lose every tie, so they are never chosen.

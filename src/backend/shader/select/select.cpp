@@ -31,6 +31,7 @@ std::optional<TreeShape> best_tree(const Planner& planner, const Select& job, in
     if (2 * job.k > kernel->slots()) continue;  // Its shared memory would not hold the results.
     const auto tree = MinTree::plan(job.row.length, job.k, kernel->slots(), kMaxFanBits);
     if (!tree || tree->top < min_levels) continue;
+    // Of two kernels with equal tiles, the wider is listed later.
     const bool is_sooner = best && job.row.rows <= kFewRows && tree->top == best->tree.top &&
                            kernel->slots() == best->kernel->slots();
     if (!best || tree->top < best->tree.top || is_sooner) best = {kernel, *tree};
@@ -72,7 +73,7 @@ void add_bitonic(Planner& planner, const SortRows& row, SelectConstants constant
   const Kernel& kernel = *planner.kernels(Family::kBitonicTopK, 1).front();
   const int team_bits = team_bits_of(kernel, row.length, traits_of(row) != 0);
   constants.shape = planner.shape(kernel, team_bits, 0);
-  constants.first_row = low_word(rows);
+  constants.first_row = low_word(rows);  // This kernel reads it as the number of rows.
   planner.add(kernel, ceil_div(rows << team_bits, kernel.threads), bound, constants, traits_of(row));
 }
 
@@ -101,7 +102,7 @@ void add_builds(Planner& planner, const SortRows& row, const MinTree& tree, cons
     if (packing_bits != 0) build.mode |= kReadsWords;
     const i64 tiles =
         ceil_div(tree.levels[level].length, kernel.slots() << kReadsPerSlotBits << packing_bits);
-    // One pipeline reads the input, and another every level above it.
+    // The traits' row bits are 0 for the pipeline that reads the input, and 1 for that of all other levels.
     const u32 traits = kIsSpecialized | lesser(level, 1) | (packing_bits != 0 ? kIsContiguous : 0);
     planner.add(kernel, rows * tiles, bound, build, traits);
   }
@@ -114,6 +115,8 @@ Selection selection(const Planner& planner, const Select& job) {
   const auto holds = [&](const View& view, i64 length) {
     return view.columns_within(planner.max_span()) >= length;
   };
+  // A binding must hold a row of each operand, its tree (under 2 bytes or a key for each column), and k
+  // int64.
   const bool rows_fit = holds(view_of(row, SortRows::kInput), row.length) &&
                         holds({0, greater(row.key_bytes, 2), 1}, row.length) &&
                         holds(view_of(row, SortRows::kValues), job.k) &&
@@ -168,6 +171,7 @@ Planned plan(Planner& planner, const Select& job, const void* workspace, Mode mo
                                                   row.layout, table, add_box);
   };
   add(values, view_of(row, SortRows::kIndices), job.sorted ? kRanks : 0);
+  // No binding is left for the results' ordered keys, so the rare job that wants them selects again.
   if (job.keys != nullptr)
     add(View::packed(address_of(job.keys), row.key_bytes, job.k, row.layout), {}, kWritesKeys);
   return {kMethodNames[method], arena.bytes()};

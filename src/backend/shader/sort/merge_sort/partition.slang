@@ -1,7 +1,7 @@
 // Multisequence selection (Varman et al., 1991): finds where one piece of a multiway merge ends in each sorted run.
 // A thread has ITEMS runs. Each round guesses every run's boundary by interpolation, takes the weighted median of the
-// keys there as its pivot, and ranks that in all runs. Random keys take about two rounds, since a boundary may fall
-// `slack` short. Every sixth round guesses the middles, which bounds the rounds. Ties go to the earlier run, so each
+// keys there as its pivot, and ranks that in all runs. Random keys take about two rounds, since a piece may end up to
+// `slack` elements early. Every sixth round guesses the middles, which bounds the rounds. Ties go to the earlier run, so each
 // partition is a prefix of the stable order. Bound by the latency of its loads.
 #include "common/constants.h"
 typedef SortConstants Constants;
@@ -11,7 +11,7 @@ typedef SortConstants Constants;
 #include "common/workgroup.slang"
 #include "sort/merge_sort/runs.slang"
 
-// In shared memory, after each thread's weight and key.
+// Shared memory holds each thread's weight and proposed key, and from this word on the pivot.
 static const uint kPivotWords = 3 * kThreads;
 
 uint run_of(uint item) { return thread * kItems + item; }
@@ -37,7 +37,8 @@ struct Boundaries {
     Codec().encode_all(keys);
   }
 
-  // Each thread proposes the guess of its widest interval, with the weight of all its intervals.
+  // Each thread proposes the guess of its widest interval, with the weight of all its intervals. Here and in rank(),
+  // `any_column` is a real one, which is read in place of an empty interval's.
   Pivot choose_pivot(uint guesses[kItems], uint total_weight, uint any_column) {
     uint weight = 0;
     uint widest = 0;
@@ -61,6 +62,7 @@ struct Boundaries {
     ROLLED for (uint first = 0; first < kThreads; first += 8) EACH(i, 8) {
       const uint other = first + i;
       const Number its = number(shared_words[kWords * kThreads + other], shared_words[kThreads + other]);
+      // Any run of the other thread would do to break a tie; its last never precedes this thread's own.
       before += select(own.follows(its, other * kItems + kItems - 1), shared_words[other], 0);
     }
     if (both(before <= total_weight / 2, total_weight / 2 - before < weight)) {
@@ -81,6 +83,7 @@ struct Boundaries {
     EACH(item, kItems) {
       from[item] = select(run_of(item) == pivot.run, guesses[item] + 1, low[item]);
       to[item] = select(run_of(item) == pivot.run, guesses[item] + 1, high[item]);
+      // Among random keys, a guess errs by about the square root of its distance from a known boundary.
       strides[item] = 1u << bit_length(min(guesses[item] - low[item], high[item] - guesses[item])) / 2;
       open |= to[item] - from[item];
     }
@@ -129,6 +132,8 @@ void write_partition(uint group, uint starts[kItems], uint columns[kItems]) {
 [numthreads(THREADS, 1, 1)]
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
+  // With long runs, a coarse dispatch first finds every kCoarseSpacing-th boundary. The fine one then searches
+  // between those, and `past_coarse` counts the pieces since the last.
   const uint given = constants.header.first_group + group_id.x;
   const uint group = (constants.shape & kCoarsePartition) != 0 ? (given + 1) * kCoarseSpacing - 1 : given;
   const Piece piece = find_piece(group, 1, true);

@@ -5,10 +5,11 @@
 #include "common/workgroup.slang"
 #include "tile/tile.slang"
 
-// For each ITEMS slots: their bits of the bitmap, and from this bit on the number of parts that begin before them.
+// A word for each ITEMS slots, at most 16. Its low half has their bits of the bitmap, and its high half the number
+// of parts that begin before them.
 static const uint kEarlierPartsShift = 16;
 groupshared Atomic<uint> part_starts[kThreads];
-// For each part that is not empty: how far its elements lie from the tile's origin, less their slots.
+// For each part that is not empty: what to add to a slot to get its element's offset from the tile's origin.
 groupshared uint part_offsets[kMaxWays];
 
 uint part_at(uint slot) {
@@ -19,10 +20,11 @@ uint part_at(uint slot) {
 // The offset of one slot's element from the tile's origin.
 uint source_column(uint slot) { return slot + part_offsets[part_at(slot)]; }
 
-// A barrier must follow.
+// Fills those two arrays from the table, which says for each piece and run r how many elements runs 0 to r have
+// given so far. A barrier must follow.
 void share_parts(Tile tile) {
   static const uint kOwnRuns = (kMaxWays + kThreads - 1) / kThreads;
-  const bool follows = tile.runs.piece_number > 0;
+  const bool has_earlier_piece = tile.runs.piece_number > 0;
   uint begins[kOwnRuns];  // kSlots for an empty part.
   uint offsets[kOwnRuns];
   part_starts[thread].store(0);
@@ -32,11 +34,11 @@ void share_parts(Tile tile) {
     offsets[i] = 0;
     if (run >= constants.ways) continue;
     const uint entry = partition_entry(tile.group, run);
-    const uint taken_before = follows && run > 0 ? table[entry - constants.ways - 1] : 0;
-    const uint taken = follows ? table[entry - constants.ways] : 0;
-    const uint begin = (run > 0 ? table[entry - 1] : 0) - taken_before;
+    const uint taken_of_earlier_runs = has_earlier_piece && run > 0 ? table[entry - constants.ways - 1] : 0;
+    const uint taken = has_earlier_piece ? table[entry - constants.ways] : 0;
+    const uint begin = (run > 0 ? table[entry - 1] : 0) - taken_of_earlier_runs;
     begins[i] = select(begin < table[entry] - taken, begin, kSlots);
-    offsets[i] = tile.runs.start + run * tile.runs.run_length + taken - taken_before - begin - tile.first_column;
+    offsets[i] = tile.runs.start + run * tile.runs.run_length + taken - taken_of_earlier_runs - begin - tile.first_column;
   }
   barrier();
   EACH(i, kOwnRuns) {
