@@ -34,5 +34,5 @@ add_executable(planner ${planner_sources} ${KERNEL_TABLE} ${src}/backend/linked_
 target_compile_definitions(planner PRIVATE TS_LINKS_WEBGPU)
 target_compile_options(planner PRIVATE -Oz -flto)
 target_link_libraries(planner PRIVATE operations)
-target_link_options(planner PRIVATE
+target_link_options(planner PRIVATE -sMALLOC=emmalloc
   -sEXPORTED_FUNCTIONS=${exports},_ts_attach,_ts_detach,_ts_import_buffer,_ts_free,_ts_plan_create,_ts_plan_destroy,_ts_plan_dispatch)

@@ -116,6 +116,11 @@ ts::Device Conformance::device() {
 
 bool Conformance::is_emulated() { return ts::describe_backend(GetParam()).starts_with("emulator"); }
 
+bool Conformance::has_small_bindings() {
+  const char* limits = std::getenv("TENSORSORT_SHADER_LIMITS");
+  return limits != nullptr && std::string_view(limits).find("binding_bytes") != std::string_view::npos;
+}
+
 bool Conformance::is_slow() {
   return is_emulated() || is_software(GetParam()) || ts::describe_backend(GetParam()) == "portable" ||
          std::getenv("TENSORSORT_TEST_SLOW") != nullptr;

@@ -45,6 +45,8 @@ class Conformance : public testing::TestWithParam<const char*> {
   [[nodiscard]] static bool is_emulated();
   // Under an emulator or a sanitizer, where the largest inputs would take minutes.
   [[nodiscard]] static bool is_slow();
+  // In CTest's runs of the shaders at lowered limits, where a binding holds only thousands of elements.
+  [[nodiscard]] static bool has_small_bindings();
   static void configure_emulator(const ::ts::emulator::Settings& settings);
 
   // Differential testing: calls `check` for many cases, each with a seed, a size and threads of its own.

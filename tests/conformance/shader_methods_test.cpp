@@ -1,6 +1,5 @@
 // Forces each method of the Vulkan, WebGPU and Metal back ends, and drives each of their fallbacks.
 #include <bit>
-#include <cstdlib>
 #include <set>
 
 #include "conformance/conformance.h"
@@ -264,9 +263,7 @@ TEST_P(ShaderMethods, AnInputWithoutOneStrideIsPacked) {
 }
 
 TEST_P(ShaderMethods, RowsBeyondABinding) {
-  const char* limits = std::getenv("TENSORSORT_SHADER_LIMITS");
-  if (limits == nullptr || std::string_view(limits).find("binding_bytes") == std::string_view::npos)
-    GTEST_SKIP() << "it needs the small bindings of CTest's runs at lowered limits";
+  if (!has_small_bindings()) GTEST_SKIP() << "it needs the small bindings of CTest's runs at lowered limits";
   start();
   ASSERT_TRUE(sorts_right({.type = kI32, .shape = {40'000}}));
   EXPECT_TRUE(seen_.fallbacks.contains("odd_even_block_merge"));

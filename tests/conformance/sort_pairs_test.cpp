@@ -126,6 +126,8 @@ TEST_P(Pairs, DifferentialCounts) {
   for_each_case([&](Draw& draw) {
     PairsCase c =
         any_options({.type = draw.type(), .shape = draw.tensor().shape, .distribution = &draw.data()});
+    // With a count, the keys must fit one binding.
+    if (has_small_bindings() && count_of(c.shape) > 4000) c.shape = {4000};
     c.count = draw.below(count_of(c.shape) + 1);
     if (draw.one_in(4)) c.options.begin_bit = static_cast<int>(draw.below(c.type.dtype.bits + 1));
     c.strided = c.in_place && draw.one_in(2);

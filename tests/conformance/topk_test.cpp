@@ -24,7 +24,8 @@ class Topk : public Conformance {
     ts::TopkOptions options = {c.axis, random_() % 2 == 0, random_() % 3 != 0,
                                static_cast<ts::Nan>(random_() % 3)};
     const bool has_lengths = random_() % 3 == 0;
-    const bool has_starts = one_in(4);
+    // With starts, a row must fit one binding.
+    const bool has_starts = one_in(4) && !(has_small_bindings() && count_of(c.shape) > 2000);
     const bool has_values = !one_in(5);
     const bool has_mask = c.may_derive_keys && one_in(2);
     options.by = static_cast<ts::By>(c.may_derive_keys && one_in(2));

@@ -13,17 +13,19 @@ from renumber import leb128, renumbered
 from variants import Variant
 
 BYTES_PER_LITERAL = 4000  # MSVC takes 16,380 characters in one, though any number of them in a row.
-# A shorter match saves little, and cuts up a stretch that later kernels could have taken whole.
-MIN_MATCH_BYTES = 30
+# A shorter match saves little, and cuts up a stretch that later kernels could have taken whole. Text is also
+# downloaded with gzip, which stores short matches better.
+MIN_SPIRV_MATCH_BYTES, MIN_TEXT_MATCH_BYTES = 30, 80
 CANDIDATES = 8  # The latest places in the dictionary that are tried for a match.
 
 
 class Dictionary:
     """Holds tokens, which are instructions or statements. A match starts with `prefix` equal ones."""
 
-    def __init__(self, prefix: int) -> None:
+    def __init__(self, prefix: int, min_match_bytes: int) -> None:
         self.tokens: list[bytes] = []
         self._prefix = prefix
+        self._min_match_bytes = min_match_bytes
         self._places: defaultdict[tuple[bytes, ...], list[int]] = defaultdict(list)
 
     def _longest_match(self, tokens: list[bytes], at: int) -> range:
@@ -41,7 +43,7 @@ class Dictionary:
         at = 0
         while at < len(tokens):
             match = self._longest_match(tokens, at)
-            if sum(map(len, tokens[at : at + len(match)])) < MIN_MATCH_BYTES:
+            if sum(map(len, tokens[at : at + len(match)])) < self._min_match_bytes:
                 match = range(len(self.tokens), len(self.tokens) + 1)
                 self.tokens.append(tokens[at])
                 self._places[tuple(self.tokens[-self._prefix :])].append(len(self.tokens) - self._prefix)
@@ -67,10 +69,11 @@ def _literals(code: bytes, is_text: bool) -> str:
 def table(language: str, compiled: dict[Variant, bytes]) -> str:
     if language == "spirv":
         words, kernels = renumbered(list(compiled.values()))
+        dictionary = Dictionary(8, MIN_SPIRV_MATCH_BYTES)
     else:
         texts = map(Minifier(language), map(bytes.decode, compiled.values()))
         words, kernels = [], [re.findall(rb"[^;]*;|[^;]+", text.encode()) for text in texts]
-    dictionary = Dictionary(prefix=8 if language == "spirv" else 2)
+        dictionary = Dictionary(2, MIN_TEXT_MATCH_BYTES)
     stretches = [dictionary.add(tokens) for tokens in kernels]
     offsets = [0, *accumulate(map(len, dictionary.tokens))]
 
