@@ -22,7 +22,7 @@ void find_extremes(Row row, Columns columns, inout Number best, inout Number wor
     EACH(i, kReads) {
       const Number key = codec.encode(bits[i]);
       best = lesser(best, key);
-      worst = pick(key < first_masked_key(), greater(worst, key), worst);
+      worst = greater(worst, pick(key < first_masked_key(), key, widened(0)));
     }
   }
 }

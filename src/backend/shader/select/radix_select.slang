@@ -31,11 +31,16 @@ struct Candidates {
   uint fan_bits;  // 0 for all its keys.
   uint groups;
 
-  // For an empty slot, `length` or more.
+  // The slots that hold one. Only the last group can be short.
+  uint count() {
+    if (fan_bits == 0) return length;
+    const uint last = max(groups, 1) - 1;
+    return select(groups == 0, 0, (last << fan_bits) + min(length - (shared_words[kUpperHalf + last] << fan_bits), 1u << fan_bits));
+  }
+
+  // For an empty slot, any number.
   uint column_of(uint slot) {
-    if (fan_bits == 0) return slot;
-    const uint group = slot >> fan_bits;
-    return select(group < groups, shared_words[kUpperHalf + group] << fan_bits | slot & low_bits(fan_bits), length);
+    return fan_bits == 0 ? slot : shared_words[kUpperHalf + (slot >> fan_bits)] << fan_bits | slot & low_bits(fan_bits);
   }
 };
 
@@ -138,28 +143,25 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   ROLLED for (uint level = top_level();; --level) {
     const Candidates candidates = Candidates(tree.length_of(level), fan_bits_of(constants.fans, level), count);
     count = min(constants.k, candidates.length);
+    const uint filled = candidates.count();
     uint columns[kItems];
-    bool is_real[kItems];  // Not a bit mask: NVIDIA's driver 580 compiles that wrongly here, from WGSL.
-    EACH(item, kItems) {
-      const uint column = candidates.column_of(item * kThreads + thread);
-      is_real[item] = column < candidates.length;
-      columns[item] = min(column, max(candidates.length, 1) - 1);
-    }
+    EACH(item, kItems) columns[item] = min(candidates.column_of(min(item * kThreads + thread, max(filled, 1) - 1)), max(candidates.length, 1) - 1);
     Number keys[kItems];
     tree.load_keys(level, columns, keys);
+    // Empty slots come last and lose every tie, so they are never chosen. They are masked before `low` is taken,
+    // since NVIDIA's driver 580 miscompiles a chain of conditional minima here.
+    Number low = all_ones();
+    Number high = widened(0);
+    EACH(item, kItems) {
+      high = greater(high, keys[item]);
+      keys[item] = keys[item] | pick(item * kThreads + thread < filled, widened(0), all_ones());
+      low = lesser(low, keys[item]);
+    }
     if (level == top_level()) {
-      Number low = keys[0];
-      Number high = keys[0];
-      EACH(item, kItems) {
-        low = pick(is_real[item], lesser(low, keys[item]), low);
-        high = greater(high, keys[item]);
-      }
       least = group_least(low);
       // Each thread has a key up to the greatest of the threads' minima, so that is limit enough for THREADS keys.
-      limit = group_greatest(pick(count <= kThreads, low, high));
+      limit = group_greatest(pick(count <= kThreads, lesser(low, high), high));
     }
-    // Empty slots come last and lose every tie, so they are never chosen.
-    EACH(item, kItems) keys[item] = pick(is_real[item], keys[item], all_ones());
 
     const Threshold threshold = find_threshold(keys, least, limit, count);
     list_columns(keys, threshold, candidates, count);
