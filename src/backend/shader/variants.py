@@ -7,7 +7,7 @@ from itertools import product
 
 # Merges of more stages than this are quicker through shared memory than by shuffles.
 SHUFFLE_STAGES = 3
-DIGITS, MAX_WAYS = 256, 288  # As in common/constants.h.
+DIGITS, MAX_WAYS, MIN_ELEMENTS_PER_RUN = 256, 288, 14  # As in common/constants.h.
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Variant:
 
     @property
     def shared_bytes(self) -> int:
-        parts = (self.threads + MAX_WAYS) * (self.flag == "MERGED")
+        ways = min(MAX_WAYS, self.threads * self.items // MIN_ELEMENTS_PER_RUN)
+        parts = (self.threads + ways) * (self.flag == "MERGED")
         return 4 * (self.shared_words + parts + (self.buckets_per_thread + self.bins) * self.threads)
 
     def macros(self) -> dict[str, int]:

@@ -82,6 +82,8 @@ static const uint kPieceShift = 16;
 // Merging more runs at once saves passes, but each run costs a search for every piece. Two passes of this
 // many sort 2^28 elements.
 static const uint kMaxWays = 288;
+// A piece takes at least this many elements from each run, on average, so that its reads coalesce.
+static const uint kMinElementsPerRun = 14;
 static const uint kCoarseSpacing = 16;
 // With fewer pieces, the dispatch that partitions some of them first costs more than it saves.
 static const uint kMinPiecesForCoarsePass = 2048;

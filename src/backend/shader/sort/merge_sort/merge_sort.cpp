@@ -5,8 +5,6 @@
 namespace ts::shader {
 namespace {
 
-// A piece takes at least this many elements from each run, on average, so that its reads coalesce.
-constexpr i64 kMinElementsPerRun = 14;
 // A piece leaves 1/this of its tile free, so that the search for its boundary may stop before it is exact.
 constexpr i64 kSlackDivisor = 32;
 // The cost of sorting a slot in the first pass, where merging a slot costs 1.

@@ -5,12 +5,14 @@
 #include "common/workgroup.slang"
 #include "tile/tile.slang"
 
+static const uint kMaxParts = kSlots / kMinElementsPerRun < kMaxWays ? kSlots / kMinElementsPerRun : kMaxWays;
+
 // A word for each ITEMS slots, at most 16. Its low half has their bits of the bitmap, and its high half the number
 // of parts that begin before them.
 static const uint kEarlierPartsShift = 16;
 groupshared Atomic<uint> part_starts[kThreads];
 // For each part that is not empty: what to add to a slot to get its element's offset from the tile's origin.
-groupshared uint part_offsets[kMaxWays];
+groupshared uint part_offsets[kMaxParts];
 
 uint part_at(uint slot) {
   const uint word = part_starts[slot / kItems].load();
@@ -23,7 +25,7 @@ uint source_column(uint slot) { return slot + part_offsets[part_at(slot)]; }
 // Fills those two arrays from the table, which says for each piece and run r how many elements runs 0 to r have
 // given so far. A barrier must follow.
 void share_parts(Tile tile) {
-  static const uint kOwnRuns = (kMaxWays + kThreads - 1) / kThreads;
+  static const uint kOwnRuns = (kMaxParts + kThreads - 1) / kThreads;
   const bool has_earlier_piece = tile.runs.piece_number > 0;
   uint begins[kOwnRuns];  // kSlots for an empty part.
   uint offsets[kOwnRuns];
