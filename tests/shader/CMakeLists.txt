@@ -55,7 +55,7 @@ set_target_properties(watched_loader PROPERTIES
 add_executable(failure_test failure_test.cpp)
 target_link_libraries(failure_test PRIVATE test_support watched_loader)
 # A lost device stays lost, so each test has its own process.
-foreach(test TooLittleMemory LostWhileMakingABuffer LostWhileRunning)
+foreach(test TooLittleMemory FreedWhileUploadsWait LostWhileMakingABuffer LostWhileRunning)
   foreach(backend vulkan webgpu)
     add_test(NAME failure.${backend}.${test} COMMAND failure_test --gtest_filter=*.${test}/${backend})
     set_tests_properties(failure.${backend}.${test} PROPERTIES

@@ -44,6 +44,23 @@ TEST_P(Failing, TooLittleMemory) {
   EXPECT_TRUE(works(GetParam()));
 }
 
+// Small uploads wait for the next submission.
+TEST_P(Failing, FreedWhileUploadsWait) {
+  const ts_device device = {(GetParam() == std::string_view("vulkan") ? ts::vulkan() : ts::webgpu()).type, 0};
+  void* kept = nullptr;
+  void* freed = nullptr;
+  ASSERT_EQ(ts_allocate(device, 4, &kept), TS_OK);
+  ASSERT_EQ(ts_allocate(device, 4 << 20, &freed), TS_OK);
+  for (int word = 1; word <= 41; ++word)
+    ASSERT_EQ(ts_upload(device, word % 2 == 0 ? freed : kept, &word, 4, nullptr), TS_OK);
+  EXPECT_EQ(ts_free(device, freed), TS_OK);
+  int last = 0;
+  EXPECT_EQ(ts_download(device, &last, kept, 4, nullptr), TS_OK);
+  EXPECT_EQ(last, 41);
+  EXPECT_EQ(ts_free(device, kept), TS_OK);
+  EXPECT_TRUE(works(GetParam()));
+}
+
 TEST_P(Failing, LostWhileMakingABuffer) {
   faults() = {VK_ERROR_DEVICE_LOST, VK_ERROR_DEVICE_LOST};
   EXPECT_TRUE(is_refused(TS_ERROR_BACKEND, "is lost"));

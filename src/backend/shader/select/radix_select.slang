@@ -1,8 +1,8 @@
 // Radix select (Alabi et al., 2012) of a row's first k keys, by one workgroup from registers. If the row has a min
 // tree, whose levels hold the least key of each group of neighbours in the level below, it selects k keys on the top
-// level, then k among those groups' members, and so on down to the elements. Its
-// histograms divide the remaining range of keys evenly, instead of taking fixed digits, so shared leading bits cost
-// no pass. Keys equal to the k-th are taken in column order, which gives the stable answer. Bound by its barriers.
+// level, then k among those groups' members, and so on down to the elements. Its histograms divide the remaining
+// range of keys evenly, instead of taking fixed digits, so shared leading bits cost no pass. Keys equal to the k-th
+// are taken in column order, which gives the stable answer. Bound by its barriers.
 #include "common/constants.h"
 typedef SelectConstants Constants;
 
@@ -15,8 +15,8 @@ static const uint kUpperHalf = kThreads * (kItems == 4 ? 2 : 4);
 // Three words that scans leave alone: the bin of the k-th key, how many of its keys are wanted, and how many it has.
 static const uint kCrossing = kThreads;
 
-// Two for each thread. They are zero between uses.
 static const uint kCounterBits = THREAD_BITS + 1;
+// They are zero between uses.
 groupshared Atomic<uint> counters[2 * kThreads];
 
 uint take_counter(uint index) {
