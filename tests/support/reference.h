@@ -12,7 +12,7 @@ namespace test {
 inline std::vector<std::int64_t> reference_argsort(const KeyType& type, const std::vector<Bits>& row,
                                                    const ts::SortOptions& options) {
   const bool by_magnitude = options.by == ts::By::abs;
-  // Sorting these is several times quicker than sorting indices, whose every comparison would miss the cache.
+  // Sorting these, and not indices, keeps the comparisons of a long row in the cache.
   struct Element {
     Exact number;
     std::int64_t index;

@@ -274,8 +274,9 @@ struct ElementwiseConstants {
 static const uint kMaxBitonicK = 8;  // A thread's items.
 static const uint kMaxRanked = 256;  // Radix select sorts up to this many results, in quadratic time.
 
-static const uint kReadsPerSlotBits = 2;  // See build_min_tree.slang.
-static const uint kReadsWords = 256;      // The rows are narrow and contiguous, and start at whole words.
+// A min tree's build first takes the least of 2^this neighbouring elements, or words of them, in one thread.
+static const uint kReadsPerSlotBits = 2;
+static const uint kReadsWords = 256;  // The rows are narrow and contiguous, and start at whole words.
 
 // `fans` has this many bits for each level of a min tree, from level 0 on: log2 of its keys in a group of the
 // level above. The top level has 0.

@@ -22,6 +22,7 @@ void find_extremes(Row row, Columns columns, inout Number best, inout Number wor
     EACH(i, kReads) {
       const Number key = codec.encode(bits[i]);
       best = lesser(best, key);
+      // Not a conditional maximum: NVIDIA's driver 580 has miscompiled a chain of conditional minima.
       worst = greater(worst, pick(key < first_masked_key(), key, widened(0)));
     }
   }

@@ -173,7 +173,7 @@ struct Search {
       load_logits(row, first, columns.end, bits);
       Number keys[kItems];
       EACH(item, kItems) keys[item] = codec.encode(bits[item]);
-      // Testing each token's column would take a tenth of the time, so only the steps at an edge do.
+      // Only a step that holds the end of the columns, or of the kept ties, needs to test each token's column.
       if (either(first + kItems > columns.end, ties_end - first < kItems)) {
         EACH(item, kItems) keys[item] = pick(both(first + item < columns.end, threshold.keeps(keys[item], first + item)), keys[item], all_ones());
       }

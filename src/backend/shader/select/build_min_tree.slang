@@ -1,7 +1,7 @@
 // Builds one level of a min tree (backend/min_tree.h): the least key of each group of neighbours. This is a
 // tournament tree with a wide fan-out, or the delegates of Dr. Top-k (Gaihre et al., 2021). Only the k groups with
 // the least minima, the earlier on a tie, can hold one of the first k keys. A slot holds the least key of four
-// neighbours, or of four words of them. Bound by memory and the integer units about equally.
+// neighbours, or of four words of them. Bound by memory, or for narrow keys by the integer units.
 #include "common/constants.h"
 typedef SelectConstants Constants;
 

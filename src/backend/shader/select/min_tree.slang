@@ -1,4 +1,5 @@
-// Reads and writes one row's min tree (backend/min_tree.h). Level 0 is the input. The others are in the table.
+// Locates and reads one row's min tree. Level 0 is the input. Each higher level, in the table, holds the least key of
+// each group of neighbours in the level below.
 #pragma once
 
 #include "common/ordered_key.slang"

@@ -11,7 +11,7 @@ constexpr i64 kMaxShortRow = 512;
 // In a large job, each thread of bitonic top-k reads this many times its items, which saves merges of
 // threads.
 constexpr i64 kBitonicRoundsPerThread = 4;
-// Up to this many rows leave a device idle, so of two workgroups with equal tiles the wider is done sooner.
+// With at most this many rows much of a device is idle, so more threads for each row finish sooner.
 constexpr i64 kFewRows = 128;
 // log2 of a min tree's widest fan-out. Wider saves levels, but lengthens the k groups that are read again.
 constexpr int kMaxFanBits = 7;
@@ -115,8 +115,8 @@ Selection selection(const Planner& planner, const Select& job) {
   const auto holds = [&](const View& view, i64 length) {
     return view.columns_within(planner.max_span()) >= length;
   };
-  // A binding must hold a row of each operand, its tree (under 2 bytes or a key for each column), and k
-  // int64.
+  // A binding must hold a row of each operand, and k int64. It must also hold the row's min tree, which is
+  // no larger than the row would be with elements of at least 2 bytes.
   const bool rows_fit = holds(view_of(row, SortRows::kInput), row.length) &&
                         holds({0, greater(row.key_bytes, 2), 1}, row.length) &&
                         holds(view_of(row, SortRows::kValues), job.k) &&

@@ -196,8 +196,8 @@ void CommandRecorder::record(const ts_plan& plan, VkCommandBuffer buffer, bool f
   // All that can fail comes first, so that a failure records nothing.
   VkBuffer indirect = indirect_buffer(plan);
   compile(plan);
-  for (const ts_dispatch& dispatch : plan.dispatches) {
-    if (!pushes) set_for(ranges_of(dispatch, indirect));
+  if (!pushes) {
+    for (const ts_dispatch& dispatch : plan.dispatches) set_for(ranges_of(dispatch, indirect));
   }
   constexpr VkPipelineBindPoint kCompute = VK_PIPELINE_BIND_POINT_COMPUTE;
   for (const ts_dispatch& dispatch : plan.dispatches) {
