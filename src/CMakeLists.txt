@@ -6,7 +6,7 @@ target_link_libraries(tensorsort_core PRIVATE tensorsort_internal)
 
 if(TENSORSORT_PRECOMPILED_HEADERS)
   target_precompile_headers(tensorsort_core PRIVATE <algorithm> <atomic> <chrono> <cmath> <functional> <memory> <mutex>
-    <optional> <span> <sstream> <thread> <vector>)
+    <optional> <span> <string> <thread> <vector>)
 endif()
 
 # The shader back ends use it too.

@@ -1,9 +1,11 @@
 // The one exception that the library throws inside itself. The C ABI turns it into a status.
 #pragma once
 
-#include <sstream>
+#include <cmath>
+#include <cstdio>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "tensorsort/tensorsort.h"
 
@@ -18,12 +20,28 @@ class Failure : public std::runtime_error {
   ts_status status_;
 };
 
+// Streams would do this, but their locales add 40 KB to a web page's download.
+template <class Part>
+void append_to(std::string& text, const Part& part) {
+  [[maybe_unused]] char digits[24];
+  if constexpr (std::is_void_v<std::remove_pointer_t<Part>>) {
+    std::snprintf(digits, sizeof digits, "%p", part);
+    text += digits;
+  } else if constexpr (std::is_floating_point_v<Part>) {
+    std::snprintf(digits, sizeof digits, "%.9g", static_cast<double>(part));
+    text += std::isnan(part) ? "nan" : digits;
+  } else if constexpr ((std::is_integral_v<Part> && !std::is_same_v<Part, char>) || std::is_enum_v<Part>) {
+    text += std::to_string(+part);
+  } else {
+    text += part;
+  }
+}
+
 template <class... Parts>
 std::string concat(const Parts&... parts) {
-  std::ostringstream text;
-  text.exceptions(std::ios::badbit);  // Or a failed allocation would only cut the text short.
-  (text << ... << parts);
-  return text.str();
+  std::string text;
+  (append_to(text, parts), ...);
+  return text;
 }
 
 template <class... Parts>

@@ -51,11 +51,8 @@ Shape with_last(Shape shape, i64 size) {
 
 void require_valid(const RowParameter& parameter, double value, i64 row) {
   if (parameter.is_valid(value)) return;
-  std::ostringstream text;
-  text.precision(9);
-  text << value;
-  fail(TS_ERROR_VALUE, parameter.name, " is ", std::isnan(value) ? "nan" : text.str(),
-       row < 0 ? "" : concat(" for row ", row), "; it must be ", parameter.range);
+  fail(TS_ERROR_VALUE, parameter.name, " is ", value, row < 0 ? "" : concat(" for row ", row),
+       "; it must be ", parameter.range);
 }
 
 u32 shared_float(Arguments& arguments, const RowParameter& parameter, const Tensor* numbers) {

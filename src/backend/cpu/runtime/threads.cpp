@@ -23,12 +23,16 @@ int machine_threads() noexcept {
   if (const long threads = given == nullptr ? 0 : std::strtol(given, nullptr, 10); threads > 0)
     return static_cast<int>(lesser<long>(threads, kMaxThreads));
   const int cores = usable_cores();
+#ifdef __linux__
   try {
     // More threads than a container's CPU quota allows would all be throttled for the rest of each period.
     return lesser(cores, quota_in_cores().value_or(cores));
   } catch (const std::bad_alloc&) {
     return cores;
   }
+#else
+  return cores;
+#endif
 }
 
 }  // namespace

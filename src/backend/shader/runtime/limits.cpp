@@ -4,7 +4,6 @@
 #include <bit>
 #include <charconv>
 #include <cstdlib>
-#include <sstream>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -57,13 +56,14 @@ ts_limits in_effect(ts_limits limits) {
   limits.binding_bytes = lesser<u64>(limits.binding_bytes, UINT32_MAX) / 4 * 4;
   const char* text = std::getenv(kVariable);
   ts_limits wanted = limits;
-  std::istringstream settings(text == nullptr ? "" : text);
-  for (std::string setting; std::getline(settings, setting, ',');) {
+  for (std::string_view rest = text == nullptr ? "" : text; !rest.empty();) {
+    const std::string_view setting = rest.substr(0, rest.find(','));
+    rest.remove_prefix(lesser(setting.size() + 1, rest.size()));
     const size_t equals = lesser(setting.find('='), setting.size());
     const char* const end = setting.data() + setting.size();
     u32 value = 0;
     const auto [stop, error] =
-        std::from_chars(lesser<const char*>(setting.data() + equals + 1, end), end, value);
+        std::from_chars(setting.data() + lesser(equals + 1, setting.size()), end, value);
     if (error != std::errc() || stop != end || !set_limit(wanted, setting.substr(0, equals), value)) {
       fail(TS_ERROR_VALUE, kVariable, " holds \"", setting,
            "\"; use NAME=NUMBER with the names of ts_limits, such as shared_bytes=16384");
