@@ -79,7 +79,7 @@ class ShorterCall {
 // Returns one dispatch for each pipeline. In a workspace query, it stores a size for all lengths instead.
 ts_plan pipelines_of(const Operation& operation, const ts_arguments& given, const ts_context& context) {
   const i64 shortest = context.prepare_from;
-  ts_plan distinct;
+  ts_plan distinct = {.threads = context.threads != 0 ? context.threads : ts_get_num_threads()};
   std::set<PipelineKey> seen;
   u64 most_bytes = 0;
   const auto plan = [&](const ts_arguments& arguments) {

@@ -14,6 +14,7 @@ struct ts_plan {
   // For indirect dispatches: their place in the workspace. Plans with the same one never run at the same
   // time.
   std::pair<void*, std::int64_t> owner = {};
+  int threads = 1;  // The most that may compile its pipelines at once.
 };
 
 namespace ts {

@@ -63,7 +63,8 @@ Call::Call(const ts_context& context, const Tensor& data, ts_plan* collected)
       trace_(context) {
   if (!is_staged_) device().require_device(data.name, data.device.device_id);
   const bool is_traced = context.explain != nullptr || context.method != nullptr;
-  queue_ = {is_staged_ ? device().current_device() : data.device.device_id, context.stream, context.threads,
+  const int threads = context.threads != 0 ? context.threads : cpu::default_threads();
+  queue_ = {is_staged_ ? device().current_device() : data.device.device_id, context.stream, threads,
             is_traced ? &trace_ : nullptr, collected};
 }
 

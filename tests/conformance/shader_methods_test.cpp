@@ -90,6 +90,25 @@ TEST_P(ShaderMethods, EverySortCanBeForced) {
   }
 }
 
+// Odd lengths start every other row in the middle of a word. 200,000 equal keys overflow a 16-bit counter.
+TEST_P(ShaderMethods, CountingSortOf16BitIntegers) {
+  if (has_small_bindings()) GTEST_SKIP() << "the counts need a binding of 256 KiB for each row";
+  const std::pair<const char*, ts::Shape> cases[] = {
+      {"usual", {3, 1}},     {"special", {3, 5}},          {"usual", {2, 8191}},    {"usual", {2, 70'001}},
+      {"16 values", {8192}}, {"heavy tails", {2, 40'001}}, {"all equal", {200'000}}};
+  for (const auto& [data, shape] : cases) {
+    for (const bool in_place : {false, true}) {
+      SortCase c =
+          varied({.type = one_in(2) ? kU16 : kI16, .shape = shape, .distribution = &distribution(data)});
+      c.results = Results::kValues;
+      c.in_place = in_place;
+      start("counting_sort");
+      ASSERT_TRUE(sorts_right(c)) << data;
+      EXPECT_EQ(seen_.kernels, (Names{"zero", "count_keys", "scan_integers", "fill_keys"}));
+    }
+  }
+}
+
 // Blocks that are whole, short and narrow, with each operand interleaved or not.
 TEST_P(ShaderMethods, InterleavedRowsAreTransposed) {
   const std::pair<const char*, ts::Shape> cases[] = {{"transposed_workgroup_sort", {1, 64, 32}},

@@ -34,7 +34,7 @@ if(TENSORSORT_HAS_WEBGPU)
   add_conformance_part(webgpu.quick webgpu
     "Scan.*:*Diag*:*Take*:*Searches*:*SelectsFromEveryType:*SamplesEveryType*:*RowLongerThanABlock:Validation.*" ${wgpu})
 
-  add_executable(plan_test plan_test.cpp subgroups_test.cpp)
+  add_executable(plan_test pipelines_test.cpp plan_test.cpp subgroups_test.cpp)
   target_link_libraries(plan_test PRIVATE test_support)
   target_include_directories(plan_test SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
   add_test(NAME plans COMMAND plan_test)

@@ -2,7 +2,7 @@ file(GLOB planner_sources CONFIGURE_DEPENDS *.cpp */*.cpp sort/*/*.cpp)
 add_library(tensorsort_planner OBJECT ${planner_sources})
 target_link_libraries(tensorsort_planner PUBLIC tensorsort_exports)
 
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.slang common/constants.h *.py)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.slang constants.h *.py)
 
 # A back end is the planner, the kernels in one language, and a driver.
 function(add_shader_backend name language)

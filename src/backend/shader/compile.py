@@ -50,8 +50,9 @@ def _missing_overrides(code: bytes) -> bytes:
 @cache
 def _last_change(source: Path) -> float:
     """Return when a file, or any that it includes, was last written."""
-    included = re.findall(r'^#include "(.+)"', source.read_text(), flags=re.MULTILINE)
-    return max([source.stat().st_mtime, *(_last_change(KERNELS / name) for name in included)])
+    included = re.findall(r'^#include "(.+?)"', source.read_text(), flags=re.MULTILINE)
+    paths = [(source.parent if name.startswith("..") else KERNELS) / name for name in included]
+    return max([source.stat().st_mtime, *map(_last_change, paths)])
 
 
 def _compile(directory: Path, language: str, variant: Variant) -> Path:

@@ -7,7 +7,7 @@ from itertools import product
 
 # Merges of more stages than this are quicker through shared memory than by shuffles.
 SHUFFLE_STAGES = 3
-DIGITS, MAX_WAYS, MIN_ELEMENTS_PER_RUN = 256, 288, 14  # As in common/constants.h.
+DIGITS, MAX_WAYS, MIN_ELEMENTS_PER_RUN = 256, 288, 14  # As in the files constants.h.
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Variant:
             "FLOAT64": int(self.float64),
             "TIGHT": int(self.tight),
             "KEEPS_KEYS": int(self.keeps_keys),
+            "BINS": self.bins,
             "BUCKETS": self.buckets_per_thread,
         }
 
@@ -139,6 +140,9 @@ def variants(language: str) -> Iterator[Variant]:
     for subgroups in (False, True):  # It has three lists of 1,024 words.
         yield Variant("route_experts", "routing/route_experts", 64, 1, 1, subgroups, bins=48, slots=3)
     yield from _radix_passes()
+    for threads, bins in [(1024, 8), (128, 32)]:  # With more items, a round could overflow a counter.
+        yield Variant("count_keys", "sort/counting_sort/count_keys", threads, 16, shared=False, bins=bins)
+    yield Variant("fill_keys", "sort/counting_sort/fill_keys", 128, 32, shared=False)
     for words in (1, 2):
         yield Variant("elementwise", "elementwise/elementwise", 128, 4, words, shared=False)
         yield Variant("binary_search", "search/binary_search", 128, 4, words, shared=False)

@@ -1,4 +1,5 @@
 // Plans the primitives of elementwise.slang.
+#include "backend/shader/elementwise/constants.h"
 #include "backend/shader/plans.h"
 
 namespace ts::shader {

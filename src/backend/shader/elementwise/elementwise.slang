@@ -1,7 +1,7 @@
 // One result for each element, by the operation in `mode`: validate an integer, convert a number, clamp, subtract
 // neighbours, or copy a column with its index (top-k of every column). Conversions use integer arithmetic alone, so
 // they do not depend on a device's rounding. Bound by memory.
-#include "common/constants.h"
+#include "elementwise/constants.h"
 typedef ElementwiseConstants Constants;
 
 #include "common/number_format.slang"

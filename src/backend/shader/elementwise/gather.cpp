@@ -1,4 +1,5 @@
 // Plans gathers, strided copies (a gather without indices) and zero fills.
+#include "backend/shader/elementwise/constants.h"
 #include "backend/shader/plans.h"
 
 namespace ts::shader {

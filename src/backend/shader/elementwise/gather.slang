@@ -1,6 +1,6 @@
 // Gathers along one axis, or with no indices copies between layouts. A long source is bound a window at a
 // time; the first window's dispatch also writes the zeros for indices that are out of range. Bound by memory.
-#include "common/constants.h"
+#include "elementwise/constants.h"
 typedef GatherConstants Constants;
 
 #include "common/locate.slang"

@@ -1,4 +1,5 @@
 // Plans the copies of transpose.slang.
+#include "backend/shader/elementwise/constants.h"
 #include "backend/shader/plans.h"
 
 namespace ts::shader {

@@ -1,7 +1,7 @@
 // Copies rows between layouts whose fastest axes differ. A workgroup passes one square block through shared memory,
 // so that both its loads and its stores coalesce. It reads a plane whole before writing it, so it can work in place.
 // Bound by memory.
-#include "common/constants.h"
+#include "elementwise/constants.h"
 typedef TransposeConstants Constants;
 
 #include "common/blocks.slang"

@@ -1,5 +1,5 @@
 // Writes zeros to whole words.
-#include "common/constants.h"
+#include "elementwise/constants.h"
 typedef ZeroConstants Constants;
 
 #include "common/memory.slang"

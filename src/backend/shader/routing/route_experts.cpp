@@ -1,5 +1,6 @@
 // Plans routing to experts: a workgroup for each row.
 #include "backend/shader/plans.h"
+#include "backend/shader/routing/constants.h"
 
 namespace ts::shader {
 

@@ -1,7 +1,7 @@
 // Routes one row to its experts with one workgroup. It gives every expert a key, ranks the groups, and then k times
 // takes the least key that follows the last one taken. Shared memory holds the keys of the first experts; any others
 // are computed again each time. Bound by its chain of barriers.
-#include "common/constants.h"
+#include "routing/constants.h"
 typedef RouteConstants Constants;
 
 #include "common/rows.slang"

@@ -18,6 +18,8 @@ enum class Family {
   kBitonicTopK,
   kRadixHistogram,
   kCountingFill,
+  kCountKeys,
+  kFillKeys,
   kShiftRows,
   kPhilox,
   kMaskLogits,

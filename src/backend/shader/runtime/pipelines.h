@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <thread>
 #include <vector>
 
 #include "backend/shader_backend.h"
@@ -32,7 +31,7 @@ void make_missing_pipelines(std::map<PipelineKey, Pipeline>& pipelines, const ts
       pipelines.emplace(pipeline_key(*missing[index]), std::move(pipeline));
     }
   };
-  const size_t threads = may_use_threads && missing.size() > 1 ? std::thread::hardware_concurrency() : 1;
+  const size_t threads = may_use_threads ? plan.threads : 1;
   std::vector<std::future<void>> helpers;
   // With the default policy, a helper for which no thread can be started runs later on this one.
   while (helpers.size() + 1 < lesser(threads, missing.size())) helpers.push_back(std::async(work));

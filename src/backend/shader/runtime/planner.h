@@ -71,7 +71,8 @@ class Planner {
         api_(devices.api),
         buffers_(devices.buffers),
         queue_(queue),
-        fallback_flags_(flags) {}
+        fallback_flags_(flags),
+        plan_{.threads = queue.threads} {}
 
   [[nodiscard]] int device_type() const { return api_.device_type; }
   [[nodiscard]] bool forces(const char* method) const { return queue_.forces(method); }

@@ -1,5 +1,6 @@
 // Plans log-probabilities: a workgroup for each row, once for the drawn tokens and once for the likeliest.
 #include "backend/shader/plans.h"
+#include "backend/shader/sampling/constants.h"
 
 namespace ts::shader {
 

@@ -1,7 +1,7 @@
 // The log-softmax of a row at some of its tokens, and their ranks, by one workgroup. It reads the row for its greatest
 // logit, for the softmax's denominator, and once for each rank. The arithmetic is that of core/log_softmax.h, which
 // explains it. Bound by those reads.
-#include "common/constants.h"
+#include "sampling/constants.h"
 typedef LogProbabilityConstants Constants;
 
 #include "common/workgroup.slang"

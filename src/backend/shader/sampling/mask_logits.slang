@@ -1,5 +1,5 @@
 // Copies logits, with a filler for each token whose bit in the mask is clear. Bound by memory.
-#include "common/constants.h"
+#include "sampling/constants.h"
 typedef MaskConstants Constants;
 
 #include "common/rows.slang"

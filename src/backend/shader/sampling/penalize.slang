@@ -1,7 +1,7 @@
 // Repetition, presence and frequency penalties, in place. A thread takes one place of a row's sorted history, and acts
 // if a run of equal tokens starts there. It is the shaders' form of core/penalty.h, with float64 arithmetic in
 // integers, which every device has. Bound by memory latency.
-#include "common/constants.h"
+#include "sampling/constants.h"
 typedef PenalizeConstants Constants;
 
 #include "common/number_format.slang"

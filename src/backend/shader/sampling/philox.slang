@@ -1,6 +1,6 @@
 // The uniform number of each draw of each row, as a float64, from Philox4x32-10 (Salmon et al., 2011). It is the
 // shaders' form of Seeds in backend/serving_jobs.h.
-#include "common/constants.h"
+#include "sampling/constants.h"
 typedef PhiloxConstants Constants;
 
 #include "common/rows.slang"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/shader/plans.h"
+#include "backend/shader/sampling/constants.h"
 
 namespace ts::shader {
 

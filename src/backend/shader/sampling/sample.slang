@@ -3,7 +3,7 @@
 // sums are exact in any order. One workgroup makes all of a row's histograms. Or 2^share_bits workgroups share the
 // row, with a dispatch for each histogram; each then draws the same conclusion from it at the start of the next.
 // Bound by reading the row once for each histogram.
-#include "common/constants.h"
+#include "sampling/constants.h"
 typedef SampleConstants Constants;
 #define ADDS_TO_TABLE
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "backend/shader/plans.h"
+#include "backend/shader/scan/constants.h"
 
 namespace ts::shader {
 namespace {

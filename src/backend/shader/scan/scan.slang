@@ -3,7 +3,7 @@
 // (1994) tree of those, and the last adds to each piece the nodes that cover the pieces before it. That is the order
 // of core/scan_rule.h at any tile size, so float sums have the same bits on every back end. Near subnormals, which a
 // device may flush, a thread falls back to adding in software. Bound by memory.
-#include "common/constants.h"
+#include "scan/constants.h"
 typedef ScanConstants Constants;
 
 #include "common/floats.slang"

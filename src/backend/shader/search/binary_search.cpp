@@ -1,5 +1,6 @@
 // Plans searchsorted. A sorted row that no binding holds is searched a window at a time.
 #include "backend/shader/plans.h"
+#include "backend/shader/search/constants.h"
 
 namespace ts::shader {
 

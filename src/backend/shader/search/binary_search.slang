@@ -1,7 +1,7 @@
 // Branchless binary search. Every search takes the same number of steps, so a thread runs several in lockstep and
 // their reads overlap. It compares ordered keys, exactly as the sorts do. A sorted row that no binding holds is
 // searched a window at a time, and the counts add up. Bound by the latency of its reads.
-#include "common/constants.h"
+#include "search/constants.h"
 typedef SearchConstants Constants;
 
 #include "common/locate.slang"

@@ -1,5 +1,6 @@
 // Plans the run-length encoding of a sorted row, in chunks of tiles that fit their bindings.
 #include "backend/shader/plans.h"
+#include "backend/shader/search/constants.h"
 
 namespace ts::shader {
 namespace {

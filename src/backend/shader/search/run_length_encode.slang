@@ -1,7 +1,7 @@
 // Run-length encoding of a sorted row, by head flags and a prefix sum, with a workgroup for each tile. It runs twice
 // so that no workgroup waits for another: to count each tile's runs, and after a scan of the counts to write them.
 // Neighbours are compared by ordered key, so runs are exactly the sort's ties. Bound by memory.
-#include "common/constants.h"
+#include "search/constants.h"
 typedef RunsConstants Constants;
 
 #include "common/ordered_key.slang"

@@ -1,7 +1,7 @@
 // Bitonic top-k (Shanbhag, Pirk and Madden, 2018) for k up to eight, by a team of threads for each row. Unlike the
 // paper's, it is one dispatch: each thread keeps its best eight in registers, and then the team's lists merge in
 // pairs. An entry is the whole key and then its column, so ties go to the earlier column. Bound by arithmetic.
-#include "common/constants.h"
+#include "select/constants.h"
 typedef SelectConstants Constants;
 
 #include "common/ordered_key.slang"

@@ -2,7 +2,7 @@
 // tournament tree with a wide fan-out, or the delegates of Dr. Top-k (Gaihre et al., 2021). Only the k groups with
 // the least minima, the earlier on a tie, can hold one of the first k keys. A slot holds the least key of four
 // neighbours, or of four words of them. Bound by memory, or for narrow keys by the integer units.
-#include "common/constants.h"
+#include "select/constants.h"
 typedef SelectConstants Constants;
 
 #include "select/min_tree.slang"

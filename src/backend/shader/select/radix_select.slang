@@ -3,7 +3,7 @@
 // level, then k among those groups' members, and so on down to the elements. Its histograms divide the remaining
 // range of keys evenly, instead of taking fixed digits, so shared leading bits cost no pass. Keys equal to the k-th
 // are taken in column order, which gives the stable answer. Bound by its barriers.
-#include "common/constants.h"
+#include "select/constants.h"
 typedef SelectConstants Constants;
 
 #include "common/workgroup.slang"

@@ -2,6 +2,7 @@
 // to build each level of a min tree, and then one to select on all levels.
 #include "backend/min_tree.h"
 #include "backend/shader/plans.h"
+#include "backend/shader/select/constants.h"
 
 namespace ts::shader {
 namespace {

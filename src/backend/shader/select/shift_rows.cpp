@@ -1,6 +1,7 @@
 // Plans top-k's `starts`. The selecting kernels have no binding left for them, so each row is first copied
 // from its start, and the starts are added to the indices afterwards.
 #include "backend/shader/plans.h"
+#include "backend/shader/select/constants.h"
 
 namespace ts::shader {
 namespace {

@@ -1,6 +1,6 @@
 // The steps of top-k with `starts`, by `mode`: copy each row from its start, cut each row's length to what follows
 // its start, or add each row's start to its indices. Bound by memory.
-#include "common/constants.h"
+#include "select/constants.h"
 typedef ShiftConstants Constants;
 
 #include "common/rows.slang"

@@ -2,7 +2,7 @@
 // length rounded up to a power of two) and long ones piece by piece, clipped to the columns that are bound. Atomics
 // decide the order within a list, on which no result depends. Bound by those atomics. With `only_checks`, it
 // validates the offsets instead.
-#include "common/constants.h"
+#include "sort/constants.h"
 typedef ListConstants Constants;
 
 #include "common/u64.slang"

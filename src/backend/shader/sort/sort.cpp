@@ -61,8 +61,9 @@ Method choose(const Planner& planner, const RowSort& job) {
   for (const Method method : {kSortingNetwork, kBucketSort}) {
     if (planner.forces(kMethodNames[method]) && tile_kernel(planner, job, method) != nullptr) return method;
   }
-  if (planner.forces(kMethodNames[kCountingSort]) && is_byte_integer && radix_passes(planner, job, true) > 0)
-    return kCountingSort;
+  const bool can_count =
+      is_byte_integer ? radix_passes(planner, job, true) > 0 : can_count_keys(planner, job);
+  if (planner.forces(kMethodNames[kCountingSort]) && can_count) return kCountingSort;
   if (planner.forces(kMethodNames[kRadixSort]) && radix_passes(planner, job, false) > 0) return kRadixSort;
   if (planner.forces(kMethodNames[kMergeSort])) return kMergeSort;
 
@@ -86,7 +87,9 @@ void plan_method(Planner& planner, const RowSort& job, Method method, Arena& are
   switch (method) {
     case kMergeSort: return plan_merge_sort(planner, job, arena, mode);
     case kCountingSort:
-    case kRadixSort: return plan_radix_sort(planner, job, method == kCountingSort, arena, mode);
+      return job.row.key_bytes == 1 ? plan_radix_sort(planner, job, true, arena, mode)
+                                    : plan_counting_sort(planner, job, arena, mode);
+    case kRadixSort: return plan_radix_sort(planner, job, false, arena, mode);
     case kSortingNetwork:
     case kBucketSort:
     case kBlockedSort:
@@ -138,6 +141,14 @@ const Kernel* first_holding(const std::vector<const Kernel*>& kernels, i64 slots
   return found == kernels.end() ? nullptr : *found;
 }
 
+bool RowSort::has_dense_rows(const Planner& planner) const {
+  const auto is_dense = [&](const View& view) {
+    return view.data == 0 || (view.step == 1 && view.columns_within(planner.max_span()) >= row.length);
+  };
+  return is_dense(input.keys) && is_dense(input.payload) && is_dense(results.keys) &&
+         is_dense(results.payload);
+}
+
 void RowSort::for_each_box(const Planner& planner, const Records& from, const Records& to, i64 first, i64 end,
                            const std::function<void(const Box&)>& visit) const {
   Box whole({from.keys, from.payload, to.keys, to.payload}, layout, first, end);
@@ -176,7 +187,7 @@ Planned plan(Planner& planner, const SortPairs& pairs, const void* workspace, Mo
   RowSort job = {row, pairs.field, row.scattered ? Layout{} : row.layout, input, results};
   const PackedCopies copies(planner, job);
   Arena arena(workspace);
-  for (View Records::* const part : {&Records::keys, &Records::payload}) {
+  for (View Records::*const part : {&Records::keys, &Records::payload}) {
     const bool is_scattered = row.scattered && part == &Records::keys;
     const bool packs_input = is_scattered || copies.suit(input.*part);
     const bool packs_result = copies.suit(results.*part);
@@ -194,7 +205,7 @@ Planned plan(Planner& planner, const SortPairs& pairs, const void* workspace, Mo
   const Method method = pairs.count != nullptr ? kMergeSort : choose(planner, job);
   pairs.count != nullptr ? plan_counted_sort(planner, job, pairs, arena, mode)
                          : plan_method(planner, job, method, arena, mode);
-  for (View Records::* const part : {&Records::keys, &Records::payload}) {
+  for (View Records::*const part : {&Records::keys, &Records::payload}) {
     if (mode == Mode::kPlan && (job.results.*part).data != (results.*part).data)
       copies.add(results.*part, job.results.*part);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/shader/plans.h"
+#include "backend/shader/sort/constants.h"
 
 namespace ts::shader {
 
@@ -20,6 +21,8 @@ struct RowSort {
   Records results;
 
   [[nodiscard]] bool is_small() const { return row.rows * row.length <= kFewElements; }
+  // Whether every operand's rows are contiguous, and fit a binding.
+  [[nodiscard]] bool has_dense_rows(const Planner& planner) const;
   [[nodiscard]] View scratch(Arena& arena, int bytes) const {
     return arena.take_rows(row.rows, row.length, bytes, layout);
   }
@@ -36,6 +39,14 @@ struct RowSort {
 const Kernel* first_holding(const std::vector<const Kernel*>& kernels, i64 slots);
 
 void plan_blocked_sort(Planner& planner, const RowSort& job, const Kernel& kernel, int row_bits);
+
+// An exclusive sum of 32-bit counts, in place, and the workspace that it needs.
+Address take_scan_workspace(Planner& planner, Arena& arena, Address counts, i64 length);
+void plan_scan_of_counts(Planner& planner, Address counts, i64 length, Address workspace);
+
+// For 16-bit integers alone.
+bool can_count_keys(const Planner& planner, const RowSort& job);
+void plan_counting_sort(Planner& planner, const RowSort& job, Arena& arena, Mode mode);
 
 // 0 if the job cannot be radix sorted. `fills_keys` makes it a counting sort, for one-byte integers only.
 int radix_passes(const Planner& planner, const RowSort& job, bool fills_keys);

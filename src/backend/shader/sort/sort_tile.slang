@@ -2,7 +2,7 @@
 // whole short rows, a piece of a long row, short segments (LISTED), or the parts of sorted runs that make one piece
 // of a merge (MERGED). Those parts are loaded in the order of their runs, so a stable sort is a stable merge.
 // Each plane is read whole before it is written, so a tile may be sorted in place. Bound by the sort.
-#include "common/constants.h"
+#include "sort/constants.h"
 typedef SortConstants Constants;
 
 #include "sort/merge_sort/runs.slang"

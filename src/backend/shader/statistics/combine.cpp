@@ -1,5 +1,6 @@
 // Plans the primitive of combine.slang.
 #include "backend/shader/plans.h"
+#include "backend/shader/statistics/constants.h"
 
 namespace ts::shader {
 

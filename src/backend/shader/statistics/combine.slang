@@ -1,6 +1,6 @@
 // Makes each result from the elements at its place in the two sources, by one of the rules of Combine in
 // backend/statistics_jobs.h. Two neighbours count as one element of twice the size. Bound by memory.
-#include "common/constants.h"
+#include "statistics/constants.h"
 typedef CombineConstants Constants;
 
 #include "common/ordered_key.slang"

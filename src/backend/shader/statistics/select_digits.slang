@@ -2,7 +2,7 @@
 // workgroups count the digits of the keys that match what is known so far, and then one for each rank picks its
 // digit. The column's digits follow the key's, which gives the stable answer; all but the first of those read
 // only a small part of the row. Bound by the reads and the shared atomics.
-#include "common/constants.h"
+#include "statistics/constants.h"
 typedef DigitsConstants Constants;
 #define ADDS_TO_TABLE
 

@@ -1,6 +1,7 @@
 // Chooses and plans the selection of quantiles and given ranks; see select_digits.slang. The operation sorts
 // short rows instead.
 #include "backend/shader/plans.h"
+#include "backend/shader/statistics/constants.h"
 
 namespace ts::shader {
 namespace {

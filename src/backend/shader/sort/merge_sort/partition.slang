@@ -3,7 +3,7 @@
 // keys there as its pivot, and ranks that in all runs. Random keys take about two rounds, since a piece may end up to
 // `slack` elements early. Every sixth round guesses the middles, which bounds the rounds. Ties go to the earlier run, so each
 // partition is a prefix of the stable order. Bound by the latency of its loads.
-#include "common/constants.h"
+#include "sort/constants.h"
 typedef SortConstants Constants;
 
 #include "common/ordered_key.slang"

@@ -1,6 +1,6 @@
 // The first step of a merge sort whose length only the device knows. It clamps that count, leaves it in the table
 // for the other kernels, and writes the number of workgroups of each indirect dispatch, with a thread for each.
-#include "common/constants.h"
+#include "sort/constants.h"
 typedef SizingConstants Constants;
 
 #include "common/rows.slang"

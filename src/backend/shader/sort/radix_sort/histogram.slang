@@ -1,7 +1,7 @@
 // The first step of an LSD radix pass (Satish, Harris and Garland, 2009): counts the digits in one chunk of a row.
 // Keys are read as whole words, and a thread adds a run of equal digits at once. Integer counts are exact in any
 // order of the atomics. Bound by those atomics, in shared memory.
-#include "common/constants.h"
+#include "sort/constants.h"
 typedef RadixConstants Constants;
 
 #include "sort/radix_sort/digit_table.slang"

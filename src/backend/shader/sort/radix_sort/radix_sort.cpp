@@ -38,12 +38,19 @@ Scan scan_of(Address counts, i64 length) {
 
 }  // namespace
 
+Address take_scan_workspace(Planner& planner, Arena& arena, Address counts, i64 length) {
+  const Planned scan = plan(planner, scan_of(counts, length), nullptr, Mode::kSize);
+  return arena.take(static_cast<i64>(scan.workspace_bytes));
+}
+
+void plan_scan_of_counts(Planner& planner, Address counts, i64 length, Address workspace) {
+  plan(planner, scan_of(counts, length), pointer_to(workspace), Mode::kPlan);
+}
+
 int radix_passes(const Planner& planner, const RowSort& job, bool fills_keys) {
-  const i64 length = job.row.length;
-  for (const View* view : {&job.input.keys, &job.input.payload, &job.results.keys, &job.results.payload}) {
-    if (view->data != 0 && (view->step != 1 || view->columns_within(planner.max_span()) < length)) return 0;
-  }
-  const i64 counts = job.row.rows * ceil_div(length, chunk_length(planner, job, fills_keys)) * kDigits;
+  if (!job.has_dense_rows(planner)) return 0;
+  const i64 counts =
+      job.row.rows * ceil_div(job.row.length, chunk_length(planner, job, fills_keys)) * kDigits;
   return job.row.key_bytes <= 4 && counts * 4 <= planner.max_span() ? passes_of(job) : 0;
 }
 
@@ -53,8 +60,7 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
   const i64 chunks = ceil_div(length, chunk);
   const i64 entries = job.row.rows * chunks * kDigits;
   const Address counts = arena.take(entries * 4);
-  const Address scan_workspace = arena.take(
-      static_cast<i64>(plan(planner, scan_of(counts, entries), nullptr, Mode::kSize).workspace_bytes));
+  const Address scan_workspace = take_scan_workspace(planner, arena, counts, entries);
 
   const int passes = passes_of(job);
   Records from = job.input;
@@ -68,7 +74,7 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
   const Records even = {to.keys.data != 0 || passes < 3 ? to.keys : scratch(from.keys), to.payload};
   if (mode == Mode::kSize) return;
 
-  for (View Records::* const part : {&Records::keys, &Records::payload}) {
+  for (View Records::*const part : {&Records::keys, &Records::payload}) {
     if (!copies || (from.*part).data == 0) continue;
     plan_copy(planner, odd.*part, from.*part, length, job.layout);
     from.*part = odd.*part;
@@ -82,7 +88,7 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
     constants.chunks = low_word(chunks);
     constants.chunk_length = low_word(chunk);
     planner.add_tiled(kernel_for(Family::kRadixHistogram, planner, job), rows * chunks, bound, constants);
-    plan(planner, scan_of(counts, rows * chunks * kDigits), pointer_to(scan_workspace), Mode::kPlan);
+    plan_scan_of_counts(planner, counts, rows * chunks * kDigits, scan_workspace);
     if (scatters(job, fills_keys)) {
       const Kernel& kernel = kernel_for(Family::kRadixScatter, planner, job);
       RadixConstants scatter = constants;

@@ -2,7 +2,7 @@
 // then writes each digit's run where the scanned table says. Ranks come from atomics on a bit mask, not from one-bit
 // splits or subgroup ballots, so any device can run it. Each team of 16 threads ranks its own consecutive columns in
 // order, which makes the pass stable. Bound by shared memory.
-#include "common/constants.h"
+#include "sort/constants.h"
 typedef RadixConstants Constants;
 
 #include "common/workgroup.slang"
