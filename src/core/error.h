@@ -20,7 +20,8 @@ class Failure : public std::runtime_error {
   ts_status status_;
 };
 
-// Streams would do this, but their locales add 40 KB to a web page's download.
+// Appends a string, number or address. Streams are avoided, because their locales swell the WebAssembly
+// build.
 template <class Part>
 void append_to(std::string& text, const Part& part) {
   [[maybe_unused]] char digits[24];
@@ -29,7 +30,7 @@ void append_to(std::string& text, const Part& part) {
     text += digits;
   } else if constexpr (std::is_floating_point_v<Part>) {
     std::snprintf(digits, sizeof digits, "%.9g", static_cast<double>(part));
-    text += std::isnan(part) ? "nan" : digits;
+    text += std::isnan(part) ? "nan" : digits;  // Never "-nan".
   } else if constexpr ((std::is_integral_v<Part> && !std::is_same_v<Part, char>) || std::is_enum_v<Part>) {
     text += std::to_string(+part);
   } else {

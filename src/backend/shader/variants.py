@@ -140,7 +140,7 @@ def variants(language: str) -> Iterator[Variant]:
     for subgroups in (False, True):  # It has three lists of 1,024 words.
         yield Variant("route_experts", "routing/route_experts", 64, 1, 1, subgroups, bins=48, slots=3)
     yield from _radix_passes()
-    for threads, bins in [(1024, 8), (128, 32)]:  # With more items, a round could overflow a counter.
+    for threads, bins in [(1024, 8), (128, 32)]:
         yield Variant("count_keys", "sort/counting_sort/count_keys", threads, 16, shared=False, bins=bins)
     yield Variant("fill_keys", "sort/counting_sort/fill_keys", 128, 32, shared=False)
     for words in (1, 2):

@@ -4,19 +4,20 @@
 
 #include "common/rows.slang"
 
-// One row's scanned counts.
+// One row's scanned counts. A key is an element with the order's bits flipped, so that keys ascend.
 interface ICounts {
-  uint key_at(uint column);
-  uint end_of(uint key);  // The column after its last.
+  uint key_at(uint column);  // In the sorted row.
+  uint end_of(uint key);     // The first column that has a greater key.
 }
 
-// Writes the row's `part`-th kThreads * kItems words.
+// Writes one part of the row. Each part has kThreads * kItems words.
 void fill_row<let kBits : uint, Counts : ICounts>(Counts counts, uint row, uint part) {
   static const uint kPerWord = 32 / kBits;
   const uint length = constants.header.length;
   const uint flip = constants.order.flip & low_bits(kBits);
   const uint origin = Row(row).at(kOut, 0);
-  const uint skew = origin % kPerWord;
+  const uint skew = origin % kPerWord;  // Where in its first word the row starts.
+  const uint one_in_each = ~0u / low_bits(kBits);  // A key times this fills a word.
   uint key = 0;
   uint key_end = 0;
   // `first` counts elements from the start of the row's first word.
@@ -28,7 +29,7 @@ void fill_row<let kBits : uint, Counts : ICounts>(Counts counts, uint row, uint 
       key_end = counts.end_of(key);
     }
     if (first >= skew && column + kPerWord <= key_end) {
-      store_word<kOut>((origin + column) / kPerWord, (key ^ flip) * (~0u / low_bits(kBits)));
+      store_word<kOut>((origin + column) / kPerWord, (key ^ flip) * one_in_each);
       continue;
     }
     Packer<kOut> packer = Packer<kOut>();

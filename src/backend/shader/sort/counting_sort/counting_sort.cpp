@@ -5,8 +5,9 @@
 namespace ts::shader {
 namespace {
 
-// This many counting workgroups fill a device. More would only add to the table more often.
+// This many counting workgroups fill a device. Each ends by adding all its counters to the row's table.
 constexpr i64 kEnoughWorkgroups = 256;
+constexpr i64 kKeysPerWord = 2;
 
 i64 table_bytes(i64 rows) { return rows * kCountedKeys * 4; }
 
@@ -30,7 +31,7 @@ void plan_counting_sort(Planner& planner, const RowSort& job, Arena& arena, Mode
   const i64 ranges = kCountedKeys / (counter.shared_bytes / 2);
   const auto add_box = [&](RadixConstants& constants, const Bound& bound, i64 rows) {
     const i64 wanted_chunks = ceil_div(kEnoughWorkgroups, rows * ranges);
-    const i64 chunk = round_up(ceil_div(length, wanted_chunks), 2 * counter.slots());
+    const i64 chunk = round_up(ceil_div(length, wanted_chunks), kKeysPerWord * counter.slots());
     constants.header.length = low_word(length);
     constants.order = order_of(job.field, job.row.key_bytes);
     constants.counts = bound.element(kTable, counts, 4);
@@ -39,8 +40,9 @@ void plan_counting_sort(Planner& planner, const RowSort& job, Arena& arena, Mode
     plan_zero(planner, {counts, counts + table_bytes(rows)});
     planner.add_tiled(counter, rows * constants.chunks * ranges, bound, constants);
     plan_scan_of_counts(planner, counts, rows * kCountedKeys, scan_workspace);
-    planner.add_tiled(filler, rows * fill_groups(low_word(2 * length), low_word(filler.slots())), bound,
-                      constants);
+    planner.add_tiled(filler,
+                      rows * fill_groups(low_word(length * job.row.key_bytes), low_word(filler.slots())),
+                      bound, constants);
   };
   planner.for_each_box_of_rows<RadixConstants>(
       {Rows{job.input.keys, length}, {}, {job.results.keys, length}, {}}, job.layout,
