@@ -124,8 +124,11 @@ TEST_P(Hosted, AnInterruptedSortLosesNothing) {
   int questions = 0;
   context_.should_stop_argument = &questions;
   context_.should_stop = [](void* asked) { return ++*static_cast<int*>(asked); };
-  // Long enough for the first question, which comes after a tenth of a second.
-  const std::int64_t count = is_slow() ? 8'000'000 : 96'000'000;
+  // The first question comes after a tenth of a second, by when a fast machine would be past asking.
+  context_.explain = [](void*, const ts_event*) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(110));
+  };
+  const std::int64_t count = 8'000'000;
   std::vector<std::uint64_t> x(count);
   for (const std::int64_t rows : {std::int64_t{1}, count / 1000}) {
     std::ranges::generate(x, std::ref(random_));

@@ -23,7 +23,10 @@ Interruption::Interruption(const ts_context& context, StopPoint allowed)
     : context_(context),
       allowed_(allowed),
       outer_(std::exchange(current(), context.should_stop != nullptr ? this : nullptr)),
-      caller_(std::this_thread::get_id()) {}
+      caller_(std::this_thread::get_id()) {
+  if (context.should_stop != nullptr)
+    next_question_ = std::chrono::steady_clock::now() + kTimeBetweenQuestions;
+}
 
 Interruption::~Interruption() { current() = outer_; }
 
@@ -32,9 +35,8 @@ void Interruption::poll(StopPoint point) {
   if (std::this_thread::get_id() == caller_ && ++polls_ % kPollsPerClockReading == 0) {
     const auto now = std::chrono::steady_clock::now();
     if (now >= next_question_) {
-      const bool is_first_reading = polls_ == kPollsPerClockReading;
       next_question_ = now + kTimeBetweenQuestions;
-      if (!is_first_reading && context_.should_stop(context_.should_stop_argument) != 0) is_stopped_ = true;
+      if (context_.should_stop(context_.should_stop_argument) != 0) is_stopped_ = true;
     }
   }
   if (is_stopped_.load(std::memory_order_relaxed)) fail(TS_ERROR_INTERRUPTED, "interrupted");
