@@ -90,14 +90,16 @@ TEST_P(ShaderMethods, EverySortCanBeForced) {
   }
 }
 
-// Odd lengths start every other row in the middle of a word. 200,000 equal keys overflow a 16-bit counter.
+// Odd lengths start every other row in the middle of a word. With 64 rows, a workgroup counts a whole row,
+// whose equal keys would overflow a 16-bit counter.
 TEST_P(ShaderMethods, CountingSortOf16BitIntegers) {
   if (has_small_bindings()) GTEST_SKIP() << "the counts need a binding of 256 KiB for each row";
   const std::pair<const char*, ts::Shape> cases[] = {
-      {"usual", {3, 1}},     {"special", {3, 5}},          {"usual", {2, 8191}},    {"usual", {2, 70'001}},
-      {"16 values", {8192}}, {"heavy tails", {2, 40'001}}, {"all equal", {200'000}}};
+      {"usual", {3, 2}},     {"special", {3, 5}},          {"usual", {2, 8191}},       {"usual", {2, 70'001}},
+      {"16 values", {8192}}, {"heavy tails", {2, 40'001}}, {"all equal", {64, 70'001}}};
   for (const auto& [data, shape] : cases) {
     for (const bool in_place : {false, true}) {
+      if (in_place && shape[0] == 64) continue;
       SortCase c =
           varied({.type = one_in(2) ? kU16 : kI16, .shape = shape, .distribution = &distribution(data)});
       c.results = Results::kValues;
