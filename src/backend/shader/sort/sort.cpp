@@ -187,7 +187,7 @@ Planned plan(Planner& planner, const SortPairs& pairs, const void* workspace, Mo
   RowSort job = {row, pairs.field, row.scattered ? Layout{} : row.layout, input, results};
   const PackedCopies copies(planner, job);
   Arena arena(workspace);
-  for (View Records::*const part : {&Records::keys, &Records::payload}) {
+  for (View Records::* const part : {&Records::keys, &Records::payload}) {
     const bool is_scattered = row.scattered && part == &Records::keys;
     const bool packs_input = is_scattered || copies.suit(input.*part);
     const bool packs_result = copies.suit(results.*part);
@@ -205,7 +205,7 @@ Planned plan(Planner& planner, const SortPairs& pairs, const void* workspace, Mo
   const Method method = pairs.count != nullptr ? kMergeSort : choose(planner, job);
   pairs.count != nullptr ? plan_counted_sort(planner, job, pairs, arena, mode)
                          : plan_method(planner, job, method, arena, mode);
-  for (View Records::*const part : {&Records::keys, &Records::payload}) {
+  for (View Records::* const part : {&Records::keys, &Records::payload}) {
     if (mode == Mode::kPlan && (job.results.*part).data != (results.*part).data)
       copies.add(results.*part, job.results.*part);
   }

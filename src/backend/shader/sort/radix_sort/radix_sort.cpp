@@ -74,7 +74,7 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
   const Records even = {to.keys.data != 0 || passes < 3 ? to.keys : scratch(from.keys), to.payload};
   if (mode == Mode::kSize) return;
 
-  for (View Records::*const part : {&Records::keys, &Records::payload}) {
+  for (View Records::* const part : {&Records::keys, &Records::payload}) {
     if (!copies || (from.*part).data == 0) continue;
     plan_copy(planner, odd.*part, from.*part, length, job.layout);
     from.*part = odd.*part;
