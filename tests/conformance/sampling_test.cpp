@@ -305,7 +305,7 @@ TEST_P(Sampling, SamplesEveryDistribution) {
 TEST_P(Sampling, SamplesLongRowsInAnyBatch) {
   // Enough for several blocks to share each of one or two rows.
   if (is_emulated()) configure_emulator({.multiprocessors = 8});
-  for (const std::int64_t count : {1, 1, 2, is_slow() ? 5 : 300}) {
+  for (const std::int64_t count : {1, 1, 2, is_slow() ? 5 : 100, is_slow() ? 3 : 300}) {
     for (const char* name : {"usual", "16 values", "mostly lowest", "all equal"}) {
       context_.threads = 1 + static_cast<int>(random_() % 3);
       const std::int64_t length = is_slow() || count > 2 ? 16'385 : count == 1 ? 151'936 : 50'257;

@@ -35,6 +35,10 @@ static const uint kDrawsPerBatch = 256;
 static const uint kDrawBatchShift = 12;
 static const uint kDrawCountShift = 20;
 
+// The sampler's pipelines have these traits in place of the row bits.
+static const uint kDrawsOnce = 1;
+static const uint kHasOwnRow = 2;  // One workgroup does all of a row's work, in one dispatch.
+
 struct SampleConstants {
   Header header;
   Placement operands[4];  // The logits, the records, the filtered logits or else the labels, and the tokens.

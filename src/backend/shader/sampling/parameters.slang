@@ -12,7 +12,7 @@ static const uint kDraw = 4;
 static const uint kDone = 8;
 
 // How many draws this dispatch makes after the filters, if a row has several. A single one is a stage of the search.
-uint later_draws() { return constants.pass >> kDrawCountShift; }
+uint later_draws() { return select(is_known(kDrawsOnce), 0, constants.pass >> kDrawCountShift); }
 
 struct Filter {
   uint temperature;

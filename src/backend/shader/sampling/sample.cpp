@@ -4,23 +4,48 @@
 namespace ts::shader {
 namespace {
 
-// Longer rows take the largest workgroup, whose wider histograms need fewer reads of the row.
+// Longer rows take a larger workgroup, whose wider histograms need fewer reads of the row.
 constexpr i64 kMaxShortRow = 4096;
+constexpr u32 kLargeWorkgroup = 512;
+// A still larger one fills a multiprocessor. It pays from these lengths: if there are few enough rows for all
+// to run at once, and for any number.
+constexpr i64 kMinLengthForLargestIfFew = 1 << 14;
+constexpr i64 kMinLengthForLargest = 1 << 17;
 // Sharing a row takes a dispatch for each histogram, which shorter rows do not repay.
 constexpr i64 kMinSharedRow = 16'384;
+// Those dispatches take as long as one workgroup spends on this many tiles.
+constexpr i64 kTilesForDispatches = 4;
 // This many workgroups fill a device, so rows are shared only until there are as many.
 constexpr i64 kEnoughWorkgroups = 256;
+// With this many threads on rows of their own, sharing gains nothing at any length.
+constexpr i64 kEnoughThreads = 3 << 15;
 
 enum Method { kOneWorkgroup, kSharedRow };
 constexpr const char* kMethodNames[] = {"workgroup_radix_select", "radix_select"};
 
-Method choose(const Planner& planner, const Kernel& kernel, const SortRows& row) {
-  const i64 table_bytes = i64{4} * shared_row_words(kernel.threads);
-  const bool can_share = row.length > kernel.slots() && table_bytes * row.rows <= planner.max_span();
+const Kernel& kernel_for(const Planner& planner, const SortRows& row, Method method) {
+  std::vector<const Kernel*> kernels = planner.kernels(Family::kSample, words_in(row.key_bytes));
+  const bool are_few = 2 * row.rows <= kEnoughWorkgroups;
+  if (method == kSharedRow || row.length < (are_few ? kMinLengthForLargestIfFew : kMinLengthForLargest))
+    std::erase_if(kernels, [](const Kernel* kernel) { return kernel->threads > kLargeWorkgroup; });
+  return row.length > kMaxShortRow ? *kernels.back() : *kernels.front();
+}
+
+Method choose(const Planner& planner, const SortRows& row) {
+  const Kernel& shared = kernel_for(planner, row, kSharedRow);
+  const i64 table_bytes = i64{4} * shared_row_words(shared.threads);
+  const bool can_share = row.length > shared.slots() && table_bytes * row.rows <= planner.max_span();
   if (!can_share || planner.forces(kMethodNames[kOneWorkgroup])) return kOneWorkgroup;
-  const bool pays = row.length >= kMinSharedRow && table_bytes <= row.length * row.key_bytes &&
-                    2 * row.rows <= kEnoughWorkgroups;
-  return pays || planner.forces(kMethodNames[kSharedRow]) ? kSharedRow : kOneWorkgroup;
+  if (planner.forces(kMethodNames[kSharedRow])) return kSharedRow;
+  if (row.length < kMinSharedRow || table_bytes > row.length * row.key_bytes ||
+      2 * row.rows > kEnoughWorkgroups) {
+    return kOneWorkgroup;
+  }
+  // The time that sharing saves, in tokens of one workgroup. Each further row leaves less of the device to
+  // share.
+  const Kernel& own = kernel_for(planner, row, kOneWorkgroup);
+  const i64 saved = row.length - row.length * row.rows * own.threads / kEnoughThreads;
+  return saved > kTilesForDispatches * own.slots() ? kSharedRow : kOneWorkgroup;
 }
 
 // log2 of the workgroups that share a row.
@@ -109,10 +134,8 @@ Planned plan(Planner& planner, const Sample& job, const void* workspace, Mode mo
   }
 
   const Records records = make_records(planner, arena, job, mode);
-  const std::vector<const Kernel*> kernels = planner.kernels(Family::kSample, words_in(row.key_bytes));
-  const bool is_long = row.length > kMaxShortRow;
-  const Kernel& kernel = is_long ? *kernels.back() : *kernels.front();
-  const Method method = choose(planner, kernel, row);
+  const Method method = choose(planner, row);
+  const Kernel& kernel = kernel_for(planner, row, method);
   const int share_bits = method == kSharedRow ? share_bits_of(kernel, row) : 0;
   const i64 table_bytes = method == kSharedRow ? 4 * row.rows * shared_row_words(kernel.threads) : 0;
   const Span table = Span::of(pointer_to(arena.take(table_bytes)), table_bytes);
@@ -137,10 +160,11 @@ Planned plan(Planner& planner, const Sample& job, const void* workspace, Mode mo
         constants.top_p = job.shared.top_p;
         constants.min_p = job.shared.min_p;
         constants.shared_rows = bound.element(kTable, table.begin, 4);
-        const u32 traits = kIsSpecialized | (logits.step == 1 ? kIsContiguous : 0);
+        const u32 traits = kIsSpecialized | (logits.step == 1 ? kIsContiguous : 0) |
+                           (job.draws <= 1 ? kDrawsOnce : 0) | (method == kOneWorkgroup ? kHasOwnRow : 0);
         for (const u32 pass : passes) {
           constants.pass = pass;
-          planner.add(kernel, rows << share_bits, bound, constants, is_long ? traits : 0);
+          planner.add(kernel, rows << share_bits, bound, constants, row.length > kMaxShortRow ? traits : 0);
         }
       });
   if (packs_result) plan_copy(planner, result, packed, row.length, layout);

@@ -48,11 +48,11 @@ void write_logits(Row row, Columns columns, Threshold threshold, Filter filter, 
 [numthreads(THREADS, 1, 1)]
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
-  const uint share_bits = constants.shape & kRowBitsMask;
+  const uint share_bits = select(is_known(kHasOwnRow), 0, constants.shape & kRowBitsMask);
   const uint group = constants.header.first_group + group_id.x;
   const uint share = group & low_bits(share_bits);
-  const uint pass = constants.pass & kPassNumberMask;
-  const bool finishes = (constants.pass & kFinishes) != 0;
+  const uint pass = select(is_known(kHasOwnRow), 0, constants.pass & kPassNumberMask);
+  const bool finishes = either(is_known(kHasOwnRow), (constants.pass & kFinishes) != 0);
   const Row row = Row(group >> share_bits);
   const SharedRow shared = SharedRow(group >> share_bits);
   const Columns own = Columns(0, constants.header.length).part(share, share_bits);

@@ -83,6 +83,32 @@ void add_to_bin(uint bin, U64 amount) {
   if (carried != 0) bin_words[kBins + bin].add(carried);
 }
 
+// Neighbours in one bin are added up first, since atomics on it would serialise. All the low words' atomics are
+// issued before any carry waits for one.
+void add_to_bins(uint bins[kItems], uint weights[kItems]) {
+  U64 sums[kItems];
+  U64 sum = U64(0, 0);
+  EACH(item, kItems) {
+    sum = sum + U64(0, weights[item]);
+    const bool ends_run = either(item + 1 == kItems, bins[item] != bins[(item + 1) % kItems]);
+    sums[item] = pick(ends_run, sum, U64(0, 0));
+    sum = pick(ends_run, U64(0, 0), sum);
+  }
+  uint before[kItems] = {};
+  EACH(item, kItems) {
+    if (sums[item].low != 0) before[item] = bin_words[bins[item]].add(sums[item].low);
+  }
+  uint carried = 0;
+  EACH(item, kItems) {
+    sums[item].high += uint(before[item] + sums[item].low < before[item]);
+    carried |= sums[item].high;
+  }
+  if (carried == 0) return;
+  EACH(item, kItems) {
+    if (sums[item].high != 0) bin_words[kBins + bins[item]].add(sums[item].high);
+  }
+}
+
 // Finds the bin in which the running weight exceeds `target`; a negative one is computed from the total. If no bin
 // does, `left` is zero.
 Crossing cross_bins(Filter filter, uint stage, U64 target) {
@@ -150,7 +176,7 @@ struct Search {
     window_steps = kept_steps;
   }
 
-  // Neighbours in one bin are added up first, since atomics on it would serialise.
+  // Makes the histogram of the tokens of `columns` that lie in the window.
   [mutating]
   void fill_bins(Row row, Filter filter, Scales scales, Columns columns) {
     const Codec codec = Codec();
@@ -161,8 +187,6 @@ struct Search {
     const uint own_first = columns.first + thread * kItems;
     EACH(i, 2 * kBinsPerThread) bin_words[i * kThreads + thread].store(0);
     barrier();
-    uint open_bin = 0;
-    U64 sum = U64(0, 0);
     uint kept = 0;
     uint within = 0;
     // From this column on, the window's greatest key has been dropped.
@@ -182,23 +206,45 @@ struct Search {
       EACH(item, kItems) least = lesser(least, keys[item]);
       if (window.high < least) continue;
       kept |= steps.bit_of(step);
-      bool is_within = false;
+      uint inside = 0;
       EACH(item, kItems) {
-        const Number offset = keys[item] - window.low;
-        if (!(offset < width)) continue;
-        is_within = true;
-        const uint weight = stage == kTopK ? 1 : scales.mass(bits[item]);
-        const uint bin = (pick(window.by_columns, widened(first + item - window.columns.first), offset) >> shift).word[0];
-        if (bin != open_bin) {
-          add_to_bin(open_bin, sum);
-          sum = U64(0, 0);
-        }
-        open_bin = bin;
-        sum = sum + U64(0, select(weight < least_mass, 0, weight));
+        keys[item] = keys[item] - window.low;
+        inside |= select(keys[item] < width, 1u << item, 0);
       }
-      within |= select(is_within, steps.bit_of(step), 0);
+      within |= select(inside != 0, steps.bit_of(step), 0);
+      const uint column = first - window.columns.first;
+      // A few tokens are quicker one by one, even though each is read again.
+      if (countbits(inside) <= kItems * 3 / 8) {
+        ROLLED for (; inside != 0; inside &= inside - 1) {
+          const uint item = firstbitlow(inside);
+          const Number logit = load_number(kSource, row.at(kSource, first + item));
+          const uint weight = stage == kTopK ? 1 : scales.mass(logit);
+          const Number offset = pick(window.by_columns, widened(column + item), codec.encode(logit) - window.low);
+          add_to_bin((offset >> shift).word[0], U64(0, select(weight < least_mass, 0, weight)));
+        }
+        continue;
+      }
+      // Many are all weighed, without branches, so that their instructions overlap.
+      uint weights[kItems];
+      if (stage == kTopK) {
+        EACH(item, kItems) weights[item] = uint(keys[item] < width);
+      } else {
+        EACH(item, kItems) {
+          const uint mass = scales.mass(bits[item]);
+          weights[item] = select(both(keys[item] < width, mass >= least_mass), mass, 0);
+        }
+      }
+      uint bins[kItems];
+      if (window.by_columns && 1u << shift >= kItems) {
+        // The step starts at a multiple of kItems in the window, so it lies in one bin.
+        U64 sum = U64(0, 0);
+        EACH(item, kItems) sum = sum + U64(0, weights[item]);
+        add_to_bin(column >> shift, sum);
+      } else {
+        EACH(item, kItems) bins[item] = (pick(window.by_columns, widened(column + item), keys[item]) >> shift).word[0];
+        add_to_bins(bins, weights);
+      }
     }
-    add_to_bin(open_bin, sum);
     if (is_whole_row) {
       kept_steps &= kept | ~window_steps;
       window_steps = within;
