@@ -69,6 +69,7 @@ endfunction()
 # A short run that reaches each kind of kernel and its fallback.
 set(every_kernel "*ScanOfEveryType*:*SegmentsAround*:*PairsAroundEveryTile*:*FallbacksAtEvery*:*RowsOverSeveral*")
 string(APPEND every_kernel ":*SelectsFromEveryType*:*SamplesEveryType*:*UniqueOf*:*EveryFloatType*:*ABadCount*:*CountingSortOf16*")
+string(APPEND every_kernel ":*UnpackedKeys*")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon portable)

@@ -111,6 +111,20 @@ TEST_P(ShaderMethods, CountingSortOf16BitIntegers) {
   }
 }
 
+TEST_P(ShaderMethods, LongRowsOf16BitIntegersAreCountedByDefault) {
+  if (is_slow()) GTEST_SKIP() << "only a GPU has the workgroups for which it pays";
+  for (const char* data : {"usual", "all equal", "sorted"}) {
+    start();
+    ASSERT_TRUE(sorts_right({.type = kI16,
+                             .shape = {2, 1'100'001},
+                             .distribution = &distribution(data),
+                             .results = Results::kValues}));
+    if (!seen_.kernels.contains("count_keys") && std::getenv("TENSORSORT_SHADER_LIMITS") != nullptr)
+      GTEST_SKIP() << "this takes 32 KiB of shared memory";
+    EXPECT_EQ(seen_.methods, Names{"sort_rows/counting_sort"});
+  }
+}
+
 // Blocks that are whole, short and narrow, with each operand interleaved or not.
 TEST_P(ShaderMethods, InterleavedRowsAreTransposed) {
   const std::pair<const char*, ts::Shape> cases[] = {{"transposed_workgroup_sort", {1, 64, 32}},
@@ -186,13 +200,63 @@ TEST_P(ShaderMethods, MinTreesOfRepeatedRowsReachBeyondABinding) {
 // A tile holds about 1,000 to 4,000 elements, so these reach every kernel that finds a merge's boundaries.
 TEST_P(ShaderMethods, OnePassMergesFewOrManyRuns) {
   for (const std::int64_t runs : {20, 50, 80, 120, 180, 280}) {
-    for (const char* data : {"usual", "sorted", "16 values"}) {
-      if (is_slow() && (runs > 120 || !one_in(2))) continue;
+    for (const char* data : {"usual", "sorted", "reversed", "almost sorted", "16 values", "widened bf16"}) {
+      if (is_slow() && (runs > 120 || !one_in(3))) continue;
       start("merge_sort");
       ASSERT_TRUE(sorts_right({.type = one_in(2) ? kF32 : kI64,
                                .shape = {runs * (is_slow() ? 1900 : 3900)},
                                .distribution = &distribution(data)}));
     }
+  }
+}
+
+// A tile may write its keys from their ordered form, but two zeros, or two NaNs, have the same one. The
+// greatest key also equals the padding.
+TEST_P(ShaderMethods, UnpackedKeysKeepTheirBits) {
+  for (const KeyType& type : {kU32, kI32, kF32, kBf16, kI16}) {
+    const std::vector<Bits> plants[] = {
+        {}, {0}, {type.sign()}, {type.ones(), type.ones() - 1}, {type.sign() - 1}};
+    for (const std::vector<Bits>& planted : plants) {
+      const std::int64_t length = one_in(2) ? 3000 : 6001;
+      SortCase c = varied({.type = type, .shape = {length}});
+      c.elements = distribution("usual").draw(type, length, random_);
+      std::ranges::copy(planted, c.elements.begin() + 7);
+      c.results = type.bytes() == 2 && one_in(2) ? Results::kBoth : Results::kValues;
+      ASSERT_TRUE(sorts_right(c));
+    }
+  }
+}
+
+// Past 2^20 elements, tiles do not keep their keys, and each kind of job writes them in its own way.
+TEST_P(ShaderMethods, LargeMergesWriteEveryKindOfKey) {
+  const std::pair<KeyType, Results> cases[] = {{kF32, Results::kBoth},   {kU32, Results::kValues},
+                                               {kF32, Results::kValues}, {kBf16, Results::kBoth},
+                                               {kI64, Results::kBoth},   {kF64, Results::kValues}};
+  for (const auto& [type, results] : cases) {
+    for (const char* data : {"usual", "special"}) {
+      if (is_slow() && !one_in(3)) continue;
+      SortCase c = varied({.type = type, .shape = {17, 62'001}, .distribution = &distribution(data)});
+      c.results = results;
+      start("merge_sort");
+      ASSERT_TRUE(sorts_right(c));
+    }
+  }
+}
+
+// From 2^24 elements, the last pass unpacks its keys. From 16,384 pieces, the first also partitions twice.
+TEST_P(ShaderMethods, TheLongestMergesAgreeWithTheCpu) {
+  if (is_slow()) GTEST_SKIP() << "this takes minutes without a GPU";
+  for (const char* data : {"usual", "widened bf16"}) {
+    const Array keys = drawn(kF32, {66'000'001}, data);
+    Array count(ts::u32, {1});
+    count.set(0, 65'500'000);
+    ASSERT_TRUE(matches_cpu({keys, keys, {ts::i32, keys.shape()}}, [](const Views& v,
+                                                                      const ts::Context& context) {
+      ts::sort_with_indices(v[0], v[1], v[2], {}, context);
+    })) << data;
+    ASSERT_TRUE(matches_cpu({keys, keys, count}, [](const Views& v, const ts::Context& context) {
+      ts::sort_keys(v[0], v[1], {.count = v[2]}, context);
+    })) << data;
   }
 }
 

@@ -329,7 +329,8 @@ TEST_P(Pairs, KeysOfOneOrTwoDigits) {
 }
 
 TEST_P(Pairs, LargeJobsOfThreeOrFourDigits) {
-  if (GetParam() != std::string_view("webgpu")) GTEST_SKIP() << "only WebGPU sorts these by digits";
+  if (GetParam() != std::string_view("webgpu")) GTEST_SKIP() << "one back end covers the shaders' radix sort";
+  context_.method = "radix_sort";
   const Distribution* data = &distribution("special");
   ASSERT_TRUE(
       sorts_right({.type = kF32, .shape = {15, 70'001}, .distribution = data, .results = Results::kIndices}));

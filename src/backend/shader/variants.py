@@ -152,13 +152,13 @@ def variants(language: str) -> Iterator[Variant]:
         for subgroups in (False, True):
             yield Variant("run_length_encode", "search/run_length_encode", 128, 8, words, subgroups)
             yield from _selects(words, subgroups)
-            for threads, items in [(128, 4), (512, 8)]:
+            for threads, items in [(128, 4), (512, 8), *[(1024, 8)] * (words == 1)]:
                 yield Variant("sample", "sampling/sample", threads, items, words, subgroups, bins=8, slots=2)
             yield Variant(
                 "log_probabilities", "sampling/log_probabilities", 128, 8, words, subgroups, slots=3
             )
             yield from _sorts(words, subgroups)
-            for threads, runs in [(32, 1), (64, 1), (32, 3), (64, 2), (64, 3), (128, 3)]:
+            for threads, runs in [(32, 1), (64, 1), (128, 1), (256, 1), (256, 2)]:
                 yield Variant(
                     "merge_partition", "sort/merge_sort/partition", threads, runs, words, subgroups, slots=4
                 )

@@ -92,7 +92,11 @@ template <class T>
 T max(T a, T b) {
   return a < b ? b : a;
 }
-inline uint clamp(uint value, uint low, uint high) { return min(max(value, low), high); }
+template <class T>
+T clamp(T value, T low, T high) {
+  return min(max(value, low), high);
+}
+inline float abs(float value) { return value < 0 ? -value : value; }
 template <class T>
 T select(T if_false, T if_true, bool condition) {
   return condition ? if_true : if_false;

@@ -1,4 +1,4 @@
-"""Wrap the minified MSL for a C++ compiler. Only address spaces and attributes are rewritten."""
+"""Wrap the minified MSL for a C++ compiler. Only address spaces, attributes and float literals are rewritten."""
 
 import re
 import sys
@@ -13,6 +13,7 @@ REWRITES = [
     (r"^constant uint (\w+) \[\[function_constant\((\d)\)\]\];", r"uint& \1 = bound.function_constants[\2];"),
     (r"^constant uint (\w+) = is_function_constant_defined\((\w+)\) \? \2 : 0U;", r"uint& \1 = \2;"),
     (r"(^|(?<=[;{}]))threadgroup ", "static "),
+    (r"\b\d+\.\d+(e[+-]\d+)?\b", r"\g<0>f"),  # MSL has no doubles.
     (r"\buint device\*", "DevicePointer "),
     (r"\[\[.*?\]\]|\b(constant|device|thread|threadgroup)\b", ""),
 ]

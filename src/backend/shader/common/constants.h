@@ -68,6 +68,7 @@ static const uint kReportsFallbacks = 1024;  // The table has a word for each of
 static const uint kNetworkFallback = 0;
 static const uint kTiedRunsFallback = 1;
 static const uint kSoftwareFloatFallback = 2;
+static const uint kHasCloseKeys = 2048;      // `shape` has kCloseKeys.
 static const uint kKnownLaneBitsShift = 12;  // Unless 0, log2 of the subgroup size.
 
 // The fields of `shape`. A row is cut into pieces, and a piece is padded to 2^(row bits) slots of a tile.
@@ -77,6 +78,7 @@ static const uint kInSegments = 256;       // The rows are the long segments in 
 static const uint kCoarsePartition = 512;  // Partition only every kCoarseSpacing-th piece.
 static const uint kFinePartition = 1024;   // Partition the others, between those.
 static const uint kCounted = 2048;         // There is one row, and its length is in the table.
+static const uint kCloseKeys = 4096;       // A piece's keys are likely to fit a word beside their columns.
 static const uint kPieceShift = 16;
 
 // The indirect buffer of a counted sort has the sizes of its steps. Steps 0 and 1 sort the tiles, for an even

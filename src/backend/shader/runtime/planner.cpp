@@ -105,6 +105,7 @@ u32 Planner::traits_of(const Kernel& kernel, i64 groups, const Header& header, c
   return row_bits | kIsSpecialized | (is_contiguous ? kIsContiguous : 0) | (only_flips ? kOnlyFlips : 0) |
          (order.rules >> kFieldBitsShift < key_bits ? kHasField : 0) |
          ((shape & kCounted) != 0 ? kIsCounted : 0) |
+         ((shape & kCloseKeys) != 0 && kernel.words == 1 ? kHasCloseKeys : 0) |
          ((shape & kInSegments) == 0 && header.length <= shape >> kPieceShift ? kHasWholeRows : 0);
 }
 

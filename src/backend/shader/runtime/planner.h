@@ -74,7 +74,6 @@ class Planner {
         fallback_flags_(flags),
         plan_{.threads = queue.threads} {}
 
-  [[nodiscard]] int device_type() const { return api_.device_type; }
   [[nodiscard]] bool forces(const char* method) const { return queue_.forces(method); }
   // A kernel that has no other use for its table flags its fallbacks here. Empty unless they are read back.
   [[nodiscard]] Span fallback_flags() const { return fallback_flags_; }

@@ -44,8 +44,8 @@ void count_buckets(uint words[kItems], uint real, uint largest, inout uint slots
   }
 }
 
-// Returns false, with the words unchanged, if a bucket is overfull. Padding goes to its own column.
-bool place_in_buckets(inout uint words[kItems], uint real, uint slots[kItems]) {
+// Returns false, with the words unchanged, if a bucket is overfull.
+bool place_in_buckets(inout uint words[kItems], uint slots[kItems]) {
   barrier();
   recompute_addresses(16);
 
@@ -67,9 +67,6 @@ bool place_in_buckets(inout uint words[kItems], uint real, uint slots[kItems]) {
   barrier();
 
   EACH(item, kItems) slots[item] = bucket_counts[slots[item] >> 16].load() + (slots[item] & 0xffff);
-  if (real != kAllItems) {
-    EACH(item, kItems) slots[item] = select((real >> item & 1) != 0, slots[item], words[item] & (kSlots - 1));
-  }
   EACH(item, kItems) shared_words[place_of(slots[item])] = words[item];
   barrier();
   read_items<0>(words);

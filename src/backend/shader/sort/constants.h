@@ -14,10 +14,10 @@ static const uint kMaxWays = 288;
 // A piece takes at least this many elements from each run, on average, so that its reads coalesce.
 static const uint kMinElementsPerRun = 14;
 static const uint kCoarseSpacing = 16;
-// With fewer pieces, the dispatch that partitions some of them first costs more than it saves.
-static const uint kMinPiecesForCoarsePass = 2048;
-inline bool has_coarse_pass(uint run_pieces, uint pieces) {
-  return run_pieces > 1 && pieces >= kMinPiecesForCoarsePass;
+// With fewer pieces, the dispatch that partitions some of them first costs more than it saves. It saves less
+// in the first pass, whose runs are short.
+inline bool has_coarse_pass(uint run_pieces, uint ways, uint pieces) {
+  return run_pieces > 1 ? pieces >= 2048 : pieces >= 16384 && ways >= 128;
 }
 
 struct SortConstants {

@@ -6,8 +6,8 @@
 
 // One row's scanned counts. A key is an element with the order's bits flipped, so that keys ascend.
 interface ICounts {
-  uint key_at(uint column);  // In the sorted row.
-  uint end_of(uint key);     // The first column that has a greater key.
+  uint key_at(uint column, uint least);  // In the sorted row, where it is known to be no less than `least`.
+  uint end_of(uint key);                 // The first column that has a greater key.
 }
 
 // Writes one part of the row. Each part has kThreads * kItems words.
@@ -25,7 +25,7 @@ void fill_row<let kBits : uint, Counts : ICounts>(Counts counts, uint row, uint 
   ROLLED for (uint item = 0; item < kItems && first < length + skew; ++item, first += kPerWord * kThreads) {
     const uint column = max(first, skew) - skew;
     if (column >= key_end) {
-      key = counts.key_at(column);
+      key = counts.key_at(column, key);
       key_end = counts.end_of(key);
     }
     if (first >= skew && column + kPerWord <= key_end) {
@@ -33,7 +33,7 @@ void fill_row<let kBits : uint, Counts : ICounts>(Counts counts, uint row, uint 
       continue;
     }
     Packer<kOut> packer = Packer<kOut>();
-    for (uint next = column; next < min(first + kPerWord - skew, length); ++next) packer.add(origin + next, counts.key_at(next) ^ flip);
+    for (uint next = column; next < min(first + kPerWord - skew, length); ++next) packer.add(origin + next, counts.key_at(next, key) ^ flip);
     packer.flush();
   }
 }

@@ -6,9 +6,6 @@ namespace {
 
 // A radix pass takes three or more dispatches and 256 counters for each tile, which short rows do not repay.
 constexpr i64 kMaxLengthWithoutRadix = 8192;
-// On WebGPU, whose queue can draw and so runs fewer merging workgroups at once, a radix sort of 32 bits is
-// quicker from this length on.
-constexpr i64 kMinWebGpuRadixLength = 3 << 26;
 // With fewer rows side by side, most of a transposed block would be empty.
 constexpr i64 kMinTransposedRows = 16;
 // A tile of this many interleaved rows uses whole 32-byte sectors of 32-bit elements, and needs no
@@ -74,12 +71,10 @@ Method choose(const Planner& planner, const RowSort& job) {
         interleaves(job.row) && (repays_transposes || planner.forces(kMethodNames[kBlockedSort]));
     return transposes ? kBlockedSort : method_of(*kernel, job.row.length);
   }
+  if (can_count_keys(planner, job) && counting_pays(planner, job)) return kCountingSort;
   const int passes =
       job.row.length > kMaxLengthWithoutRadix ? radix_passes(planner, job, is_byte_integer) : 0;
-  const int merges = merge_passes(planner, job);
-  const bool merges_slowly =
-      planner.device_type() == TS_DEVICE_WEBGPU && job.row.length >= kMinWebGpuRadixLength;
-  if (passes == 0 || (passes > merges && !merges_slowly)) return kMergeSort;
+  if (passes == 0 || passes > merge_passes(planner, job)) return kMergeSort;
   return is_byte_integer ? kCountingSort : kRadixSort;
 }
 

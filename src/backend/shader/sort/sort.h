@@ -46,6 +46,7 @@ void plan_scan_of_counts(Planner& planner, Address counts, i64 length, Address w
 
 // For 16-bit integers alone.
 bool can_count_keys(const Planner& planner, const RowSort& job);
+bool counting_pays(const Planner& planner, const RowSort& job);
 void plan_counting_sort(Planner& planner, const RowSort& job, Arena& arena, Mode mode);
 
 // 0 if the job cannot be radix sorted. `fills_keys` makes it a counting sort, for one-byte integers only.

@@ -1,4 +1,4 @@
-// The kernel that sorts one tile (see workgroup_sort.slang) and then permutes its keys and payload. The tile holds
+// The kernel that sorts one tile (see workgroup_sort.slang) and then writes its keys and payload. The tile holds
 // whole short rows, a piece of a long row, short segments (LISTED), or the parts of sorted runs that make one piece
 // of a merge (MERGED). Those parts are loaded in the order of their runs, so a stable sort is a stable merge.
 // Each plane is read whole before it is written, so a tile may be sorted in place. Bound by the sort.
@@ -6,6 +6,7 @@
 typedef SortConstants Constants;
 
 #include "sort/merge_sort/runs.slang"
+#include "sort/store_sorted.slang"
 #include "sort/workgroup_sort.slang"
 
 #if LISTED
@@ -44,47 +45,6 @@ Tile find_tile(uint group) {
 }
 #endif
 
-// Permutes one plane of an operand into sorted order. This overwrites the slots unless the tile KEEPS_KEYS.
-void move_plane<let kOperand : uint>(Tile tile, uint plane, uint words[kItems], bool widens) {
-  load_planes<1>(tile, kOperand - kOut, plane);
-#if KEEPS_KEYS
-  store_plane<kOperand>(tile, plane, Lookup(kInSourceSlot, key_region(0)), widens);
-#else
-  uint parts[kItems];
-  EACH(item, kItems) parts[item] = shared_words[place_of(source_slot(item * kThreads + thread, words[item], tile.row_bits))];
-  store_striped<kOperand>(tile, plane, parts, widens);
-#endif
-}
-
-void store_keys(Tile tile, uint words[kItems]) {
-  for (uint plane = 0; plane < kWords; ++plane) {
-#if KEEPS_KEYS
-    store_plane<kOut>(tile, plane, Lookup(kInSourceSlot, key_region(plane)), false);
-#else
-    move_plane<kOut>(tile, plane, words, false);
-#endif
-  }
-}
-
-void store_payload(Tile tile, uint words[kItems]) {
-  const uint planes = min(planes_of(kSecondSource), planes_of(kSecondOut));
-  const bool widens = planes < planes_of(kSecondOut);
-  if (KEEPS_KEYS == 0 && !is_present(kSecondSource)) {
-    barrier();
-    write_items<THREAD_BITS>(words);
-    barrier();
-  }
-  for (uint plane = 0; plane < planes; ++plane) {
-    if (is_present(kSecondSource)) {
-      move_plane<kSecondOut>(tile, plane, words, widens);
-    } else if (MERGED == 0 && LISTED == 0) {
-      const uint first = constants.position_low + tile.first_column;
-      const uint high = constants.position_high + uint(first < tile.first_column);
-      store_plane<kSecondOut>(tile, plane, Lookup(plane == 0 ? kColumn : kCarry, first, high), widens);
-    }
-  }
-}
-
 [shader("compute")]
 [numthreads(THREADS, 1, 1)]
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
@@ -96,11 +56,12 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
 #if MERGED
   share_parts(tile);
 #endif
-  order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits());
+  Packing packing;
+  const bool unpacks = order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits(), packing);
   recompute_addresses(4);
-  uint words[kItems];
-  read_items<THREAD_BITS>(words);
-  if (is_present(kOut)) store_keys(tile, words);
-  recompute_addresses(8);
-  if (is_present(kSecondOut)) store_payload(tile, words);
+#if KEEPS_KEYS
+  store_from_slots(tile);
+#else
+  store_from_registers(tile, unpacks, packing);
+#endif
 }

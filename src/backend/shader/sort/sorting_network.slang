@@ -1,7 +1,7 @@
 // Batcher's (1968) sorting networks over each row's words: odd-even merge sort in a thread's registers, then bitonic
 // merges between threads. Short merges use subgroup shuffles. Long ones transpose through shared memory, so that
-// each comparator has both words in one thread. A network is not stable, but the words are distinct, so there is
-// only one sorted order. Bound by the integer units, at one operation per word and stage.
+// each comparator has both words in one thread. A network is not stable, but words that are equal stand for
+// equal results. Bound by the integer units, at one operation per word and stage.
 #pragma once
 
 #include "common/workgroup.slang"

@@ -1,7 +1,8 @@
 // Sorts a tile's rows, and leaves in each slot's low bits the column that belongs there.
 // It sorts 32-bit words by bucket sort or a sorting network. A word packs the top bits of (key - least key) above
 // the column, so words are distinct and the order is stable. Truncation can only misorder keys whose top bits tie;
-// tied_runs.slang fixes those, in bounded time on any input.
+// tied_runs.slang fixes those, in bounded time on any input. Keys without a payload need no column, if each
+// stands for one bit pattern: their words hold them whole, and equal words may come in any order.
 #pragma once
 
 #include "sort/sorting_network.slang"
@@ -41,9 +42,9 @@ uint striped_items(uint length) {
   return select(items == 0, 0, kAllItems >> (kItems - max(items, 1)));
 }
 
-// `real` has a bit for each word that is not padding, and none of them exceeds `largest`. With `is_nearly_sorted`,
-// merging neighbours is tried first, as it is after buckets.
-void sort_words(inout uint words[kItems], uint row_bits, uint real, uint largest, bool is_nearly_sorted) {
+// `real` has a bit for each word that is not padding, and none of them exceeds `largest`. The low bits of padding are
+// its column. With `is_nearly_sorted`, merging neighbours is tried first, as it is after buckets.
+void sort_words(inout uint words[kItems], uint row_bits, uint column_bits, uint real, uint largest, bool is_nearly_sorted) {
   bool is_placed = is_nearly_sorted;  // Whether merging neighbours may finish the sort, and later whether it has.
 #if BUCKETS
   uint slots[kItems] = {};
@@ -52,10 +53,14 @@ void sort_words(inout uint words[kItems], uint row_bits, uint real, uint largest
   if (uses_buckets) count_buckets(words, real, largest, slots);
 #endif
   if (real != kAllItems) {
-    EACH(item, kItems) words[item] |= select((real >> item & 1) != 0, 0, ~low_bits(row_bits));
+#if BUCKETS
+    // The first bucket starts at slot 0, so this leaves padding in its own column.
+    EACH(item, kItems) slots[item] = select((real >> item & 1) != 0, slots[item], words[item] & (kSlots - 1));
+#endif
+    EACH(item, kItems) words[item] |= select((real >> item & 1) != 0, 0, ~low_bits(column_bits));
   }
 #if BUCKETS
-  if (uses_buckets) is_placed = place_in_buckets(words, real, slots);
+  if (uses_buckets) is_placed = place_in_buckets(words, slots);
 #endif
   sort_own(words, row_bits);
 #if BUCKETS
@@ -65,9 +70,24 @@ void sort_words(inout uint words[kItems], uint row_bits, uint real, uint largest
   if (!is_placed) merge_threads<(BUCKETS == 0 && THREADS <= 64)>(words, row_bits);
 }
 
-// Rows have at least two slots. Ends with a barrier. The calls of recompute_addresses() change no value: they save
-// registers, and their arguments need only differ.
-void order_tile(Tile tile, uint row_bits) {
+// Whether a tile's keys are likely to fit their words untruncated. The first pass of a long row has no registers to spare for that.
+bool expects_whole_keys() { return (is_narrow(kSource) && (MERGED != 0 || is_known(kHasWholeRows))) || is_known(kHasCloseKeys); }
+
+// What the sorted words hold.
+struct Packing {
+  Range range;
+  uint column_bits;
+
+  void unpack_keys(inout uint words[kItems]) {
+    EACH(item, kItems) words[item] >>= column_bits;
+    range.to_elements(words);
+  }
+};
+
+// Returns whether the keys are to be unpacked from the words, which spares reading them again. Rows have at least two
+// slots. Ends with a barrier. The calls of recompute_addresses() change no value: they save registers, and their
+// arguments need only differ.
+bool order_tile(Tile tile, uint row_bits, out Packing packing) {
   prepare_votes();
 #if BUCKETS
   empty_buckets();
@@ -83,35 +103,47 @@ void order_tile(Tile tile, uint row_bits) {
   const Range range = find_range(keys, real != 0);
   // The low bits of the keys that the words leave out.
   uint shift = max(uniform(range.bits) + row_bits, 32) - 32;
+  bool packs_keys = false;
+  // Without a payload, equal keys may swap places, so their columns need not take the room of any key bits.
+  const bool is_alone = !is_present(kSecondOut);
+  // Beside a payload, the mere choice slows the kernel, so it is offered only where it is likely to be taken.
+  if (kWords == 1 && KEEPS_KEYS == 0 && (is_alone || (expects_whole_keys() && shift == 0)))
+    packs_keys = is_known(kOnlyFlips) ? !Codec().has_field : uniform(range.has_plain_keys);
+  const uint column_bits = select(is_alone && packs_keys && shift != 0, 0, row_bits);
+  if (is_alone && packs_keys) shift = 0;
+  packing = Packing(range, column_bits);
 
   recompute_addresses(64);
   const uint first = select(is_striped, thread, thread * kItems);
   const uint step = select(is_striped, kThreads, 1);
   uint words[kItems];
   EACH(item, kItems)
-  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << row_bits, first + item * step, row_bits);
-  uint largest = (range.width >> shift).word[0] << row_bits | low_bits(row_bits);
+  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << column_bits, first + item * step, column_bits);
+  if (BUCKETS != 0 && column_bits == 0 && real != kAllItems) {
+    EACH(item, kItems) words[item] = select((real >> item & 1) != 0, words[item], first + item * step);
+  }
+  uint largest = (range.width >> shift).word[0] << column_bits | low_bits(column_bits);
   uint ties = 0;
   bool is_nearly_sorted = false;
   TiedRuns runs;
   // Later rounds sort the runs of ties. As one loop, the kernel holds the sort's code only once.
   ROLLED for (uint round = 0;; ++round) {
     recompute_addresses(round);
-    sort_words(words, row_bits, real, largest, is_nearly_sorted);
+    sort_words(words, row_bits, column_bits, real, largest, is_nearly_sorted);
     recompute_addresses(round + 1);
     if (round == 0) {
       publish_own(words);
-      if (shift == 0) return;
+      if (shift == 0) break;
       ties = find_ties(tile, words, row_bits);
-      if (fix_ties(tile, ties)) return;
+      if (fix_ties(tile, ties)) break;
     } else {
       runs.permute(words, ties);
-      if (kWords == 1 || shift == 0) return;
+      if (kWords == 1 || shift == 0) break;
     }
 
     Number differing;
     const uint descents = runs.load(tile, range, row_bits, ties, differing);
-    if (!group_any(descents != 0)) return;
+    if (!group_any(descents != 0)) break;
     report_fallback(kTiedRunsFallback);
     // The most descents that any thread has, and the highest bit in which any two keys that tie differ.
     uint most[2] = {descents, bit_length(differing)};
@@ -133,4 +165,5 @@ void order_tile(Tile tile, uint row_bits) {
     }
 #endif
   }
+  return packs_keys;
 }

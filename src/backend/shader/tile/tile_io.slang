@@ -103,6 +103,12 @@ void store_packed<let kOperand : uint>(Tile tile, Lookup lookup) {
   }
 }
 
+// `widens` zero-extends the value to 64 bits.
+void store_with_high_word<let kOperand : uint>(uint word, uint value, bool widens) {
+  store_word<kOperand>(word, value);
+  if (widens) store_word<kOperand>(word + 1, 0);
+}
+
 // NVIDIA's compiler branches around each guarded store, which serialises the loads. So a guard covers a batch.
 void store_line<let kOperand : uint>(Tile tile, uint plane, Lookup lookup, bool widens) {
   const Placement placement = placement_of(kOperand);
@@ -118,12 +124,11 @@ void store_line<let kOperand : uint>(Tile tile, uint plane, Lookup lookup, bool 
         items[i] = shared_words[joined(place_of(thread), place_of((batch * kBatch + i) * kThreads))];
       }
       lookup.apply(tile.row_bits, slots, items);
-      EACH(i, kBatch) store_word<kOperand>(first + slots[i] * stride, items[i]);
+      EACH(i, kBatch) store_with_high_word<kOperand>(first + slots[i] * stride, items[i], widens);
       next += kBatch * kThreads;
     }
   }
-  ROLLED for (; next < tile.count(); next += kThreads) store_word<kOperand>(first + next * stride, lookup.at(tile.row_bits, next));
-  for (uint slot = thread; widens && slot < tile.count(); slot += kThreads) store_word<kOperand>(first + slot * stride + 1, 0);
+  ROLLED for (; next < tile.count(); next += kThreads) store_with_high_word<kOperand>(first + next * stride, lookup.at(tile.row_bits, next), widens);
 }
 
 void store_plane<let kOperand : uint>(Tile tile, uint plane, Lookup lookup, bool widens) {
@@ -163,7 +168,7 @@ bool is_uniformly_line(Tile tile, uint operand, Placement placement) {
 // Stores a plane from registers, in the order of load_striped().
 void store_striped<let kOperand : uint>(Tile tile, uint plane, uint items[kItems], bool widens) {
   const Placement placement = placement_of(kOperand);
-  if (is_narrow(kOperand) || widens || !is_uniformly_line(tile, kOperand, placement)) {
+  if (is_narrow(kOperand) || !is_uniformly_line(tile, kOperand, placement)) {
     barrier();
     write_items<THREAD_BITS>(items);
     barrier();
@@ -173,6 +178,6 @@ void store_striped<let kOperand : uint>(Tile tile, uint plane, uint items[kItems
   const uint stride = placement.step * planes_of(kOperand);
   const uint first = tile.origin(placement) * planes_of(kOperand) + plane + thread * stride;
   EACH(item, kItems) {
-    if (item * kThreads + thread < tile.count()) store_word<kOperand>(first + item * kThreads * stride, items[item]);
+    if (item * kThreads + thread < tile.count()) store_with_high_word<kOperand>(first + item * kThreads * stride, items[item], widens);
   }
 }

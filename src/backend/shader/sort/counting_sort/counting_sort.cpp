@@ -9,7 +9,19 @@ namespace {
 constexpr i64 kEnoughWorkgroups = 256;
 constexpr i64 kKeysPerWord = 2;
 
+// A shorter row has too few elements for each count to repay scanning and searching them.
+constexpr i64 kMinLength = 1 << 20;
+// Each range of keys reads the row again. With more of them, a radix sort is quicker.
+constexpr i64 kMaxRanges = 4;
+
 i64 table_bytes(i64 rows) { return rows * kCountedKeys * 4; }
+
+const Kernel& counting_kernel(const Planner& planner) {
+  return *planner.kernels(Family::kCountKeys, 1).front();
+}
+
+// All of the kernel's shared memory holds counters of 2 bytes.
+i64 ranges_of(const Kernel& counter) { return kCountedKeys / (counter.shared_bytes / 2); }
 
 }  // namespace
 
@@ -19,16 +31,19 @@ bool can_count_keys(const Planner& planner, const RowSort& job) {
          table_bytes(job.row.rows) <= planner.max_span();
 }
 
+bool counting_pays(const Planner& planner, const RowSort& job) {
+  return job.row.length >= kMinLength && !job.is_small() && ranges_of(counting_kernel(planner)) <= kMaxRanges;
+}
+
 void plan_counting_sort(Planner& planner, const RowSort& job, Arena& arena, Mode mode) {
   const i64 length = job.row.length;
   const Address counts = arena.take(table_bytes(job.row.rows));
   const Address scan_workspace = take_scan_workspace(planner, arena, counts, job.row.rows * kCountedKeys);
   if (mode == Mode::kSize) return;
 
-  const Kernel& counter = *planner.kernels(Family::kCountKeys, 1).front();
+  const Kernel& counter = counting_kernel(planner);
   const Kernel& filler = *planner.kernels(Family::kFillKeys, 1).front();
-  // All of the counting kernel's shared memory holds counters of 2 bytes.
-  const i64 ranges = kCountedKeys / (counter.shared_bytes / 2);
+  const i64 ranges = ranges_of(counter);
   const auto add_box = [&](RadixConstants& constants, const Bound& bound, i64 rows) {
     const i64 wanted_chunks = ceil_div(kEnoughWorkgroups, rows * ranges);
     const i64 chunk = round_up(ceil_div(length, wanted_chunks), kKeysPerWord * counter.slots());

@@ -6,9 +6,6 @@ typedef RadixConstants Constants;
 
 struct TableCounts : ICounts {
   uint row;
-  // Searches keep between these keys.
-  uint least;
-  uint greatest;
 
   // The scan is exclusive, and runs on from one row to the next.
   uint start_of(uint key) { return table[constants.counts + row * kCountedKeys + key] - row * constants.header.length; }
@@ -17,15 +14,16 @@ struct TableCounts : ICounts {
     return start_of(key + 1);
   }
 
-  uint key_at(uint column) {
+  // Gallops, since the key is usually the next one; a thread's first search only bisects.
+  uint key_at(uint column, uint least) {
     uint low = least;
-    uint high = greatest;
-    while (low < high) {
-      const uint middle = (low + high + 1) / 2;
-      if (start_of(middle) <= column) {
-        low = middle;
+    uint high = kCountedKeys - 1;
+    for (uint stride = select(least == 0, kCountedKeys, 1); low < high; stride = min(2 * stride, kCountedKeys)) {
+      const uint probe = low + min(stride, (high - low + 1) / 2);
+      if (start_of(probe) <= column) {
+        low = probe;
       } else {
-        high = middle - 1;
+        high = probe - 1;
       }
     }
     return low;
@@ -36,14 +34,8 @@ struct TableCounts : ICounts {
 [numthreads(THREADS, 1, 1)]
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
-  static const uint kSpan = 2 * kThreads * kItems;
   const uint groups_per_row = fill_groups(2 * constants.header.length, kThreads * kItems);
   const uint group = constants.header.first_group + group_id.x;
   const uint row = group / groups_per_row;
-  const uint part = group - row * groups_per_row;
-  TableCounts counts = TableCounts(row, 0, kCountedKeys - 1);
-  // A row that starts in the middle of a word moves the workgroup's columns back by one.
-  counts.least = counts.key_at(max(part * kSpan, 1) - 1);
-  counts.greatest = counts.key_at((part + 1) * kSpan - 1);
-  fill_row<16, TableCounts>(counts, row, part);
+  fill_row<16, TableCounts>(TableCounts(row), row, group - row * groups_per_row);
 }

@@ -10,7 +10,9 @@ constexpr i64 kSlackDivisor = 32;
 // The cost of sorting a slot in the first pass, where merging a slot costs 1.
 constexpr double kFirstPassCost = 0.8;
 // The cost of the search for a boundary in one run, in the same unit.
-constexpr double kSearchCost = 5;
+constexpr double kSearchCost = 6;
+// Runs that join to this length have pieces whose keys span at most 20 bits, even if they are random.
+constexpr i64 kMinLengthOfCloseKeys = 1 << 24;
 
 int passes_for(i64 runs, i64 ways) {
   int passes = 0;
@@ -26,7 +28,7 @@ Merging cheapest_merging(const Planner& planner, const RowSort& job, i64 length)
     choices.emplace_back(planner, *kernel, length, kMaxWays);
   return std::ranges::min(choices, {}, [&](const Merging& choice) {
     const auto slots = static_cast<double>(choice.merges->slots());
-    const double pass = 1 + kSearchCost * static_cast<double>(choice.partitions->slots()) / slots;
+    const double pass = 1 + kSearchCost * static_cast<double>(choice.ways) / slots;
     const double work =
         (kFirstPassCost + choice.passes * pass) * slots * static_cast<double>(ceil_div(length, choice.piece));
     // A small job is bound by latency: by its passes, and then by a thread's items.
@@ -62,10 +64,12 @@ void Merging::add_pass(Planner& planner, i64 pieces, Bound bound, SortConstants 
   };
   // A counted row's runs are longer than a piece from its second pass on.
   const u32 run_pieces = flags == kCounted ? passes - constants.run_pieces : constants.run_pieces;
-  const bool is_coarse_first = flags != kInSegments && has_coarse_pass(run_pieces, low_word(pieces));
+  const bool is_coarse_first =
+      flags != kInSegments && has_coarse_pass(run_pieces, constants.ways, low_word(pieces));
   if (is_coarse_first) add(*partitions, pieces / kCoarseSpacing, kCoarsePartition);
   add(*partitions, pieces, is_coarse_first ? kFinePartition : 0);
-  add(*merges, pieces, 0);
+  const bool are_close = flags == 0 && piece * constants.ways * run_pieces >= kMinLengthOfCloseKeys;
+  add(*merges, pieces, are_close ? kCloseKeys : 0);
 }
 
 int merge_passes(const Planner& planner, const RowSort& job) {

@@ -1,113 +1,74 @@
 // Multisequence selection (Varman et al., 1991): finds where one piece of a multiway merge ends in each sorted run.
-// A thread has ITEMS runs. Each round guesses every run's boundary by interpolation, takes the weighted median of the
-// keys there as its pivot, and ranks that in all runs. Random keys take about two rounds, since a piece may end up to
-// `slack` elements early. Every sixth round guesses the middles, which bounds the rounds. Ties go to the earlier run, so each
-// partition is a prefix of the stable order. Bound by the latency of its loads.
+// Each round ranks a pivot in all runs, which narrows an interval in each, until the piece ends at most `slack` elements
+// early or only equal keys are left. Of those, the earlier runs' come first, so each partition is a prefix of the stable order.
+// Bound by its scattered loads.
 #include "sort/constants.h"
 typedef SortConstants Constants;
 
-#include "common/ordered_key.slang"
-#include "common/u64.slang"
-#include "common/workgroup.slang"
+#include "sort/merge_sort/interpolation.slang"
 #include "sort/merge_sort/runs.slang"
 
-// Shared memory holds each thread's weight and proposed key, and from this word on the pivot.
-static const uint kPivotWords = 3 * kThreads;
+static const uint kFirstMedianTurn = 2;
+static const uint kTurns = 6;
 
-uint run_of(uint item) { return thread * kItems + item; }
+// `below` elements of all runs lie before the intervals, and `above` before their ends. Moves `low` to the boundaries that
+// have `wanted` before them, or up to `slack` fewer.
+//
+// The first pivots are interpolated, and on evenly spread keys one or two are enough. Later ones are keys of the runs, each
+// ranked without its equals and then with them. They take turns: two that suit presorted data, three medians of the guesses,
+// which suit random data, and the median of the intervals' middles, which bounds the rounds.
+void search(inout Boundaries own, uint below, uint above, uint wanted, uint run_count) {
+  if (above == wanted) own.low = own.high;
+  if (above == wanted || below + constants.slack >= wanted) return;
+  const uint target = wanted - constants.slack / 2;
+  Interpolation line = Interpolation(own, target - below, above - below);
+  // Interpolation ends with a miss of more than this. It shrinks, so that a poor line is soon given up.
+  uint tolerance = uniform(select(line.slope > 0, piece_length(), 0));
+  uint turn = kFirstMedianTurn;
+  // No key in the intervals lies outside these.
+  Number least = widened(0);
+  Number greatest = all_ones();
+  bool ranks_equals = false;
+  ROLLED while (true) {
+    Number pivot = least;
+    if (tolerance != 0) {
+      pivot = greater(line.pivot(), least);
+    } else if (!ranks_equals) {
+      const uint total = above - below;
+      const bool is_presorted = turn < kFirstMedianTurn;
+      const float share = turn == kTurns - 1 ? 0.5 : float(target - below) / float(total);
+      pivot = own.weighted_quantile(share, is_presorted ? target - below : total / 2, is_presorted);
+      pivot = greater(pivot, least + widened(1)) - widened(1);
+      turn = (turn + 1) % kTurns;
+    }
+    pivot = lesser(pivot, greatest - widened(1));
+    uint columns[kItems];
+    own.rank(pivot, columns);
+    uint passed = 0;
+    EACH(item, kItems) passed += columns[item] - own.low[item];
+    passed = below + group_sum(passed);
+    if (passed <= wanted) {
+      own.low = columns;
+      below = passed;
+      least = pivot + widened(1);
+    } else {
+      own.high = columns;
+      above = passed;
+      greatest = pivot;
+    }
+    if (below + constants.slack >= wanted) return;
+    if (uniform(least == greatest)) break;
 
-// An element, and the run that it is in.
-struct Pivot {
-  Number key;
-  uint run;
-
-  // Whether an element of another run comes before this one.
-  bool follows(Number other, uint other_run) { return either(other < key, both(other == key, other_run < run)); }
-};
-
-// This thread's runs. The boundary of each lies in [low, high], which count from the row's start.
-struct Boundaries {
-  uint origin;
-  uint low[kItems];
-  uint high[kItems];
-
-  void keys_at<let kCount : uint>(uint columns[kCount], out Number keys[kCount]) {
-    EACH(i, kCount) columns[i] = origin + columns[i] * placement_of(kSource).step;
-    load_numbers(kSource, columns, keys);
-    Codec().encode_all(keys);
+    const float miss = select(passed < target, float(target - passed), -float(passed - target));
+    EACH(item, kItems) own.guess_from(item, columns[item], miss / float(run_count));
+    line.offset += line.slope * miss;
+    ranks_equals = tolerance == 0 && !ranks_equals && passed <= wanted;
+    // A line that is so far off comes from runs that are unlike each other.
+    if (tolerance != 0 && abs(miss) > float(piece_length())) turn = 0;
+    tolerance = select(abs(miss) <= float(tolerance), uint(abs(miss)) / 3, 0);
   }
-
-  // Each thread proposes the guess of its widest interval, with the weight of all its intervals. Here and in rank(),
-  // `any_column` is a real one, which is read in place of an empty interval's.
-  Pivot choose_pivot(uint guesses[kItems], uint total_weight, uint any_column) {
-    uint weight = 0;
-    uint widest = 0;
-    uint column[1] = {any_column};
-    Pivot own = Pivot(widened(0), run_of(0));
-    EACH(item, kItems) {
-      const uint width = high[item] - low[item];
-      weight += width;
-      column[0] = select(width > widest, guesses[item], column[0]);
-      own.run = select(width > widest, run_of(item), own.run);
-      widest = max(widest, width);
-    }
-    Number key[1];
-    keys_at(column, key);
-    own.key = key[0];
-    barrier();
-    shared_words[thread] = weight;
-    EACH(plane, kWords) shared_words[(1 + plane) * kThreads + thread] = own.key.word[plane];
-    barrier();
-    uint before = 0;
-    ROLLED for (uint first = 0; first < kThreads; first += 8) EACH(i, 8) {
-      const uint other = first + i;
-      const Number its = number(shared_words[kWords * kThreads + other], shared_words[kThreads + other]);
-      // Any run of the other thread would do to break a tie; its last never precedes this thread's own.
-      before += select(own.follows(its, other * kItems + kItems - 1), shared_words[other], 0);
-    }
-    if (both(before <= total_weight / 2, total_weight / 2 - before < weight)) {
-      shared_words[kPivotWords] = own.run;
-      EACH(plane, kWords) shared_words[kPivotWords + 1 + plane] = own.key.word[plane];
-    }
-    barrier();
-    return Pivot(number(shared_words[kPivotWords + kWords], shared_words[kPivotWords + 1]), shared_words[kPivotWords]);
-  }
-
-  // Replaces each guess by the run's first column after the pivot. The searches run in step, so that their loads
-  // overlap. Each gallops three times, then tries its interval's end, where the rank is in presorted data, and bisects.
-  void rank(Pivot pivot, inout uint guesses[kItems], uint any_column) {
-    uint from[kItems];
-    uint to[kItems];
-    uint strides[kItems];
-    uint open = 0;
-    EACH(item, kItems) {
-      from[item] = select(run_of(item) == pivot.run, guesses[item] + 1, low[item]);
-      to[item] = select(run_of(item) == pivot.run, guesses[item] + 1, high[item]);
-      // Among random keys, a guess errs by about the square root of its distance from a known boundary.
-      strides[item] = 1u << bit_length(min(guesses[item] - low[item], high[item] - guesses[item])) / 2;
-      open |= to[item] - from[item];
-    }
-    ROLLED for (uint probe = 0; open != 0; ++probe) {
-      uint columns[kItems];
-      EACH(item, kItems) columns[item] = select(from[item] < to[item], guesses[item], any_column);
-      Number keys[kItems];
-      keys_at(columns, keys);
-      open = 0;
-      EACH(item, kItems) {
-        const bool is_open = from[item] < to[item];
-        const bool is_before = pivot.follows(keys[item], run_of(item));
-        from[item] = select(both(is_open, is_before), guesses[item] + 1, from[item]);
-        to[item] = select(both(is_open, !is_before), guesses[item], to[item]);
-        const uint width = to[item] - from[item];
-        const uint stride = strides[item] << (probe & 3);
-        const uint next = probe < 3 ? select(is_before, guesses[item] + stride, guesses[item] - stride) : select(is_before, high[item] - 1, low[item]);
-        guesses[item] = select(next - from[item] < width, next, from[item] + width / 2);
-        open |= width;
-      }
-    }
-    guesses = from;
-  }
-};
+  own.take_in_order(wanted - below);
+}
 
 // Sets `columns` to where another workgroup's piece ends in this thread's runs. Returns the elements before that.
 uint read_partition(uint group, uint starts[kItems], out uint columns[kItems]) {
@@ -139,13 +100,14 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   const Piece piece = find_piece(group, 1, true);
   const bool follows_coarse =
       (constants.shape & kFinePartition) != 0 &&
-      (!is_counted() || has_coarse_pass(piece.run_pieces, ceil_div(piece.row_length, piece_length())));
+      (!is_counted() || has_coarse_pass(piece.run_pieces, constants.ways, ceil_div(piece.row_length, piece_length())));
   const uint past_coarse = follows_coarse ? group % kCoarseSpacing + 1 : 0;
   if (!uniform(piece.exists && past_coarse != kCoarseSpacing)) return;
   const Runs runs = Runs(piece);
   const uint run_count = ceil_div(runs.length, runs.run_length);
 
-  Boundaries own;
+  Boundaries own = {};
+  own.any_column = runs.start;
   own.origin = row_origin(placement_of(kSource), piece.batch, piece.row);
   uint starts[kItems];
   EACH(item, kItems) {
@@ -160,30 +122,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   if (past_coarse > 0 && past_coarse <= runs.piece_number) below = read_partition(group - past_coarse, starts, own.low);
   if (past_coarse > 0 && (runs.piece_number + kCoarseSpacing - past_coarse) * piece_length() < runs.length)
     above = read_partition(group + kCoarseSpacing - past_coarse, starts, own.high);
-  below = uniform(below);
-  above = uniform(above);
-  const uint wanted = uniform(min((runs.piece_number + 1) * piece_length(), runs.length));
-
-  ROLLED for (uint round = 0; above > wanted && below + constants.slack < wanted; ++round) {
-    const float share = round % 6 == 5 ? 0.5 : float(wanted - constants.slack / 2 - below) / float(above - below);
-    uint columns[kItems];
-    EACH(item, kItems) {
-      const uint width = own.high[item] - own.low[item];
-      columns[item] = own.low[item] + min(uint(share * float(width)), max(width, 1) - 1);
-    }
-    const Pivot pivot = own.choose_pivot(columns, above - below, runs.start);
-    own.rank(pivot, columns, runs.start);
-    uint passed = 0;
-    EACH(item, kItems) passed += columns[item] - starts[item];
-    passed = group_sum(passed);
-    if (passed <= wanted) {
-      own.low = columns;
-      below = passed;
-    } else {
-      EACH(item, kItems) own.high[item] = columns[item] - uint(run_of(item) == pivot.run);
-      above = passed - 1;
-    }
-  }
-  if (above == wanted) own.low = own.high;
+  const uint wanted = min((runs.piece_number + 1) * piece_length(), runs.length);
+  search(own, uniform(below), uniform(above), uniform(wanted), run_count);
   write_partition(group, starts, own.low);
 }

@@ -19,7 +19,7 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   uint groups = select(step == passes % 2, pieces, 0);
   const uint later_passes = step / 2 - 1;
   if (step >= coarse_step(0) && later_passes < passes) {
-    const bool has_coarse = has_coarse_pass(passes - later_passes, pieces);
+    const bool has_coarse = has_coarse_pass(passes - later_passes, constants.ways, pieces);
     groups = step == coarse_step(later_passes) ? select(has_coarse, pieces / kCoarseSpacing, 0) : pieces;
   }
   const uint word = indirect_word(step, part);

@@ -10,8 +10,10 @@ static const uint kOwnDigits = kDigits / kThreads;
 
 uint entry_of(uint row, uint digit, uint chunk) { return constants.counts + (row * kDigits + digit) * constants.chunks + chunk; }
 
+#ifndef ADDS_TO_TABLE
 // The scan runs on from one row to the next.
 uint first_column(uint row, uint digit, uint chunk) { return table[entry_of(row, digit, chunk)] - row * constants.header.length; }
+#endif
 
 void keys_to_digits(inout uint items[kItems]) {
   Number keys[kItems];

@@ -7,7 +7,7 @@ typedef RadixConstants Constants;
 
 // Shared memory holds the column at which each digit ends.
 struct SharedCounts : ICounts {
-  uint key_at(uint column) {
+  uint key_at(uint column, uint least) {
     uint digit = 0;
     EACH(bit, kDigitBits) {
       const uint step = kDigits / 2 >> bit;

@@ -4,6 +4,7 @@
 #include "sort/constants.h"
 typedef RadixConstants Constants;
 
+#define ADDS_TO_TABLE  // Makes its words atomic.
 #include "sort/radix_sort/digit_table.slang"
 
 groupshared Atomic<uint> digit_counts[kDigits];
@@ -32,8 +33,9 @@ void count_words(uint first_word, uint words[kItems], uint begin, uint count) {
 void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
   thread = thread_id.x;
   const uint group = constants.header.first_group + group_id.x;
-  const uint row = group / constants.chunks;
-  const uint chunk = group - row * constants.chunks;
+  const uint chunks = ceil_div(constants.header.length, constants.chunk_length);
+  const uint row = group / chunks;
+  const uint chunk = group - row * chunks;
   const uint column = chunk * constants.chunk_length;
   const uint count = min(constants.chunk_length, constants.header.length - column);
   const uint begin = Row(row).at(kSource, 0) + column;
@@ -48,5 +50,14 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
     count_words(first, words, begin, count);
   }
   barrier();
-  EACH(i, kOwnDigits) table[entry_of(row, i * kThreads + thread, chunk)] = digit_counts[i * kThreads + thread].load();
+  EACH(i, kOwnDigits) {
+    const uint digit = i * kThreads + thread;
+    uint unused;
+    // A table with fewer chunks has only the row's totals.
+    if (constants.chunks < chunks) {
+      ATOMIC_ADD(table[entry_of(row, digit, 0)], digit_counts[digit].load(), unused);
+    } else {
+      STORE(table[entry_of(row, digit, chunk)], digit_counts[digit].load());
+    }
+  }
 }

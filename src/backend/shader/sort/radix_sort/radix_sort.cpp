@@ -9,9 +9,9 @@ namespace ts::shader {
 namespace {
 
 // A counting sort with no payload has no tiles to scatter, so a histogram may cover a longer chunk of a row.
-// This many workgroups fill a device; more would only lengthen the scan of their counts.
+// This many workgroups fill a device; more would only add more counts to the table.
 constexpr i64 kEnoughHistograms = 2048;
-// Longer chunks would shorten that scan little, and leave the device waiting for the last ones.
+// Longer chunks would leave the device waiting for the last ones.
 constexpr i64 kMaxChunkLength = 1 << 16;
 
 int passes_of(const RowSort& job) {
@@ -29,6 +29,11 @@ i64 chunk_length(const Planner& planner, const RowSort& job, bool fills_keys) {
   const i64 tile = kernel_for(Family::kRadixScatter, planner, job).slots();
   if (scatters(job, fills_keys)) return tile;
   return lesser(round_up(ceil_div(job.row.rows * job.row.length, kEnoughHistograms), tile), kMaxChunkLength);
+}
+
+// How many of a row's chunks have counts of their own. Without a scatter, one set of totals is enough.
+i64 chunks_in_table(const Planner& planner, const RowSort& job, bool fills_keys) {
+  return scatters(job, fills_keys) ? ceil_div(job.row.length, chunk_length(planner, job, fills_keys)) : 1;
 }
 
 Scan scan_of(Address counts, i64 length) {
@@ -49,8 +54,7 @@ void plan_scan_of_counts(Planner& planner, Address counts, i64 length, Address w
 
 int radix_passes(const Planner& planner, const RowSort& job, bool fills_keys) {
   if (!job.has_dense_rows(planner)) return 0;
-  const i64 counts =
-      job.row.rows * ceil_div(job.row.length, chunk_length(planner, job, fills_keys)) * kDigits;
+  const i64 counts = job.row.rows * chunks_in_table(planner, job, fills_keys) * kDigits;
   return job.row.key_bytes <= 4 && counts * 4 <= planner.max_span() ? passes_of(job) : 0;
 }
 
@@ -58,7 +62,8 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
   const i64 length = job.row.length;
   const i64 chunk = chunk_length(planner, job, fills_keys);
   const i64 chunks = ceil_div(length, chunk);
-  const i64 entries = job.row.rows * chunks * kDigits;
+  const i64 table_chunks = chunks_in_table(planner, job, fills_keys);
+  const i64 entries = job.row.rows * table_chunks * kDigits;
   const Address counts = arena.take(entries * 4);
   const Address scan_workspace = take_scan_workspace(planner, arena, counts, entries);
 
@@ -85,10 +90,11 @@ void plan_radix_sort(Planner& planner, const RowSort& job, bool fills_keys, Aren
     constants.order =
         order_of(FieldCodec<u64>{rest.whole, rest.mask & (kDigits - 1), rest.shift}, job.row.key_bytes);
     constants.counts = bound.element(kTable, counts, 4);
-    constants.chunks = low_word(chunks);
+    constants.chunks = low_word(table_chunks);
     constants.chunk_length = low_word(chunk);
+    if (table_chunks < chunks) plan_zero(planner, {counts, counts + rows * kDigits * 4});
     planner.add_tiled(kernel_for(Family::kRadixHistogram, planner, job), rows * chunks, bound, constants);
-    plan_scan_of_counts(planner, counts, rows * chunks * kDigits, scan_workspace);
+    plan_scan_of_counts(planner, counts, rows * table_chunks * kDigits, scan_workspace);
     if (scatters(job, fills_keys)) {
       const Kernel& kernel = kernel_for(Family::kRadixScatter, planner, job);
       RadixConstants scatter = constants;
