@@ -89,7 +89,7 @@ struct Scales {
 
   uint mass(Number bits) { return fixed_exp2(halvings(bits)); }
 
-  // For logits above -inf.
+  // A NaN gives any number.
   uint halvings(Number bits) {
     const uint logit = widen_logit(bits, greatest_bits);
     const uint distance = min(uint(top) - uint(int(max(lowest, asfloat(logit) - base) * units)), (1u << 28) - 1);

@@ -1,5 +1,7 @@
-// Writes a sorted tile's keys and payload, one 32-bit plane at a time. The sort has left a word in each slot, whose low
-// bits are the column that belongs there. Where the payload has no source, it is each element's position.
+// Writes a sorted tile's keys (from kSource to kOut) and payload (from kSecondSource to kSecondOut), one 32-bit plane at a
+// time. The sort has left a word in each slot of shared memory. Its low bits are the column that belongs there, unless it
+// holds a whole key and there is no payload. A payload without a source is each element's position; merges and segments
+// always have a source. recompute_addresses() changes no value, and only saves registers.
 #pragma once
 
 #include "sort/workgroup_sort.slang"
@@ -7,14 +9,14 @@
 uint payload_planes() { return min(planes_of(kSecondSource), planes_of(kSecondOut)); }
 bool widens_payload() { return payload_planes() < planes_of(kSecondOut); }
 
-// Turns a column of the tile into one plane of its position in the whole row.
+// Turns a column of the tile into one plane of its position in the whole row: the low word, or the high one.
 Lookup position_lookup(Tile tile, uint plane) {
   const uint first = constants.position_low + tile.first_column;
   return Lookup(plane == 0 ? kColumn : kCarry, first, constants.position_high + uint(first < tile.first_column));
 }
 
 #if KEEPS_KEYS
-// The words stay in their slots, and the keys, and then the payload, lie in the regions beside those.
+// For a tile that keeps its keys in shared memory, in regions beside the words. The payload then passes through the first.
 void store_from_slots(Tile tile) {
   for (uint plane = 0; is_present(kOut) && plane < kWords; ++plane)
     store_plane<kOut>(tile, plane, Lookup(kInSourceSlot, key_region(plane)), false);
@@ -105,7 +107,7 @@ void store_from_registers(Tile tile, bool unpacks, Packing packing) {
   order.tile = tile;
   read_items<THREAD_BITS>(order.words);
 #if MERGED && WORDS == 1
-  // With the choice of unpacking as well, this would take too many registers.
+  // Not where the keys may be unpacked: a kernel with both paths takes too many registers.
   if (is_known(kIsContiguous) && is_present(kOut) && is_present(kSecondOut) && payload_planes() == 1 && !expects_whole_keys())
     return store_merged_pairs(tile, order);
 #endif

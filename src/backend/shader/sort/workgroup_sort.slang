@@ -1,4 +1,4 @@
-// Sorts a tile's rows, and leaves in each slot's low bits the column that belongs there.
+// Sorts a tile's rows, and leaves in each slot a word that says which element belongs there.
 // It sorts 32-bit words by bucket sort or a sorting network. A word packs the top bits of (key - least key) above
 // the column, so words are distinct and the order is stable. Truncation can only misorder keys whose top bits tie;
 // tied_runs.slang fixes those, in bounded time on any input. Keys without a payload need no column, if each

@@ -1,6 +1,7 @@
-// Interpolation search (Peterson, 1957) in many sorted runs at once. Two keys near each run's expected boundary give a
-// straight line from rank to key. The runs' errors cancel in the mean of those lines, whose key for a rank is far closer than
-// any one run's. Newton's method corrects what is left. This only proposes pivots: no result depends on its rounding.
+// Interpolation search (Peterson, 1957) in many sorted runs at once: estimates the key that has a given rank among them all.
+// Each run has an interval of columns (positions in the row) that holds its boundary. Two keys near the likeliest column
+// give a straight line from rank to key, and the runs' errors cancel in the mean of those lines. This only proposes pivots
+// and first probes: no result depends on its rounding.
 #pragma once
 
 #include "sort/merge_sort/boundaries.slang"
@@ -17,12 +18,13 @@ struct Scale {
   Number least;
   uint shift;  // An offset is (key - least) >> shift, unless by_value.
   bool by_value;
-  uint ceiling;  // The magnitude, in a key's top word, of a power of two above them all.
+  uint ceiling;  // The magnitude, in a key's top word, of a power of two above all the keys' magnitudes.
 
   static const float kZeroOffset = 1 << (kOffsetBits - 1);
-  static const uint kOctaves = 30;  // Smaller values count as the least of these.
+  static const uint kOctaves = 30;  // Values are clamped to 2^-this of the ceiling.
 
-  // Of a float's top word: the key of zero, and the number of fraction bits.
+  // Of a float's top word: the key of zero, and the number of fraction bits. A narrow float's are the zeros that end its
+  // infinity, above which NaNs collapse; in the total order they do not, and this gives 0.
   static uint zero() { return Codec().float_sign.word[kTop]; }
   static uint fraction_bits() { return kWords == 2 ? 20 : is_narrow(kSource) ? firstbitlow(constants.order.collapse_above) : 23; }
   static uint magnitude(Number key) { return select(key.word[kTop] < zero(), zero() - 1 - key.word[kTop], key.word[kTop] - zero()); }
@@ -30,9 +32,9 @@ struct Scale {
   __init(Number least_key, Number greatest) {
     least = least_key;
     shift = max(bit_length(greatest - least), kOffsetBits) - kOffsetBits;
-    // Keys that are closer than this need the finer offsets.
+    // Keys within 1/64 of a power of two need the finer offsets of the other mapping.
     const bool are_apart = (greatest - least).word[kTop] >= 1u << fraction_bits() >> 6;
-    by_value = zero() != 0 && !Codec().has_field && are_apart && (least ^ greatest).word[kTop] >> fraction_bits() != 0;
+    by_value = zero() != 0 && fraction_bits() != 0 && !Codec().has_field && are_apart && (least ^ greatest).word[kTop] >> fraction_bits() != 0;
     ceiling = (max(magnitude(least), magnitude(greatest)) | low_bits(fraction_bits())) + 1;
   }
 
@@ -42,10 +44,10 @@ struct Scale {
     return kZeroOffset + select(key.word[kTop] < zero(), -size, size);
   }
 
-  // The greatest key that lies wholly before an offset.
+  // Each key covers the offsets from its own to the next one's. This is the key that ends nearest to `offset`.
   Number key_before(float offset) {
     offset = clamp(offset, 0, 2 * kZeroOffset);
-    if (!by_value) return least + (widened(uint(offset + 0.5)) << shift) - widened(1);
+    if (!by_value) return greater(least + (widened(uint(offset + 0.5)) << shift), widened(1)) - widened(1);
     const uint size = ceiling - min(asuint(kZeroOffset) - asuint(abs(offset - kZeroOffset)) >> (23 - fraction_bits()), ceiling);
     return number(select(offset < kZeroOffset, zero() - 1 - size, zero() + size), 0);
   }
@@ -62,7 +64,7 @@ Scale common_scale(Number least, Number greatest) {
 
 struct Interpolation {
   Scale scale;
-  float slope;   // What one more element of all runs together adds to the offset. 0 if most keys tie.
+  float slope;   // What one more element of all runs together adds to the offset. 0 if 3/4 of the pairs of keys tie.
   float offset;  // Of the next pivot.
 
   // Aims at `rank` of the `total` elements in the intervals, and sets their guesses.
@@ -92,8 +94,8 @@ struct Interpolation {
     float centres[kItems];
     float centre = 0;
     float rise = 0;
-    uint span = 0;  // Its high half sums the spans whose two keys tie.
-    uint twice_before_centres = 0;
+    uint packed_spans = 0;          // The sum of all in its low half, and of those whose two keys tie in its high half.
+    uint twice_before_centres = 0;  // Twice the elements before the centres, which may lie between two columns.
     EACH(item, kItems) {
       const float lower = scale.offset_of(keys[item]);
       const float upper = scale.offset_of(keys[kItems + item]);
@@ -101,17 +103,21 @@ struct Interpolation {
       centres[item] = (lower + upper + 1) / 2;
       centre += weights[item] * centres[item];
       rise += weights[item] * (upper - lower);
-      span += select(upper == lower, 0x10001u, 1u) * spans[item];
+      packed_spans += select(upper == lower, 0x10001u, 1u) * spans[item];
       twice_before_centres += 2 * (firsts[item] - own.low[item]) + spans[item] + min(own.width(item), 1);
     }
-    uint sums[4] = {uint(centre * kFixedOne + 0.5), uint(rise * kFixedOne + 0.5), span, twice_before_centres};
+    uint sums[4] = {uint(centre * kFixedOne + 0.5), uint(rise * kFixedOne + 0.5), packed_spans, twice_before_centres};
     group_reduce<true, 4>(sums);
-    span = sums[2] & 0xffff;
+    const uint span = sums[2] & 0xffff;
     slope = select(4 * (sums[2] >> 16) < 3 * span, float(sums[1]) / (kFixedOne * float(max(span, 1))), 0);
     offset = float(sums[0]) / kFixedOne + slope * float(int(2 * rank - sums[3])) / 2;
     const float density = 1 / max(slope, 1e-9);
     EACH(item, kItems) own.guess_from(item, firsts[item] + spans[item] / 2, (offset - centres[item]) * weights[item] * density);
   }
+
+  // A step of Newton's method, after a pivot whose rank was too low by `miss`.
+  [mutating]
+  void correct(float miss) { offset += slope * miss; }
 
   // One thread rounds it for all.
   Number pivot() {
