@@ -129,18 +129,9 @@ inline void threadgroup_barrier(mem_flags, const Site& site = Site::current()) {
   ts::emulator::meet_block(false, site);
 }
 
+// simd_sum and simd_max are left out, so that no kernel can use them: see group_reduce() in the shaders.
 inline uint simd_shuffle(uint value, ushort lane, const Site& site = Site::current()) {
   return ts::emulator::meet_warp(value, site).values[lane < bound.lanes ? lane : overrun("a SIMD group")];
-}
-inline uint simd_max(uint value, const Site& site = Site::current()) {
-  for (const uint other : std::span(ts::emulator::meet_warp(value, site).values, bound.lanes))
-    value = max(value, other);
-  return value;
-}
-inline uint simd_sum(uint value, const Site& site = Site::current()) {
-  uint sum = 0;
-  for (const uint other : std::span(ts::emulator::meet_warp(value, site).values, bound.lanes)) sum += other;
-  return sum;
 }
 
 }  // namespace metal

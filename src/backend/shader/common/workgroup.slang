@@ -15,40 +15,55 @@ uint lane_bits() { return 0; }
 uint from_lane(uint value, uint lane) { return value; }
 #endif
 
-// Gives every thread the maximum, or the sum, of each value.
+uint reduced<let kSums : bool>(uint a, uint b) { return kSums ? a + b : max(a, b); }
+
+#if SUBGROUPS
+// Of two threads `distance` apart, the lower gets the reduction of their `first` values, and the upper of their `second`.
+uint reduce_one_of<let kSums : bool>(uint first, uint second, uint distance) {
+  const bool is_upper = (thread & distance) != 0;
+  return reduced<kSums>(select(is_upper, second, first), from_lane(select(is_upper, first, second), thread ^ distance));
+}
+
+// Gives every thread the maximum, or the sum, of each of up to four values, by a butterfly of shuffles. It avoids the
+// subgroup's own reductions: NVIDIA's driver 580 can guard their instruction with the wrong predicate, and drop lanes.
+void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]) {
+  static const uint kSharingBits = kCount > 2 ? 2 : kCount - 1;
+  static const uint kSharing = 1u << kSharingBits;
+  const uint lane = thread & low_bits(lane_bits());
+  // After the first steps, a lane has only the value numbered lane % kSharing.
+  uint own[4] = {};
+  EACH(i, kCount) own[i] = values[i];
+  uint value = own[0];
+  if (kCount > 1) value = reduce_one_of<kSums>(own[0], own[1], 1);
+  if (kCount > 2) value = reduce_one_of<kSums>(value, reduce_one_of<kSums>(own[2], own[3], 1), 2);
+  for (uint bit = kSharingBits; bit < lane_bits(); ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
+
+  if (lane_bits() < THREAD_BITS) {
+    const uint word_bits = THREAD_BITS - lane_bits() + kSharingBits;
+    barrier();
+    if (lane < kSharing) shared_words[(thread >> lane_bits()) * kSharing + lane] = value;
+    barrier();
+    const uint reader_bits = min(word_bits, lane_bits());
+    value = 0;
+    for (uint first = 0; first < 1u << word_bits; first += 1u << reader_bits)
+      value = reduced<kSums>(value, shared_words[first + (lane & low_bits(reader_bits))]);
+    for (uint bit = kSharingBits; bit < reader_bits; ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
+  }
+  EACH(i, kCount) values[i] = kCount == 1 ? value : from_lane(value, i);
+}
+#else
+// The same by a tree in shared memory. Every thread computes the last level, which saves a broadcast.
 void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]) {
   static const uint kFanIn = 8;
-  uint parts = kThreads >> lane_bits();
-#if SUBGROUPS
-  EACH(i, kCount) values[i] = kSums ? WaveActiveSum(values[i]) : WaveActiveMax(values[i]);
-  if (parts == 1) return;
-#endif
   barrier();
-  if ((thread & low_bits(lane_bits())) == 0) {
-    EACH(i, kCount) shared_words[i * kThreads + (thread >> lane_bits())] = values[i];
-  }
-#if SUBGROUPS
-  if (parts <= 1u << lane_bits()) {
-    barrier();
-    const uint lane = thread & low_bits(lane_bits());
-    EACH(i, kCount) {
-      const uint part = shared_words[i * kThreads + (lane & (parts - 1))];
-      values[i] = kSums ? WaveActiveSum(part * uint(lane < parts)) : WaveActiveMax(part);
-    }
-    return;
-  }
-#endif
-  // A tree in shared memory. Every thread computes the last level, which saves a broadcast.
-  while (true) {
+  EACH(i, kCount) shared_words[i * kThreads + thread] = values[i];
+  for (uint parts = kThreads;;) {
     barrier();
     const uint left = max(parts / kFanIn, 1);
     if (left == 1 || thread < left) {
       EACH(i, kCount) values[i] = 0;
       for (uint part = thread & (left - 1); part < parts; part += left) {
-        EACH(i, kCount) {
-          const uint other = shared_words[i * kThreads + part];
-          values[i] = kSums ? values[i] + other : max(values[i], other);
-        }
+        EACH(i, kCount) values[i] = reduced<kSums>(values[i], shared_words[i * kThreads + part]);
       }
     }
     if (left == 1) break;
@@ -58,6 +73,7 @@ void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]
     parts = left;
   }
 }
+#endif
 
 uint group_max(uint value) {
   uint values[1] = {value};

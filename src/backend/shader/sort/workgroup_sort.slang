@@ -42,9 +42,12 @@ uint striped_items(uint length) {
   return select(items == 0, 0, kAllItems >> (kItems - max(items, 1)));
 }
 
-// `real` has a bit for each word that is not padding, and none of them exceeds `largest`. The low bits of padding are
-// its column. With `is_nearly_sorted`, merging neighbours is tried first, as it is after buckets.
-void sort_words(inout uint words[kItems], uint row_bits, uint column_bits, uint real, uint largest, bool is_nearly_sorted) {
+// The slot that one of this thread's items was loaded from.
+uint loaded_slot(uint item, bool is_striped) { return select(is_striped, thread, thread * kItems) + item * select(is_striped, kThreads, 1); }
+
+// `real` has a bit for each word that is not padding, and none of them exceeds `largest`.
+// With `is_nearly_sorted`, merging neighbours is tried first, as it is after buckets.
+void sort_words(inout uint words[kItems], uint row_bits, uint column_bits, bool is_striped, uint real, uint largest, bool is_nearly_sorted) {
   bool is_placed = is_nearly_sorted;  // Whether merging neighbours may finish the sort, and later whether it has.
 #if BUCKETS
   uint slots[kItems] = {};
@@ -55,7 +58,7 @@ void sort_words(inout uint words[kItems], uint row_bits, uint column_bits, uint 
   if (real != kAllItems) {
 #if BUCKETS
     // The first bucket starts at slot 0, so this leaves padding in its own column.
-    EACH(item, kItems) slots[item] = select((real >> item & 1) != 0, slots[item], words[item] & (kSlots - 1));
+    EACH(item, kItems) slots[item] = select((real >> item & 1) != 0, slots[item], loaded_slot(item, is_striped));
 #endif
     EACH(item, kItems) words[item] |= select((real >> item & 1) != 0, 0, ~low_bits(column_bits));
   }
@@ -114,14 +117,9 @@ bool order_tile(Tile tile, uint row_bits, out Packing packing) {
   packing = Packing(range, column_bits);
 
   recompute_addresses(64);
-  const uint first = select(is_striped, thread, thread * kItems);
-  const uint step = select(is_striped, kThreads, 1);
   uint words[kItems];
   EACH(item, kItems)
-  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << column_bits, first + item * step, column_bits);
-  if (BUCKETS != 0 && column_bits == 0 && real != kAllItems) {
-    EACH(item, kItems) words[item] = select((real >> item & 1) != 0, words[item], first + item * step);
-  }
+  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << column_bits, loaded_slot(item, is_striped), column_bits);
   uint largest = (range.width >> shift).word[0] << column_bits | low_bits(column_bits);
   uint ties = 0;
   bool is_nearly_sorted = false;
@@ -129,7 +127,7 @@ bool order_tile(Tile tile, uint row_bits, out Packing packing) {
   // Later rounds sort the runs of ties. As one loop, the kernel holds the sort's code only once.
   ROLLED for (uint round = 0;; ++round) {
     recompute_addresses(round);
-    sort_words(words, row_bits, column_bits, real, largest, is_nearly_sorted);
+    sort_words(words, row_bits, column_bits, is_striped, real, largest, is_nearly_sorted);
     recompute_addresses(round + 1);
     if (round == 0) {
       publish_own(words);

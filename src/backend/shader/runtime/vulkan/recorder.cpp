@@ -26,8 +26,7 @@ ts_limits limits_of(const InstanceFunctions& vk, VkPhysicalDevice physical) {
   }
 
   // Subgroups are used only at a fixed size. A driver that reports a range, or none, picks it per pipeline.
-  constexpr VkSubgroupFeatureFlags kNeeded =
-      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+  constexpr VkSubgroupFeatureFlags kNeeded = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
   const bool has_subgroups = (subgroups.supportedOperations & kNeeded) == kNeeded &&
                              (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
                              subgroups.subgroupSize >= 4 && sizes.minSubgroupSize == subgroups.subgroupSize &&
