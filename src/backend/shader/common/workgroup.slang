@@ -38,18 +38,15 @@ void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]
   if (kCount > 2) value = reduce_one_of<kSums>(value, reduce_one_of<kSums>(own[2], own[3], 1), 2);
   for (uint bit = kSharingBits; bit < lane_bits(); ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
 
-  if (lane_bits() < THREAD_BITS) {
-    const uint word_bits = THREAD_BITS - lane_bits() + kSharingBits;
-    barrier();
-    if (lane < kSharing) shared_words[(thread >> lane_bits()) * kSharing + lane] = value;
-    barrier();
-    const uint reader_bits = min(word_bits, lane_bits());
-    value = 0;
-    for (uint first = 0; first < 1u << word_bits; first += 1u << reader_bits)
-      value = reduced<kSums>(value, shared_words[first + (lane & low_bits(reader_bits))]);
-    for (uint bit = kSharingBits; bit < reader_bits; ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
+  // Every thread reads the same words, so the compiler knows that all agree. Otherwise, loops that depend on the
+  // result take up to twice as long.
+  barrier();
+  if (lane < kSharing) shared_words[(thread >> lane_bits()) * kSharing + lane] = value;
+  barrier();
+  EACH(i, kCount) values[i] = 0;
+  for (uint part = 0; part < kThreads >> lane_bits(); ++part) {
+    EACH(i, kCount) values[i] = reduced<kSums>(values[i], shared_words[part * kSharing + i]);
   }
-  EACH(i, kCount) values[i] = kCount == 1 ? value : from_lane(value, i);
 }
 #else
 // The same by a tree in shared memory. Every thread computes the last level, which saves a broadcast.
