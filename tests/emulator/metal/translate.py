@@ -1,4 +1,4 @@
-"""Wrap the minified MSL for a C++ compiler. Only address spaces, attributes and float literals are rewritten."""
+"""Wrap the minified MSL for a C++ compiler. Only address spaces, attributes and literals change."""
 
 import re
 import sys
