@@ -28,7 +28,7 @@ uint reduce_one_of<let kSums : bool>(uint first, uint second, uint distance) {
 // subgroup's own reductions: NVIDIA's driver 580 can guard their instruction with the wrong predicate, and drop lanes.
 void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]) {
   static const uint kSharingBits = kCount > 2 ? 2 : kCount - 1;
-  static const uint kSharing = 1u << kSharingBits;
+  static const uint kSharing = 1u << kSharingBits;  // kCount, rounded up to a power of two. A subgroup has at least 4 lanes.
   const uint lane = thread & low_bits(lane_bits());
   // After the first steps, a lane has only the value numbered lane % kSharing.
   uint own[4] = {};
@@ -38,11 +38,11 @@ void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]
   if (kCount > 2) value = reduce_one_of<kSums>(value, reduce_one_of<kSums>(own[2], own[3], 1), 2);
   for (uint bit = kSharingBits; bit < lane_bits(); ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
 
-  // Every thread reads the same words, so the compiler knows that all agree. Otherwise, loops that depend on the
-  // result take up to twice as long.
   barrier();
   if (lane < kSharing) shared_words[(thread >> lane_bits()) * kSharing + lane] = value;
   barrier();
+  // Every thread reads the same words. After a last stage of shuffles, NVIDIA's compiler seems not to know that all agree,
+  // and kernels that loop on the result take up to twice as long. WGSL's own analysis still needs uniform().
   EACH(i, kCount) values[i] = 0;
   for (uint part = 0; part < kThreads >> lane_bits(); ++part) {
     EACH(i, kCount) values[i] = reduced<kSums>(values[i], shared_words[part * kSharing + i]);
