@@ -201,7 +201,7 @@ TEST_P(ShaderMethods, MinTreesOfRepeatedRowsReachBeyondABinding) {
 TEST_P(ShaderMethods, OnePassMergesFewOrManyRuns) {
   for (const std::int64_t runs : {20, 50, 80, 120, 180, 280}) {
     for (const char* data : {"usual", "sorted", "reversed", "almost sorted", "16 values", "widened bf16"}) {
-      if (is_slow() && (runs > 120 || !one_in(3))) continue;
+      if (is_slow() && (runs > 120 || !one_in(2))) continue;
       start("merge_sort");
       ASSERT_TRUE(sorts_right({.type = one_in(2) ? kF32 : kI64,
                                .shape = {runs * (is_slow() ? 1900 : 3900)},

@@ -37,7 +37,7 @@ static const uint kDrawCountShift = 20;
 
 // The sampler's pipelines have these traits in place of the row bits.
 static const uint kDrawsOnce = 1;
-static const uint kHasOwnRow = 2;  // One workgroup does all of a row's work, in one dispatch.
+static const uint kHasOwnRow = 2;  // One workgroup does all of a row's work.
 
 struct SampleConstants {
   Header header;

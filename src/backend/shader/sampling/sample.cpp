@@ -23,10 +23,13 @@ constexpr i64 kEnoughThreads = 3 << 15;
 enum Method { kOneWorkgroup, kSharedRow };
 constexpr const char* kMethodNames[] = {"workgroup_radix_select", "radix_select"};
 
+// Whether at least half of a device would be idle with one workgroup for each row.
+bool has_few_rows(const SortRows& row) { return 2 * row.rows <= kEnoughWorkgroups; }
+
 const Kernel& kernel_for(const Planner& planner, const SortRows& row, Method method) {
   std::vector<const Kernel*> kernels = planner.kernels(Family::kSample, words_in(row.key_bytes));
-  const bool are_few = 2 * row.rows <= kEnoughWorkgroups;
-  if (method == kSharedRow || row.length < (are_few ? kMinLengthForLargestIfFew : kMinLengthForLargest))
+  if (method == kSharedRow ||
+      row.length < (has_few_rows(row) ? kMinLengthForLargestIfFew : kMinLengthForLargest))
     std::erase_if(kernels, [](const Kernel* kernel) { return kernel->threads > kLargeWorkgroup; });
   return row.length > kMaxShortRow ? *kernels.back() : *kernels.front();
 }
@@ -37,10 +40,8 @@ Method choose(const Planner& planner, const SortRows& row) {
   const bool can_share = row.length > shared.slots() && table_bytes * row.rows <= planner.max_span();
   if (!can_share || planner.forces(kMethodNames[kOneWorkgroup])) return kOneWorkgroup;
   if (planner.forces(kMethodNames[kSharedRow])) return kSharedRow;
-  if (row.length < kMinSharedRow || table_bytes > row.length * row.key_bytes ||
-      2 * row.rows > kEnoughWorkgroups) {
+  if (row.length < kMinSharedRow || table_bytes > row.length * row.key_bytes || !has_few_rows(row))
     return kOneWorkgroup;
-  }
   // The time that sharing saves, in tokens of one workgroup. Each further row leaves less of the device to
   // share.
   const Kernel& own = kernel_for(planner, row, kOneWorkgroup);

@@ -15,9 +15,13 @@ static const uint kMaxWays = 288;
 static const uint kMinElementsPerRun = 14;
 static const uint kCoarseSpacing = 16;
 // With fewer pieces, the dispatch that partitions some of them first costs more than it saves. It saves less
-// in the first pass, whose runs are short.
+// in the first pass, whose runs are short, and which therefore also needs many of them.
+static const uint kMinPiecesForCoarsePass = 2048;
+static const uint kMinPiecesForFirstCoarsePass = 16384;
+static const uint kMinWaysForFirstCoarsePass = 128;
 inline bool has_coarse_pass(uint run_pieces, uint ways, uint pieces) {
-  return run_pieces > 1 ? pieces >= 2048 : pieces >= 16384 && ways >= 128;
+  return run_pieces > 1 ? pieces >= kMinPiecesForCoarsePass
+                        : pieces >= kMinPiecesForFirstCoarsePass && ways >= kMinWaysForFirstCoarsePass;
 }
 
 struct SortConstants {

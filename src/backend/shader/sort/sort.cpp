@@ -71,7 +71,7 @@ Method choose(const Planner& planner, const RowSort& job) {
         interleaves(job.row) && (repays_transposes || planner.forces(kMethodNames[kBlockedSort]));
     return transposes ? kBlockedSort : method_of(*kernel, job.row.length);
   }
-  if (can_count_keys(planner, job) && counting_pays(planner, job)) return kCountingSort;
+  if (can_count && !is_byte_integer && counting_pays(planner, job)) return kCountingSort;
   const int passes =
       job.row.length > kMaxLengthWithoutRadix ? radix_passes(planner, job, is_byte_integer) : 0;
   if (passes == 0 || passes > merge_passes(planner, job)) return kMergeSort;

@@ -73,7 +73,7 @@ void sort_words(inout uint words[kItems], uint row_bits, uint column_bits, bool 
   if (!is_placed) merge_threads<(BUCKETS == 0 && THREADS <= 64)>(words, row_bits);
 }
 
-// Whether a tile's keys are likely to fit their words untruncated. The first pass of a long row has no registers to spare for that.
+// Whether a tile's keys are likely to fit their words untruncated. A long row's tile sort is left out: the choice slows it.
 bool expects_whole_keys() { return (is_narrow(kSource) && (MERGED != 0 || is_known(kHasWholeRows))) || is_known(kHasCloseKeys); }
 
 // What the sorted words hold.

@@ -32,7 +32,7 @@ struct Scale {
   __init(Number least_key, Number greatest) {
     least = least_key;
     shift = max(bit_length(greatest - least), kOffsetBits) - kOffsetBits;
-    // Keys within 1/64 of a power of two need the finer offsets of the other mapping.
+    // Keys that span less than 1/64 of the floats with one exponent need the finer offsets of the other mapping.
     const bool are_apart = (greatest - least).word[kTop] >= 1u << fraction_bits() >> 6;
     by_value = zero() != 0 && fraction_bits() != 0 && !Codec().has_field && are_apart && (least ^ greatest).word[kTop] >> fraction_bits() != 0;
     ceiling = (max(magnitude(least), magnitude(greatest)) | low_bits(fraction_bits())) + 1;
