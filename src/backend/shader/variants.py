@@ -52,15 +52,16 @@ class Variant:
     @property
     def buckets_per_thread(self) -> int:
         """Odd, to spread over the banks, and few enough for tiles of 8,192 slots in all to fit in 48 KiB."""
-        if (self.flag, self.items) == ("MERGED", 16):
-            return 5
-        return (self.items * 7 // 16 - 1) | 1 if self.buckets else 0
+        if not self.buckets:
+            return 0
+        return 7 if self.items == 16 and self.flag != "MERGED" else 5
 
     @property
     def shared_bytes(self) -> int:
         ways = min(MAX_WAYS, self.threads * self.items // MIN_ELEMENTS_PER_RUN)
         parts = (self.threads + ways) * (self.flag == "MERGED")
-        return 4 * (self.shared_words + parts + (self.buckets_per_thread + self.bins) * self.threads)
+        packing = (self.words + 3) * (self.source == "sort/sort_tile" and not self.tight)
+        return 4 * (self.shared_words + parts + packing + (self.buckets_per_thread + self.bins) * self.threads)
 
     def macros(self) -> dict[str, int]:
         flags = {flag: int(flag == self.flag) for flag in ("LISTED", "MERGED", "LEAST", "FLOAT_SUM")}

@@ -68,6 +68,12 @@ void store_word<let kOperand : uint>(uint word, uint value) {
   }
 }
 
+// `widens` zero-extends the value to 64 bits.
+void store_with_high_word<let kOperand : uint>(uint word, uint value, bool widens) {
+  store_word<kOperand>(word, value);
+  if (widens) store_word<kOperand>(word + 1, 0);
+}
+
 // Gathers narrow elements into a word, so that only a word at the edge of a run needs atomics.
 struct Packer<let kOperand : uint> {
   uint word = 0;
@@ -101,7 +107,7 @@ struct Packer<let kOperand : uint> {
   }
 };
 
-// `widens` zero-extends a 32-bit value into a 64-bit element.
+// With `widens`, the plane must be 0.
 void store<let kOperand : uint>(uint element, uint plane, uint value, bool widens) {
   if (is_narrow(kOperand)) {
     Packer<kOperand> packer = Packer<kOperand>();
@@ -109,6 +115,5 @@ void store<let kOperand : uint>(uint element, uint plane, uint value, bool widen
     packer.flush();
     return;
   }
-  store_word<kOperand>(element * planes_of(kOperand) + plane, value);
-  if (widens) store_word<kOperand>(element * planes_of(kOperand) + 1, 0);
+  store_with_high_word<kOperand>(element * planes_of(kOperand) + plane, value, widens);
 }

@@ -38,15 +38,21 @@ void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]
   if (kCount > 2) value = reduce_one_of<kSums>(value, reduce_one_of<kSums>(own[2], own[3], 1), 2);
   for (uint bit = kSharingBits; bit < lane_bits(); ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
 
-  barrier();
-  if (lane < kSharing) shared_words[(thread >> lane_bits()) * kSharing + lane] = value;
-  barrier();
-  // Every thread reads the same words. After a last stage of shuffles, NVIDIA's compiler seems not to know that all agree,
-  // and kernels that loop on the result take up to twice as long. WGSL's own analysis still needs uniform().
-  EACH(i, kCount) values[i] = 0;
-  for (uint part = 0; part < kThreads >> lane_bits(); ++part) {
-    EACH(i, kCount) values[i] = reduced<kSums>(values[i], shared_words[part * kSharing + i]);
+  if (lane_bits() < THREAD_BITS) {
+    // Each subgroup then reduces the results of them all.
+    const uint word_bits = THREAD_BITS - lane_bits() + kSharingBits;
+    const uint reader_bits = min(word_bits, lane_bits());
+    barrier();
+    if (lane < kSharing) shared_words[(thread >> lane_bits()) * kSharing + lane] = value;
+    barrier();
+    value = 0;
+    for (uint first = 0; first < 1u << word_bits; first += 1u << reader_bits)
+      value = reduced<kSums>(value, shared_words[first + (lane & low_bits(reader_bits))]);
+    for (uint bit = kSharingBits; bit < reader_bits; ++bit) value = reduced<kSums>(value, from_lane(value, thread ^ 1u << bit));
   }
+  // Even a single value is read from a fixed lane. Otherwise NVIDIA's compiler seems not to know that all lanes agree, and
+  // kernels that loop on the result take up to twice as long.
+  EACH(i, kCount) values[i] = from_lane(value, i);
 }
 #else
 // The same by a tree in shared memory. Every thread computes the last level, which saves a broadcast.
@@ -98,6 +104,23 @@ Number group_greatest(Number own) {
 }
 
 Number group_least(Number own) { return group_greatest(own ^ all_ones()) ^ all_ones(); }
+
+// Gives every thread the least of all `least` and the greatest of all `greatest`. Their top words pass through the first
+// two of `maxima`; any others are reduced in the same step, and are the caller's to set.
+void group_extremes<let kCount : uint>(inout Number least, inout Number greatest, inout uint maxima[kCount]) {
+  maxima[0] = ~least.word[kTop];
+  maxima[1] = greatest.word[kTop];
+  group_reduce<false, kCount>(maxima);
+  uint lows[2] = {select(~least.word[kTop] == maxima[0], ~least.word[0], 0), select(greatest.word[kTop] == maxima[1], greatest.word[0], 0)};
+  if (kWords == 2) group_reduce<false, 2>(lows);
+  least = number(~maxima[0], ~lows[0]);
+  greatest = number(maxima[1], lows[1]);
+}
+
+void group_extremes(inout Number least, inout Number greatest) {
+  uint tops[2] = {};
+  group_extremes<2>(least, greatest, tops);
+}
 
 // group_any() is a workgroup-wide vote. It acts as a barrier, and preserves the tile's slots.
 #if TIGHT

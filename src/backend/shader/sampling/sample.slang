@@ -66,8 +66,9 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
     Number best = pass == 0 ? all_ones() : shared.best(thread & low_bits(share_bits));
     Number worst = pass == 0 ? widened(0) : shared.worst(thread & low_bits(share_bits));
     if (pass == 0) find_extremes(row, own, best, worst);
-    search.best = group_least(best);
-    search.worst = group_greatest(worst);
+    group_extremes(best, worst);
+    search.best = best;
+    search.worst = worst;
     if (pass == 0 && !finishes) {
       if (thread == 0) shared.put_extremes(share, search.best, search.worst);
       return;

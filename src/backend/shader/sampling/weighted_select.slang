@@ -2,26 +2,8 @@
 // first exceeds a target. Each histogram narrows a window: first of keys, and then of columns, to break ties.
 #pragma once
 
-#include "common/workgroup.slang"
+#include "sampling/bins.slang"
 #include "sampling/logits.slang"
-#include "sampling/parameters.slang"
-
-static const uint kBinBits = THREAD_BITS + 2;
-static const uint kBins = kBinsPerThread * kThreads;
-// 64-bit bins: all the low words, and then the high ones.
-groupshared Atomic<uint> bin_words[2 * kBins];
-
-struct Sum : IScanned {
-  U64 value;
-  static Sum identity() { return Sum(U64(0, 0)); }
-  static Sum combine(Sum earlier, Sum later) { return Sum(earlier.value + later.value); }
-  Sum in_lane(uint lane) { return Sum(U64(from_lane(value.high, lane), from_lane(value.low, lane))); }
-  void share(uint part) {
-    shared_words[part] = value.low;
-    shared_words[kThreads + part] = value.high;
-  }
-  static Sum shared(uint part) { return Sum(U64(shared_words[kThreads + part], shared_words[part])); }
-};
 
 // A token is kept if its key is below `key`, or equals it in a column before `ties_end`.
 struct Threshold {
@@ -71,72 +53,51 @@ struct Steps {
   }
 };
 
-struct Crossing {
-  uint bin;
-  U64 rest;  // Of the target, after the earlier bins.
-  U64 left;  // Of the bin's weight, after that.
-};
+// Adds the tokens of one step that lie in the window to their bins. `first` is the step's first column.
+struct Weighing {
+  Window window;
+  uint shift;
+  Scales scales;
+  bool only_counts;
+  uint least_mass;  // Lighter tokens weigh nothing.
 
-void add_to_bin(uint bin, U64 amount) {
-  if (amount.is_zero()) return;
-  const uint carried = amount.high + uint(bin_words[bin].add(amount.low) + amount.low < amount.low);
-  if (carried != 0) bin_words[kBins + bin].add(carried);
-}
-
-// Neighbours in one bin are added up first, since atomics on it would serialise. All the low words' atomics are
-// issued before any carry waits for one.
-void add_to_bins(uint bins[kItems], uint weights[kItems]) {
-  U64 sums[kItems];
-  U64 sum = U64(0, 0);
-  EACH(item, kItems) {
-    sum = sum + U64(0, weights[item]);
-    const bool ends_run = either(item + 1 == kItems, bins[item] != bins[(item + 1) % kItems]);
-    sums[item] = pick(ends_run, sum, U64(0, 0));
-    sum = pick(ends_run, U64(0, 0), sum);
-  }
-  uint before[kItems] = {};
-  EACH(item, kItems) {
-    if (sums[item].low != 0) before[item] = bin_words[bins[item]].add(sums[item].low);
-  }
-  uint carried = 0;
-  EACH(item, kItems) {
-    sums[item].high += uint(before[item] + sums[item].low < before[item]);
-    carried |= sums[item].high;
-  }
-  if (carried == 0) return;
-  EACH(item, kItems) {
-    if (sums[item].high != 0) bin_words[kBins + bins[item]].add(sums[item].high);
-  }
-}
-
-// Finds the bin in which the running weight exceeds `target`; a negative one is computed from the total. If no bin
-// does, `left` is zero.
-Crossing cross_bins(Filter filter, uint stage, U64 target) {
-  U64 weights[kBinsPerThread];
-  U64 own = U64(0, 0);
-  EACH(i, kBinsPerThread) {
-    weights[i] = U64(bin_words[kBins + thread * kBinsPerThread + i].load(), bin_words[thread * kBinsPerThread + i].load());
-    own = own + weights[i];
-  }
-  U64 before = before_in_team(Sum(own), THREAD_BITS).value;
-  barrier();
-  if (thread == kThreads - 1) {
-    Sum(before + own).share(0);
-    Sum.identity().share(2);
-  }
-  barrier();
-  if (target.is_negative()) target = filter.target(stage, Sum.shared(0).value);
-  EACH(i, kBinsPerThread) {
-    if (!(target < before) && target - before < weights[i]) {
-      Sum(target - before).share(1);
-      Sum(weights[i] - (target - before)).share(2);
-      shared_words[3] = thread * kBinsPerThread + i;
+  // `inside` has a bit for each of them. A few are quicker one by one, even though each is read again.
+  void add_few(Row row, uint first, uint inside) {
+    ROLLED for (; inside != 0; inside &= inside - 1) {
+      const uint column = first + firstbitlow(inside);
+      const Number logit = load_number(kSource, row.at(kSource, column));
+      const uint weight = only_counts ? 1 : scales.mass(logit);
+      const Number offset = pick(window.by_columns, widened(column - window.columns.first), Codec().encode(logit) - window.low);
+      // The bound holds even if the caller overwrites the logit between the two reads.
+      add_to_bin(min((offset >> shift).word[0], kBins - 1), U64(0, select(weight < least_mass, 0, weight)));
     }
-    before = before + weights[i];
   }
-  barrier();
-  return Crossing(shared_words[3], Sum.shared(1).value, Sum.shared(2).value);
-}
+
+  // They are those whose key's offset in the window is below `width`. All are weighed, without branches, so that their
+  // instructions overlap.
+  void add_many(uint first, Number logits[kItems], Number offsets[kItems], Number width) {
+    uint weights[kItems];
+    if (only_counts) {
+      EACH(item, kItems) weights[item] = uint(offsets[item] < width);
+    } else {
+      EACH(item, kItems) {
+        const uint mass = scales.mass(logits[item]);
+        weights[item] = select(both(offsets[item] < width, mass >= least_mass), mass, 0);
+      }
+    }
+    const uint column = first - window.columns.first;
+    if (window.by_columns && 1u << shift >= kItems) {
+      // The step starts at a multiple of kItems in the window, so it lies in one bin.
+      U64 sum = U64(0, 0);
+      EACH(item, kItems) sum = sum + U64(0, weights[item]);
+      add_to_bin(column >> shift, sum);
+    } else {
+      uint bins[kItems];
+      EACH(item, kItems) bins[item] = (pick(window.by_columns, widened(column + item), offsets[item]) >> shift).word[0];
+      add_to_bins(bins, weights);
+    }
+  }
+};
 
 struct Search {
   uint stage;
@@ -180,8 +141,7 @@ struct Search {
   [mutating]
   void fill_bins(Row row, Filter filter, Scales scales, Columns columns) {
     const Codec codec = Codec();
-    const uint shift = window.shift();
-    const uint least_mass = stage == kDraw ? filter.least_mass : 0;
+    const Weighing weighing = Weighing(window, window.shift(), scales, stage == kTopK, stage == kDraw ? filter.least_mass : 0);
     const bool is_whole_row = columns.end - columns.first == constants.header.length;
     const Steps steps = Steps(columns, select(is_whole_row, window_steps, ~0u));
     const uint own_first = columns.first + thread * kItems;
@@ -212,37 +172,10 @@ struct Search {
         inside |= select(keys[item] < width, 1u << item, 0);
       }
       within |= select(inside != 0, steps.bit_of(step), 0);
-      const uint column = first - window.columns.first;
-      // A few tokens are quicker one by one, even though each is read again.
       if (countbits(inside) <= kItems * 3 / 8) {
-        ROLLED for (; inside != 0; inside &= inside - 1) {
-          const uint item = firstbitlow(inside);
-          const Number logit = load_number(kSource, row.at(kSource, first + item));
-          const uint weight = stage == kTopK ? 1 : scales.mass(logit);
-          const Number offset = pick(window.by_columns, widened(column + item), codec.encode(logit) - window.low);
-          add_to_bin((offset >> shift).word[0], U64(0, select(weight < least_mass, 0, weight)));
-        }
-        continue;
-      }
-      // Many are all weighed, without branches, so that their instructions overlap.
-      uint weights[kItems];
-      if (stage == kTopK) {
-        EACH(item, kItems) weights[item] = uint(keys[item] < width);
+        weighing.add_few(row, first, inside);
       } else {
-        EACH(item, kItems) {
-          const uint mass = scales.mass(bits[item]);
-          weights[item] = select(both(keys[item] < width, mass >= least_mass), mass, 0);
-        }
-      }
-      uint bins[kItems];
-      if (window.by_columns && 1u << shift >= kItems) {
-        // The step starts at a multiple of kItems in the window, so it lies in one bin.
-        U64 sum = U64(0, 0);
-        EACH(item, kItems) sum = sum + U64(0, weights[item]);
-        add_to_bin(column >> shift, sum);
-      } else {
-        EACH(item, kItems) bins[item] = (pick(window.by_columns, widened(column + item), keys[item]) >> shift).word[0];
-        add_to_bins(bins, weights);
+        weighing.add_many(first, bits, keys, width);
       }
     }
     if (is_whole_row) {

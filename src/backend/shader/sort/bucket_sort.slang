@@ -8,7 +8,7 @@
 
 static const uint kBuckets = BUCKETS * kThreads;
 // A fuller bucket would take more rounds of merging than the whole network costs.
-static const uint kMaxBucketLoad = 3 * kItems;
+static const uint kMaxBucketLoad = kItems == 8 ? 40 : 48;
 // Words crowd if they lie within 2^-this of the range, which is a small part of a bucket.
 static const uint kCrowdedBits = 16;
 

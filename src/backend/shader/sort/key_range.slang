@@ -45,15 +45,13 @@ Range find_range(Number keys[kItems], bool has_keys) {
     after_gap = min(after_gap, keys[item].word[kTop] - middle());
     before_gap = max(before_gap, keys[item].word[kTop] - middle());
   }
-  uint tops[4] = {~low.word[kTop], high.word[kTop], ~after_gap, before_gap};
-  EACH(i, 4) tops[i] = select(has_keys, tops[i], 0);
-  group_reduce<false, 4>(tops);
-  uint rests[2] = {select(both(has_keys, ~low.word[kTop] == tops[0]), ~low.word[0], 0),
-                   select(both(has_keys, high.word[kTop] == tops[1]), high.word[0], 0)};
-  if (kWords == 2) group_reduce<false, 2>(rests);
+  low = pick(has_keys, low, all_ones());
+  high = pick(has_keys, high, widened(0));
+  uint tops[4] = {0, 0, select(has_keys, ~after_gap, 0), select(has_keys, before_gap, 0)};
+  group_extremes<4>(low, high, tops);
 
   Range range;
-  range.low = number(~tops[0], ~rests[0]);
+  range.low = low;
   range.gap = ~tops[0] < middle() && tops[1] >= middle() ? ~tops[2] - tops[3] - 1 : 0;
   range.gap -= min(range.gap, (tops[1] - ~tops[0] - range.gap >> 8) + 1);
   range.last_before_gap = middle() + tops[3];
@@ -63,7 +61,7 @@ Range find_range(Number keys[kItems], bool has_keys) {
   const bool has_collapsed = either(~tops[0] == codec.collapsed_key.word[kTop], tops[1] == codec.collapsed_key.word[kTop]);
   const bool has_plain_floats = both(codec.float_sign.word[kTop] != 0, !either(has_zero, has_collapsed));
   range.has_plain_keys = both(!codec.has_field, either(codec.only_flips, has_plain_floats));
-  range.width = range.offset_of(number(tops[1], rests[1]));
+  range.width = range.offset_of(high);
   range.bits = bit_length(range.width);
   return range;
 }

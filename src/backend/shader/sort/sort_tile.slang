@@ -56,12 +56,11 @@ void run(uint3 group_id : SV_GroupID, uint3 thread_id : SV_GroupThreadID) {
 #if MERGED
   share_parts(tile);
 #endif
-  Packing packing;
-  const bool unpacks = order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits(), packing);
+  const bool unpacks = order_tile(tile, LISTED != 0 ? uniform(tile.row_bits) : MERGED != 0 ? kSlotBits : given_row_bits());
   recompute_addresses(4);
 #if KEEPS_KEYS
   store_from_slots(tile);
 #else
-  store_from_registers(tile, unpacks, packing);
+  store_from_registers(tile, unpacks);
 #endif
 }

@@ -73,12 +73,12 @@ void store_merged_pairs(Tile tile, Permutation order) {
   store_striped<kSecondOut>(tile, 0, payload[0], widens_payload());
 }
 
-void store_keys(Tile tile, Permutation order, bool unpacks, Packing packing) {
+void store_keys(Tile tile, Permutation order, bool unpacks) {
   if (kWords == 2 && is_known(kIsContiguous)) return store_wide_keys(tile, order);
   for (uint plane = 0; plane < kWords; ++plane) {
     uint items[kItems] = order.words;
     if (unpacks) {
-      packing.unpack_keys(items);
+      unpack_keys(items);
     } else {
       load_planes<1>(tile, kSource, plane);
       order.read_slots(items);
@@ -102,7 +102,7 @@ void store_payload(Tile tile, Permutation order) {
 }
 
 // With `unpacks`, the words hold the keys themselves.
-void store_from_registers(Tile tile, bool unpacks, Packing packing) {
+void store_from_registers(Tile tile, bool unpacks) {
   Permutation order;
   order.tile = tile;
   read_items<THREAD_BITS>(order.words);
@@ -111,7 +111,7 @@ void store_from_registers(Tile tile, bool unpacks, Packing packing) {
   if (is_known(kIsContiguous) && is_present(kOut) && is_present(kSecondOut) && payload_planes() == 1 && !expects_whole_keys())
     return store_merged_pairs(tile, order);
 #endif
-  if (is_present(kOut)) store_keys(tile, order, unpacks, packing);
+  if (is_present(kOut)) store_keys(tile, order, unpacks);
   recompute_addresses(8);
   if (is_present(kSecondOut)) store_payload(tile, order);
 }

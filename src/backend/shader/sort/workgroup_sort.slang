@@ -5,13 +5,14 @@
 // stands for one bit pattern: their words hold them whole, and equal words may come in any order.
 #pragma once
 
+#include "sort/packing.slang"
 #include "sort/sorting_network.slang"
 #include "sort/tied_runs.slang"
 #if BUCKETS
 #include "sort/bucket_sort.slang"
 #endif
 
-// Of merge_neighbours(): twice the rounds that the fullest allowed bucket takes to get in order.
+// Of merge_neighbours(): more than the fullest allowed bucket takes to get in order.
 static const uint kMaxMergeRounds = 12;
 
 // A row that has the tile to itself may start in any arrangement, so its keys can stay as load_striped() leaves them.
@@ -76,21 +77,10 @@ void sort_words(inout uint words[kItems], uint row_bits, uint column_bits, bool 
 // Whether a tile's keys are likely to fit their words untruncated. A long row's tile sort is left out: the choice slows it.
 bool expects_whole_keys() { return (is_narrow(kSource) && (MERGED != 0 || is_known(kHasWholeRows))) || is_known(kHasCloseKeys); }
 
-// What the sorted words hold.
-struct Packing {
-  Range range;
-  uint column_bits;
-
-  void unpack_keys(inout uint words[kItems]) {
-    EACH(item, kItems) words[item] >>= column_bits;
-    range.to_elements(words);
-  }
-};
-
 // Returns whether the keys are to be unpacked from the words, which spares reading them again. Rows have at least two
 // slots. Ends with a barrier. The calls of recompute_addresses() change no value: they save registers, and their
 // arguments need only differ.
-bool order_tile(Tile tile, uint row_bits, out Packing packing) {
+bool order_tile(Tile tile, uint row_bits) {
   prepare_votes();
 #if BUCKETS
   empty_buckets();
@@ -114,7 +104,7 @@ bool order_tile(Tile tile, uint row_bits, out Packing packing) {
     packs_keys = is_known(kOnlyFlips) ? !Codec().has_field : uniform(range.has_plain_keys);
   const uint column_bits = select(is_alone && packs_keys && shift != 0, 0, row_bits);
   if (is_alone && packs_keys) shift = 0;
-  packing = Packing(range, column_bits);
+  save_packing(range, column_bits);
 
   recompute_addresses(64);
   uint words[kItems];
@@ -140,7 +130,7 @@ bool order_tile(Tile tile, uint row_bits, out Packing packing) {
     }
 
     Number differing;
-    const uint descents = runs.load(tile, range, row_bits, ties, differing);
+    const uint descents = runs.load(tile, saved_range(), row_bits, ties, differing);
     if (!group_any(descents != 0)) break;
     report_fallback(kTiedRunsFallback);
     // The most descents that any thread has, and the highest bit in which any two keys that tie differ.

@@ -103,12 +103,6 @@ void store_packed<let kOperand : uint>(Tile tile, Lookup lookup) {
   }
 }
 
-// `widens` zero-extends the value to 64 bits.
-void store_with_high_word<let kOperand : uint>(uint word, uint value, bool widens) {
-  store_word<kOperand>(word, value);
-  if (widens) store_word<kOperand>(word + 1, 0);
-}
-
 // NVIDIA's compiler branches around each guarded store, which serialises the loads. So a guard covers a batch.
 void store_line<let kOperand : uint>(Tile tile, uint plane, Lookup lookup, bool widens) {
   const Placement placement = placement_of(kOperand);

@@ -53,15 +53,6 @@ struct Scale {
   }
 };
 
-// The scale for the keys that all threads have read.
-Scale common_scale(Number least, Number greatest) {
-  uint tops[2] = {~least.word[kTop], greatest.word[kTop]};
-  group_reduce<false, 2>(tops);
-  uint rests[2] = {select(~least.word[kTop] == tops[0], ~least.word[0], 0), select(greatest.word[kTop] == tops[1], greatest.word[0], 0)};
-  if (kWords == 2) group_reduce<false, 2>(rests);
-  return Scale(number(~tops[0], ~rests[0]), number(tops[1], rests[1]));
-}
-
 struct Interpolation {
   Scale scale;
   float slope;   // What one more element of all runs together adds to the offset. 0 if 3/4 of the pairs of keys tie.
@@ -87,7 +78,8 @@ struct Interpolation {
       least = lesser(least, pick(own.width(item) != 0, keys[item], all_ones()));
       greatest = greater(greatest, pick(own.width(item) != 0, keys[kItems + item], widened(0)));
     }
-    scale = common_scale(least, greatest);
+    group_extremes(least, greatest);
+    scale = Scale(least, greatest);
 
     // Each run counts by its share of the elements. Its centre lies halfway between its two keys.
     float weights[kItems];

@@ -31,9 +31,8 @@ Merging cheapest_merging(const Planner& planner, const RowSort& job, i64 length)
     const double pass = 1 + kSearchCost * static_cast<double>(choice.ways) / slots;
     const double work =
         (kFirstPassCost + choice.passes * pass) * slots * static_cast<double>(ceil_div(length, choice.piece));
-    // A small job is bound by latency: by its passes, and then by a thread's items.
-    return std::pair(job.is_small() ? std::pair(choice.passes, choice.merges->items) : std::pair(0, 0U),
-                     work);
+    // A small job is bound by latency: by its passes, then by a thread's items, and then by a tile's size.
+    return job.is_small() ? std::tuple(choice.passes, choice.merges->items, slots) : std::tuple(0, 0U, work);
   });
 }
 
