@@ -16,8 +16,9 @@ struct Codec {
   bool only_flips;
   bool has_field;
 
-  __init() {
-    const Order order = constants.order;
+  __init() { this = Codec(constants.order); }
+
+  __init(Order order) {
     const uint key_bits = order.rules >> kKeyBitsShift & 255;
     const uint field_bits = order.rules >> kFieldBitsShift;
     const Number ones = number(~0u, ~0u) >> (32 * kWords - key_bits);

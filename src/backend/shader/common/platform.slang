@@ -28,6 +28,9 @@ typedef uint OutWord;
 #define ATOMIC_ADD(word, value, before) InterlockedAdd(word, value, before)
 #endif
 
+// A zero that the compiler cannot see through: the planner never sets this bit. A macro, since not all kernels have `shape`.
+#define OPAQUE_ZERO (constants.shape >> 31)
+
 [vk::constant_id(0)] const uint known_formats = 0;
 [vk::constant_id(1)] const uint known_traits = 0;
 

@@ -37,7 +37,7 @@ bool is_safe_in_hardware(Number value) {
 
 // WGSL cannot forbid regrouping, so each sum passes through a zero that the compiler cannot see.
 Number hardware_combine(Number earlier, Number later, bool may_be_regrouped) {
-  return hardware_sum(earlier, later) ^ widened(select(both(WGSL != 0, may_be_regrouped), constants.shape >> 31, 0));
+  return hardware_sum(earlier, later) ^ widened(select(both(WGSL != 0, may_be_regrouped), OPAQUE_ZERO, 0));
 }
 #else
 bool is_safe_in_hardware(Number value) { return false; }

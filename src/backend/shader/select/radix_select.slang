@@ -55,7 +55,7 @@ Threshold find_threshold(Number keys[kItems], Number low, Number high, uint want
   while (uniform(both(low < high, wanted > 0))) {
     const uint shift = max(bit_length(high - low), kCounterBits) - kCounterBits;
     // The addend is not a constant 1: NVIDIA's driver would aggregate that across lanes, several times more slowly.
-    const uint one = 1 + (constants.shape >> 31);  // That bit is never set.
+    const uint one = 1 + OPAQUE_ZERO;
     EACH(item, kItems) {
       if (!(high - low < keys[item] - low)) counters[(keys[item] - low >> shift).word[0]].add(one);
     }

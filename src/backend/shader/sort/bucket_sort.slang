@@ -31,15 +31,15 @@ bool is_crowded(uint words[kItems], uint real, uint largest) {
 
 // Sets each of `slots` to bucket << 16 | rank in the bucket. No word, padding included, exceeds `largest`.
 void count_buckets(uint words[kItems], uint real, uint largest, inout uint slots[kItems]) {
-  const uint lead = 32 - bit_length(largest | 1);
-  const uint scale = (kBuckets << 16) / ((largest << lead >> 16) + 1);
+  const uint shift = max(bit_length(largest), 16) - 16;
+  const uint scale = (kBuckets << 16) / ((largest >> shift) + 1);
   // The addend is not a constant 1: NVIDIA's driver would aggregate that across lanes, several times more slowly.
   EACH(batch, kItems / 8) {
     if (real >> (8 * batch) == 0) continue;
     EACH(i, 8) {
       const uint item = 8 * batch + i;
-      const uint bucket = (words[item] << lead >> 16) * scale >> 16;
-      slots[item] = bucket * 0x10000 + bucket_counts[bucket].add(real >> item & 1);
+      const uint bucket = (words[item] >> shift) * scale >> 16;
+      slots[item] = bucket << 16 | bucket_counts[bucket].add(real >> item & 1);
     }
   }
 }
@@ -60,13 +60,15 @@ bool place_in_buckets(inout uint words[kItems], uint slots[kItems]) {
   if (fullest > kMaxBucketLoad) report_fallback(kNetworkFallback);
   if (group_any(fullest > kMaxBucketLoad)) return false;
   uint before = sum_before(sum);
+  // Each bucket's first slot is stored less the high half of `slots`, which then need not be masked off.
   EACH(i, BUCKETS) {
-    bucket_counts[thread * BUCKETS + i].store(before);
+    const uint bucket = thread * BUCKETS + i;
+    bucket_counts[bucket].store(before - (bucket << 16));
     before += counts[i];
   }
   barrier();
 
-  EACH(item, kItems) slots[item] = bucket_counts[slots[item] >> 16].load() + (slots[item] & 0xffff);
+  EACH(item, kItems) slots[item] += bucket_counts[slots[item] >> 16].load();
   EACH(item, kItems) shared_words[place_of(slots[item])] = words[item];
   barrier();
   read_items<0>(words);

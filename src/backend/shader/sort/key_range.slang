@@ -5,6 +5,14 @@
 #include "common/ordered_key.slang"
 #include "common/workgroup.slang"
 
+// The same as Codec(), for steps after the sort. The compiler must compute it again, so its fields take no registers
+// meanwhile. WebGPU's workgroups are limited by shared memory instead.
+Codec recomputed_codec() {
+  Order order = constants.order;
+  if (WGSL == 0) order.rules += thread * OPAQUE_ZERO;
+  return Codec(order);
+}
+
 // The top word of the key in the middle of the type's range, which for floats is zero.
 uint middle() { return 1u << (min(8u << size_bits(kSource), 32) - 1); }
 
@@ -23,7 +31,7 @@ struct Range {
   // Replaces each offset by its element, for plain keys of one word.
   void to_elements(inout uint items[kItems]) {
     // With a Codec or a branch for each item, SwiftShader takes minutes to compile the kernel.
-    const Codec codec = Codec();
+    const Codec codec = recomputed_codec();
     EACH(item, kItems) {
       const uint key = low.word[0] + items[item];
       const Number whole = widened(key + select(key > last_before_gap, gap, 0));

@@ -61,13 +61,17 @@ void store_wide_keys(Tile tile, Permutation order) {
   }
 }
 
-// A merge's keys and payload share their scattered addresses, and their loads overlap.
+// A merge's payload is loaded while its keys are stored. Loading both at once would take too many registers.
 void store_merged_pairs(Tile tile, Permutation order) {
   uint keys[1][kItems];
   uint payload[1][kItems];
   load_striped(tile, kSource, 0, keys);
+  barrier();
+  write_items<THREAD_BITS>(keys[0]);
+  barrier();
+  recompute_addresses(8);
   load_striped(tile, kSecondSource, 0, payload);
-  order.apply(keys[0]);
+  order.read_slots(keys[0]);
   store_striped<kOut>(tile, 0, keys[0], false);
   order.apply(payload[0]);
   store_striped<kSecondOut>(tile, 0, payload[0], widens_payload());

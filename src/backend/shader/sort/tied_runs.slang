@@ -31,7 +31,7 @@ void keys_at<let kCount : uint>(Tile tile, uint slots[kCount], out Number keys[k
 #endif
     EACH(i, kCount) keys[i].word[plane] = parts[i];
   }
-  Codec().encode_all(keys);
+  recomputed_codec().encode_all(keys);
 }
 
 // Bit i is set if this thread's word i and the next one in the row differ only in their columns.
@@ -91,11 +91,11 @@ struct Greatest : IScanned {
 
 // Rolled loops keep the arrays of TiedRuns out of the registers, where this rare path would leave room for fewer
 // workgroups at once, whatever the input. The smallest workgroups have registers to spare, and in WGSL clearing the
-// arrays' memory costs more. The bound is kItems, in a form that prevents unrolling (see recompute_addresses()).
+// arrays' memory costs more. The bound is kItems, in a form that prevents unrolling.
 #if WGSL || THREADS == 32
 #define IN_BATCHES(first) for (uint first = 0; first < kItems; first += kBatch)
 #else
-#define IN_BATCHES(first) ROLLED for (uint first = 0; first < kItems + (constants.shape >> 31); first += kBatch)
+#define IN_BATCHES(first) ROLLED for (uint first = 0; first < kItems + OPAQUE_ZERO; first += kBatch)
 #endif
 
 // A thread's part of the runs while they are sorted.

@@ -108,8 +108,11 @@ bool order_tile(Tile tile, uint row_bits) {
 
   recompute_addresses(64);
   uint words[kItems];
-  EACH(item, kItems)
-  words[item] = source_slot((range.offset_of(keys[item]) >> shift).word[0] << column_bits, loaded_slot(item, is_striped), column_bits);
+  EACH(item, kItems) {
+    const uint slot = loaded_slot(item, is_striped);
+    const uint column = is_striped ? slot * min(column_bits, 1) : slot & low_bits(column_bits);
+    words[item] = ((range.offset_of(keys[item]) >> shift).word[0] << column_bits) + column;
+  }
   uint largest = (range.width >> shift).word[0] << column_bits | low_bits(column_bits);
   uint ties = 0;
   bool is_nearly_sorted = false;

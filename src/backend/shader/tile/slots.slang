@@ -19,9 +19,8 @@ uint place_of(uint slot) { return slot + (slot >> 5) + (KEEPS_KEYS != 0 ? 0 : (s
 uint joined(uint place, uint other) { return place + other; }
 #endif
 
-// A no-op that the compiler cannot see through, since the top bit of `shape` is never set. It makes NVIDIA's
-// compiler recompute each item's addresses from `thread`, where it would keep them all in registers.
-void recompute_addresses(uint salt) { thread = (thread ^ salt * (constants.shape >> 31)) & (kThreads - 1); }
+// A no-op that makes NVIDIA's compiler recompute each item's addresses from `thread`, where it would keep them all in registers.
+void recompute_addresses(uint salt) { thread = (thread ^ salt * OPAQUE_ZERO) & (kThreads - 1); }
 
 // A tile that KEEPS_KEYS has one more region of slots for each plane of them.
 uint key_region(uint plane) { return KEEPS_KEYS != 0 ? (1 + plane) * place_of(kSlots) : 0; }
