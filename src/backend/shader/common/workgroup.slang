@@ -26,6 +26,7 @@ uint reduce_one_of<let kSums : bool>(uint first, uint second, uint distance) {
 
 // Gives every thread the maximum, or the sum, of each of up to four values, by a butterfly of shuffles. It avoids the
 // subgroup's own reductions: NVIDIA's driver 580 can guard their instruction with the wrong predicate, and drop lanes.
+// It is no barrier if the workgroup is a single subgroup.
 void group_reduce<let kSums : bool, let kCount : uint>(inout uint values[kCount]) {
   static const uint kSharingBits = kCount > 2 ? 2 : kCount - 1;
   static const uint kSharing = 1u << kSharingBits;  // kCount, rounded up to a power of two. A subgroup has at least 4 lanes.

@@ -4,7 +4,7 @@
 #include "common/workgroup.slang"
 #include "sampling/parameters.slang"
 
-static const uint kBinBits = THREAD_BITS + 2;
+static const uint kBinBits = THREAD_BITS + 2;  // log2 of kBins.
 static const uint kBins = kBinsPerThread * kThreads;
 // 64-bit bins: all the low words, and then the high ones.
 groupshared Atomic<uint> bin_words[2 * kBins];
@@ -28,7 +28,7 @@ void add_to_bin(uint bin, U64 amount) {
 }
 
 // Neighbours in one bin are added up first, since atomics on it would serialise. All the low words' atomics are
-// issued before any carry waits for one.
+// issued before any carry waits for one. An item that weighs nothing may have a bin out of range.
 void add_to_bins(uint bins[kItems], uint weights[kItems]) {
   U64 sums[kItems];
   U64 sum = U64(0, 0);
@@ -55,12 +55,12 @@ void add_to_bins(uint bins[kItems], uint weights[kItems]) {
 
 struct Crossing {
   uint bin;
-  U64 rest;  // Of the target, after the earlier bins.
-  U64 left;  // Of the bin's weight, after that.
+  U64 rest;  // The target, minus the weight of all earlier bins.
+  U64 left;  // The bin's weight, minus `rest`. Zero if the sum never passes the target; the others then mean nothing.
 };
 
-// Finds the bin in which the running weight exceeds `target`; a negative one is computed from the total. If no bin
-// does, `left` is zero.
+// Finds the bin in which the running weight exceeds `target`. If its top bit is set, the stage's own target is computed
+// from the total weight instead. Threads share the total as part 0, `rest` as 1, `left` as 2 and the bin in word 3.
 Crossing cross_bins(Filter filter, uint stage, U64 target) {
   U64 weights[kBinsPerThread];
   U64 own = U64(0, 0);

@@ -16,7 +16,7 @@ struct Columns {
   uint first;
   uint end;
 
-  // Those of one workgroup, if 2^share_bits share them.
+  // The columns of workgroup number `share`, when 2^share_bits workgroups divide these among them.
   Columns part(uint share, uint share_bits) {
     const uint size = ceil_div(end - first, kItems << share_bits) * kItems;
     return Columns(min(first + share * size, end), min(first + (share + 1) * size, end));
@@ -49,11 +49,11 @@ struct Steps {
   // The first wanted one from `step` on; `count` or more if there is none.
   uint from(uint step) {
     const uint rest = select(step < count, mask >> (step >> group_bits & 31), 0);
-    return select(rest == 0, count, max(step, (step >> group_bits) + firstbitlow(rest) << group_bits));
+    return select(rest == 0, count, max(step, ((step >> group_bits) + firstbitlow(rest)) << group_bits));
   }
 };
 
-// Adds the tokens of one step that lie in the window to their bins. `first` is the step's first column.
+// Two ways to add a thread's ITEMS tokens, from column `first` on, to the histogram of a window.
 struct Weighing {
   Window window;
   uint shift;
@@ -61,20 +61,20 @@ struct Weighing {
   bool only_counts;
   uint least_mass;  // Lighter tokens weigh nothing.
 
-  // `inside` has a bit for each of them. A few are quicker one by one, even though each is read again.
+  // `inside` has a bit for each token in the window. A few are quicker one by one, even though each is read again.
   void add_few(Row row, uint first, uint inside) {
     ROLLED for (; inside != 0; inside &= inside - 1) {
       const uint column = first + firstbitlow(inside);
       const Number logit = load_number(kSource, row.at(kSource, column));
       const uint weight = only_counts ? 1 : scales.mass(logit);
       const Number offset = pick(window.by_columns, widened(column - window.columns.first), Codec().encode(logit) - window.low);
-      // The bound holds even if the caller overwrites the logit between the two reads.
+      // The clamp keeps the bin in range even if the application changes the logit between its two reads.
       add_to_bin(min((offset >> shift).word[0], kBins - 1), U64(0, select(weight < least_mass, 0, weight)));
     }
   }
 
-  // They are those whose key's offset in the window is below `width`. All are weighed, without branches, so that their
-  // instructions overlap.
+  // A token is in the window if its key's offset from the window's start is below `width`. All are weighed, without
+  // branches, so that their instructions overlap.
   void add_many(uint first, Number logits[kItems], Number offsets[kItems], Number width) {
     uint weights[kItems];
     if (only_counts) {
@@ -101,11 +101,11 @@ struct Weighing {
 
 struct Search {
   uint stage;
-  Number best;  // The least key, and the greatest above -inf.
-  Number worst;
+  Number best;   // The least key, which is the likeliest token's.
+  Number worst;  // The greatest key whose logit is neither -inf nor NaN.
   Threshold threshold;  // After the draw, ties_end - 1 is the token.
   Window window;
-  U64 target;
+  U64 target;  // The weight to pass within the window. All ones until the stage's first histogram gives the total.
   // Masks of this thread's Steps through the whole row: those that may hold a token up to the window's end, and one
   // within it.
   uint kept_steps;
@@ -201,11 +201,11 @@ struct Search {
       window.low = window.low + (widened(crossing.bin) << shift);
       window.high = window.low + lesser(window.high - window.low, (widened(1) << shift) - widened(1));
       window.by_columns = window.low == window.high;
-      // If one token is all that is left of the bin, the whole bin stays.
+      // `each` is one token's weight, or 0 if they differ. If the crossing is at the bin's last token, all of the bin is kept.
       const uint each = stage == kTopK ? 1 : window.by_columns ? scales.mass(Codec().decode(window.low)) : 0;
       goes_on = U64(0, each) < crossing.left;
       if (!goes_on) threshold = Threshold(window.high, window.high == threshold.key ? threshold.ties_end : constants.header.length);
     }
-    if (!goes_on) open(filter, 2 * stage);
+    if (!goes_on) open(filter, 2 * stage);  // The stages are powers of two.
   }
 };

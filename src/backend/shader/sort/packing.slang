@@ -1,10 +1,12 @@
-// How a tile's keys were packed into words: their range, and the bits for the column. Only steps after the sort need it
-// again. It waits in shared memory if there is room, since its registers would let fewer workgroups run at once.
+// Saves what was needed to pack a tile's keys into the 32-bit words that it sorts: their Range, and the number of bits for
+// the column. Only steps after the sort need these again, and in registers they would let fewer workgroups run at once.
+// So they are kept in shared memory, unless the tile fills it (TIGHT).
 #pragma once
 
 #include "sort/key_range.slang"
 
-static const uint kGapWord = kWords;  // The least key comes first.
+// Indices in packing_words, after those of Range.low.
+static const uint kGapWord = kWords;
 static const uint kLastBeforeGapWord = kWords + 1;
 static const uint kColumnBitsWord = kWords + 2;
 #if TIGHT
@@ -22,7 +24,7 @@ void save_packing(Range range, uint column_bits) {
   packing_words[kColumnBitsWord] = column_bits;
 }
 
-// Enough of it for offset_of() and to_elements().
+// Only the fields that offset_of() and to_elements() read. The others are zero.
 Range saved_range() {
   Range range = {};
   EACH(i, kWords) range.low.word[i] = packing_words[i];
@@ -31,7 +33,7 @@ Range saved_range() {
   return range;
 }
 
-// Replaces each word that holds a whole key by its element.
+// Turns sorted words back into the input's bit patterns. Their keys must not have been truncated.
 void unpack_keys(inout uint words[kItems]) {
   EACH(item, kItems) words[item] >>= packing_words[kColumnBitsWord];
   saved_range().to_elements(words);
