@@ -1,6 +1,7 @@
 #include "conformance/conformance.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 
 #include "core/dynamic_library.h"
@@ -116,9 +117,10 @@ ts::Device Conformance::device() {
 
 bool Conformance::is_emulated() { return ts::describe_backend(GetParam()).starts_with("emulator"); }
 
-bool Conformance::has_small_bindings() {
+bool Conformance::lowers_limit(const std::string& name, std::int64_t below) {
   const char* limits = std::getenv("TENSORSORT_SHADER_LIMITS");
-  return limits != nullptr && std::string_view(limits).find("binding_bytes") != std::string_view::npos;
+  const char* entry = limits == nullptr ? nullptr : std::strstr(limits, (name + "=").c_str());
+  return entry != nullptr && std::stoll(entry + name.size() + 1) < below;
 }
 
 bool Conformance::is_slow() {

@@ -45,8 +45,10 @@ class Conformance : public testing::TestWithParam<const char*> {
   [[nodiscard]] static bool is_emulated();
   // Under an emulator or a sanitizer, where the largest inputs would take minutes.
   [[nodiscard]] static bool is_slow();
+  // Whether TENSORSORT_SHADER_LIMITS sets this limit below a value.
+  [[nodiscard]] static bool lowers_limit(const std::string& name, std::int64_t below);
   // In CTest's runs of the shaders at lowered limits, where a binding holds only thousands of elements.
-  [[nodiscard]] static bool has_small_bindings();
+  [[nodiscard]] static bool has_small_bindings() { return lowers_limit("binding_bytes", 150'000); }
   static void configure_emulator(const ::ts::emulator::Settings& settings);
 
   // Differential testing: calls `check` for many cases, each with a seed, a size and threads of its own.

@@ -95,6 +95,8 @@ TEST_P(Conformance, RowsUpTo8192NeedNoWorkspace) {
       (lowered != nullptr && std::strtol(lowered, nullptr, 10) < 70 << 10)) {
     GTEST_SKIP() << "this takes 70 KiB of shared memory, and " << hardware << " has less";
   }
+  if (lowers_limit("shared_bytes", 32 << 10) || lowers_limit("workgroup_size", 256))
+    GTEST_SKIP() << "shaders need 32 KiB of shared memory and workgroups of 256 for this";
   for (const KeyType& type : {kI8, kBf16, kF32}) {
     EXPECT_EQ(workspace_for(type, {3, 8192}, Results::kBoth, device(), context_), 0U) << type.name;
   }
