@@ -29,4 +29,6 @@ TRIALS = [
     Trial("kthvalue", 1 << 20, "int16", "clusters 2 1.25e+05, scale 90.9", 1 << 19),
     Trial("argsort", 1 << 20, "float32", "sawtooth 100 0.964, tanh 5.04, softmax 2.86"),
     Trial("argsort", 5000, "uint64", "nans 0.5, exp 0.593, scale 1.63e+13, offset 9.22e+18"),
+    Trial("kthvalue", 5000, "int64", "exp 8.82, scale 1.9e+04", 2500),
+    Trial("argsort", 5000, "int32", "add_to_tail 0.99 -1e+09, scale 129"),
 ]
