@@ -61,7 +61,8 @@ class Variant:
         ways = min(MAX_WAYS, self.threads * self.items // MIN_ELEMENTS_PER_RUN)
         parts = (self.threads + ways) * (self.flag == "MERGED")
         packing = (self.words + 3) * (self.source == "sort/sort_tile" and not self.tight)
-        return 4 * (self.shared_words + parts + packing + (self.buckets_per_thread + self.bins) * self.threads)
+        counters = (self.buckets_per_thread + self.bins) * self.threads
+        return 4 * (self.shared_words + parts + packing + counters)
 
     def macros(self) -> dict[str, int]:
         flags = {flag: int(flag == self.flag) for flag in ("LISTED", "MERGED", "LEAST", "FLOAT_SUM")}
