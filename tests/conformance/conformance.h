@@ -47,7 +47,7 @@ class Conformance : public testing::TestWithParam<const char*> {
   [[nodiscard]] static bool is_slow();
   // Whether TENSORSORT_SHADER_LIMITS sets this limit below a value.
   [[nodiscard]] static bool lowers_limit(const std::string& name, std::int64_t below);
-  // In CTest's runs of the shaders at lowered limits, where a binding holds only thousands of elements.
+  // In CTest's runs of the shaders at lowered limits, where a binding holds under 40,000 words.
   [[nodiscard]] static bool has_small_bindings() { return lowers_limit("binding_bytes", 150'000); }
   static void configure_emulator(const ::ts::emulator::Settings& settings);
 

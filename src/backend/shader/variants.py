@@ -51,7 +51,7 @@ class Variant:
 
     @property
     def buckets_per_thread(self) -> int:
-        """Odd, to spread over the banks, and few enough for tiles of 8,192 slots in all to fit in 48 KiB."""
+        """Odd, to spread over the banks. With 16 items, tiles of 8,192 slots in all must fit in 48 KiB."""
         if not self.buckets:
             return 0
         return 7 if self.items == 16 and self.flag != "MERGED" else 5

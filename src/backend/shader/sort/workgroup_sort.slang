@@ -110,6 +110,7 @@ bool order_tile(Tile tile, uint row_bits) {
   uint words[kItems];
   EACH(item, kItems) {
     const uint slot = loaded_slot(item, is_striped);
+    // A striped tile holds one row, so a slot is its own column, unless the words have no bits for one.
     const uint column = is_striped ? slot * min(column_bits, 1) : slot & low_bits(column_bits);
     words[item] = ((range.offset_of(keys[item]) >> shift).word[0] << column_bits) + column;
   }
